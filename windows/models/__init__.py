@@ -1,0 +1,33 @@
+from windows.models.attempt import Attempt, LogChunk
+from windows.models.batch import Action, Batch
+from windows.models.event import Event, EventKind
+from windows.models.graph import Graph
+from windows.models.pipeline import Pipeline
+from windows.models.process import Scheduler, Worker
+from windows.models.trigger import Dependency, State, Trigger, Version
+from windows.models.window import FINISHED, HOLDING_SLOT, UNFINISHED, PastRun, Reason, Run, Status, Window
+
+__all__ = [
+    "FINISHED",
+    "HOLDING_SLOT",
+    "UNFINISHED",
+    "Action",
+    "Attempt",
+    "Batch",
+    "Dependency",
+    "Event",
+    "EventKind",
+    "Graph",
+    "LogChunk",
+    "PastRun",
+    "Pipeline",
+    "Reason",
+    "Run",
+    "Scheduler",
+    "State",
+    "Status",
+    "Trigger",
+    "Version",
+    "Window",
+    "Worker",
+]

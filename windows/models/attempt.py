@@ -1,0 +1,35 @@
+from django.db import models
+from django.db.models import Q
+
+from windows.models.process import Worker
+from windows.models.window import Reason, Status, Window
+
+
+class Attempt(models.Model):
+    """One execution of a run's job. It is live until `ended_at` is set, and is never changed after that."""
+
+    window = models.ForeignKey(Window, models.CASCADE, related_name="all_attempts")
+    run_id = models.CharField(max_length=36)
+    number = models.PositiveIntegerField(help_text="Within its run, from 1.")
+    worker = models.ForeignKey(Worker, models.PROTECT, db_index=False, related_name="attempts")
+    version = models.PositiveIntegerField(help_text="The number of the trigger's Version that it ran under.")
+    parameters = models.JSONField(default=dict, help_text="The values that the job was given, with secure ones masked.")
+    started_at = models.DateTimeField()
+    ended_at = models.DateTimeField(null=True)
+    status = models.CharField(max_length=9, choices=Status, default=Status.RUNNING)
+    reason = models.CharField(max_length=18, choices=Reason, default=Reason.NONE)
+    detail = models.TextField(default="")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["window"], condition=Q(ended_at=None), name="one_live_attempt")]
+
+
+class LogChunk(models.Model):
+    """Some of an attempt's output. Where one chunk does not begin at the end of the last, output was dropped."""
+
+    attempt = models.ForeignKey(Attempt, models.CASCADE, db_index=False, related_name="chunks")
+    position = models.BigIntegerField(help_text="How many bytes the job had written before these.")
+    data = models.BinaryField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["attempt", "position"], name="one_chunk_per_position")]

@@ -1,0 +1,127 @@
+import secrets
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from django.db import models
+
+from windows.models.pipeline import Pipeline
+from windows.timing import ENDLESS, Frequency, Grid, Link, Timespan
+
+
+def new_revision() -> int:
+    return secrets.randbits(62)
+
+
+class State(models.TextChoices):
+    STARTED = "Started"
+    STOPPED = "Stopped"
+    DISABLED = "Disabled"
+
+
+class Trigger(models.Model):
+    """A schedule of windows. Get one from a `Graph`, which also gives it its edges and its pipeline."""
+
+    name = models.TextField()
+    key = models.TextField(unique=True)
+    version = models.PositiveIntegerField(default=1, help_text="The number of the current Version.")
+    revision = models.BigIntegerField(
+        default=new_revision,
+        help_text="Changes with the trigger, its neighbours or its pipeline, but not as windows open. See Graph.",
+    )
+
+    frequency = models.CharField(max_length=6)
+    interval = models.PositiveBigIntegerField()
+    start_time = models.DateTimeField()
+    end_time = models.DateTimeField(null=True)
+    time_zone = models.TextField(default="")
+    delay = models.DurationField(default=timedelta(0))
+    max_concurrency = models.PositiveIntegerField()
+    retry_count = models.PositiveIntegerField(default=0)
+    retry_interval = models.DurationField(default=timedelta(seconds=30))
+    dependency_timeout = models.DurationField(null=True, default=timedelta(days=7), help_text="Null is never.")
+    late_after = models.DurationField(null=True, help_text="Null is never.")
+    pipeline_name = models.TextField(default="")
+    parameters = models.JSONField(default=dict, help_text="As written, with expressions unevaluated.")
+    annotations = models.JSONField(default=list)
+
+    state = models.CharField(max_length=8, choices=State, default=State.STOPPED)
+    state_reason = models.TextField(default="")
+    started_at = models.DateTimeField(null=True, help_text="The latest start. Null if there never was one.")
+    first_index = models.BigIntegerField(default=0, help_text="Earlier windows ran elsewhere, and count as met.")
+    next_index = models.BigIntegerField(default=0, help_text="Every window from first_index up to this has a row.")
+    next_due_at = models.DateTimeField(null=True, db_index=True, help_text="For the tick to search by: see opens_at.")
+
+    upstreams: list["Dependency"]  # what it waits for, in the order of dependsOn, self-dependencies included
+    dependents: list["Dependency"]  # what waits for it, self-dependencies included
+    pipeline: Pipeline | None
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(condition=models.Q(next_index__gte=models.F("first_index")), name="opens_in_order")
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @cached_property
+    def grid(self) -> Grid:
+        return Grid.every(self.interval, Frequency(self.frequency), self.start_time, self.time_zone)
+
+    @cached_property
+    def stop_index(self) -> int:
+        """The first window that does not exist, because it would end after `end_time`."""
+        return ENDLESS if self.end_time is None else max(self.grid.index_at(self.end_time), 0)
+
+    @property
+    def is_started(self) -> bool:
+        return self.state == State.STARTED
+
+    @property
+    def self_links(self) -> list[Link]:
+        return [dependency.link for dependency in self.upstreams if dependency.is_self]
+
+    def due_at(self, index: int) -> datetime:
+        return Timespan(exact=self.delay).after(self.grid.boundary(index + 1))
+
+    def due_stop(self, now: datetime) -> int:
+        """The first window that is not due at `now`."""
+        return min(max(self.grid.index_at(now - self.delay), 0), self.stop_index)
+
+    def opens_at(self, index: int) -> datetime | None:
+        """When the tick is to open window `index`, if ever."""
+        return self.due_at(index) if self.is_started and index < self.stop_index else None
+
+
+class Dependency(models.Model):
+    """One entry of a trigger's `dependsOn`."""
+
+    trigger = models.ForeignKey(Trigger, models.CASCADE, related_name="+")
+    upstream = models.ForeignKey(Trigger, models.RESTRICT, related_name="+")
+    position = models.PositiveSmallIntegerField()
+    offset = models.TextField(default="00:00:00")
+    size = models.TextField(default="", help_text="Blank for the dependent window, shifted.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["trigger", "position"], name="one_dependency_per_position")]
+
+    @property
+    def is_self(self) -> bool:
+        return self.trigger_id == self.upstream_id
+
+    @cached_property
+    def link(self) -> Link:
+        size = Timespan.parse(self.size) if self.size else None
+        return Link(self.trigger.grid, self.upstream.grid, Timespan.parse(self.offset), size, self.is_self)
+
+
+class Version(models.Model):
+    """A trigger's definition as it was stored at one time, in Data Factory's shape."""
+
+    trigger = models.ForeignKey(Trigger, models.CASCADE, related_name="versions")
+    number = models.PositiveIntegerField()
+    definition = models.JSONField()
+    created_at = models.DateTimeField()
+    actor = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["trigger", "number"], name="one_version_per_number")]

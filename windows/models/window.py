@@ -1,0 +1,170 @@
+from datetime import timedelta
+from functools import reduce
+from operator import or_
+from typing import Self
+from uuid import uuid4
+
+from django.db import models
+from django.db.models import Q
+
+from windows.models.trigger import Trigger
+from windows.timing import IndexSet
+
+
+class Status(models.TextChoices):
+    WAITING = "waiting", "Waiting on dependency"
+    READY = "ready", "Waiting on concurrency"
+    QUEUED = "queued", "Queued"
+    RUNNING = "running", "Running"
+    RETRYING = "retrying", "Retrying"
+    SUCCEEDED = "succeeded", "Succeeded"
+    FAILED = "failed", "Failed"
+    CANCELLED = "cancelled", "Cancelled"
+
+
+FINISHED = (Status.SUCCEEDED, Status.FAILED, Status.CANCELLED)
+UNFINISHED = (Status.WAITING, Status.READY, Status.QUEUED, Status.RUNNING, Status.RETRYING)
+HOLDING_SLOT = (Status.QUEUED, Status.RUNNING)
+
+
+class Reason(models.TextChoices):
+    """Why a run or an attempt ended as it did, where its status does not say it all."""
+
+    NONE = "", ""
+    EXIT_CODE = "exit_code", "Exit code"
+    TIMEOUT = "timeout", "Time-out"
+    CANNOT_START = "cannot_start", "Could not start"
+    WORKER_LOST = "worker_lost", "Worker lost"
+    NOT_STARTED = "not_started", "Never started"
+    DEPENDENCY_TIMEOUT = "dependency_timeout", "Dependency time-out"
+    WITHDRAWN = "withdrawn", "Cancelled before it started"
+    ELSEWHERE = "elsewhere", "Ran elsewhere"
+    WAIVED = "waived", "Waived"
+
+
+def new_run_id() -> str:
+    return str(uuid4())
+
+
+class Run(models.Model):
+    """One run of a window. The run that counts is held by the `Window` itself, and the others by `PastRun`."""
+
+    run_id = models.CharField(max_length=36, default=new_run_id)
+    status = models.CharField(max_length=9, choices=Status)
+    reason = models.CharField(max_length=18, choices=Reason, default=Reason.NONE)
+    detail = models.TextField(default="", help_text="The reason as a sentence.")
+    attempts = models.PositiveIntegerField(default=0)
+    created_at = models.DateTimeField()
+    started_at = models.DateTimeField(null=True, help_text="When its first attempt began.")
+    ended_at = models.DateTimeField(null=True)
+    batch = models.ForeignKey("windows.Batch", models.PROTECT, null=True, db_index=False, related_name="+")
+
+    class Meta:
+        abstract = True
+
+    @property
+    def is_finished(self) -> bool:
+        return self.status in FINISHED
+
+    @property
+    def duration(self) -> timedelta | None:
+        return self.ended_at - self.started_at if self.started_at and self.ended_at else None
+
+
+UNMET = ~Q(status=Status.SUCCEEDED)
+HAS_REASON = ~Q(reason=Reason.NONE)
+# SQLite parses a chain of ORs recursively, and refuses one that is too deep.
+_RANGES_PER_QUERY = 200
+
+
+class WindowQuerySet(models.QuerySet["Window"]):
+    """SQLite uses a partial index only when the query repeats its condition, which these methods do."""
+
+    def unmet(self) -> Self:
+        return self.filter(UNMET)
+
+    def having(self, *statuses: str) -> Self:
+        rows = self if Status.SUCCEEDED in statuses else self.unmet()
+        return rows.filter(status=statuses[0]) if len(statuses) == 1 else rows.filter(status__in=statuses)
+
+    def because(self, reason: Reason) -> Self:
+        return self.filter(HAS_REASON, reason=reason)
+
+    def slices(self, trigger: Trigger, indexes: IndexSet) -> list[Self]:
+        """The trigger's windows at `indexes`, as querysets in index order. There is one, unless they are scattered."""
+        parts = [Q(trigger=trigger.pk, index__gte=part.start, index__lt=part.stop) for part in indexes.ranges]
+        return [
+            self.filter(reduce(or_, parts[first : first + _RANGES_PER_QUERY])).order_by("index")
+            for first in range(0, len(parts), _RANGES_PER_QUERY)
+        ]
+
+    def at(self, trigger: Trigger, indexes: IndexSet) -> list["Window"]:
+        return [window for rows in self.slices(trigger, indexes) for window in rows]
+
+
+class Window(Run):
+    """A window that has opened, with the run that counts. Change one only under its trigger's lock."""
+
+    trigger = models.ForeignKey(Trigger, models.CASCADE, db_index=False, related_name="windows")
+    index = models.BigIntegerField()
+    start = models.DateTimeField()
+    end = models.DateTimeField()
+    reruns = models.PositiveIntegerField(default=0)
+
+    urgent = models.BooleanField(default=False, help_text="Newly due or singly rerun: first in line for a worker.")
+    bulk = models.BooleanField(default=False, help_text="Part of a bulk rerun: last in line for its trigger's slots.")
+    since = models.DateTimeField(help_text="When it entered its status.")
+    wake_at = models.DateTimeField(null=True, help_text="When a retry is due, or a wait times out.")
+    watch_trigger = models.BigIntegerField(null=True, help_text="With watch_index, one unmet window that it waits for.")
+    watch_index = models.BigIntegerField(null=True)
+    failures = models.PositiveIntegerField(default=0, help_text="Attempts of this run charged to the retry policy.")
+    losses = models.PositiveIntegerField(default=0, help_text="Attempts of this run that were lost and retried free.")
+    cancelling = models.BooleanField(default=False)
+    next_batch = models.ForeignKey(
+        "windows.Batch",
+        models.PROTECT,
+        null=True,
+        db_index=False,
+        related_name="+",
+        help_text="The batch that reruns this window as soon as its live attempt ends.",
+    )
+
+    objects = WindowQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["trigger", "index"], name="one_row_per_window"),
+            models.CheckConstraint(
+                condition=Q(status=Status.WAITING, watch_trigger__isnull=False, watch_index__isnull=False)
+                | (~Q(status=Status.WAITING) & Q(watch_trigger=None)),
+                name="waiting_means_watching",
+            ),
+            models.CheckConstraint(
+                condition=~Q(status=Status.RETRYING) | Q(wake_at__isnull=False), name="a_retry_has_a_time"
+            ),
+        ]
+        indexes = [
+            models.Index(fields=["run_id"], name="window_run_id"),
+            models.Index(fields=["start", "trigger"], name="window_start"),
+            models.Index(fields=["trigger", "index"], condition=UNMET, name="window_unmet"),
+            models.Index(fields=["status", "trigger", "index"], condition=UNMET, name="window_status"),
+            models.Index(fields=["reason", "trigger", "index", "attempts"], condition=HAS_REASON, name="window_reason"),
+            models.Index(fields=["trigger", "bulk", "index"], condition=Q(status=Status.READY), name="window_ready"),
+            models.Index(
+                fields=["watch_trigger", "watch_index"], condition=Q(watch_trigger__isnull=False), name="window_watch"
+            ),
+            models.Index(fields=["wake_at"], condition=Q(wake_at__isnull=False), name="window_wake"),
+            models.Index(fields=["batch", "status"], condition=Q(batch__isnull=False), name="window_batch"),
+        ]
+
+
+class PastRun(Run):
+    """A run that a later one replaced, or a rerun that was cancelled before it started."""
+
+    window = models.ForeignKey(Window, models.CASCADE, related_name="past_runs")
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["run_id"], name="past_run_id"),
+            models.Index(fields=["batch", "status"], condition=Q(batch__isnull=False), name="past_run_batch"),
+        ]

@@ -1,0 +1,22 @@
+"""Time arithmetic: grids of windows, timespans, and the ranges that tie one grid to another."""
+
+from windows.timing.chains import earlier_chain, later_chain
+from windows.timing.grid import Frequency, Grid, Span
+from windows.timing.indexes import ENDLESS, IndexSet
+from windows.timing.instants import format_time, parse_time
+from windows.timing.link import Link
+from windows.timing.timespan import Timespan
+
+__all__ = [
+    "ENDLESS",
+    "Frequency",
+    "Grid",
+    "IndexSet",
+    "Link",
+    "Span",
+    "Timespan",
+    "earlier_chain",
+    "format_time",
+    "later_chain",
+    "parse_time",
+]

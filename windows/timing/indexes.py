@@ -1,0 +1,112 @@
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from operator import attrgetter
+from typing import Self
+
+# Past every window that can exist, and still a 64-bit integer.
+ENDLESS = 2**62
+
+_start, _stop = attrgetter("start"), attrgetter("stop")
+
+
+class IndexSet:
+    """An immutable set of window indexes, held as sorted ranges, so that a million neighbours cost no more than one."""
+
+    __slots__ = ("ranges",)
+
+    def __init__(self, ranges: Iterable[range] = ()) -> None:
+        merged: list[range] = []
+        for part in sorted(filter(None, ranges), key=_start):
+            if not merged or part.start > merged[-1].stop:
+                merged.append(part)
+            elif part.stop > merged[-1].stop:
+                merged[-1] = range(merged[-1].start, part.stop)
+        self.ranges = tuple(merged)
+
+    @classmethod
+    def of(cls, indexes: Iterable[int]) -> Self:
+        return cls(range(index, index + 1) for index in indexes)
+
+    @classmethod
+    def between(cls, start: int, stop: int = ENDLESS) -> Self:
+        return cls([range(start, stop)])
+
+    @classmethod
+    def union(cls, sets: Iterable["IndexSet"]) -> Self:
+        return cls(part for each in sets for part in each.ranges)
+
+    @classmethod
+    def from_json(cls, pairs: Iterable[list[int]]) -> Self:
+        return cls(range(*pair) for pair in pairs)
+
+    def to_json(self) -> list[list[int]]:
+        return [[part.start, part.stop] for part in self.ranges]
+
+    @property
+    def bounds(self) -> range:
+        """The smallest range that holds every index."""
+        return range(self.ranges[0].start, self.ranges[-1].stop) if self else range(0)
+
+    def within(self, limits: range) -> Iterator[range]:
+        for position in range(bisect_right(self.ranges, limits.start, key=_stop), len(self.ranges)):
+            part = self.ranges[position]
+            if part.start >= limits.stop or not limits:
+                return
+            yield range(max(part.start, limits.start), min(part.stop, limits.stop))
+
+    def head(self, count: int) -> "IndexSet":
+        """The lowest `count` indexes."""
+        taken = []
+        for part in self.ranges:
+            if count <= 0:
+                break
+            taken.append(part[:count])
+            count -= len(part)
+        return IndexSet(taken)
+
+    def tail(self, count: int) -> "IndexSet":
+        """The highest `count` indexes."""
+        return self.mirrored().head(count).mirrored()
+
+    def mirrored(self) -> "IndexSet":
+        """Every index negated, which turns a walk towards the past into one towards the future."""
+        return IndexSet(range(1 - part.stop, 1 - part.start) for part in self.ranges)
+
+    def __or__(self, other: "IndexSet") -> "IndexSet":
+        return IndexSet(self.ranges + other.ranges)
+
+    def __and__(self, other: "IndexSet") -> "IndexSet":
+        few, many = sorted((self, other), key=lambda each: len(each.ranges))
+        return IndexSet(common for part in few.ranges for common in many.within(part))
+
+    def __sub__(self, other: "IndexSet") -> "IndexSet":
+        kept = []
+        for part in self.ranges:
+            start = part.start
+            for hole in other.within(part):
+                kept.append(range(start, hole.start))
+                start = hole.stop
+            kept.append(range(start, part.stop))
+        return IndexSet(kept)
+
+    def __contains__(self, index: int) -> bool:
+        return any(self.within(range(index, index + 1)))
+
+    def __iter__(self) -> Iterator[int]:
+        return chain.from_iterable(self.ranges)
+
+    def __len__(self) -> int:
+        return sum(map(len, self.ranges))
+
+    def __bool__(self) -> bool:
+        return bool(self.ranges)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, IndexSet) and self.ranges == other.ranges
+
+    def __hash__(self) -> int:
+        return hash(self.ranges)
+
+    def __repr__(self) -> str:
+        return f"IndexSet({list(self.ranges)})"

@@ -1,0 +1,128 @@
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from windows.timing.grid import Grid, Span
+from windows.timing.indexes import ENDLESS, IndexSet
+from windows.timing.timespan import DAY, Timespan
+
+# No run of calendar months, with a clock change or two in it, is further than this from its nominal length.
+_CALENDAR_SLACK = 6 * DAY
+
+
+@dataclass(frozen=True)
+class Link:
+    """The arithmetic of one dependency: which upstream windows a window needs, and the inverse."""
+
+    grid: Grid
+    upstream: Grid
+    offset: Timespan
+    size: Timespan | None = None
+    is_self: bool = False
+
+    def span(self, index: int) -> Span:
+        """The time that window `index` waits for, before it is clipped to the upstream's first window."""
+        grid = self.grid
+        start = self._shifted(index)
+        if self.size is None:
+            end = self._shifted(index + 1)
+        elif self._offset_periods is not None and self._size_periods is not None:
+            end = grid.boundary(index + self._offset_periods + self._size_periods)
+        else:
+            end = self.size.after(start, grid.zone)
+        if end <= start:
+            end = Timespan(exact=grid.boundary(index + 1) - grid.boundary(index)).after(start)
+        return Span(start, min(end, grid.boundary(index)) if self.is_self else end)
+
+    def needs(self, index: int) -> range:
+        return self.upstream.overlapping(self.span(index))
+
+    def needs_of(self, indexes: IndexSet) -> IndexSet:
+        """Every upstream window that some window of `indexes` needs."""
+        needed: list[range] = []
+        for part in indexes.ranges:
+            for stretch in self._even_stretches(part):
+                if self._skips_windows:
+                    needed.extend(map(self.needs, stretch))
+                else:
+                    whole = Span(self.span(stretch[0]).start, self.span(stretch[-1]).end)
+                    needed.append(self.upstream.overlapping(whole))
+        return IndexSet(needed)
+
+    def needed_by(self, upstream_indexes: IndexSet, among: range = range(ENDLESS)) -> IndexSet:
+        """Every window of `among` that needs some window of `upstream_indexes`."""
+        found = []
+        for part in upstream_indexes.ranges:
+            time = self.upstream.span(part)
+            for stretch in self._even_stretches(self._candidates(time, among)):
+                first = bisect_right(stretch, time.start, key=lambda index: self.span(index).end)
+                stop = bisect_left(stretch, time.end, key=lambda index: self.span(index).start)
+                found.append(stretch[first:stop])
+        return IndexSet(found)
+
+    @cached_property
+    def lag(self) -> int:
+        """How many windows back the nearest one needed lies, for a self-dependency where that never varies."""
+        if not self._is_even:
+            return ENDLESS
+        sample = abs(self.offset.nominal) // self.grid.period.nominal + 2
+        return sample - self.needs(sample).stop + 1
+
+    def _shifted(self, index: int) -> datetime:
+        if self._offset_periods is not None:
+            return self.grid.boundary(index + self._offset_periods)
+        return self.offset.after(self.grid.boundary(index), self.grid.zone)
+
+    @cached_property
+    def _offset_periods(self) -> int | None:
+        return self.grid.whole_periods(self.offset)
+
+    @cached_property
+    def _size_periods(self) -> int | None:
+        return 1 if self.size is None else self.grid.whole_periods(self.size)
+
+    @cached_property
+    def _is_even(self) -> bool:
+        """Whether each window's range is the previous one's, moved on by one window."""
+        if self.grid.is_exact:
+            return not (self.offset.months or (self.size and self.size.months))
+        return self._offset_periods is not None and self._size_periods is not None
+
+    @cached_property
+    def _skips_windows(self) -> bool:
+        """Whether a whole upstream window can fall between the ranges of two neighbours."""
+        if not self.grid.is_exact:
+            return False
+        period = self.grid.period.exact
+        length = period if self.size is None else self.size.nominal
+        if self.is_self:
+            length = min(length, -self.offset.nominal)
+        shortest = self.upstream.period.nominal if self.upstream.is_exact else timedelta(hours=12)
+        return period - length >= shortest
+
+    def _even_stretches(self, indexes: range) -> Iterator[range]:
+        """Cut `indexes` where ranges jump: a month before March 29, 00:00 is earlier than one before March 28, 23:00."""
+        if len(indexes) == 1 or (indexes and (self._is_even or self._is_even_over(indexes))):
+            yield indexes
+        elif indexes:
+            middle = len(indexes) // 2
+            yield from self._even_stretches(indexes[:middle])
+            yield from self._even_stretches(indexes[middle:])
+
+    def _is_even_over(self, indexes: range) -> bool:
+        # Calendar steps change their length only at midnight, so within a day the two ends speak for all between.
+        distance = self.grid.boundary(indexes[-1]) - self.grid.boundary(indexes[0])
+        if distance >= DAY or not self.grid.is_exact:
+            return False
+        first, last = self.span(indexes[0]), self.span(indexes[-1])
+        return last.start - first.start == last.end - first.end == distance
+
+    def _candidates(self, time: Span, among: range) -> range:
+        """A range of windows that is sure to hold all whose range overlaps `time`."""
+        slack = timedelta(0) if self._is_even and self.grid.is_exact else 2 * _CALENDAR_SLACK
+        length = (self.size or self.grid.period).nominal
+        earliest = Timespan(exact=-self.offset.nominal - length - slack).after(time.start)
+        latest = Timespan(exact=slack - self.offset.nominal).after(time.end)
+        return range(max(self.grid.index_at(earliest), among.start), min(self.grid.index_at(latest) + 1, among.stop))
