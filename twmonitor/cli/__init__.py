@@ -1,0 +1,67 @@
+"""The `twmonitor` command.
+
+A command's module imports nothing of Django's at the top. The command calls `terminal.connect()` and then imports what
+it needs, so that `--help` and `validate` are instant and create no database.
+"""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from twmonitor.cli.failures import reported_plainly
+
+# Each heading of the help, its commands, and the module that holds each command.
+SECTIONS = {
+    "Run it": {
+        "up": "serve",
+        "web": "serve",
+        "scheduler": "serve",
+        "worker": "serve",
+        "drain": "serve",
+        "migrate": "admin",
+    },
+    "Define triggers": {
+        "validate": "definitions",
+        "apply": "definitions",
+        "start": "lifecycle",
+        "stop": "lifecycle",
+        "delete": "lifecycle",
+    },
+    "Look": {"triggers": "listing", "runs": "listing", "explain": "window", "logs": "window"},
+    "Repair": {"rerun": "repair", "cancel": "repair"},
+    "Let people in": {"user": "admin"},
+}
+MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return _load(cmd_name) if cmd_name in MODULES else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, MODULES))
+        for heading, names in SECTIONS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(width), _load(name).get_short_help_str(100)) for name in names])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with reported_plainly():
+            return super().invoke(ctx)
+
+
+def _load(name: str) -> click.Command:
+    command: click.Command = getattr(import_module(f"{__name__}.{MODULES[name]}"), name)
+    return command
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+@click.version_option(package_name="twmonitor", message="twmonitor %(version)s")
+def main() -> None:
+    """Tumbling window triggers, with an on-call console.
+
+    TIME is an ISO 8601 time or date inside the window meant, in the trigger's time zone unless it has an offset.
+    """

@@ -1,0 +1,64 @@
+"""TIME arguments. One stays text until its trigger is known, because that decides its time zone."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+import click
+
+from windows.refusal import Refusal
+from windows.timing import format_time, parse_time
+
+if TYPE_CHECKING:
+    from windows.models import Trigger
+
+
+class Time(click.ParamType):
+    name = "time"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        if value.strip().lower() == "now":
+            return format_time(datetime.now(UTC))
+        try:
+            parse_time(value)
+        except ValueError as error:
+            self.fail(str(error).encode("unicode_escape").decode(), param, ctx)
+        return value
+
+
+TIME = Time()
+
+
+def moment(trigger: Trigger, time: str) -> datetime:
+    return parse_time(time, trigger.grid.zone)
+
+
+def index_at(trigger: Trigger, time: str) -> int:
+    """The place on the trigger's grid that holds `time`, whether or not the trigger has a window there."""
+    return trigger.grid.index_at(moment(trigger, time))
+
+
+def window_at(trigger: Trigger, time: str) -> int:
+    index = index_at(trigger, time)
+    if index < 0:
+        start = format_time(trigger.start_time)
+        raise Refusal(f"{trigger.name} has no window at {time}: its first window starts at {start}.")
+    if index >= trigger.stop_index:
+        end = format_time(trigger.grid.boundary(trigger.stop_index))
+        raise Refusal(f"{trigger.name} has no window at {time}: its endTime allows none after {end}.")
+    return index
+
+
+def windows_between(trigger: Trigger, time: str, to: str) -> range:
+    """From the window that holds `time` up to, but not including, the one that holds `to`."""
+    first, stop = index_at(trigger, time), index_at(trigger, to)
+    if stop <= first:
+        end = format_time(trigger.grid.boundary(first + 1))
+        raise Refusal(f"--to excludes the window that holds it, so this range is empty. Use {end} or later.")
+    return range(max(first, 0), min(stop, trigger.stop_index))
+
+
+def describe(trigger: Trigger, indexes: range) -> str:
+    span = trigger.grid.span(indexes)
+    return f"{format_time(span.start)} to {format_time(span.end)}"
