@@ -1,6 +1,8 @@
+import re
 from pathlib import Path
 
 from twmonitor import environment
+from windows.refusal import Refusal
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -13,4 +15,78 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = "UTC"
 USE_I18N = False
 
-INSTALLED_APPS = ["windows"]
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django_htmx",
+    "windows",
+    "monitoring",
+]
+
+BASE_URL = environment.text("BASE_URL", "http://127.0.0.1:8000").rstrip("/").lower()
+if not (_address := re.fullmatch(r"https?://([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?", BASE_URL)):
+    raise Refusal('TWMONITOR_BASE_URL: write the address with no path, like "https://windows.example.com".')
+# No link is ever built from the Host header, so until the console is given an address it answers to any.
+ALLOWED_HOSTS = [_address[1], "localhost", "127.0.0.1", "[::1]"] if environment.text("BASE_URL") else ["*"]
+CSRF_TRUSTED_ORIGINS = [BASE_URL] if environment.text("BASE_URL") else []
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = BASE_URL.startswith("https:")
+# Browsers share cookies between ports, so Django's usual names would collide with any other project on this host.
+SESSION_COOKIE_NAME = "twmonitor_session"
+CSRF_COOKIE_NAME = "twmonitor_csrf"
+CSRF_FAILURE_VIEW = "monitoring.views.errors.stale_form"
+
+AUTH_USER_MODEL = "monitoring.User"
+LOGIN_URL = LOGOUT_REDIRECT_URL = "sign-in"
+LOGIN_REDIRECT_URL = "home"
+
+ROOT_URLCONF = "twmonitor.urls"
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+]
+MESSAGE_STORAGE = "django.contrib.messages.storage.cookie.CookieStorage"
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": ["'self'"],
+        "script-src": ["'self'"],
+        "style-src": ["'self'", "'unsafe-inline'"],  # Plotly styles its charts inline
+        "img-src": ["'self'", "data:"],
+        "base-uri": ["'none'"],
+        "form-action": ["'self'"],
+        "frame-ancestors": ["'none'"],
+    }
+}
+
+# Partials are wired by hand: their app would import Django's admin into every command.
+_loaders = [("django.template.loaders.cached.Loader", ["django.template.loaders.filesystem.Loader"])]
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [ROOT / "templates"],
+        "OPTIONS": {
+            "loaders": [("template_partials.loader.Loader", _loaders)],
+            "builtins": [
+                "django.templatetags.static",
+                "template_partials.templatetags.partials",
+                "monitoring.templatetags.console",
+            ],
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    }
+]
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [ROOT / "static"]
+WHITENOISE_USE_FINDERS = True

@@ -1,0 +1,59 @@
+"""Who may use a view. Every view says so, with `requires` or `public`."""
+
+from collections.abc import Callable
+from datetime import tzinfo
+from functools import wraps
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.utils.cache import add_never_cache_headers
+from django_htmx.http import HttpResponseClientRedirect
+from django_htmx.middleware import HtmxDetails
+
+from monitoring.models import Role, User
+
+View = Callable[..., HttpResponse]
+
+
+class ConsoleRequest(HttpRequest):
+    """A request that has passed `requires`."""
+
+    user: User
+    zone: tzinfo
+    htmx: HtmxDetails
+
+
+def requires(role: Role) -> Callable[[View], View]:
+    def decorate(view: View) -> View:
+        @wraps(view)
+        def guarded(request: ConsoleRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+            if not request.user.is_authenticated:
+                return _to_sign_in(request)
+            if not request.user.holds(role):
+                raise PermissionDenied(f"This needs the {role} role, and yours is {request.user.role}.")
+            request.zone = request.user.zone
+            response = view(request, *args, **kwargs)
+            # A page and its polled part share a URL, so Back must never be served the part from a cache.
+            add_never_cache_headers(response)
+            return response
+
+        vars(guarded)["role"] = role
+        return guarded
+
+    return decorate
+
+
+def public(view: View) -> View:
+    vars(view)["role"] = None
+    return view
+
+
+def _to_sign_in(request: ConsoleRequest) -> HttpResponse:
+    if not request.htmx:
+        return redirect_to_login(request.get_full_path() if request.method == "GET" else "/")
+    # htmx would follow a plain redirect, and draw the sign-in page inside the polled part.
+    page = urlsplit(request.htmx.current_url or "/")._replace(scheme="", netloc="")
+    return HttpResponseClientRedirect(redirect_to_login(page.geturl()).url)

@@ -1,0 +1,29 @@
+from django.urls import path, register_converter
+from django.urls.converters import IntConverter
+
+from monitoring.views import accounts, gantt, health, runs, window
+
+
+class Number(IntConverter):
+    regex = "[0-9]{1,15}"  # always fits a database integer
+
+
+register_converter(Number, "number")
+WINDOW = "triggers/<number:trigger_id>/windows/<number:index>/"
+
+urlpatterns = [
+    path("", runs.runs, name="home"),
+    path("runs/", runs.runs, name="runs"),
+    path("timeline/", gantt.timeline, name="timeline"),
+    path("timeline/figure/", gantt.timeline_figure, name="timeline-figure"),
+    path(WINDOW, window.window, name="window"),
+    path(WINDOW + "summary/", window.summary, name="window-summary"),
+    path(WINDOW + "gantt/", gantt.window_gantt, name="window-gantt"),
+    path(WINDOW + "figure/", gantt.window_figure, name="window-figure"),
+    path("sign-in/", accounts.sign_in, name="sign-in"),
+    path("sign-in/<slug:token>/", accounts.sign_in_by_link, name="sign-in-link"),
+    path("sign-out/", accounts.sign_out, name="sign-out"),
+    path("zone/", accounts.zone, name="zone"),
+    path("banners/", health.banners, name="banners"),
+    path("healthz", health.healthz, name="healthz"),
+]

@@ -1,0 +1,58 @@
+from functools import cache
+from zoneinfo import available_timezones
+
+from django.contrib import messages
+from django.contrib.auth import login
+from django.contrib.auth.views import LoginView, LogoutView
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.cache import never_cache
+
+from monitoring import accounts
+from monitoring.access import ConsoleRequest, public, requires
+from monitoring.models import Role
+from windows.refusal import did_you_mean
+
+sign_in = public(LoginView.as_view(template_name="accounts/sign_in.html", redirect_authenticated_user=True))
+sign_out = public(LogoutView.as_view())
+
+
+@public
+@never_cache
+def sign_in_by_link(request: HttpRequest, token: str) -> HttpResponse:
+    """Chat apps fetch a link to preview it, so a GET spends nothing: its page posts itself back."""
+    if request.method == "POST":
+        if user := accounts.spend_link(token):
+            login(request, user)
+    elif accounts.link_works(token):
+        return render(request, "accounts/link.html")
+    if request.user.is_authenticated:
+        return redirect("home")
+    return render(request, "accounts/spent_link.html", status=410)
+
+
+@requires(Role.VIEWER)
+def zone(request: ConsoleRequest) -> HttpResponse:
+    """GET lists the zones, for the picker to suggest. POST chooses one."""
+    if request.method != "POST":
+        return render(request, "accounts/zones.html", {"zones": _zones().values()})
+    typed = request.POST.get("zone", "").strip().replace(" ", "_")[:60]
+    if name := _zones().get(typed.casefold()):
+        request.user.time_zone = name
+        request.user.save(update_fields=["time_zone"])
+    else:
+        hint = did_you_mean(typed, _zones().values()) or ' Use a name like "Europe/Paris".'
+        messages.error(request, f'There is no time zone named "{typed}".{hint}')
+    return back(request)
+
+
+def back(request: ConsoleRequest) -> HttpResponse:
+    """To the page that the form was on."""
+    page = request.POST.get("next", "")
+    return redirect(page if page.startswith("/") and url_has_allowed_host_and_scheme(page, None) else "home")
+
+
+@cache
+def _zones() -> dict[str, str]:
+    return {name.casefold(): name for name in sorted(available_timezones() - {"localtime", "Factory"})}

@@ -1,0 +1,24 @@
+"""Parts of a page that the browser polls."""
+
+from hashlib import sha256
+from typing import Any
+
+from django.http import HttpResponse
+from django.shortcuts import render
+
+from monitoring.access import ConsoleRequest
+
+
+def render_part(request: ConsoleRequest, template: str, context: dict[str, Any]) -> HttpResponse:
+    """The part, or 204 if the browser already shows it. It must hold no CSRF token, which differs every time."""
+    response = render(request, template, context)
+    digest = sha256(response.content).hexdigest()[:24]
+    if request.headers.get("X-Digest") == digest:
+        return HttpResponse(status=204)
+    response["X-Digest"] = digest
+    return response
+
+
+def render_live(request: ConsoleRequest, template: str, context: dict[str, Any]) -> HttpResponse:
+    """A whole page or, to a poll, only its partial named "live"."""
+    return render_part(request, f"{template}#live", context) if request.htmx else render(request, template, context)

@@ -1,0 +1,46 @@
+// Keeps every [data-live] part of the page current, and says so when it cannot.
+(() => {
+  const POLL_MS = 1000;
+  const digests = new WeakMap();
+  const failing = new Set();
+  const parts = () => document.querySelectorAll("[data-live]:not([hidden])");
+
+  // What the user ticked or opened is theirs, and a log fills itself.
+  Idiomorph.defaults.ignoreActiveValue = true;
+  Idiomorph.defaults.callbacks.beforeAttributeUpdated = (name) => name !== "checked" && name !== "open";
+  Idiomorph.defaults.callbacks.beforeNodeMorphed = (old, fresh) => !(old.dataset?.log && old.id === fresh.id);
+
+  function poll() {
+    if (!document.hidden) parts().forEach((part) => htmx.trigger(part, "poll"));
+  }
+
+  // An answer that is already on its way tells of the time before the change.
+  function refresh() {
+    parts().forEach((part) => htmx.trigger(part, "htmx:abort"));
+    poll();
+  }
+
+  function report(source, ok) {
+    if (ok) failing.delete(source);
+    else failing.add(source);
+    document.getElementById("offline").hidden = ![...failing].some((each) => !each.hidden);
+  }
+
+  document.addEventListener("htmx:configRequest", ({ detail }) => {
+    if (detail.elt.dataset.live === "page") detail.path = location.pathname + location.search;
+    if (digests.has(detail.elt)) detail.headers["X-Digest"] = digests.get(detail.elt);
+  });
+  document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+    if (detail.xhr.status === 200) digests.set(detail.target, detail.xhr.getResponseHeader("X-Digest") ?? "");
+  });
+  document.addEventListener("htmx:afterOnLoad", ({ detail }) => {
+    if (detail.elt.matches("[data-live]")) report(detail.elt, detail.xhr.status < 500);
+  });
+  for (const name of ["htmx:sendError", "htmx:timeout"]) {
+    document.addEventListener(name, ({ target }) => target.matches("[data-live]") && report(target, false));
+  }
+  document.addEventListener("console:connection", ({ detail }) => report("script", detail.ok));
+  document.addEventListener("console:refresh", refresh);
+  document.addEventListener("visibilitychange", poll);
+  setInterval(poll, POLL_MS);
+})();

@@ -1,0 +1,66 @@
+// The side panel. The URL's `panel` parameter is the one record of which window is selected.
+(() => {
+  const panel = document.getElementById("panel");
+  const selected = () => new URLSearchParams(location.search).get("panel") || null;
+  let shown = null;
+  let opener = null;
+
+  function markSelected() {
+    document.querySelectorAll("[data-panel]").forEach((each) => each.classList.toggle("selected", each.dataset.panel === shown));
+  }
+
+  function show() {
+    if (selected() === shown) return;
+    shown = selected();
+    htmx.trigger(panel, "htmx:abort");
+    panel.hidden = !shown;
+    // Until the answer comes the panel shows the last window, whose Rerun must not be pressed by mistake.
+    panel.classList.add("loading");
+    if (shown) htmx.trigger(panel, "show");
+    markSelected();
+    document.dispatchEvent(new CustomEvent("panel:changed", { detail: { window: shown } }));
+  }
+
+  function select(key) {
+    if (key === shown) return;
+    const url = new URL(location);
+    if (key) url.searchParams.set("panel", key);
+    else url.searchParams.delete("panel");
+    history.pushState(null, "", url.href.replace(/([?&]panel=\d+)%3A/, "$1:"));
+    show();
+  }
+
+  function close() {
+    select(null);
+    opener?.focus({ preventScroll: true });
+  }
+
+  document.addEventListener("panel:open", ({ detail }) => select(detail.window));
+  document.addEventListener("click", (event) => {
+    const { target } = event;
+    if (target.closest("[data-closes-panel]")) return close();
+    const tab = target.closest("a[data-keeps-panel]");
+    if (tab) tab.search = shown ? `panel=${shown}` : "";
+    const source = target.closest("[data-panel], a, button, label, input");
+    if (!source?.dataset.panel || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    if (!source.href && getSelection().toString()) return;
+    event.preventDefault();
+    if (!panel.contains(source)) opener = source.href ? source : source.querySelector("a[data-panel]");
+    select(source.dataset.panel);
+    panel.focus({ preventScroll: true });
+  });
+  document.addEventListener("keydown", ({ key }) => key === "Escape" && shown && close());
+
+  document.addEventListener("htmx:configRequest", ({ detail }) => {
+    if (detail.elt !== panel) return;
+    detail.parameters.window = shown;
+    if (panel.classList.contains("loading")) delete detail.headers["X-Digest"];
+  });
+  document.addEventListener("htmx:afterSwap", ({ target }) => {
+    if (target === panel) panel.classList.remove("loading");
+    markSelected();
+  });
+  addEventListener("popstate", show);
+  // After htmx has read the page, and after the page's own scripts have begun to listen.
+  document.addEventListener("DOMContentLoaded", () => setTimeout(show));
+})();

@@ -1,0 +1,66 @@
+// Menus, toasts, and links that change a page's query without leaving it.
+(() => {
+  const TOAST_MS = 7000;
+  const toasts = document.getElementById("toasts");
+  const fade = (toast) => setTimeout(() => toast.remove(), TOAST_MS);
+
+  function toast(text, kind = "") {
+    const note = Object.assign(document.createElement("p"), { className: `toast ${kind}`, textContent: text });
+    toasts.replaceChildren(note);
+    fade(note);
+  }
+  [...toasts.children].forEach(fade);
+  document.addEventListener("console:toast", ({ detail }) => toast(detail.text, detail.kind));
+  for (const name of ["htmx:sendError", "htmx:timeout", "htmx:responseError"]) {
+    document.addEventListener(name, ({ detail }) => {
+      if (detail.requestConfig.verb === "post") toast("That may not have gone through. Reload the page to see.", "error");
+    });
+  }
+
+  const browserZone = document.getElementById("browser-zone");
+  browserZone.value = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  browserZone.textContent = `Use ${browserZone.value}`;
+  browserZone.hidden = browserZone.value === "UTC";
+  document.addEventListener("submit", ({ target }) => {
+    target.querySelectorAll("[data-here]").forEach((field) => (field.value = location.pathname + location.search));
+  });
+
+  const openMenus = () => [...document.querySelectorAll(".menu[open]")];
+  document.addEventListener("click", ({ target }) => {
+    openMenus().forEach((menu) => (menu.open = menu.contains(target)));
+  });
+  document.addEventListener("keydown", (event) => {
+    const [menu] = openMenus();
+    if (event.key !== "Escape" || !menu) return;
+    menu.open = false;
+    menu.querySelector("summary").focus();
+    event.stopImmediatePropagation();
+  });
+
+  function query() {
+    const params = new URLSearchParams(location.search);
+    params.delete("panel");
+    return params.toString();
+  }
+  let shown = query();
+
+  document.addEventListener("console:query", ({ detail }) => {
+    const params = new URLSearchParams(detail.search);
+    const panel = new URLSearchParams(location.search).get("panel");
+    if (panel) params.set("panel", panel);
+    history[detail.replace ? "replaceState" : "pushState"](null, "", location.pathname + (params.size ? `?${params}` : ""));
+    shown = query();
+    document.dispatchEvent(new CustomEvent("console:refresh"));
+  });
+  document.addEventListener("click", (event) => {
+    const link = event.target.closest("a[data-query]");
+    if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    document.dispatchEvent(new CustomEvent("console:query", { detail: { search: link.search } }));
+    if (link.dataset.query === "top") document.getElementById("content").scrollTo(0, 0);
+  });
+  // The filters are outside the polled part, so going back to other filters needs the whole page.
+  addEventListener("popstate", () => {
+    if (query() !== shown && document.querySelector("[data-live=page]")) location.reload();
+  });
+})();
