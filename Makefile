@@ -1,0 +1,34 @@
+PYTHON ?= python3
+PORT ?= 8000
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+LOCK := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --custom-compile-command "make lock"
+
+.PHONY: demo test check lock
+
+demo: .venv/installed
+	TWMONITOR_DEMO_HOME="$${TWMONITOR_DEMO_HOME:-.demo}" exec $(BIN)/twmonitor up --demo --port $(PORT)
+
+test: .venv/installed-dev
+	$(BIN)/pytest
+	$(BIN)/pytest --postgres tests/windows
+
+check: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
+	export TWMONITOR_HOME=.venv/home TWMONITOR_DATABASE_URL= && $(BIN)/mypy && $(BIN)/python manage.py makemigrations --check --dry-run
+
+lock: .venv/installed-dev
+	$(LOCK) --output-file requirements.txt
+	$(LOCK) --extra dev --constraints requirements.txt --output-file requirements-dev.txt
+
+.venv/installed: requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "twmonitor needs Python 3.11 or newer. Name one, as in: make PYTHON=python3.12")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(PIP) --no-deps --requirement requirements.txt --editable .
+	@touch $@
+
+.venv/installed-dev: requirements-dev.txt .venv/installed
+	$(PIP) --no-deps --requirement requirements-dev.txt
+	@touch $@
