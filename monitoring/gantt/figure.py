@@ -1,0 +1,158 @@
+"""Turns a scene into a Plotly figure, with the lane headings and outlines that the page draws over it."""
+
+from collections import defaultdict
+from datetime import datetime
+from html import escape
+from unicodedata import east_asian_width
+
+from monitoring import times
+from monitoring.gantt.axis import Tick, ticks
+from monitoring.gantt.boxes import ALARMING, FAILURE_WIDTH, ZOOMED_WINDOWS, Box
+from monitoring.gantt.layout import SOLID, Band, Ring, lay_out
+from monitoring.gantt.scene import Look, Scene
+from monitoring.gantt.styles import AXIS_HEIGHT, CONFIG, PAINTS, Json, styles
+from monitoring.gantt.viewport import Viewport, padded
+from windows.timing import Span
+
+LETTER = 6.6  # pixels, on the generous side, at the labels' size
+FADED = 0.42
+
+
+def figure(scene: Scene, view: Viewport, now: datetime) -> Json:
+    bands = lay_out(scene, view)
+    boxes = [box for band in bands for box in band.boxes]
+    height = bands[-1].bottom if bands else 0
+    marks = ticks(view)
+    constant = styles().layout
+    layout = constant | {
+        "width": view.width,
+        "height": AXIS_HEIGHT + max(height, 10),
+        "xaxis": constant["xaxis"]
+        | {
+            "range": [view.left, view.right],
+            "tickvals": [tick.at.timestamp() for tick in marks],
+            "ticktext": [_tick_text(tick) for tick in marks],
+        },
+        "yaxis": constant["yaxis"] | {"range": [height, 0]},
+        "shapes": [_ring(ring, view) for band in bands for ring in band.rings],
+        "annotations": [],
+    }
+    if view.span.start <= now <= view.span.end:
+        _add_now(layout, now, view)
+    return {
+        "data": [*_bars(boxes), *_writing(boxes, view)],
+        "layout": layout,
+        "config": CONFIG,
+        "lanes": [_heading(band) for band in bands],
+        "selected": scene.selected and str(scene.selected),
+        "period": times.period(view.span, view.zone),
+        "local": [f"{moment.astimezone(view.zone):%Y-%m-%dT%H:%M:%S}" for moment in view.span],
+    }
+
+
+def _bars(boxes: list[Box]) -> list[Json]:
+    by_look = defaultdict(list)
+    for box in boxes:
+        by_look[box.look].append(box)
+    # The worst look last, so that a widened failure covers its neighbours and takes their clicks.
+    return [_bar(look, by_look[look]) for look in reversed(Look) if look in by_look]
+
+
+def _bar(look: Look, boxes: list[Box]) -> Json:
+    constant = styles().bars[look]
+    return constant | {
+        "base": [round(box.left, 3) for box in boxes],
+        "x": [round(box.right - box.left, 3) for box in boxes],
+        "y": [box.top for box in boxes],
+        "width": [box.height for box in boxes],
+        "marker": constant["marker"] | {"opacity": [FADED if _is_faded(box) else 1 for box in boxes]},
+        "customdata": [_target(box) for box in boxes],
+    }
+
+
+def _is_faded(box: Box) -> bool:
+    # Only good news fades: faded red is easy to miss, and faded "running" looks like "waiting".
+    return not box.is_related and box.look in (Look.SUCCEEDED, Look.RANGE_SUCCEEDED, Look.RANGE_PENDING)
+
+
+def _target(box: Box) -> Json:
+    if box.zoom:
+        return {"lines": box.lines, "zoom": _seconds(box.zoom)}
+    return {"lines": box.lines, "window": box.window and str(box.window)}
+
+
+def _writing(boxes: list[Box], view: Viewport) -> list[Json]:
+    """A label in each box that has room for one, else the symbol of its look."""
+    labels, symbols = [], []
+    for box in boxes:
+        left, right = max(box.left, view.left), min(box.right, view.right)
+        room, paint = (right - left) / view.pixel, PAINTS[box.look]
+        x, y = round((left + right) / 2, 3), box.top + box.height / 2
+        ink = "var(--text)" if box.look is Look.SUCCEEDED and _is_faded(box) else paint.ink
+        if room > 14 and (text := next((text for text in box.labels if _width(text) + 8 <= room), "")):
+            # Plotly reads text as a subset of HTML. It knows &amp; and &lt; but not every spelling of a quote.
+            labels.append((x, y, ink, escape(text, quote=False)))
+        elif paint.symbol and (room >= FAILURE_WIDTH or box.look in ALARMING):
+            symbols.append((x, y, ink, paint.symbol, min(round(room * 0.55), 8)))
+    traces = []
+    if symbols:
+        xs, ys, inks, shapes, sizes = zip(*symbols, strict=True)
+        marker = {"symbol": shapes, "size": sizes, "color": inks, "opacity": 1, "line": {"color": inks, "width": 1.6}}
+        traces.append(styles().symbols | {"x": xs, "y": ys, "marker": marker})
+    if labels:
+        xs, ys, inks, texts = zip(*labels, strict=True)
+        traces.append(styles().labels | {"x": xs, "y": ys, "text": texts, "textfont": {"color": inks}})
+    return traces
+
+
+def _width(text: str) -> float:
+    return LETTER * (len(text) if text.isascii() else sum(1 + (east_asian_width(each) in "WF") for each in text))
+
+
+def _tick_text(tick: Tick) -> str:
+    return f"<b>{tick.heading or ' '}</b><br>{tick.label}"
+
+
+def _ring(ring: Ring, view: Viewport) -> Json:
+    return {
+        "type": "rect",
+        "name": "selected" if ring.is_selection else "related",
+        "x0": ring.left - view.pixel,
+        "x1": ring.right + view.pixel,
+        "y0": ring.top - 2,
+        "y1": ring.top + SOLID + 2,
+        "line": {"color": "var(--text)", "width": 2.5} if ring.is_selection else {"color": "var(--muted)", "width": 1},
+    }
+
+
+def _add_now(layout: Json, now: datetime, view: Viewport) -> None:
+    # To the nearest pixel, so that the figure stays the same until there is a difference to see.
+    x = view.left + round((now.timestamp() - view.left) / view.pixel) * view.pixel
+    line = {"color": "var(--accent)", "width": 1.5}
+    layout["shapes"].append(
+        {"type": "line", "name": "now", "x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1, "line": line}
+    )
+    layout["annotations"].append(
+        {"text": "now", "x": x, "y": 0, "yanchor": "top", "showarrow": False, "bgcolor": "var(--accent)"}
+        | {"font": {"color": "var(--surface)", "size": 10}}
+    )
+
+
+def _heading(band: Band) -> Json:
+    lane = band.lane
+    failed = lane.windows.get(Look.FAILED)
+    heading: Json = {
+        "trigger": lane.trigger,
+        "name": lane.name,
+        "caption": " · ".join([lane.caption, *band.notes]),
+        "top": AXIS_HEIGHT + band.top,
+        "height": band.bottom - band.top,
+    }
+    if failed:
+        latest = padded(lane.grid.window(failed.bounds[-1]), lane.grid.period.nominal * ZOOMED_WINDOWS)
+        heading["failed"] = {"text": f"{len(failed):,} failed", "zoom": _seconds(latest)}
+    return heading
+
+
+def _seconds(span: Span) -> list[int]:
+    return [int(span.start.timestamp()), int(span.end.timestamp())]

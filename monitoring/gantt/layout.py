@@ -1,0 +1,141 @@
+"""Places a scene's boxes. x is Unix time and y is pixels from the top, so that the page can line things up with it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from monitoring.gantt.boxes import Box, group_size
+from monitoring.gantt.scene import Lane, Look, Ranges, Scene
+from monitoring.gantt.solids import solid_boxes
+from monitoring.gantt.stacks import stack
+from monitoring.gantt.viewport import Viewport
+from monitoring.templatetags.console import counted
+from windows.timing import IndexSet
+
+MOST_BOXES = 1500
+MOST_DEPENDENTS = 5  # whose ranges one lane shows
+MOST_ROWS = 7  # of one dependency: a rolling week fits whole
+MOST_LANE_ROWS = 15
+HEADING, SOLID, RANGE, GAP, FOOT = 36, 28, 20, 4, 12  # pixels
+FAILURE_RISE = 4  # a failure stands above its neighbours, for those who cannot tell red from green
+
+
+@dataclass
+class Ring:
+    """An outline round the selected window, or round a stretch that it needs or that needs it."""
+
+    left: float
+    right: float
+    top: float
+    is_selection: bool
+
+
+@dataclass
+class Band:
+    """A lane, placed."""
+
+    lane: Lane
+    top: float
+    bottom: float = 0
+    boxes: list[Box] = field(default_factory=list)
+    rings: list[Ring] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def lay_out(scene: Scene, view: Viewport) -> list[Band]:
+    needed, needing = _neighbours(scene)
+    budget = _fair_share(
+        [_in_sight(lane, view) for lane in scene.lanes]
+        + [sum(map(len, ranges.windows.values())) for ranges in scene.ranges]
+    )
+    bands: list[Band] = []
+    for lane in scene.lanes:
+        band = Band(lane, bands[-1].bottom if bands else 0)
+        own = IndexSet.of(
+            [scene.selected.position] if scene.selected and scene.selected.trigger == lane.trigger else []
+        )
+        _add_windows(band, own, needed[lane.trigger] | needing[lane.trigger], budget, view)
+        _add_ranges(band, scene, budget, view)
+        band.bottom += FOOT
+        bands.append(band)
+    if not any(ring.is_selection for band in bands for ring in band.rings):
+        # With the selection out of sight there is nothing to set apart from the rest.
+        for band in bands:
+            for box in band.boxes:
+                box.is_related = True
+    return bands
+
+
+def _add_windows(band: Band, own: IndexSet, neighbours: IndexSet, budget: int, view: Viewport) -> None:
+    lane, top = band.lane, band.top + HEADING
+    size = group_size(lane.grid.period.nominal, _in_sight(lane, view), budget, view)
+    for box in solid_boxes(lane, size, own | neighbours, view):
+        rise = FAILURE_RISE if box.look is Look.FAILED else 0
+        box.top, box.height = top - rise, SOLID + rise
+        band.boxes.append(box)
+    if any(box.zoom for box in band.boxes):
+        band.notes.append(f"up to {size:,} windows a box")
+    drawn = IndexSet.union(lane.windows.values())
+    for indexes in (neighbours & drawn, own):
+        for part in indexes.within(view.windows(lane.grid)):
+            band.rings.append(Ring(*view.place(lane.grid.span(part), 10), top, is_selection=indexes is own))
+    band.bottom = top + SOLID
+
+
+def _add_ranges(band: Band, scene: Scene, budget: int, view: Viewport) -> None:
+    under = [ranges for ranges in scene.ranges if ranges.upstream is band.lane and any(ranges.windows.values())]
+    shown = _most_telling(under, scene)
+    left_out = sum(len(windows) for ranges in under if ranges not in shown for windows in ranges.windows.values())
+    if shown:
+        band.bottom += GAP / 2
+    for ranges in shown:
+        stacked = stack(ranges, scene.selected, min(MOST_ROWS, MOST_LANE_ROWS // len(shown)), budget, view)
+        left_out += stacked.left_out
+        for row in stacked.rows:
+            for box in row:
+                box.top, box.height = band.bottom + GAP, RANGE
+            band.boxes += row
+            band.bottom += GAP + RANGE
+    if left_out:
+        band.notes.append(f"{counted(left_out, 'more range')} not drawn")
+
+
+def _most_telling(under: Sequence[Ranges], scene: Scene) -> list[Ranges]:
+    """The selected window's dependencies and the blocked ones come first. Those kept stay in their order."""
+
+    def rank(ranges: Ranges) -> tuple[bool, bool]:
+        is_selected = scene.selected is not None and scene.selected.trigger == ranges.dependent.trigger
+        return not is_selected, not ranges.windows.get(Look.RANGE_FAILED)
+
+    kept = sorted(under, key=rank)[:MOST_DEPENDENTS]
+    return [ranges for ranges in under if ranges in kept]
+
+
+def _neighbours(scene: Scene) -> tuple[dict[int, IndexSet], dict[int, IndexSet]]:
+    """By trigger: what the selected window needs, and what needs it."""
+    needed: dict[int, IndexSet] = defaultdict(IndexSet)
+    needing: dict[int, IndexSet] = defaultdict(IndexSet)
+    if scene.selected:
+        trigger, index = scene.selected
+        for ranges in scene.ranges:
+            if ranges.dependent.trigger == trigger:
+                needed[ranges.upstream.trigger] |= IndexSet([ranges.link.needs(index)])
+            if ranges.upstream.trigger == trigger:
+                needing[ranges.dependent.trigger] |= ranges.link.needed_by(IndexSet.of([index]))
+    return needed, needing
+
+
+def _in_sight(lane: Lane, view: Viewport) -> int:
+    among = view.windows(lane.grid)
+    return sum(len(part) for windows in lane.windows.values() for part in windows.within(among))
+
+
+def _fair_share(counts: list[int]) -> int:
+    """The most boxes that any one row may have, when rows that need fewer leave the rest to the others."""
+    spare = MOST_BOXES
+    for done, count in enumerate(sorted(counts)):
+        share = spare // (len(counts) - done)
+        if count > share:
+            return share
+        spare -= count
+    return MOST_BOXES

@@ -1,0 +1,58 @@
+"""Reads a scene from a survey, so its cost follows the windows that have not succeeded and never the history."""
+
+from collections.abc import Sequence
+
+from monitoring.gantt.scene import Lane, Look, Ranges, Scene, WindowRef
+from windows.diagnosis import Survey, windows_by_range_state
+from windows.models import Dependency, Status, Trigger
+from windows.timing import IndexSet, Span
+
+_RANGE_LOOKS = {"failed": Look.RANGE_FAILED, "pending": Look.RANGE_PENDING, "succeeded": Look.RANGE_SUCCEEDED}
+
+
+def read_scene(survey: Survey, triggers: Sequence[Trigger], span: Span, selected: WindowRef | None) -> Scene:
+    """A lane for each trigger, in the order given, and the ranges between them that touch `span`."""
+    survey.cover([trigger.pk for trigger in triggers])
+    # A range is drawn for each window that has opened, and for the selected one even if it has not.
+    drawn = {trigger.pk: survey.opened(trigger) for trigger in triggers}
+    if selected and selected.trigger in drawn:
+        drawn[selected.trigger] |= IndexSet.of([selected.position])
+    edges = [edge for trigger in triggers for edge in trigger.upstreams if edge.upstream_id in drawn]
+    lanes = {}
+    for trigger in triggers:
+        absent = IndexSet([trigger.grid.overlapping(span)]) - survey.opened(trigger)
+        needed = [_needed(edge, drawn[edge.trigger_id], absent) for edge in edges if edge.upstream_id == trigger.pk]
+        lanes[trigger.pk] = _lane(survey, trigger, IndexSet.union([drawn[trigger.pk], *needed]) & absent)
+    ranges = [
+        Ranges(lanes[edge.upstream_id], lanes[edge.trigger_id], edge.link, looks)
+        for edge in edges
+        if (looks := _range_looks(survey, edge, drawn[edge.trigger_id], span))
+    ]
+    return Scene(list(lanes.values()), ranges, selected)
+
+
+def _lane(survey: Survey, trigger: Trigger, rowless: IndexSet) -> Lane:
+    earlier, later = IndexSet.between(0, trigger.first_index), IndexSet.between(trigger.stop_index)
+    windows = {Look[status.name]: survey.having(trigger, status) for status in Status} | {
+        Look.ELSEWHERE: rowless & earlier,
+        Look.NEVER: rowless & later,
+        Look.UNOPENED: rowless - earlier - later,
+    }
+    unit = trigger.frequency.lower()
+    caption = f"every {unit}" if trigger.interval == 1 else f"every {trigger.interval:,} {unit}s"
+    if not trigger.is_started:
+        caption += f" · {trigger.state.lower()}"
+    return Lane(trigger.pk, trigger.name, trigger.grid, windows, survey.unmet(trigger), caption)
+
+
+def _needed(edge: Dependency, dependents: IndexSet, absent: IndexSet) -> IndexSet:
+    return edge.link.needs_of(edge.link.needed_by(absent, dependents.bounds) & dependents)
+
+
+def _range_looks(survey: Survey, edge: Dependency, dependents: IndexSet, span: Span) -> dict[Look, IndexSet]:
+    in_sight = IndexSet([edge.upstream.grid.overlapping(span)])
+    windows = edge.link.needed_by(in_sight, dependents.bounds) & dependents
+    if not windows:
+        return {}
+    by_state = windows_by_range_state(survey, edge, windows.bounds)
+    return {_RANGE_LOOKS[state]: held & windows for state, held in by_state.items()}

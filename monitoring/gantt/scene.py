@@ -1,0 +1,65 @@
+"""What a chart shows, as sets of window indexes. A scene needs no database, so it can describe an unsaved trigger."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import NamedTuple
+
+from windows.timing import Grid, IndexSet, Link
+
+
+class Look(Enum):
+    """How a box is drawn, and its name in words. Worst first: of several merged boxes, the earliest look wins."""
+
+    FAILED = "Failed"
+    CANCELLED = "Cancelled"
+    RETRYING = "Retrying"
+    RUNNING = "Running"
+    QUEUED = "Queued"
+    READY = "Waiting on concurrency"
+    WAITING = "Waiting on dependency"
+    NEVER = "After the trigger’s end"
+    UNOPENED = "Not opened yet"
+    SUCCEEDED = "Succeeded"
+    ELSEWHERE = "Ran elsewhere"
+
+    RANGE_FAILED = "Blocked"
+    RANGE_PENDING = "Pending"
+    RANGE_SUCCEEDED = "Met"
+
+
+class WindowRef(NamedTuple):
+    trigger: int
+    position: int
+
+    def __str__(self) -> str:
+        return f"{self.trigger}:{self.position}"
+
+
+@dataclass(frozen=True, eq=False)
+class Lane:
+    """One trigger. No window is in two of `windows`, and a window in none of them is not drawn."""
+
+    trigger: int
+    name: str
+    grid: Grid
+    windows: Mapping[Look, IndexSet]
+    unmet: IndexSet
+    caption: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Ranges:
+    """One dependency between two lanes. `windows` are the dependent's, by the look of their range."""
+
+    upstream: Lane
+    dependent: Lane
+    link: Link
+    windows: Mapping[Look, IndexSet]
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    lanes: Sequence[Lane]
+    ranges: Sequence[Ranges]
+    selected: WindowRef | None = None

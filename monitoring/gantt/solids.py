@@ -1,0 +1,31 @@
+"""The solid boxes of a lane: one for each window, or for each group of neighbours."""
+
+from monitoring import times
+from monitoring.gantt.boxes import Box, Group, groups, least_width, zoom_to
+from monitoring.gantt.scene import Lane, Look, WindowRef
+from monitoring.gantt.viewport import Viewport
+from monitoring.gantt.wording import window_name
+from monitoring.templatetags.console import counted
+from windows.timing import IndexSet
+
+
+def solid_boxes(lane: Lane, size: int, related: IndexSet, view: Viewport) -> list[Box]:
+    pixels = view.pixels(lane.grid.period.nominal)
+    gap = 0 if size > 1 else 2 if pixels >= 12 else 1
+    return [_box(lane, group, gap, related, view) for group in groups(lane.windows, view.windows(lane.grid), size)]
+
+
+def _box(lane: Lane, group: Group, gap: float, related: IndexSet, view: Viewport) -> Box:
+    look, span = group.look, lane.grid.span(group.indexes)
+    left, right = view.place(span, least_width(look), gap)
+    lines = [lane.name, times.period(span, view.zone)]
+    box = Box(look, left, right, lines, is_related=any(related.within(group.indexes)))
+    if len(group.indexes) > 1:
+        lines.append(f"{counted(group.counts.total(), 'window')}: {group.tally()}")
+        box.zoom = zoom_to(lane.grid.span(group.worst), lane.grid.period.nominal, view)
+        return box
+    lines.append(look.value)
+    box.labels = [f"{window_name(span, view.zone)} · {look.value}", look.value]
+    if look is not Look.NEVER:
+        box.window = WindowRef(lane.trigger, group.indexes.start)
+    return box

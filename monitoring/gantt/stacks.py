@@ -1,0 +1,126 @@
+"""The transparent boxes of one dependency, stacked in a bounded number of rows."""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+from datetime import timedelta
+from math import ceil
+
+from monitoring import times
+from monitoring.gantt.boxes import Box, Group, group_size, groups, least_width, zoom_to
+from monitoring.gantt.scene import Look, Ranges, WindowRef
+from monitoring.gantt.viewport import Viewport
+from monitoring.gantt.wording import window_name
+from monitoring.templatetags.console import counted
+from windows.timing import IndexSet, Span
+
+ROWS_WHEN_SAMPLED = 3
+_SIGNS = {Look.RANGE_FAILED: "✕ ", Look.RANGE_PENDING: "", Look.RANGE_SUCCEEDED: "✓ "}
+_SEVERITY = list(Look).index
+
+
+@dataclass
+class Stack:
+    rows: list[list[Box]]
+    left_out: int
+
+
+def stack(ranges: Ranges, selected: WindowRef | None, most_rows: int, budget: int, view: Viewport) -> Stack:
+    """Every range if they fit. Narrow ones merge. Of ranges that overlap too deeply, the selected and worst stay."""
+    windows = IndexSet.union(ranges.windows.values())
+    if not windows:
+        return Stack([], 0)
+    period = ranges.dependent.grid.period.nominal
+    start, end = ranges.link.span(windows.bounds[-1])
+    length = max(end - start, timedelta(seconds=1))
+    # A tenth of a period is slack for months and clock changes.
+    depth = ceil(length / period - 0.1)
+    size = group_size(max(period, length / most_rows), len(windows), budget, view)
+    if size > 1 and view.pixels(length) < 40:
+        size = group_size(period, len(windows), budget, view)
+        merged = [_merged(ranges, group, selected, view) for group in groups(ranges.windows, windows.bounds, size)]
+        return Stack([merged], 0)
+
+    is_sample = size > 1 or depth > most_rows
+    if is_sample:
+        most_rows = min(most_rows, ROWS_WHEN_SAMPLED)
+        size = max(size, ceil(depth / most_rows))
+    chosen = [(group.look, group.worst.start) for group in groups(ranges.windows, windows.bounds, size)]
+    if is_sample:
+        chosen.sort(key=lambda each: _SEVERITY(each[0]))
+        if selected and selected.trigger == ranges.dependent.trigger:
+            own = [(look, selected.position) for look, held in ranges.windows.items() if selected.position in held]
+            chosen = own + [each for each in chosen if each not in own]
+    rows = _pack(ranges, chosen, selected, most_rows, view)
+    return Stack(rows, len(windows) - sum(map(len, rows)))
+
+
+def _pack(
+    ranges: Ranges, chosen: list[tuple[Look, int]], selected: WindowRef | None, most_rows: int, view: Viewport
+) -> list[list[Box]]:
+    """Each range goes in the first row with room for it, if there is one."""
+    rows: list[list[Box]] = [[] for _ in range(most_rows)]
+    taken: list[list[Span]] = [[] for _ in range(most_rows)]
+    for look, index in chosen:
+        span = _waited_for(ranges, index)
+        for row, spans in zip(rows, taken, strict=True):
+            at = bisect_left(spans, span)
+            if (at == 0 or spans[at - 1].end <= span.start) and (at == len(spans) or span.end <= spans[at].start):
+                spans.insert(at, span)
+                row.insert(at, _single(ranges, look, index, selected, view))
+                break
+    return [row for row in rows if row]
+
+
+def _waited_for(ranges: Ranges, index: int) -> Span:
+    span = ranges.link.span(index)
+    return Span(max(span.start, ranges.upstream.grid.start), span.end)
+
+
+def _single(ranges: Ranges, look: Look, index: int, selected: WindowRef | None, view: Viewport) -> Box:
+    dependent, span, needs = ranges.dependent, _waited_for(ranges, index), ranges.link.needs(index)
+    met = len(needs) - sum(map(len, ranges.upstream.unmet.within(needs)))
+    when, score, sign = window_name(dependent.grid.window(index), view.zone), f"{met:,}/{len(needs):,}", _SIGNS[look]
+    name = dependent.name if len(dependent.name) <= 32 else f"{dependent.name[:31]}…"
+    lines = [
+        f"Needed by {dependent.name} {when}",
+        times.period(span, view.zone),
+        f"{look.value}: {met:,} of {counted(len(needs), 'window')} succeeded",
+    ]
+    labels = [f"needed by {name} {when} · {score}", f"{name} {when} · {score}", f"for {when} · {score}", f"for {when}"]
+    window = WindowRef(dependent.trigger, index)
+    return Box(
+        look,
+        *view.place(span, least_width(look), gap=2),
+        lines,
+        [sign + label for label in labels] + [sign.strip()],
+        window,
+        is_related=window == selected or _holds(ranges, needs, selected),
+    )
+
+
+def _merged(ranges: Ranges, group: Group, selected: WindowRef | None, view: Viewport) -> Box:
+    if len(group.indexes) == 1:
+        return _single(ranges, group.look, group.indexes.start, selected, view)
+    span = _covered(ranges, group.indexes)
+    lines = [
+        f"Needed by {ranges.dependent.name}",
+        times.period(span, view.zone),
+        f"{counted(group.counts.total(), 'range')}: {group.tally()}",
+    ]
+    is_own = selected and selected.trigger == ranges.dependent.trigger and selected.position in group.indexes
+    return Box(
+        group.look,
+        *view.place(span, least_width(group.look), gap=2),
+        lines,
+        zoom=zoom_to(_covered(ranges, group.worst), ranges.dependent.grid.period.nominal, view),
+        is_related=is_own or _holds(ranges, ranges.upstream.grid.overlapping(span), selected),
+    )
+
+
+def _covered(ranges: Ranges, indexes: range) -> Span:
+    first, last = _waited_for(ranges, indexes[0]), _waited_for(ranges, indexes[-1])
+    return Span(min(first.start, last.start), max(first.end, last.end))
+
+
+def _holds(ranges: Ranges, needs: range, selected: WindowRef | None) -> bool:
+    return selected is not None and selected.trigger == ranges.upstream.trigger and selected.position in needs

@@ -1,0 +1,62 @@
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta, tzinfo
+from functools import cached_property
+
+from windows.timing import Grid, Span, Timespan
+
+SHORTEST = timedelta(seconds=5)
+# Far enough inside what a datetime can hold that any zone's offset and any tick's step still fit.
+LIMITS = Span(datetime(1000, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC))
+
+
+def drawable(span: Span) -> Span:
+    """The nearest span that a chart can show, in whole seconds."""
+    start = min(max(span.start, LIMITS.start), LIMITS.end - SHORTEST)
+    end = min(max(span.end, start + SHORTEST), LIMITS.end)
+    return Span(start.replace(microsecond=0), end.replace(microsecond=0))
+
+
+def padded(span: Span, at_least: timedelta, margin: float = 0.06) -> Span:
+    """`span` with a margin on each side, widened about its middle if it is still too short."""
+    length = span.end - span.start
+    extra = Timespan(exact=max(length * margin, (at_least - length) / 2))
+    return drawable(Span((extra * -1).after(span.start), extra.after(span.end)))
+
+
+@dataclass(frozen=True)
+class Viewport:
+    """The time on show, the pixels that it is spread over, and the zone that it is labelled in."""
+
+    span: Span
+    width: int
+    zone: tzinfo = UTC
+
+    @cached_property
+    def left(self) -> float:
+        return self.span.start.timestamp()
+
+    @cached_property
+    def right(self) -> float:
+        return self.span.end.timestamp()
+
+    @cached_property
+    def pixel(self) -> float:
+        """Seconds to a pixel."""
+        return (self.right - self.left) / self.width
+
+    def pixels(self, length: timedelta) -> float:
+        return length.total_seconds() / self.pixel
+
+    def windows(self, grid: Grid) -> range:
+        return grid.overlapping(self.span)
+
+    def place(self, span: Span, at_least: float, gap: float = 0) -> tuple[float, float]:
+        """The left and right of a box, less `gap` pixels, yet with `at_least` pixels of it in sight."""
+        left, right = span.start.timestamp() + gap / 2 * self.pixel, span.end.timestamp() - gap / 2 * self.pixel
+        least = at_least * self.pixel
+        if min(right, self.right) - max(left, self.left) < least:
+            middle = min(max((left + right) / 2, self.left + least / 2), self.right - least / 2)
+            left, right = min(left, middle - least / 2), max(right, middle + least / 2)
+        # Cut well out of sight, where a drag cannot reach: browsers misdraw a path millions of pixels long.
+        reach = self.right - self.left
+        return max(left, self.left - reach), min(right, self.right + reach)

@@ -1,0 +1,24 @@
+"""Times in the few letters that an axis or a box has room for."""
+
+from datetime import UTC, datetime, time, timedelta, tzinfo
+
+from windows.timing import Span
+
+
+def day(local: datetime) -> str:
+    return f"{local:%b} {local.day}"
+
+
+def clock(local: datetime) -> str:
+    """The time of day, with its zone's abbreviation in the hour that a clock change repeats."""
+    text = f"{local.hour:02}:{local.minute:02}" + (f":{local.second:02}" if local.second else "")
+    is_repeated = local.tzinfo is not UTC and local.replace(fold=1 - local.fold).utcoffset() != local.utcoffset()
+    return f"{text} {local.tzname()}" if is_repeated else text
+
+
+def window_name(window: Span, zone: tzinfo) -> str:
+    """Just enough to tell a window from its neighbours."""
+    local = window.start.astimezone(zone)
+    if window.end - window.start < timedelta(hours=23):
+        return clock(local)
+    return day(local) if local.time() == time() else f"{day(local)} {clock(local)}"

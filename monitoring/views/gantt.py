@@ -1,0 +1,114 @@
+"""The Timeline, the Gantt tab of the dependency view, and the figure that each of them polls."""
+
+from collections.abc import Callable
+from functools import wraps
+from hashlib import sha256
+from math import ceil
+from typing import Any
+
+from django.http import HttpResponse, JsonResponse
+from django.shortcuts import render
+from django.utils import timezone
+from django.utils.http import urlencode
+
+from monitoring.access import ConsoleRequest, View, requires
+from monitoring.gantt import framing, lanes, query
+from monitoring.gantt.figure import figure
+from monitoring.gantt.reading import read_scene
+from monitoring.gantt.scene import WindowRef
+from monitoring.gantt.viewport import Viewport
+from monitoring.models import Role
+from monitoring.templatetags.console import counted
+from monitoring.views.window import trigger_at, window_context
+from windows.diagnosis import Survey
+from windows.models import Graph, Status, Trigger, Window
+from windows.refusal import Refusal
+from windows.timing import Span
+
+
+def polled_figure(view: Callable[..., dict[str, Any]]) -> View:
+    """Answers with the view's figure, with 204 if the browser already shows it, or with what is wrong in the URL."""
+
+    @wraps(view)
+    def answer(request: ConsoleRequest, **kwargs: int) -> HttpResponse:
+        try:
+            response = JsonResponse(view(request, **kwargs), json_dumps_params={"separators": (",", ":")})
+        except Refusal as refusal:
+            return JsonResponse({"problem": str(refusal)}, status=400)
+        response["X-Digest"] = digest = sha256(response.content).hexdigest()[:24]
+        return HttpResponse(status=204) if request.headers.get("X-Digest") == digest else response
+
+    return answer
+
+
+@requires(Role.VIEWER)
+def timeline(request: ConsoleRequest) -> HttpResponse:
+    graph = Graph.load()
+    context: dict[str, Any] = {"names": sorted(trigger.name for trigger in graph.values()), "presets": framing.PRESETS}
+    try:
+        chosen = query.triggers(request.GET, graph)
+        page, pages = _paging(request, len(chosen or graph))
+    except Refusal as refusal:
+        return render(request, "monitoring/gantt/timeline.html", context | {"problem": str(refusal)}, status=400)
+    return render(request, "monitoring/gantt/timeline.html", context | {"chosen": chosen, "page": page, "pages": pages})
+
+
+@requires(Role.VIEWER)
+@polled_figure
+def timeline_figure(request: ConsoleRequest) -> dict[str, Any]:
+    survey = Survey(timezone.now())
+    graph = survey.graph
+    ids = {trigger.pk for trigger in query.triggers(request.GET, graph)} or set(graph)
+    triggers = lanes.page_of(graph, ids, _paging(request, len(ids))[0])
+    span = query.span(request.GET, request.zone)
+    preset = "" if span else query.preset(request.GET) or framing.fitting_preset(triggers)
+    span = span or framing.recent(preset, triggers, survey.now)
+    return _drawn(request, survey, triggers, span, query.selection(request.GET, graph)) | {
+        "preset": preset,
+        "notice": _failures_in(graph, ids - {trigger.pk for trigger in triggers}),
+    }
+
+
+@requires(Role.VIEWER)
+def window_gantt(request: ConsoleRequest, trigger_id: int, index: int) -> HttpResponse:
+    return render(request, "monitoring/gantt/window.html", window_context(request, trigger_id, index))
+
+
+@requires(Role.VIEWER)
+@polled_figure
+def window_figure(request: ConsoleRequest, trigger_id: int, index: int) -> dict[str, Any]:
+    survey = Survey(timezone.now())
+    trigger = trigger_at(survey.graph, trigger_id, index)
+    triggers, left_out = lanes.around(survey.graph, trigger)
+    span = query.span(request.GET, request.zone) or framing.explaining(survey, trigger, index)
+    selected = query.selection(request.GET, survey.graph) or WindowRef(trigger_id, index)
+    text = f"Not shown: {counted(left_out, 'more related trigger')}. The Timeline has them all."
+    return _drawn(request, survey, triggers, span, selected) | {
+        "notice": {"text": text, "search": ""} if left_out else None
+    }
+
+
+def _drawn(
+    request: ConsoleRequest, survey: Survey, triggers: list[Trigger], span: Span, selected: WindowRef | None
+) -> dict[str, Any]:
+    view = Viewport(span, query.width(request.GET), request.zone)
+    return figure(read_scene(survey, triggers, span, selected), view, survey.now)
+
+
+def _paging(request: ConsoleRequest, count: int) -> tuple[int, int]:
+    pages = max(ceil(count / lanes.MOST_LANES), 1)
+    return min(query.page(request.GET), pages), pages
+
+
+def _failures_in(graph: Graph, hidden: set[int]) -> dict[str, str] | None:
+    """A failure on another page of lanes must not look like a quiet night."""
+    if not hidden:
+        return None
+    failing = hidden.intersection(Window.objects.having(Status.FAILED).values_list("trigger", flat=True).distinct())
+    names = sorted(graph[pk].name for pk in failing)
+    if not names:
+        return None
+    return {
+        "text": f"Failed windows in {counted(len(names), 'trigger')} on other pages",
+        "search": urlencode({"trigger": names[: lanes.MOST_LANES // 2]}, doseq=True),
+    }

@@ -1,0 +1,89 @@
+// Draws a figure from the server inside a .gantt element. It knows nothing of where the figure came from.
+class GanttDrawing {
+  #figure = null;
+  #pen = document.createElement("canvas").getContext("2d", { willReadFrequently: true });
+
+  constructor(root) {
+    this.root = root;
+    this.plot = root.querySelector(".gantt-plot");
+    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.#figure && this.draw(this.#figure));
+  }
+
+  get range() {
+    return this.plot.layout && [...this.plot.layout.xaxis.range];
+  }
+
+  get selected() {
+    return this.#figure.selected;
+  }
+
+  async draw(figure) {
+    this.#figure = figure;
+    const { data, layout, config } = this.#themed(figure);
+    await Plotly.react(this.plot, data, layout, config);
+    // Plotly cannot dash a bar's outline, so the stylesheet does. Traces are drawn in order.
+    this.plot.querySelectorAll(".barlayer .trace").forEach((trace, at) => (trace.dataset.look = data[at].name));
+    this.#drawHeadings(figure.lanes);
+  }
+
+  // Shows another range at once, with the boxes that are already here.
+  preview(range) {
+    Plotly.relayout(this.plot, { "xaxis.range": range });
+  }
+
+  // The boxes in rows, from the top, each from the left. Positions are pixels within the plot.
+  rows() {
+    const [from, to] = this.range;
+    const { width, margin } = this.plot.layout;
+    const x = (time) => Math.min(Math.max((time - from) / (to - from), 0), 1) * width;
+    const boxes = this.plot.data.flatMap((trace) =>
+      (trace.customdata ?? []).map((target, at) => ({
+        ...target,
+        left: x(trace.base[at]),
+        right: x(trace.base[at] + trace.x[at]),
+        top: margin.t + trace.y[at],
+        bottom: margin.t + trace.y[at] + trace.width[at],
+      })),
+    );
+    boxes.sort((a, b) => a.bottom - b.bottom || a.left - b.left);
+    return [...Map.groupBy(boxes, (box) => box.bottom).values()];
+  }
+
+  // A copy, because Plotly writes in what it is given, with every CSS variable turned into a colour that it can read.
+  #themed({ data, layout, config }) {
+    const style = getComputedStyle(this.root);
+    const colours = {};
+    const colour = (name) => {
+      this.#pen.clearRect(0, 0, 1, 1);
+      this.#pen.fillStyle = style.getPropertyValue(name);
+      this.#pen.fillRect(0, 0, 1, 1);
+      const [red, green, blue, alpha] = this.#pen.getImageData(0, 0, 1, 1).data;
+      return `rgba(${red},${green},${blue},${(alpha / 255).toFixed(3)})`;
+    };
+    const copy = (value, key) => {
+      if (key === "customdata") return value;
+      if (Array.isArray(value)) return value.map((item) => copy(item, key));
+      if (typeof value === "string" && key.endsWith("color")) return (colours[value] ??= colour(value.slice(4, -1)));
+      if (!value || typeof value !== "object") return value;
+      return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, copy(item, name)]));
+    };
+    return copy({ data, layout, config }, "");
+  }
+
+  // Changed in place, so that a heading's button keeps the focus through an update.
+  #drawHeadings(lanes) {
+    const list = this.root.querySelector(".gantt-lanes");
+    const blank = this.root.querySelector("template").content.firstElementChild;
+    while (list.children.length > lanes.length) list.lastElementChild.remove();
+    lanes.forEach((lane, at) => {
+      const item = list.children[at] ?? list.appendChild(blank.cloneNode(true));
+      const [name, failed, caption] = item.children;
+      item.style.top = `${lane.top}px`;
+      name.textContent = name.title = lane.name;
+      caption.textContent = caption.title = lane.caption;
+      failed.hidden = !lane.failed;
+      failed.textContent = lane.failed?.text ?? "";
+      failed.dataset.zoom = JSON.stringify(lane.failed?.zoom ?? null);
+    });
+  }
+}

@@ -1,0 +1,143 @@
+// Keeps the page's chart in step with the URL and the server. The URL is the one record of the time on show.
+(() => {
+  const POLL_MS = 1000;
+  const TIMEOUT_MS = 5000;
+  const RANGE = ["from", "to", "last"];
+  const [EARLIEST, LATEST] = ["1000-01-01", "9000-01-01"].map((day) => Date.parse(day) / 1000);
+  // How far each end of the range goes, in lengths of the range.
+  const MOVES = { earlier: [-0.5, -0.5], later: [0.5, 0.5], in: [0.25, -0.25], out: [-0.5, 0.5] };
+
+  const root = document.getElementById("gantt");
+  const part = (name) => root.querySelector(`.gantt-${name}`);
+  const drawing = new GanttDrawing(root);
+  const afterDrawing = ganttPointing(drawing, { activate, move });
+  let request = null;
+  let digest = "";
+  let isHeld = false;
+  let wanted = null; // a range that was asked for and is not drawn yet
+  let framing = null; // the server's choice for a window, kept so that a repair does not move the chart
+
+  const iso = (time) => new Date(Math.round(Math.min(Math.max(time, EARLIEST), LATEST)) * 1000).toISOString().replace(".000", "");
+  const asParams = ([from, to]) => ({ from: iso(from), to: iso(Math.max(to, from + 5)) });
+
+  function figureUrl() {
+    const params = new URLSearchParams(location.search);
+    if (framing && !params.has("from")) Object.entries(framing).forEach((pair) => params.set(...pair));
+    params.set("width", drawing.plot.clientWidth);
+    return `${root.dataset.figure}?${params}`;
+  }
+
+  async function refresh() {
+    request?.abort();
+    if (isHeld) return;
+    const own = (request = new AbortController());
+    const timer = setTimeout(() => own.abort("timeout"), TIMEOUT_MS);
+    // Asked as htmx asks, so that an expired session answers with where to sign in.
+    const headers = { "X-Digest": digest, "HX-Request": "true", "HX-Current-URL": location.href };
+    let response, body;
+    try {
+      response = await fetch(figureUrl(), { headers, signal: own.signal });
+      if (response.headers.get("Content-Type") === "application/json") body = await response.json();
+    } catch {
+      if (own.signal.aborted && own.signal.reason !== "timeout") return;
+      response = null;
+    } finally {
+      clearTimeout(timer);
+      if (request === own) request = null;
+    }
+    const ok = Boolean(response) && response.status < 500;
+    document.dispatchEvent(new CustomEvent("console:connection", { detail: { ok } }));
+    if (ok) await receive(response, body);
+  }
+
+  async function receive({ status, headers }, body) {
+    if (headers.has("HX-Redirect")) return location.assign(headers.get("HX-Redirect"));
+    part("problem").hidden = status < 400;
+    if (status >= 400) part("problem").textContent = body?.problem ?? "This chart is gone. Its trigger may have been deleted.";
+    if (status !== 200) return;
+    digest = headers.get("X-Digest");
+    wanted = null;
+    const drawn = asParams(body.layout.xaxis.range);
+    const from = new URLSearchParams(location.search).get("from");
+    // A typed time is in the user's zone, and would mean another time to whoever is sent the link.
+    if (from && !from.endsWith("Z")) history.replaceState(null, "", withRange(drawn));
+    if (!from && !("preset" in body)) framing = drawn;
+    showTools(body);
+    await drawing.draw(body);
+    afterDrawing();
+  }
+
+  function showTools({ period, local, preset, notice }) {
+    part("period").textContent = period;
+    const form = part("range");
+    if (!form.closest("[open]")) [form.from.value, form.to.value] = local;
+    root.querySelectorAll("[aria-pressed]").forEach((button) => button.setAttribute("aria-pressed", button.dataset.preset === preset));
+    part("notice").hidden = !notice;
+    if (notice) Object.assign(part("notice").firstElementChild, { textContent: notice.text, search: notice.search });
+  }
+
+  function withRange(range) {
+    const url = new URL(location);
+    RANGE.forEach((name) => url.searchParams.delete(name));
+    Object.entries(range).forEach(([name, value]) => value && url.searchParams.set(name, value));
+    url.search = url.search.replaceAll("%3A", ":");
+    return url.href;
+  }
+
+  function show(range) {
+    if (withRange(range) !== location.href) history.pushState(null, "", withRange(range));
+    digest = "";
+    refresh();
+  }
+
+  function go(range) {
+    wanted = range;
+    show(asParams(range));
+  }
+
+  function move(name) {
+    const range = wanted ?? drawing.range;
+    if (range) go(range.map((end, at) => end + MOVES[name][at] * (range[1] - range[0])));
+  }
+
+  function activate(box) {
+    if (box.zoom) go(box.zoom);
+    else if (box.window) document.dispatchEvent(new CustomEvent("panel:open", { detail: { window: box.window } }));
+  }
+
+  ganttGestures(drawing, {
+    go,
+    hold: () => ((isHeld = true), request?.abort()),
+    release: () => ((isHeld = false), refresh()),
+  });
+  root.addEventListener("click", ({ target }) => {
+    const data = target.closest("button")?.dataset ?? {};
+    if (data.move) move(data.move);
+    if (data.zoom) go(JSON.parse(data.zoom));
+    if ("preset" in data) {
+      framing = null;
+      show({ last: data.preset });
+    }
+  });
+  part("range").addEventListener("submit", (event) => {
+    event.preventDefault();
+    event.target.closest("details").open = false;
+    show(Object.fromEntries(new FormData(event.target)));
+  });
+
+  const filter = document.querySelector(".gantt-filter");
+  filter?.addEventListener("change", ({ target }) => target.type === "checkbox" && filter.requestSubmit());
+  filter?.addEventListener("formdata", ({ formData }) => {
+    const names = formData.getAll("trigger").filter(Boolean);
+    formData.delete("trigger");
+    names.forEach((name) => formData.append("trigger", name));
+    new URLSearchParams(location.search).forEach((value, name) => RANGE.includes(name) && formData.set(name, value));
+  });
+
+  for (const name of ["panel:changed", "console:refresh"]) document.addEventListener(name, refresh);
+  addEventListener("popstate", refresh);
+  // It also fires once at the start, which draws the first chart.
+  let width = 0;
+  new ResizeObserver(() => width !== (width = drawing.plot.clientWidth) && refresh()).observe(drawing.plot);
+  setInterval(() => document.hidden || request || refresh(), POLL_MS);
+})();
