@@ -18,7 +18,7 @@ SECTIONS = {
         "web": "serve",
         "scheduler": "serve",
         "worker": "serve",
-        "drain": "serve",
+        "drain": "drain",
         "migrate": "admin",
     },
     "Define triggers": {

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 import click
 
+from twmonitor.cli.terminal import printable
 from windows.refusal import Refusal
 from windows.timing import format_time, parse_time
 
@@ -23,11 +25,15 @@ class Time(click.ParamType):
         try:
             parse_time(value)
         except ValueError as error:
-            self.fail(str(error).encode("unicode_escape").decode(), param, ctx)
+            self.fail(printable(str(error)), param, ctx)
         return value
 
 
 TIME = Time()
+
+
+def window_arguments(command: Callable[..., None]) -> Callable[..., None]:
+    return click.argument("name", metavar="TRIGGER")(click.argument("time", type=TIME)(command))
 
 
 def moment(trigger: Trigger, time: str) -> datetime:

@@ -1,0 +1,20 @@
+"""Sign-in links that lead to wherever the console is being served."""
+
+from twmonitor import environment
+
+_ADDRESS_FILE = "console-address"
+
+
+def remember_console(url: str) -> None:
+    """A later `user link` is another process, which cannot see this one's --host and --port."""
+    (environment.home() / _ADDRESS_FILE).write_text(url)
+
+
+def sign_in_link(name: str) -> str:
+    from django.conf import settings
+
+    from monitoring.accounts import sign_in_path
+
+    remembered = environment.home() / _ADDRESS_FILE
+    base = remembered.read_text() if remembered.exists() and not environment.text("BASE_URL") else settings.BASE_URL
+    return base + sign_in_path(name)

@@ -1,0 +1,139 @@
+"""Looking at one window."""
+
+from __future__ import annotations
+
+import json
+import re
+import time as clock
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+import click
+
+from twmonitor.cli import times
+from twmonitor.cli.terminal import connect, json_option, note, printable, say, table
+from windows.refusal import Refusal
+from windows.timing import format_time
+
+if TYPE_CHECKING:
+    from windows.diagnosis import RangeState, Survey
+    from windows.models import Attempt, Trigger, Window
+
+FOLLOW_SECONDS = 0.25
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
+
+
+@click.command()
+@times.window_arguments
+@json_option
+def explain(name: str, time: str, as_json: bool) -> None:
+    """Say what a window waits for, and why. It need not have opened yet."""
+    connect()
+    from windows import diagnosis
+
+    survey = diagnosis.Survey(datetime.now(UTC))
+    trigger = survey.graph.named(name)
+    index = times.window_at(trigger, time)
+    if as_json:
+        click.echo(json.dumps(diagnosis.explain(survey, trigger, index), indent=2))
+    else:
+        _tell(survey, trigger, index)
+
+
+@click.command()
+@times.window_arguments
+@click.option("--follow", "-f", is_flag=True, help="Keep printing until the run has finished.")
+@click.option("--all", "all_runs", is_flag=True, help="Include the runs before the latest.")
+def logs(name: str, time: str, follow: bool, all_runs: bool) -> None:
+    """Print the output of a window's latest run, attempt by attempt."""
+    connect()
+    from windows import diagnosis
+    from windows.models import Graph
+
+    trigger = Graph.load().named(name)
+    index = times.window_at(trigger, time)
+    window = _row(trigger, index)
+    if not _attempts(window, all_runs):
+        why = diagnosis.why(diagnosis.Survey(datetime.now(UTC)), trigger, index, window)
+        earlier = " --all shows its earlier runs." if _attempts(window, all_runs=True) else ""
+        message = f"{_title(trigger, index)} has no log. {why}{earlier}"
+        if not follow or (window is None and index < trigger.first_index):
+            raise Refusal(message)
+        note(message)
+    printed = 0
+    while True:
+        # The window is read before its attempts, so once it has finished, none of them is missing.
+        for attempt in _attempts(window, all_runs, after=printed):
+            _print_attempt(attempt, follow)
+            printed = attempt.pk
+        if not follow or (window and window.is_finished):
+            return
+        clock.sleep(FOLLOW_SECONDS)
+        window = _row(Graph.load().named(name), index)
+
+
+def _attempts(window: Window | None, all_runs: bool, after: int = 0) -> list[Attempt]:
+    if window is None:
+        return []
+    attempts = window.all_attempts.filter(pk__gt=after).order_by("pk")
+    return list(attempts if all_runs else attempts.filter(run_id=window.run_id))
+
+
+def _tell(survey: Survey, trigger: Trigger, index: int) -> None:
+    from windows import diagnosis
+
+    window = _row(trigger, index)
+    say(f"{_title(trigger, index)}: {window.status if window else 'not open'}")
+    if why := diagnosis.why(survey, trigger, index, window):
+        say(why)
+    if ranges := [diagnosis.range_of(survey, dependency, index) for dependency in trigger.upstreams]:
+        say()
+        table(["DEPENDS ON", "STATE", "MET", "WINDOWS", "NOTE"], [_range_row(each) for each in ranges])
+    if causes := diagnosis.root_causes(survey, trigger, index):
+        say()
+        table(
+            ["ROOT CAUSE", "REASON", "COUNT", "WINDOWS"],
+            [
+                [each.trigger.name, each.reason, len(each.windows), times.describe(each.trigger, each.windows.bounds)]
+                for each in causes
+            ],
+        )
+
+
+def _range_row(state: RangeState) -> list[object]:
+    upstream, notes = state.dependency.upstream, []
+    if state.clipped:
+        notes.append(f"time before {format_time(upstream.start_time)} is not waited for")
+    if state.never:
+        notes.append("reaches past the upstream's endTime")
+    windows = times.describe(upstream, state.needs) if state.needs else ""
+    return [upstream.name, state.state, f"{state.met:,}/{len(state.needs):,}", windows, "; ".join(notes)]
+
+
+def _print_attempt(attempt: Attempt, follow: bool) -> None:
+    from windows.diagnosis import read_log
+
+    note(
+        f"Attempt {attempt.number} of run {attempt.run_id}, started {format_time(attempt.started_at)} on {attempt.worker}"
+    )
+    position, last = 0, "\n"
+    while True:
+        log = read_log(attempt, position)
+        position, last = log.position, log.text[-1:] or last
+        lines = re.split(r"\r\n?|\n", _COLOUR_CODE.sub("", log.text))
+        click.echo("\n".join(map(printable, lines)), nl=False)
+        if attempt.ended_at or not follow:
+            break
+        clock.sleep(FOLLOW_SECONDS)
+        attempt.refresh_from_db()
+    if last not in "\r\n":
+        say()
+    note(f"Attempt {attempt.number}: {attempt.status}. {attempt.detail}".rstrip())
+
+
+def _row(trigger: Trigger, index: int) -> Window | None:
+    return trigger.windows.filter(index=index).first()
+
+
+def _title(trigger: Trigger, index: int) -> str:
+    return f"{trigger.name} {times.describe(trigger, range(index, index + 1))}"
