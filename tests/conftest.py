@@ -16,7 +16,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-pytest_plugins = ["tests.support.browser"]
+pytest_plugins = ["tests.support.browser", "tests.support.product", "tests.support.world"]
 
 TEST_DATABASE = pytest.StashKey[Postgres]()
 

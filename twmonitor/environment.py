@@ -9,6 +9,15 @@ from typing import Any
 
 from windows.refusal import Refusal
 
+# Read before Django is started under a settings module of ours.
+_THEIR_SETTINGS = {name: value for name, value in os.environ.items() if name == "DJANGO_SETTINGS_MODULE"}
+
+
+def for_jobs() -> dict[str, str]:
+    """The environment that this process was given, less the product's own settings."""
+    ours = ("TWMONITOR_", "DJANGO_SETTINGS_MODULE")
+    return {name: value for name, value in os.environ.items() if not name.startswith(ours)} | _THEIR_SETTINGS
+
 
 def text(name: str, default: str = "") -> str:
     return os.environ.get(f"TWMONITOR_{name}", "").strip() or default

@@ -4,6 +4,7 @@ from windows.models.event import Event, EventKind
 from windows.models.graph import Graph
 from windows.models.pipeline import Pipeline
 from windows.models.process import Scheduler, Worker
+from windows.models.selection import Selection
 from windows.models.trigger import Dependency, State, Trigger, Version
 from windows.models.window import FINISHED, HOLDING_SLOT, UNFINISHED, PastRun, Reason, Run, Status, Window
 
@@ -24,6 +25,7 @@ __all__ = [
     "Reason",
     "Run",
     "Scheduler",
+    "Selection",
     "State",
     "Status",
     "Trigger",

@@ -8,7 +8,7 @@ from windows.models.window import Reason, Status, Window
 class Attempt(models.Model):
     """One execution of a run's job. It is live until `ended_at` is set, and is never changed after that."""
 
-    window = models.ForeignKey(Window, models.CASCADE, related_name="all_attempts")
+    window = models.ForeignKey(Window, models.DO_NOTHING, related_name="all_attempts")
     run_id = models.CharField(max_length=36)
     number = models.PositiveIntegerField(help_text="Within its run, from 1.")
     worker = models.ForeignKey(Worker, models.PROTECT, db_index=False, related_name="attempts")
@@ -27,7 +27,7 @@ class Attempt(models.Model):
 class LogChunk(models.Model):
     """Some of an attempt's output. Where one chunk does not begin at the end of the last, output was dropped."""
 
-    attempt = models.ForeignKey(Attempt, models.CASCADE, db_index=False, related_name="chunks")
+    attempt = models.ForeignKey(Attempt, models.DO_NOTHING, db_index=False, related_name="chunks")
     position = models.BigIntegerField(help_text="How many bytes the job had written before these.")
     data = models.BinaryField()
 

@@ -79,6 +79,12 @@ class Graph(Mapping[int, Trigger]):
         order = TopologicalSorter({pk: self.with_upstreams([pk]) - {pk} for pk in sorted(self.with_ancestors(wanted))})
         return [self[pk] for pk in order.static_order() if pk in wanted and pk in self]
 
+    def __or__(self, other: "Graph") -> "Graph":
+        return Graph(self._triggers | other._triggers)
+
+    def __contains__(self, pk: object) -> bool:
+        return pk in self._triggers
+
     def __getitem__(self, pk: int) -> Trigger:
         return self._triggers[pk]
 

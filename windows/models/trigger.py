@@ -49,6 +49,7 @@ class Trigger(models.Model):
     started_at = models.DateTimeField(null=True, help_text="The latest start. Null if there never was one.")
     first_index = models.BigIntegerField(default=0, help_text="Earlier windows ran elsewhere, and count as met.")
     next_index = models.BigIntegerField(default=0, help_text="Every window from first_index up to this has a row.")
+    opened_early = models.JSONField(default=list, help_text="The index ranges before first_index that reruns opened.")
     next_due_at = models.DateTimeField(null=True, db_index=True, help_text="For the tick to search by: see opens_at.")
 
     upstreams: list["Dependency"]  # what it waits for, in the order of dependsOn, self-dependencies included
@@ -75,6 +76,10 @@ class Trigger(models.Model):
     @property
     def is_started(self) -> bool:
         return self.state == State.STARTED
+
+    @property
+    def has_windows(self) -> bool:
+        return self.next_index > self.first_index or bool(self.opened_early)
 
     @property
     def self_links(self) -> list[Link]:

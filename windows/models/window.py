@@ -87,8 +87,8 @@ class WindowQuerySet(models.QuerySet["Window"]):
         rows = self if Status.SUCCEEDED in statuses else self.unmet()
         return rows.filter(status=statuses[0]) if len(statuses) == 1 else rows.filter(status__in=statuses)
 
-    def because(self, reason: Reason) -> Self:
-        return self.filter(HAS_REASON, reason=reason)
+    def because(self, *reasons: Reason) -> Self:
+        return self.filter(HAS_REASON, reason__in=reasons)
 
     def slices(self, trigger: Trigger, indexes: IndexSet) -> list[Self]:
         """The trigger's windows at `indexes`, as querysets in index order. There is one, unless they are scattered."""
@@ -105,7 +105,7 @@ class WindowQuerySet(models.QuerySet["Window"]):
 class Window(Run):
     """A window that has opened, with the run that counts. Change one only under its trigger's lock."""
 
-    trigger = models.ForeignKey(Trigger, models.CASCADE, db_index=False, related_name="windows")
+    trigger = models.ForeignKey(Trigger, models.DO_NOTHING, db_index=False, related_name="windows")
     index = models.BigIntegerField()
     start = models.DateTimeField()
     end = models.DateTimeField()
@@ -161,7 +161,7 @@ class Window(Run):
 class PastRun(Run):
     """A run that a later one replaced, or a rerun that was cancelled before it started."""
 
-    window = models.ForeignKey(Window, models.CASCADE, related_name="past_runs")
+    window = models.ForeignKey(Window, models.DO_NOTHING, related_name="past_runs")
 
     class Meta:
         indexes = [

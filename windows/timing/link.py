@@ -62,6 +62,14 @@ class Link:
                 found.append(stretch[first:stop])
         return IndexSet(found)
 
+    def clipped(self, among: range) -> IndexSet:
+        """Every window of `among` whose range begins before the upstream's first window."""
+        begins = self.upstream.start
+        stretches = self._even_stretches(range(among.start, self._candidates(Span(begins, begins), among).stop))
+        return IndexSet(
+            each[: bisect_left(each, begins, key=lambda index: self.span(index).start)] for each in stretches
+        )
+
     @cached_property
     def lag(self) -> int:
         """How many windows back the nearest one needed lies, for a self-dependency where that never varies."""

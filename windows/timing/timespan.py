@@ -48,6 +48,12 @@ class Timespan:
             raise ValueError(f'"{text}" is too long. A timespan is at most 100 years.')
         return cls(months, days, timedelta(seconds=seconds)) * (-1 if match["sign"] == "-" else 1)
 
+    @classmethod
+    def of(cls, length: timedelta) -> Self:
+        """An elapsed time, with whole days set apart so that it prints as people write it."""
+        days, rest = divmod(abs(length), DAY)
+        return cls(0, days, rest) * (-1 if length < timedelta(0) else 1)
+
     @property
     def nominal(self) -> timedelta:
         """The usual length: exact, unless a calendar is involved."""

@@ -1,0 +1,135 @@
+"""The real engine, driven step by step on a moved clock. Tests decide how each job ends, so none is spawned."""
+
+from datetime import timedelta
+
+import pytest
+import time_machine
+from django.utils import timezone
+
+from windows import operations
+from windows.diagnosis import Survey, root_causes
+from windows.engine.claiming import Claimant, claim
+from windows.engine.leases import take_lease
+from windows.engine.locks import locked
+from windows.engine.results import record_result
+from windows.engine.tick import tick
+from windows.models import Dependency, Graph, Pipeline, Reason, Trigger, Window
+from windows.names import name_key
+from windows.operations.editing import editing
+from windows.runners.job import SUCCESS, Outcome
+from windows.timing import IndexSet, parse_time
+
+START = parse_time("2026-03-01T00:00:00Z")
+HOUR, DAY = timedelta(hours=1), timedelta(days=1)
+FAILURE = Outcome.failure(Reason.EXIT_CODE, "The job exited with code 1.")
+PREVIOUS_HOUR = ("self", "-01:00:00")
+
+
+class World:
+    """The clock begins at START. Triggers are named by their name, and windows by that and their index."""
+
+    def __init__(self, traveller):
+        self.traveller = traveller
+        self.claimant = self.new_worker()
+
+    @property
+    def now(self):
+        return timezone.now()
+
+    def new_worker(self):
+        return Claimant(take_lease(8, timedelta(seconds=60)))
+
+    def trigger(self, name, *needs, start=True, windows=None, idempotent=False, **fields):
+        """Store a trigger, hourly from START by default. Each of `needs` is a name or (name, offset[, size])."""
+        fields = {"frequency": "Hour", "interval": 1, "start_time": START, "max_concurrency": 50} | fields
+        with editing(self.now) as edit:
+            pipeline = {"command": "true", "workdir": "/", "timeout": HOUR, "idempotent": idempotent}
+            Pipeline.objects.create(name=name, key=name_key(name), **pipeline)
+            trigger = Trigger(name=name, key=name_key(name), pipeline_name=name, **fields)
+            if windows is not None:
+                trigger.end_time = trigger.grid.boundary(windows)
+            trigger.save()
+            self._depend(trigger, needs)
+            edit.changed([trigger.pk])
+        if start:
+            self.start(name)
+        return self[name]
+
+    def edit(self, name, needs=None, **fields):
+        with editing(self.now, "tester") as edit:
+            trigger = edit.graph.named(name)
+            Trigger.objects.filter(pk=trigger.pk).update(**fields)
+            if needs is not None:
+                Dependency.objects.filter(trigger=trigger.pk).delete()
+                self._depend(trigger, needs)
+            edit.changed([trigger.pk])
+
+    def _depend(self, trigger, needs):
+        for position, need in enumerate(needs):
+            name, *timespans = [need] if isinstance(need, str) else need
+            upstream = trigger if name == "self" else Trigger.objects.get(name=name)
+            timespans = dict(zip(["offset", "size"], timespans, strict=False))
+            Dependency.objects.create(trigger_id=trigger.pk, upstream_id=upstream.pk, position=position, **timespans)
+
+    def __getitem__(self, name):
+        return Graph.load().named(name)
+
+    def start(self, name, first=None):
+        pk = self[name].pk
+        return operations.start([pk], "tester", self.now, first and {pk: first}, backfill=True)
+
+    def stop(self, name):
+        operations.stop([self[name].pk], "tester", self.now)
+
+    def rerun(self, name, index):
+        operations.rerun(self[name], index, "tester", self.now)
+
+    def cancel(self, name, index):
+        operations.cancel(self[name], index, "tester", self.now)
+
+    def select(self, **ranges):
+        return {self[name].pk: IndexSet([indexes]) for name, indexes in ranges.items()}
+
+    def carry_out(self, plan):
+        return operations.carry_out(plan, "tester", self.now)
+
+    def tick(self, after=timedelta(0)):
+        """Move the clock on, then tick."""
+        self.traveller.shift(after)
+        tick(self.now)
+
+    def claim(self, claimant=None):
+        """The job that a free worker would take, if any."""
+        with locked([], self.now) as held:
+            return claim(held, claimant or self.claimant).job
+
+    def finish(self, job, outcome=SUCCESS):
+        with locked([job.trigger_id], self.now, Graph.with_dependents) as held:
+            return record_result(held, job.trigger_id, job.attempt_id, outcome)
+
+    def run_all(self, failing=()):
+        """Run whatever can run, one at a time, and list it. The (name, index) pairs in `failing` fail."""
+        ran = []
+        while job := self.claim():
+            ran.append(self.window_of(job))
+            self.finish(job, FAILURE if ran[-1] in failing else SUCCESS)
+        return ran
+
+    def window_of(self, job):
+        return job.trigger_name, Graph.cached()[job.trigger_id].grid.index_at(job.window.start)
+
+    def window(self, name, index):
+        return Window.objects.get(trigger__name=name, index=index)
+
+    def statuses(self, name):
+        return list(Window.objects.filter(trigger__name=name).order_by("index").values_list("status", flat=True))
+
+    def root_causes(self, name, index):
+        causes = root_causes(Survey(self.now), self[name], index)
+        return [(cause.trigger.name, each, cause.reason) for cause in causes for each in cause.windows]
+
+
+@pytest.fixture
+def world(db):
+    with time_machine.travel(START, tick=False) as traveller:
+        yield World(traveller)

@@ -1,0 +1,28 @@
+import click
+
+from twmonitor.cli.serve import slots_option, stop_timeout_option
+from twmonitor.cli.shutdown import Shutdown
+from twmonitor.cli.terminal import connect, counted, say
+from windows.refusal import Refusal
+
+
+@click.command()
+@slots_option
+@stop_timeout_option
+def drain(slots: int, stop_timeout: float | None) -> None:
+    """Run all that can run now, then exit: 0 only if every due window succeeded."""
+    connect()
+    from twmonitor.cli.progress import Backlog
+    from twmonitor.services.engine import Engine
+
+    shutdown = Shutdown()
+    with Backlog() as backlog:
+        engine = Engine(scheduler=True, slots=slots)
+        drained = shutdown.wait(lambda: backlog.is_drained(engine), 0.05)
+    shutdown.stop(engine, stop_timeout)
+    if not drained:
+        raise Refusal("Stopped before all had run.")
+    if left := backlog.unsucceeded():
+        summary = ", ".join(f"{count:,} {status}" for status, count in left.items())
+        raise Refusal(f"Nothing more can run, and not every due window succeeded: {summary}. See `twmonitor runs`.")
+    say(f"Every due window has succeeded; {counted(backlog.total, 'window')} had been outstanding.")

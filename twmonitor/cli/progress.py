@@ -1,0 +1,67 @@
+"""Watching a drain."""
+
+import sys
+from collections import Counter
+from datetime import datetime
+from time import monotonic
+from typing import Self
+
+from django.utils import timezone
+
+from twmonitor.services.engine import Engine
+from windows.diagnosis import Survey
+from windows.diagnosis.survey import UNSUCCEEDED
+from windows.engine.connections import Trouble
+from windows.engine.tick import is_idle
+from windows.models import State
+from windows.timing import IndexSet
+
+
+class Backlog:
+    """Shows a progress bar while it is open, if standard error is a terminal."""
+
+    def __init__(self) -> None:
+        self._idle_at: datetime | None = None
+        self.total = self.unsucceeded().total()
+        self._trouble = Trouble("The drain")
+        self._drawn_at = monotonic()
+        self._bar = None
+        if sys.stderr.isatty():
+            from rich.console import Console
+            from rich.progress import MofNCompleteColumn, Progress
+
+            columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+            self._bar = Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=2)
+            self._task = self._bar.add_task("Windows", total=self.total)
+
+    def __enter__(self) -> Self:
+        if self._bar:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar:
+            self._bar.stop()
+
+    def is_drained(self, engine: Engine) -> bool:
+        with self._trouble.survived():
+            if self._bar and monotonic() - self._drawn_at > 0.5:
+                left = self.unsucceeded().total()
+                self.total = max(self.total, left)
+                self._bar.update(self._task, total=self.total, completed=self.total - left)
+                self._drawn_at = monotonic()
+            now = timezone.now()
+            if not (engine.puller and engine.puller.is_busy) and is_idle(now):
+                self._idle_at = now
+        return self._idle_at is not None
+
+    def unsucceeded(self) -> Counter[str]:
+        """How many due windows are in each status but succeeded. A stopped trigger's are not due."""
+        survey, counts = Survey(self._idle_at or timezone.now()), Counter[str]()
+        survey.cover(survey.graph)
+        for trigger in survey.graph.values():
+            due = IndexSet.between(0, trigger.due_stop(survey.now))
+            counts.update({status.value: len(survey.having(trigger, status) & due) for status in UNSUCCEEDED})
+            if trigger.state != State.STOPPED:
+                counts["not opened"] += len(range(trigger.next_index, trigger.due_stop(survey.now)))
+        return +counts

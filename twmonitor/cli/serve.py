@@ -1,0 +1,113 @@
+"""The commands that keep running."""
+
+import click
+
+from twmonitor import environment
+from twmonitor.cli.shutdown import Shutdown
+from twmonitor.cli.terminal import connect, note, say
+from windows.refusal import Refusal
+
+host_option = click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+port_option = click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
+slots_option = click.option(
+    "--slots", type=click.IntRange(1, 1000), default=8, show_default=True, help="How many jobs to run at once."
+)
+stop_timeout_option = click.option(
+    "--stop-timeout",
+    type=click.FloatRange(0),
+    metavar="SECONDS",
+    help="When told to stop, end the jobs that are still running after this long.  [default: wait for them]",
+)
+
+
+@click.command()
+@click.option("--demo", is_flag=True, help="Run a sample project, in a home of its own.")
+@host_option
+@port_option
+@slots_option
+@stop_timeout_option
+def up(demo: bool, host: str, port: int, slots: int, stop_timeout: float | None) -> None:
+    """Run the console, the scheduler and a worker together."""
+    from twmonitor import demo as sample
+    from twmonitor.services import web
+
+    listener = web.listen(host, port)
+    url = web.address(listener)
+    shell_line = sample.use_demo_home() if demo else None
+    connect()
+    console = web.ConsoleProcess(listener)
+    shutdown = Shutdown()
+    try:
+        from twmonitor.services.engine import Engine
+
+        if demo:
+            sample.set_up_demo()
+        engine = Engine(scheduler=True, slots=slots)
+        _announce(url, first_user="demo" if demo else "admin")
+        if shell_line:
+            say("To use the command line on the demo, paste this into another terminal:")
+            say(f"  {shell_line}")
+        note("Ctrl-C stops it.")
+        console_ended = shutdown.wait(lambda: console.has_ended, 1)
+        shutdown.stop(engine, stop_timeout)
+    finally:
+        console.close()
+    if console_ended:
+        raise Refusal("The console's process ended, so the rest has stopped too.")
+
+
+@click.command()
+@host_option
+@port_option
+@click.option("--processes", type=click.IntRange(1, 64), default=2, show_default=True)
+def web(host: str, port: int, processes: int) -> None:
+    """Run the console alone."""
+    from twmonitor.services import web
+
+    listener = web.listen(host, port)
+    connect()
+    note(f"The console is at {environment.text('BASE_URL') or web.address(listener)}")
+    web.Console(listener, processes).run()
+
+
+@click.command()
+def scheduler() -> None:
+    """Run the scheduler alone. It needs Redis."""
+    _run_part("The scheduler is running.", scheduler=True, slots=0, stop_timeout=None)
+
+
+@click.command()
+@slots_option
+@stop_timeout_option
+def worker(slots: int, stop_timeout: float | None) -> None:
+    """Run a worker alone. It needs Redis."""
+    _run_part(f"The worker is running, with {slots} slots.", scheduler=False, slots=slots, stop_timeout=stop_timeout)
+
+
+def _run_part(greeting: str, *, scheduler: bool, slots: int, stop_timeout: float | None) -> None:
+    if environment.broker_url().startswith("memory"):
+        raise Refusal(
+            "A scheduler and workers in separate processes need Redis. "
+            "Set TWMONITOR_BROKER_URL, or run them together with `twmonitor up`."
+        )
+    connect()
+    from twmonitor.services.engine import Engine
+
+    shutdown = Shutdown()
+    engine = Engine(scheduler=scheduler, slots=slots)
+    note(greeting)
+    shutdown.wait(lambda: False, 60)
+    shutdown.stop(engine, stop_timeout)
+
+
+def _announce(url: str, first_user: str) -> None:
+    from monitoring import accounts
+    from monitoring.models import Role
+
+    url = environment.text("BASE_URL", url).rstrip("/")
+    if accounts.has_users():
+        say(f"The console is at {url}")
+        return
+    accounts.add_user(first_user, Role.ADMIN)
+    say(f"Open this link to sign in. It works once, and `twmonitor user link {first_user}` makes another:")
+    say(f"  {url}{accounts.sign_in_path(first_user)}")

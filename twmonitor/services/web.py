@@ -1,0 +1,92 @@
+"""Serving the console with gunicorn."""
+
+import fcntl
+import os
+import signal
+import socket
+import sys
+import traceback
+from typing import Any
+
+from gunicorn.app.base import BaseApplication
+
+from windows.refusal import Refusal
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE)[0]
+        return socket.create_server(address[:2], family=family, backlog=512)
+    except (OSError, UnicodeError) as error:
+        reason = os.strerror(error.errno) if getattr(error, "errno", -1) > 0 else "no such address"
+        raise Refusal(f"Cannot listen on {host}:{port}: {reason}. Choose another with --host or --port.") from None
+
+
+def address(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+class Console(BaseApplication):  # type: ignore[misc]
+    def __init__(self, listener: socket.socket, processes: int) -> None:
+        self._options = {
+            "bind": f"fd://{listener.detach()}",
+            "workers": processes,
+            "worker_class": "gthread",
+            "threads": 8,
+            "graceful_timeout": 3,
+            "loglevel": "warning",
+            "control_socket_disable": True,
+        }
+        super().__init__()
+
+    def load_config(self) -> None:
+        for name, value in self._options.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> Any:
+        from twmonitor.wsgi import application
+
+        return application
+
+
+class ConsoleProcess:
+    """The console as a child that cannot outlive this process. Make it before any thread or connection."""
+
+    def __init__(self, listener: socket.socket) -> None:
+        held, self._lifeline = os.pipe()
+        sys.stdout.flush()
+        self._pid = os.fork()
+        if self._pid == 0:
+            os.close(self._lifeline)
+            _serve_while_open(held, listener)
+        os.close(held)
+        listener.close()
+
+    @property
+    def has_ended(self) -> bool:
+        if self._pid and os.waitpid(self._pid, os.WNOHANG)[0]:
+            self._pid = 0
+        return not self._pid
+
+    def close(self) -> None:
+        if not self.has_ended:
+            os.kill(self._pid, signal.SIGQUIT)
+            os.waitpid(self._pid, 0)
+        os.close(self._lifeline)
+
+
+def _serve_while_open(pipe: int, listener: socket.socket) -> None:
+    try:
+        # Out of Ctrl-C's reach, so that the console stays up while the worker waits for its jobs.
+        os.setsid()
+        # The kernel sends SIGIO to this whole group when the parent's end of the pipe closes.
+        signal.signal(signal.SIGIO, lambda *_: os._exit(0))
+        fcntl.fcntl(pipe, fcntl.F_SETOWN, -os.getpid())
+        fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_ASYNC)
+        Console(listener, processes=1).run()
+    except Exception:
+        traceback.print_exc()
+    finally:
+        os._exit(0)

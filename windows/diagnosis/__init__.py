@@ -1,0 +1,23 @@
+"""What state windows are in, and why. Nothing here writes."""
+
+from windows.diagnosis.causes import Cause, RootCause, root_causes
+from windows.diagnosis.logs import LogText, read_log
+from windows.diagnosis.ranges import RangeState, range_of, windows_by_range_state
+from windows.diagnosis.reports import explain, window_json
+from windows.diagnosis.sentences import why
+from windows.diagnosis.survey import Survey
+
+__all__ = [
+    "Cause",
+    "LogText",
+    "RangeState",
+    "RootCause",
+    "Survey",
+    "explain",
+    "range_of",
+    "read_log",
+    "root_causes",
+    "why",
+    "window_json",
+    "windows_by_range_state",
+]

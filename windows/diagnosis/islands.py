@@ -1,0 +1,44 @@
+"""Which indexes a query matches, as ranges, without fetching a row for each."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from django.db.models import Count, Max, Min, QuerySet
+
+from windows.models import Window
+from windows.timing import IndexSet
+
+# Fetching this many indexes costs about as much as the queries that would split them further.
+FEW = 2000
+
+
+def islands(rows: QuerySet[Window], field: str) -> dict[tuple[str, int], IndexSet]:
+    """The indexes of `rows`, for each value of `field` and each trigger. An index must lead with those two."""
+    found: dict[tuple[str, int], IndexSet] = {}
+    scattered: dict[str, list[int]] = defaultdict(list)
+    groups = rows.values_list(field, "trigger").annotate(Min("index"), Max("index"), size=Count("*")).order_by()
+    for value, trigger_id, first, last, size in groups:
+        if size <= FEW and size <= last - first:
+            scattered[value].append(trigger_id)
+        else:
+            group = rows.filter(**{field: value}, trigger=trigger_id)
+            found[value, trigger_id] = IndexSet(_split(group, range(first, last + 1), size))
+    for value, trigger_ids in scattered.items():
+        indexes = defaultdict(list)
+        for trigger_id, index in rows.filter(**{field: value}, trigger__in=trigger_ids).values_list("trigger", "index"):
+            indexes[trigger_id].append(index)
+        found |= {(value, trigger_id): IndexSet.of(each) for trigger_id, each in indexes.items()}
+    return found
+
+
+def _split(rows: QuerySet[Window], bounds: range, size: int) -> Iterator[range]:
+    if size >= len(bounds):
+        yield bounds
+    elif size > FEW:
+        left, right = bounds[: len(bounds) // 2], bounds[len(bounds) // 2 :]
+        left_size = rows.filter(index__gte=left.start, index__lt=left.stop).count()
+        yield from _split(rows, left, left_size)
+        yield from _split(rows, right, size - left_size)
+    elif size > 0:
+        inside = rows.filter(index__gte=bounds.start, index__lt=bounds.stop)
+        yield from IndexSet.of(inside.values_list("index", flat=True)).ranges

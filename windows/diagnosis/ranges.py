@@ -1,0 +1,45 @@
+"""The state of a dependency's range: the colour of a transparent box."""
+
+from dataclasses import dataclass
+
+from windows.diagnosis.survey import Survey
+from windows.models import Dependency, Status, Trigger
+from windows.timing import IndexSet, Span
+
+
+@dataclass(frozen=True)
+class RangeState:
+    dependency: Dependency
+    span: Span
+    needs: range
+    clipped: Span | None  # the part of the span before the upstream's first window
+    unmet: IndexSet
+    never: bool  # it reaches past the upstream's last window
+    state: str
+
+    @property
+    def met(self) -> int:
+        return len(self.needs) - len(self.unmet)
+
+
+def range_of(survey: Survey, dependency: Dependency, index: int) -> RangeState:
+    upstream = survey.graph[dependency.upstream_id]
+    span, needs = dependency.link.span(index), dependency.link.needs(index)
+    unmet = IndexSet(survey.unmet(upstream).within(needs))
+    state = "succeeded" if not unmet else "failed" if unmet & _hopeless(survey, upstream) else "pending"
+    clipped = Span(span.start, min(span.end, upstream.grid.start)) if span.start < upstream.grid.start else None
+    never = bool(unmet) and needs.stop > upstream.stop_index
+    return RangeState(dependency, span, needs, clipped, unmet, never, state)
+
+
+def windows_by_range_state(survey: Survey, dependency: Dependency, among: range) -> dict[str, IndexSet]:
+    """The dependent windows of `among`, sorted by the state of their range."""
+    upstream, link = survey.graph[dependency.upstream_id], dependency.link
+    needed = IndexSet([link.needs_of(IndexSet([among])).bounds]) & survey.unmet(upstream)
+    failed = link.needed_by(needed & _hopeless(survey, upstream), among)
+    unmet = link.needed_by(needed, among)
+    return {"failed": failed, "pending": unmet - failed, "succeeded": IndexSet([among]) - unmet}
+
+
+def _hopeless(survey: Survey, trigger: Trigger) -> IndexSet:
+    return survey.having(trigger, Status.FAILED, Status.CANCELLED) | IndexSet.between(trigger.stop_index)

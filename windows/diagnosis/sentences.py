@@ -1,0 +1,81 @@
+"""A window's status, explained in one sentence."""
+
+from collections.abc import Callable
+from datetime import datetime
+
+from windows.diagnosis.causes import Cause, RootCause, root_causes
+from windows.diagnosis.survey import Survey
+from windows.models import State, Status, Trigger, Window
+from windows.timing import format_time
+
+When = Callable[[datetime], str]
+
+_CAUSES_NAMED = 2
+
+
+def why(survey: Survey, trigger: Trigger, index: int, window: Window | None, when: When = format_time) -> str:
+    if window is None:
+        return _why_unopened(survey, trigger, index, when)
+    match window.status:
+        case Status.WAITING:
+            causes = _causes(survey, trigger, index, when)
+            return f"Waiting for {causes}." if causes else "Its dependencies are being checked."
+        case Status.READY if not trigger.is_started:
+            return f"Its dependencies are met, but the trigger is {_halted(trigger)}."
+        case Status.READY:
+            return f"Waiting for a slot: maxConcurrency is {trigger.max_concurrency}."
+        case Status.QUEUED:
+            return "Waiting for a free worker." if survey.workers else "No worker is running."
+        case Status.RUNNING if window.cancelling:
+            return "Cancelled, and waiting for its job to end."
+        case Status.RUNNING:
+            again = ", and it will run again on fresh inputs" if window.next_batch_id else ""
+            return f"Attempt {window.attempts} has been running since {when(window.since)}{again}."
+        case Status.RETRYING if window.wake_at:
+            return f"Retrying at {when(window.wake_at)}. {window.detail}"
+        case Status.FAILED if not window.attempts and (causes := _causes(survey, trigger, index, when)):
+            return f"Timed out waiting for {causes}."
+    return window.detail
+
+
+def describe(cause: RootCause, when: When = format_time) -> str:
+    """Such as "HourlyLoad 2026-03-02T05:00:00Z, which failed"."""
+    trigger, size, first = cause.trigger, len(cause.windows), cause.windows.bounds.start
+    start = when(trigger.grid.boundary(first))
+    subject = f"{trigger.name} {start}" if size == 1 else f"{size:,} windows of {trigger.name} from {start}"
+    is_, was = ("is", "was") if size == 1 else ("are", "were")
+    predicate = {
+        Cause.FAILED: "which failed",
+        Cause.CANCELLED: f"which {was} cancelled",
+        Cause.ENDED: f"which {is_} past that trigger's endTime and will never run",
+        Cause.STOPPED: f"whose trigger is {trigger.state.lower()}",
+        Cause.NOT_DUE: f"due by {when(trigger.due_at(cause.windows.bounds[-1]))}",
+        Cause.IN_PROGRESS: f"which {is_} in progress",
+    }[cause.reason]
+    return f"{subject}, {predicate}"
+
+
+def _causes(survey: Survey, trigger: Trigger, index: int, when: When) -> str:
+    causes = root_causes(survey, trigger, index)
+    named = [describe(cause, when) for cause in causes[:_CAUSES_NAMED]]
+    if others := sum(len(cause.windows) for cause in causes[_CAUSES_NAMED:]):
+        named.append(f"{others:,} more")
+    return "; and ".join(filter(None, ["; ".join(named[:-1]), *named[-1:]]))
+
+
+def _why_unopened(survey: Survey, trigger: Trigger, index: int, when: When) -> str:
+    if index < trigger.first_index:
+        return "It is from before this trigger took over, and counts as met."
+    if index >= trigger.stop_index:
+        return "It ends after the trigger's endTime, so it will never run."
+    if not trigger.is_started:
+        return f"Not opened: the trigger is {_halted(trigger)}."
+    if index >= trigger.due_stop(survey.now):
+        return f"Not due until {when(trigger.due_at(index))}."
+    return "Due, and waiting for the scheduler to open it."
+
+
+def _halted(trigger: Trigger) -> str:
+    if trigger.state == State.STOPPED and not trigger.state_reason:
+        return "stopped"
+    return f"{trigger.state.lower()} ({trigger.state_reason.rstrip('.')})"

@@ -1,0 +1,91 @@
+"""Applying a batch, a bounded step at a time. Hold its triggers and all their descendants."""
+
+from datetime import datetime
+
+from windows.diagnosis import Survey
+from windows.diagnosis.causes import timed_out_behind
+from windows.engine.locks import Held, locked
+from windows.engine.opening import open_early
+from windows.engine.reruns import cancel_windows, rerun_windows
+from windows.engine.waiting import STEP
+from windows.models import Action, Batch, Event, EventKind, Graph, Reason, Selection, Status, Trigger, Window
+from windows.models.selection import count, merged
+from windows.models.statements import update
+from windows.timing import IndexSet
+
+
+def new_batch(held: Held, action: Action, windows: Selection, actor: str) -> Batch:
+    # Reruns go upstream first, so that none starts on inputs that are about to be replaced. The others go downstream
+    # first, so that a success which they bring about releases nothing that they have yet to reach.
+    triggers = Graph.load().upstream_first(windows)
+    pending = [[trigger.pk, windows[trigger.pk].to_json()] for trigger in triggers]
+    pending = pending if action == Action.RERUN else pending[::-1]
+    return Batch.objects.create(
+        action=action, actor=actor, created_at=held.now, size=count(windows), pending=pending or None
+    )
+
+
+def advance(held: Held, batch: Batch) -> None:
+    pending, room, met = list(batch.pending or []), STEP, []
+    while pending and room:
+        pk, pairs = pending.pop(0)
+        indexes = IndexSet.from_json(pairs)
+        step = indexes.head(room) if batch.action == Action.RERUN else indexes.tail(room)
+        room -= len(step)
+        if rest := indexes - step:
+            pending.insert(0, [pk, rest.to_json()])
+        met.append({pk: _apply(held, batch, held.graph[pk], step)})
+    batch.pending = pending or None
+    batch.save(update_fields=["pending"])
+    revive_behind(held, merged(*met), batch.actor)
+
+
+def advance_stored(batch: Batch, now: datetime, *, wait: bool) -> None:
+    """Take the next step in a transaction of its own, and bring `batch` up to date."""
+    trigger_ids = {pk for pk, _ in batch.pending or []}
+    with locked(trigger_ids, now, Graph.with_descendants, wait=wait) as held:
+        if wait or held.graph:
+            batch.refresh_from_db(fields=["pending"])
+            advance(held, batch)
+
+
+def forget_triggers(trigger_ids: set[int]) -> None:
+    """Take deleted triggers out of every batch."""
+    for batch in Batch.objects.filter(pending__isnull=False):
+        batch.pending = [entry for entry in batch.pending or [] if entry[0] not in trigger_ids] or None
+        batch.save(update_fields=["pending"])
+
+
+def revive_behind(held: Held, unblocked: Selection, actor: str) -> None:
+    """Bring back the runs that timed out behind windows which no longer block them."""
+    if unblocked and Window.objects.because(Reason.DEPENDENCY_TIMEOUT).exists():
+        revive(held, timed_out_behind(Survey(held.now), unblocked), actor)
+
+
+def revive(held: Held, timed_out: Selection, actor: str) -> None:
+    if timed_out:
+        batch = new_batch(held, Action.RERUN, timed_out, actor)
+        record_revivals(held, timed_out, actor, batch)
+        advance(held, batch)
+
+
+def record_revivals(held: Held, timed_out: Selection, actor: str, batch: Batch | None) -> None:
+    for pk, indexes in timed_out.items():
+        detail = "Brought back after its dependency time-out."
+        Event.record(
+            EventKind.RERUN, held.graph[pk], held.now, actor=actor, windows=indexes, batch=batch, detail=detail
+        )
+
+
+def _apply(held: Held, batch: Batch, trigger: Trigger, indexes: IndexSet) -> IndexSet:
+    """Returns the windows that became met."""
+    if batch.action == Action.CANCEL:
+        unfinished = [window for window in Window.objects.at(trigger, indexes) if not window.is_finished]
+        return cancel_windows(held, trigger, unfinished, batch.actor)
+    trigger = open_early(held, trigger, indexes)
+    windows = [window for window in Window.objects.at(trigger, indexes) if window.batch_id != batch.pk]
+    for window in windows:
+        if window.status == Status.RUNNING:
+            update(Window, window.pk, next_batch_id=batch.pk)
+    rerun_windows(held, trigger, [window for window in windows if window.is_finished], batch.pk)
+    return IndexSet()

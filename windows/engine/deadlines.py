@@ -1,0 +1,60 @@
+"""What happens when a run's `wake_at` comes: a retry is due, or a wait has lasted its time-out."""
+
+from collections import defaultdict
+from datetime import datetime
+
+from windows.diagnosis import Survey
+from windows.diagnosis.causes import impact, root_causes_of
+from windows.engine.blockers import NOT_WAITING, Blockers, deadline
+from windows.engine.locks import Held
+from windows.engine.waiting import STEP
+from windows.models import Event, EventKind, Reason, State, Status, Trigger, Window
+from windows.models.selection import NONE, merged
+from windows.models.statements import update
+from windows.timing import IndexSet, Timespan
+
+
+def overdue(now: datetime) -> dict[int, list[int]]:
+    """The ids of windows whose time has come, by trigger id."""
+    rows = Window.objects.filter(wake_at__lte=now).exclude(trigger__state=State.DISABLED).order_by("wake_at")
+    found = defaultdict(list)
+    for trigger_id, window_id in rows.values_list("trigger", "id")[:STEP]:
+        found[trigger_id].append(window_id)
+    return found
+
+
+def meet_deadlines(held: Held, trigger: Trigger, window_ids: list[int]) -> None:
+    blockers, expired = Blockers(), {}
+    rows = Window.objects.filter(pk__in=window_ids).values_list("id", "index", "status", "wake_at")
+    for window_id, index, status, wake_at in rows:
+        if wake_at is None or wake_at > held.now:
+            continue
+        if status == Status.RETRYING:
+            update(Window, window_id, **blockers.placement(trigger, index, held.now))
+            held.to_fill.add(trigger.pk)
+        else:
+            expired[index] = window_id
+    if expired:
+        _time_out(held, trigger, expired)
+
+
+def _time_out(held: Held, trigger: Trigger, expired: dict[int, int]) -> None:
+    """Fail the runs that wait behind something that will not clear by itself. The others get another time-out."""
+    survey, indexes = Survey(held.now), IndexSet.of(expired)
+    causes = root_causes_of(survey, {trigger.pk: indexes})
+    stuck = merged(*({cause.trigger.pk: cause.windows} for cause in causes if not cause.reason.clears_itself))
+    failing = impact(survey, stuck).get(trigger.pk, NONE) & indexes
+    Window.objects.filter(pk__in=[expired[index] for index in indexes - failing]).update(
+        wake_at=deadline(trigger, held.now)
+    )
+    if failing and trigger.dependency_timeout:
+        detail = f"Its dependencies were not met within {Timespan.of(trigger.dependency_timeout)}."
+        Window.objects.filter(pk__in=[expired[index] for index in failing]).update(
+            status=Status.FAILED,
+            reason=Reason.DEPENDENCY_TIMEOUT,
+            detail=detail,
+            ended_at=held.now,
+            since=held.now,
+            **NOT_WAITING,
+        )
+        Event.record(EventKind.FAILED, trigger, held.now, windows=failing, detail=detail)

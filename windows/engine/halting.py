@@ -1,0 +1,40 @@
+"""Taking a trigger out of service, by a person's stop or because the engine cannot process it."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import InterfaceError, OperationalError, connection
+
+from windows.engine.locks import Held
+from windows.engine.slots import empty_slots
+from windows.models import Event, EventKind, State, Status, Trigger, Window
+
+log = logging.getLogger(__name__)
+
+# The database's trouble, not a trigger's: the same work is simply tried again.
+OUTAGE = (OperationalError, InterfaceError)
+
+
+def halt(held: Held, trigger: Trigger, state: State, reason: str) -> None:
+    """Open and start nothing more. Running jobs finish."""
+    held.revise(trigger, state=state, state_reason=reason, next_due_at=None)
+    empty_slots(trigger, held.now)
+    Window.objects.filter(trigger=trigger.pk).having(Status.WAITING).update(wake_at=None)
+
+
+@contextmanager
+def disabling_on_error(held: Held, trigger: Trigger) -> Iterator[None]:
+    """Keep one trigger's fault from undoing what the transaction does for others."""
+    try:
+        yield
+    except OUTAGE:
+        raise
+    except Exception as error:
+        if connection.needs_rollback:
+            raise
+        if held.graph[trigger.pk].state != State.DISABLED:
+            reason = f"{type(error).__name__}: {error}"[:500]
+            log.error("Trigger %s is disabled, because processing it failed. %s", trigger.name, reason)
+            halt(held, trigger, State.DISABLED, reason)
+            Event.record(EventKind.DISABLED, trigger, held.now, detail=reason)

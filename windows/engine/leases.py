@@ -1,0 +1,44 @@
+"""Workers' leases, by the database's clock, and the rescue of attempts whose lease has ended."""
+
+import os
+import socket
+from datetime import datetime, timedelta
+
+from django.db.models import F
+from django.db.models.functions import Now
+
+from windows.engine.locks import locked, writing
+from windows.engine.results import record_result
+from windows.models import Attempt, Graph, Reason, Worker
+from windows.runners.job import Outcome
+
+
+def take_lease(slots: int, lease: timedelta) -> int:
+    with writing():
+        return Worker.objects.create(host=socket.gethostname(), pid=os.getpid(), slots=slots, lease=lease).pk
+
+
+def renew_lease(worker_id: int, *, stopping: bool = False) -> bool:
+    with writing():
+        return Worker.objects.filter(pk=worker_id, ended=False).update(seen_at=Now(), stopping=stopping) == 1
+
+
+def end_lease(worker_id: int) -> None:
+    with writing():
+        Worker.objects.filter(pk=worker_id).update(ended=True)
+
+
+def revoke_expired_leases() -> None:
+    """By now each one's guardian has killed its jobs, which it does at 80% of the lease."""
+    expired = Worker.objects.filter(ended=False, seen_at__lt=Now() - F("lease"))
+    if expired.exists():
+        with writing():
+            expired.update(ended=True)
+
+
+def rescue_attempts(now: datetime) -> None:
+    lost = Attempt.objects.filter(ended_at=None, worker__ended=True)
+    for pk, trigger_id, host, pid in list(lost.values_list("pk", "window__trigger", "worker__host", "worker__pid")):
+        outcome = Outcome.failure(Reason.WORKER_LOST, f"Its worker, process {pid} on {host}, was lost.")
+        with locked([trigger_id], now, Graph.with_dependents, wait=False) as held:
+            record_result(held, trigger_id, pk, outcome)

@@ -1,0 +1,50 @@
+"""Giving windows their rows."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from windows.engine.blockers import Blockers
+from windows.engine.locks import Held
+from windows.models import Reason, Status, Trigger, Window
+from windows.models.statements import update
+from windows.timing import IndexSet
+
+# A window this fresh is newly due even if, on a grid of seconds, the next one is due as well.
+_FRESH = timedelta(minutes=1)
+
+
+def open_due(held: Held, trigger: Trigger, limit: int) -> None:
+    """Open up to `limit` due windows, oldest first."""
+    now, blockers = held.now, Blockers()
+    due = range(trigger.next_index, trigger.due_stop(now))[:limit]
+    windows = [
+        _row(trigger, index, now, urgent=_is_newly_due(trigger, index, now), **blockers.placement(trigger, index, now))
+        for index in due
+    ]
+    Window.objects.bulk_create(windows)
+    next_index = trigger.next_index + len(due)
+    update(Trigger, trigger.pk, next_index=next_index, next_due_at=trigger.opens_at(next_index))
+    held.to_fill.add(trigger.pk)
+
+
+def open_early(held: Held, trigger: Trigger, indexes: IndexSet) -> Trigger:
+    """Give rows to windows from before a take-over, so that they can be rerun. They still count as met."""
+    opened = IndexSet.from_json(trigger.opened_early)
+    new = (indexes & IndexSet.between(0, trigger.first_index)) - opened
+    if not new:
+        return trigger
+    result = {"status": Status.SUCCEEDED, "reason": Reason.ELSEWHERE, "detail": "It ran before this trigger took over."}
+    Window.objects.bulk_create(_row(trigger, index, held.now, since=held.now, **result) for index in new)
+    return held.revise(trigger, opened_early=(opened | new).to_json())
+
+
+def _row(trigger: Trigger, index: int, now: datetime, **fields: Any) -> Window:
+    start, end = trigger.grid.window(index)
+    return Window(trigger_id=trigger.pk, index=index, start=start, end=end, created_at=now, **fields)
+
+
+def _is_newly_due(trigger: Trigger, index: int, now: datetime) -> bool:
+    due_at = trigger.due_at(index)
+    if trigger.started_at is None or due_at < trigger.started_at:
+        return False
+    return now - due_at < _FRESH or trigger.due_at(index + 1) > now

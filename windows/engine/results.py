@@ -1,0 +1,76 @@
+"""Ending an attempt, and deciding what becomes of its run."""
+
+from typing import Any, NamedTuple
+
+from django.db.models import QuerySet
+
+from windows.engine.blockers import Blockers
+from windows.engine.locks import Held
+from windows.engine.reruns import rerun_windows
+from windows.engine.waiting import wake_watchers
+from windows.models import Attempt, Event, EventKind, Reason, Status, Trigger, Window
+from windows.models.statements import compiled, update
+from windows.runners.job import CANCELLED, Outcome
+from windows.timing import IndexSet
+
+FREE_RETRIES = 3
+
+
+class _LiveRun(NamedTuple):
+    window_id: int
+    position: int
+    cancelling: bool
+    next_batch_id: int | None
+    failures: int
+    losses: int
+
+
+def record_result(held: Held, trigger_id: int, attempt_id: int, outcome: Outcome) -> bool:
+    """Hold the trigger and its dependents. The first result for an attempt stands; a later one gives False."""
+    if trigger_id not in held.graph or not (rows := _live_run(attempt_id)):
+        return False
+    trigger, run = held.graph[trigger_id], _LiveRun._make(rows[0])
+    update(Attempt, attempt_id, ended_at=held.now, **_result(outcome))
+    held.to_fill.add(trigger_id)
+    if outcome.status == Status.FAILED:
+        if run.cancelling:
+            outcome = CANCELLED
+        elif not run.next_batch_id and _retry(held, trigger, run, outcome):
+            return True
+    update(Window, run.window_id, ended_at=held.now, since=held.now, cancelling=False, **_result(outcome))
+    this = IndexSet.of([run.position])
+    if run.next_batch_id:
+        rerun_windows(held, trigger, [Window.objects.get(pk=run.window_id)], run.next_batch_id)
+    elif outcome.status == Status.SUCCEEDED:
+        wake_watchers(held, trigger, this)
+    elif outcome.status == Status.FAILED:
+        Event.record(EventKind.FAILED, trigger, held.now, windows=this, detail=outcome.detail)
+    return True
+
+
+def _retry(held: Held, trigger: Trigger, run: _LiveRun, outcome: Outcome) -> bool:
+    idempotent = trigger.pipeline is not None and trigger.pipeline.idempotent
+    if outcome.reason == Reason.NOT_STARTED:
+        charge = {}
+    elif outcome.reason == Reason.WORKER_LOST and idempotent and run.losses < FREE_RETRIES:
+        charge = {"losses": run.losses + 1}
+    elif run.failures < trigger.retry_count:
+        charge = {"failures": run.failures + 1}
+    else:
+        return False
+    if "failures" in charge and trigger.retry_interval:
+        place = {"status": Status.RETRYING, "since": held.now, "wake_at": held.now + trigger.retry_interval}
+    else:
+        place = Blockers().placement(trigger, run.position, held.now)
+    update(Window, run.window_id, detail=outcome.detail, **charge, **place)
+    return True
+
+
+def _result(outcome: Outcome) -> dict[str, Any]:
+    return {"status": outcome.status, "reason": outcome.reason, "detail": outcome.detail}
+
+
+@compiled
+def _live_run(attempt_id: int) -> QuerySet[Attempt, Any]:
+    fields = ("id", "index", "cancelling", "next_batch", "failures", "losses")
+    return Attempt.objects.filter(pk=attempt_id, ended_at=None).values_list(*(f"window__{name}" for name in fields))

@@ -1,0 +1,66 @@
+"""The tick: all that happens because time has passed. Any number of processes may run it at once."""
+
+from collections.abc import Callable, Collection
+from datetime import datetime
+from itertools import islice
+
+from django.db import transaction
+
+from windows.engine.batches import advance_stored
+from windows.engine.deadlines import meet_deadlines, overdue
+from windows.engine.halting import disabling_on_error
+from windows.engine.leases import rescue_attempts
+from windows.engine.locks import Held, locked
+from windows.engine.opening import open_due
+from windows.engine.waiting import STEP, check_unchecked, triggers_with_unchecked_runs
+from windows.models import HOLDING_SLOT, Batch, State, Status, Trigger, Window
+
+_TRIGGERS_PER_TRANSACTION = 25
+
+
+def tick(now: datetime) -> None:
+    # Newest first and a share each, so that backfills, however many, do not delay a window that has just come due.
+    due = list(Trigger.objects.filter(next_due_at__lte=now).order_by("-next_due_at").values_list("pk", flat=True))
+    _for_each(due, now, lambda held, trigger: _open(held, trigger, max(STEP // len(due), 2)))
+    _for_each(triggers_with_unchecked_runs(), now, check_unchecked)
+    for batch in Batch.objects.filter(pending__isnull=False).order_by("pk")[:3]:
+        advance_stored(batch, now, wait=False)
+    windows = overdue(now)
+    _for_each(windows, now, lambda held, trigger: meet_deadlines(held, trigger, windows[trigger.pk]))
+    rescue_attempts(now)
+
+
+def has_queued_runs() -> bool:
+    return Window.objects.having(Status.QUEUED).exists()
+
+
+def is_idle(now: datetime) -> bool:
+    """Whether nothing more can run until another window comes due or a person acts."""
+
+    def is_busy() -> bool:
+        return (
+            Window.objects.having(*HOLDING_SLOT).exists()
+            or Window.objects.having(Status.RETRYING).filter(trigger__state=State.STARTED).exists()
+            or Trigger.objects.filter(next_due_at__lte=now).exists()
+            or Batch.objects.filter(pending__isnull=False).exists()
+            or Trigger.objects.filter(pk__in=triggers_with_unchecked_runs(), state=State.STARTED).exists()
+            or bool(overdue(now))
+        )
+
+    # Twice, because work may move from a place not yet looked at to one that has been.
+    return not (is_busy() or is_busy())
+
+
+def _open(held: Held, trigger: Trigger, limit: int) -> None:
+    if trigger.is_started:
+        open_due(held, trigger, limit)
+
+
+def _for_each(trigger_ids: Collection[int], now: datetime, step: Callable[[Held, Trigger], None]) -> None:
+    """A trigger that somebody holds is left for the next tick."""
+    remaining = iter(trigger_ids)
+    while group := list(islice(remaining, _TRIGGERS_PER_TRANSACTION)):
+        with locked(group, now, wait=False) as held:
+            for trigger in list(held.graph.values()):
+                with disabling_on_error(held, trigger), transaction.atomic():
+                    step(held, trigger)

@@ -1,0 +1,194 @@
+"""A worker: slots that pull runs from the database, and the beat that keeps their lease."""
+
+import logging
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import timedelta
+from math import inf
+from threading import BoundedSemaphore, Event, Lock, Thread
+
+from django.db import connection
+from django.utils import timezone
+
+from windows.engine.claiming import Claim, Claimant, claim
+from windows.engine.connections import Trouble, release_connection
+from windows.engine.leases import end_lease, renew_lease, take_lease
+from windows.engine.locks import locked, writing
+from windows.engine.logs import save_output
+from windows.engine.results import record_result
+from windows.models import Attempt, Graph, Reason
+from windows.runners.command import run_command
+from windows.runners.job import CANCELLED, Job, Outcome
+from windows.runners.spawner import Spawner
+
+log = logging.getLogger(__name__)
+
+SHUT_DOWN = Outcome.failure(Reason.WORKER_LOST, "Its worker was shut down before the job had finished.")
+NEVER_STARTED = Outcome.failure(Reason.NOT_STARTED, "The database connection broke as the attempt was claimed.")
+
+# Fewer than the connection pool holds, so that the beat and the tick always get one.
+_TRANSACTIONS_AT_ONCE = 4
+
+
+@dataclass(eq=False)
+class _Slot:
+    claiming: Job | None = None  # while its claim commits
+    job: Job | None = None  # from then until its result has committed
+
+
+class Puller:
+    def __init__(self, slots: int, lease: timedelta, environment: Mapping[str, str]) -> None:
+        self._size, self._lease = slots, lease
+        self._period = min(lease.total_seconds() / 5, 1.0)
+        # A frozen process may hold SQLite's one write lock, and must lose it before the others lose their leases.
+        frozen_after = lease.total_seconds() / 2 if connection.vendor == "sqlite" else inf
+        self._spawner = Spawner(environment, frozen_after)
+        self._claimant = Claimant(worker_id=0)
+        self._leased_until = -inf
+        self._slots: set[_Slot] = set()
+        self._slots_lock = Lock()
+        self._threads = ThreadPoolExecutor(slots, "slot")
+        self._transactions = BoundedSemaphore(_TRANSACTIONS_AT_ONCE)
+        self._trouble = Trouble("The worker")
+        self._stopping = self._ending = False
+        self._closed = Event()
+        self._renew()
+        self._beats = [
+            Thread(target=self._repeat, args=[step], daemon=True) for step in (self._beat, self._spawner.pulse)
+        ]
+        for thread in self._beats:
+            thread.start()
+
+    @property
+    def jobs(self) -> list[Job]:
+        with self._slots_lock:
+            return [job for slot in self._slots if (job := slot.job)]
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._slots)
+
+    def wake(self) -> None:
+        """Have one free slot look for work. If it finds more than it can take, it wakes the next."""
+        with self._slots_lock:
+            if self._stopping or len(self._slots) >= self._size:
+                return
+            self._slots.add(slot := _Slot())
+            self._threads.submit(self._pull, slot)
+
+    def stop_claiming(self) -> None:
+        with self._slots_lock:
+            self._stopping = True
+
+    def end_jobs(self) -> None:
+        self._ending = True
+        for job in self.jobs:
+            job.interruption.request(SHUT_DOWN)
+
+    def close(self) -> None:
+        """Wait for the jobs and their results, then give up the lease."""
+        self.stop_claiming()
+        self._threads.shutdown()
+        self._closed.set()
+        for thread in self._beats:
+            thread.join()
+        self._spawner.close()
+        with self._trouble.survived():
+            end_lease(self._claimant.worker_id)
+
+    def _pull(self, slot: _Slot) -> None:
+        try:
+            found = self._find_work(slot)
+            while found.job:
+                if found.more:
+                    self.wake()
+                found = self._hand_in(slot, found.job, self._run(found.job))
+                if found.more and not found.job:
+                    found = self._find_work(slot)
+        finally:
+            with self._slots_lock:
+                self._slots.remove(slot)
+
+    def _find_work(self, slot: _Slot) -> Claim:
+        # Claims skip locked triggers. A lock is usually gone in a moment; if not, the next tick wakes a slot again.
+        for _ in range(50):
+            found = self._turn(slot, None, claiming=True) or Claim(None, False)
+            if found.job or not found.more:
+                break
+            time.sleep(0.005)
+        return found
+
+    def _run(self, job: Job) -> Outcome:
+        if self._ending:
+            return Outcome.failure(Reason.NOT_STARTED, "Its worker was shut down before the job had started.")
+        try:
+            return run_command(job, self._spawner)
+        except Exception as error:
+            return Outcome.failure(Reason.CANNOT_START, f"The worker could not run the job: {error!r}.")
+
+    def _hand_in(self, slot: _Slot, job: Job, outcome: Outcome) -> Claim:
+        """A result is never given up on: it is offered until the database takes it."""
+        if found := self._turn(slot, (job, outcome), claiming=True):
+            return found
+        while not self._turn(slot, (job, outcome), claiming=False):
+            time.sleep(self._period / 2)
+        return Claim(None, True)
+
+    def _turn(self, slot: _Slot, result: tuple[Job, Outcome] | None, *, claiming: bool) -> Claim | None:
+        """One transaction that records a result and claims the next run, or None if it failed."""
+        found = Claim(None, False)
+        with self._transactions, self._trouble.survived():
+            try:
+                with locked([result[0].trigger_id] if result else [], timezone.now(), Graph.with_dependents) as held:
+                    if result:
+                        job, outcome = result
+                        if job.trigger_id in held.graph:
+                            save_output(job)
+                        record_result(held, job.trigger_id, job.attempt_id, outcome)
+                    if claiming and not self._stopping and time.monotonic() < self._leased_until:
+                        found = claim(held, self._claimant)
+                    slot.claiming = found.job
+                slot.job = found.job
+                return found
+            finally:
+                slot.claiming = None
+                release_connection()
+        return None
+
+    def _repeat(self, step: Callable[[], None]) -> None:
+        while not self._closed.wait(self._period):
+            with self._trouble.survived():
+                step()
+        connection.close()
+
+    def _beat(self) -> None:
+        self._renew()
+        live = Attempt.objects.filter(ended_at=None, worker=self._claimant.worker_id)
+        rows = list(live.values_list("pk", "window__trigger", "window__cancelling"))
+        with self._slots_lock:
+            # In this order: a job moves from `claiming` to `job`, and must be seen in one or the other.
+            jobs = {job.attempt_id: job for slot in self._slots for job in (slot.claiming, slot.job) if job}
+        for attempt_id, trigger_id, cancelling in rows:
+            if attempt_id not in jobs:
+                # Either it has just ended, and this does nothing, or its claim committed but the reply was lost.
+                with locked([trigger_id], timezone.now(), Graph.with_dependents, wait=False) as held:
+                    record_result(held, trigger_id, attempt_id, NEVER_STARTED)
+            elif cancelling:
+                jobs[attempt_id].interruption.request(CANCELLED)
+        if talkative := [job for job in self.jobs if job.output.unsaved()]:
+            with writing():
+                saved = [save_output(job) for job in talkative]
+            for job, chunks in zip(talkative, saved, strict=True):
+                job.output.mark_saved(chunks)
+
+    def _renew(self) -> None:
+        # Counted from before the write, so the guardian's deadline always comes before the database's.
+        deadline = time.monotonic() + 0.8 * self._lease.total_seconds()
+        if not renew_lease(self._claimant.worker_id, stopping=self._stopping):
+            if self._claimant.worker_id:
+                log.warning("This worker was silent for too long and lost its lease. Taking a new one.")
+            self._claimant.worker_id = take_lease(self._size, self._lease)
+        self._spawner.renew(self._claimant.worker_id, deadline)
+        self._leased_until = deadline

@@ -1,0 +1,75 @@
+"""The statements that run once or more for every window, compiled once per process.
+
+The ORM takes several times longer to build one of these than the database takes to run it.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from django.db import connections, models
+
+
+class _Argument(models.Expression):
+    def __init__(self, position: int) -> None:
+        super().__init__(output_field=models.BigIntegerField())
+        self.position = position
+
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
+        return "%s", [self]
+
+
+def compiled(build: Callable[..., models.QuerySet[Any, Any]]) -> Callable[..., list[Any]]:
+    """Turn a function that builds a `values_list` queryset into one that returns its rows, unconverted.
+
+    Positional arguments are integers, bound at each call. Keyword arguments are compiled in, once for each value.
+    """
+
+    @cache
+    def statement(arity: int, **constants: Any) -> tuple[str, list[int]]:
+        sql, values = build(*map(_Argument, range(arity)), **constants).query.sql_with_params()
+        # Constants go into the text: SQLite plans a statement anew whenever a bound value decides on a partial index.
+        quote = connections["default"].schema_editor().quote_value
+        text = sql % tuple("%s" if isinstance(value, _Argument) else quote(value) for value in values)
+        return text, [value.position for value in values if isinstance(value, _Argument)]
+
+    def rows(*arguments: int, **constants: Any) -> list[Any]:
+        sql, positions = statement(len(arguments), **constants)
+        with connections["default"].cursor() as cursor:
+            cursor.execute(sql, [arguments[position] for position in positions])
+            return list(cursor.fetchall())
+
+    return rows
+
+
+def update(model: type[models.Model], pk: int, **values: Any) -> None:
+    fields, sql = _update_statement(model, tuple(values))
+    connection = connections["default"]
+    prepared = [field.get_db_prep_save(value, connection) for field, value in zip(fields, values.values(), strict=True)]
+    with connection.cursor() as cursor:
+        cursor.execute(sql, [*prepared, pk])
+
+
+def insert(model: type[models.Model], **values: Any) -> int:
+    """Add a row, with defaults for the fields not given, and return its id."""
+    fields, sql = _insert_statement(model)
+    connection = connections["default"]
+    row = (values[field.attname] if field.attname in values else field.get_default() for field in fields)
+    prepared = [field.get_db_prep_save(value, connection) for field, value in zip(fields, row, strict=True)]
+    with connection.cursor() as cursor:
+        cursor.execute(sql, prepared)
+        return int(cursor.fetchone()[0])
+
+
+@cache
+def _update_statement(model: type[models.Model], names: tuple[str, ...]) -> tuple[list[Any], str]:
+    fields: list[Any] = [model._meta.get_field(name) for name in names]
+    assignments = ", ".join(f'"{field.column}" = %s' for field in fields)
+    return fields, f'UPDATE "{model._meta.db_table}" SET {assignments} WHERE "id" = %s'
+
+
+@cache
+def _insert_statement(model: type[models.Model]) -> tuple[list[Any], str]:
+    fields = [field for field in model._meta.concrete_fields if not field.primary_key]
+    columns, marks = ", ".join(f'"{field.column}"' for field in fields), ", ".join(["%s"] * len(fields))
+    return fields, f'INSERT INTO "{model._meta.db_table}" ({columns}) VALUES ({marks}) RETURNING "id"'

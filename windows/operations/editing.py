@@ -1,0 +1,112 @@
+"""The transaction in which definitions change, and what the engine does about each change."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from django.db import connection
+from django.db.models import F, Value
+from django.db.models.functions import Greatest
+
+from windows.diagnosis import Survey
+from windows.diagnosis.causes import timed_out_behind
+from windows.engine.batches import revive, revive_behind
+from windows.engine.halting import halt
+from windows.engine.locks import Held, locked, writing
+from windows.engine.slots import empty_slots
+from windows.engine.waiting import recheck_all
+from windows.models import Dependency, Event, EventKind, Graph, Selection, State, Status, Trigger, Window
+from windows.models.selection import merged
+from windows.models.statements import update
+from windows.models.trigger import new_revision
+from windows.operations.plans import BACKFILL_WITHOUT_ASKING
+from windows.timing import IndexSet
+
+_ADVISORY_LOCK = 0x7477_6564_6974
+
+
+@dataclass
+class Edit:
+    graph: Graph  # every trigger, as it stood before
+    trigger_ids: set[int] = field(default_factory=set)
+
+    def changed(self, trigger_ids: Iterable[int]) -> None:
+        """Name each trigger that was created, changed or deleted, or whose pipeline was."""
+        self.trigger_ids.update(trigger_ids)
+
+
+@contextmanager
+def editing(now: datetime, actor: str = "") -> Iterator[Edit]:
+    """Holds every trigger. Write the definitions' rows inside; windows that have not started then follow them."""
+    with writing():
+        if connection.vendor == "postgresql":
+            # Row locks cannot keep out a second edit that creates triggers.
+            with connection.cursor() as cursor:
+                cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_ADVISORY_LOCK])
+        with locked(Trigger.objects.values_list("pk", flat=True), now, Graph.with_dependents) as held:
+            edit = Edit(held.graph)
+            yield edit
+            if edit.trigger_ids:
+                _follow(held, edit, actor)
+
+
+def _follow(held: Held, edit: Edit, actor: str) -> None:
+    before, changed = edit.graph, edit.trigger_ids
+    revised = before.with_dependents(changed) | before.with_upstreams(changed)
+    revised.update(Dependency.objects.filter(trigger__in=changed).values_list("upstream", flat=True))
+    Trigger.objects.filter(pk__in=revised).update(revision=new_revision())
+    held.graph = Graph.load()
+    extended: Selection = {}
+    reranged = []
+    for pk in sorted(revised & before.keys() & held.graph.keys()):
+        old, new = before[pk], held.graph[pk]
+        if pk in changed:
+            new = _follow_settings(held, old, new)
+            extended[pk] = IndexSet.between(old.stop_index, new.stop_index)
+        if _ranges(old) != _ranges(new):
+            reranged.append(pk)
+        if new.first_index != old.first_index:
+            reranged.extend(held.graph.with_dependents([pk]))
+    for pk in set(reranged):
+        recheck_all(held, held.graph[pk])
+    revive_behind(held, merged(extended), actor)
+    if reranged:
+        survey = Survey(held.now)
+        timed_out = merged({pk: survey.timed_out(held.graph[pk]) for pk in reranged})
+        revive(held, merged(timed_out, timed_out_behind(survey, timed_out)), actor)
+
+
+def _follow_settings(held: Held, old: Trigger, new: Trigger) -> Trigger:
+    if new.grid != old.grid and new.first_index:
+        # It has no windows yet. Keep the moment of the take-over, not its number on the old grid.
+        first = min(max(new.grid.index_at(old.grid.boundary(old.first_index)), 0), new.stop_index)
+        new = held.revise(new, first_index=first, next_index=first)
+    if not new.is_started:
+        return new
+    if reason := _reason_to_stop(old, new, held.now):
+        halt(held, new, State.STOPPED, reason)
+        Event.record(EventKind.STOPPED, new, held.now, detail=reason)
+        return held.graph[new.pk]
+    update(Trigger, new.pk, next_due_at=new.opens_at(new.next_index))
+    if new.max_concurrency != old.max_concurrency:
+        empty_slots(new, held.now)
+        held.to_fill.add(new.pk)
+    if new.dependency_timeout != old.dependency_timeout:
+        began = Greatest(F("since"), Value(new.started_at))
+        wake_at = began + new.dependency_timeout if new.dependency_timeout else None
+        Window.objects.filter(trigger=new.pk).having(Status.WAITING).update(wake_at=wake_at)
+    return new
+
+
+def _reason_to_stop(old: Trigger, new: Trigger, now: datetime) -> str:
+    """An edit must not do what a start would have refused."""
+    if new.pipeline is None:
+        return "Its new definition names no pipeline that is defined."
+    if new.grid != old.grid and new.due_stop(now) - new.next_index > BACKFILL_WITHOUT_ASKING:
+        return "Its new schedule is a large backfill, which a start must confirm."
+    return ""
+
+
+def _ranges(trigger: Trigger) -> list[object]:
+    return [(edge.upstream_id, edge.link) for edge in trigger.upstreams]

@@ -1,0 +1,184 @@
+"""Starting, stopping and deleting triggers."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+from windows.diagnosis import Survey
+from windows.diagnosis.causes import Cause, classify
+from windows.engine.batches import forget_triggers, revive_behind
+from windows.engine.blockers import deadline
+from windows.engine.halting import halt
+from windows.engine.locks import Held, locked
+from windows.engine.waiting import recheck_all
+from windows.models import (
+    Attempt,
+    Dependency,
+    Event,
+    EventKind,
+    Graph,
+    LogChunk,
+    PastRun,
+    State,
+    Status,
+    Trigger,
+    Window,
+)
+from windows.models.selection import merged
+from windows.operations.editing import editing
+from windows.operations.plans import BACKFILL_WITHOUT_ASKING, MOST_WINDOWS
+from windows.refusal import Refusal
+from windows.timing import IndexSet, format_time
+
+
+@dataclass(frozen=True)
+class StartPlan:
+    trigger: Trigger
+    first_index: int
+    is_first: bool  # no window has opened yet
+    due: int  # how many windows will open at once
+    needs_backfill: bool
+    warnings: list[str]  # windows that will run on partial input or none
+
+
+def plan_start(
+    trigger_ids: Iterable[int], now: datetime, first_times: Mapping[int, datetime] | None = None
+) -> list[StartPlan]:
+    """What starting these triggers would do, upstream first. `first_times` are where they take over."""
+    graph = Graph.load()
+    return [_plan(trigger, now, (first_times or {}).get(trigger.pk)) for trigger in graph.upstream_first(trigger_ids)]
+
+
+def start(
+    trigger_ids: Iterable[int],
+    actor: str,
+    now: datetime,
+    first_times: Mapping[int, datetime] | None = None,
+    backfill: bool = False,
+) -> list[StartPlan]:
+    """Start all of these triggers, or none."""
+    trigger_ids = set(trigger_ids)
+    with locked(trigger_ids, now, Graph.with_descendants) as held:
+        plans = plan_start(trigger_ids, now, first_times)
+        for plan in plans:
+            if plan.needs_backfill and not backfill:
+                raise Refusal(
+                    f"{plan.trigger.name} has {plan.due:,} windows due, which is over {BACKFILL_WITHOUT_ASKING:,}. "
+                    "Pass --backfill to run them all, or --from TIME to begin later."
+                )
+        changing = [
+            plan for plan in plans if not plan.trigger.is_started or plan.first_index != plan.trigger.first_index
+        ]
+        survey = Survey(now)
+        survey.cover(plan.trigger.pk for plan in changing)
+        unblocked = merged(*({plan.trigger.pk: _held_up_by_stop(survey, plan.trigger)} for plan in changing))
+        for plan in changing:
+            _start(held, plan, actor)
+        revive_behind(held, unblocked, actor)
+    return plans
+
+
+def stop(trigger_ids: Iterable[int], actor: str, now: datetime) -> None:
+    with locked(trigger_ids, now) as held:
+        for trigger in list(held.graph.values()):
+            if trigger.is_started:
+                halt(held, trigger, State.STOPPED, "")
+                Event.record(EventKind.STOPPED, trigger, now, actor=actor)
+
+
+def delete(trigger_ids: Iterable[int], actor: str, now: datetime) -> None:
+    """Delete all of these triggers, with their history, or none."""
+    with editing(now, actor) as edit:
+        doomed = {pk for pk in trigger_ids if pk in edit.graph}
+        for trigger in edit.graph.upstream_first(doomed):
+            if dependents := sorted(
+                {edge.trigger.name for edge in trigger.dependents if edge.trigger_id not in doomed}
+            ):
+                raise Refusal(
+                    f"{trigger.name} cannot be deleted while others depend on it: {', '.join(dependents)}. "
+                    "Delete them too, or remove those dependencies."
+                )
+            if Window.objects.filter(trigger=trigger.pk).having(Status.RUNNING).exists():
+                raise Refusal(f"{trigger.name} has a job running. Stop the trigger, and let the job end or cancel it.")
+            Event.record(EventKind.DELETED, trigger, now, actor=actor)
+        # Bottom up and by hand: Django's own cascade would load every window first.
+        LogChunk.objects.filter(attempt__window__trigger__in=doomed).delete()
+        Attempt.objects.filter(window__trigger__in=doomed).delete()
+        PastRun.objects.filter(window__trigger__in=doomed).delete()
+        Window.objects.filter(trigger__in=doomed).delete()
+        Dependency.objects.filter(trigger__in=doomed).delete()
+        Trigger.objects.filter(pk__in=doomed).delete()
+        forget_triggers(doomed)
+        edit.changed(doomed)
+
+
+def _plan(trigger: Trigger, now: datetime, first_time: datetime | None) -> StartPlan:
+    if trigger.pipeline is None:
+        if not trigger.pipeline_name:
+            raise Refusal(f"{trigger.name} names no pipeline. Give it a pipelineReference, and apply it again.")
+        raise Refusal(
+            f'{trigger.name} runs the pipeline "{trigger.pipeline_name}", which is not defined. '
+            "Add it to pipelines.toml, and apply that."
+        )
+    is_first, first_index = not trigger.has_windows, trigger.first_index
+    if first_time is not None:
+        first_index = max(trigger.grid.index_at(first_time), 0)
+        if not is_first and first_index != trigger.first_index:
+            raise Refusal(
+                f"{trigger.name} already has windows, so --from cannot apply. Start it without, and it catches up."
+            )
+        if first_index > trigger.stop_index:
+            raise Refusal(
+                f"{trigger.name} ends before {format_time(first_time)}. Name an earlier time, or extend endTime."
+            )
+    due = len(range(first_index if is_first else trigger.next_index, trigger.due_stop(now)))
+    is_new_start = is_first and not trigger.is_started
+    if is_first and due > MOST_WINDOWS:
+        raise Refusal(
+            f"{trigger.name} has {due:,} windows due, and the most that can be backfilled is {MOST_WINDOWS:,}. "
+            "Pass --from TIME to begin later."
+        )
+    needs_backfill = is_new_start and first_time is None and due > BACKFILL_WITHOUT_ASKING
+    warnings = _partial_input(trigger, first_index) if is_new_start else []
+    return StartPlan(trigger, first_index, is_first, due, needs_backfill, warnings)
+
+
+def _partial_input(trigger: Trigger, first_index: int) -> list[str]:
+    warnings = []
+    for edge in trigger.upstreams:
+        if not edge.is_self and (clipped := len(edge.link.clipped(range(first_index, trigger.stop_index)))):
+            warnings.append(
+                f"{clipped:,} of {trigger.name}'s windows will run on partial input or none: their range reaches back "
+                f"before {edge.upstream.name} begins, at {format_time(edge.upstream.grid.start)}."
+            )
+    return warnings
+
+
+def _held_up_by_stop(survey: Survey, trigger: Trigger) -> IndexSet:
+    causes = classify(survey, trigger, survey.unmet(trigger) - survey.timed_out(trigger))
+    return IndexSet.union(cause.windows for cause in causes if cause.reason == Cause.STOPPED)
+
+
+def _start(held: Held, plan: StartPlan, actor: str) -> None:
+    before, now = held.graph[plan.trigger.pk], held.now
+    next_index = plan.first_index if plan.is_first else before.next_index
+    trigger = held.revise(
+        before,
+        state=State.STARTED,
+        state_reason="",
+        started_at=now,
+        first_index=plan.first_index,
+        next_index=next_index,
+        next_due_at=before.due_at(next_index) if next_index < before.stop_index else None,
+    )
+    Window.objects.filter(trigger=trigger.pk).having(Status.WAITING).update(wake_at=deadline(trigger, now))
+    held.to_fill.add(trigger.pk)
+    if before.state == State.DISABLED:
+        recheck_all(held, trigger)
+    if trigger.first_index != before.first_index:
+        for pk in held.graph.with_dependents([trigger.pk]) - {trigger.pk}:
+            recheck_all(held, held.graph[pk])
+    took_over = (
+        f"From {format_time(trigger.grid.boundary(plan.first_index))}." if plan.is_first and plan.first_index else ""
+    )
+    Event.record(EventKind.STARTED, trigger, now, actor=actor, detail=took_over)

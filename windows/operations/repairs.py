@@ -1,0 +1,116 @@
+"""Rerunning and cancelling windows, one at a time or by plan."""
+
+from datetime import datetime
+
+from django.utils import timezone
+
+from windows.diagnosis import Survey
+from windows.diagnosis.causes import timed_out_behind
+from windows.engine.batches import advance, advance_stored, new_batch, record_revivals, revive_behind
+from windows.engine.locks import Held, locked
+from windows.engine.opening import open_early
+from windows.engine.reruns import cancel_windows, rerun_windows
+from windows.models import Action, Batch, Event, EventKind, Graph, Selection, Status, Trigger, Window
+from windows.models.selection import NONE, count, merged, without
+from windows.operations.plans import Plan, eligible
+from windows.refusal import Refusal
+from windows.timing import IndexSet, format_time
+
+_EVENT_KINDS = {Action.RERUN: EventKind.RERUN, Action.CANCEL: EventKind.CANCELLED}
+CHANGED = "Things have changed since this plan was made, so nothing was done. Look at the new plan."
+
+
+def rerun(trigger: Trigger, index: int, actor: str, now: datetime, run_id: str | None = None) -> None:
+    """Give one window a new run, ahead of any backlog. Pass `run_id` to refuse if that is no longer its run."""
+    with locked([trigger.pk], now, Graph.with_descendants) as held:
+        trigger, this = _current(held, trigger), IndexSet.of([index])
+        if index < trigger.due_stop(now):
+            trigger = open_early(held, trigger, this)
+        window = _window(trigger, index)
+        if not window.is_finished:
+            status = Status(window.status).label.lower()
+            raise Refusal(
+                f"{_name(trigger, index)} already has an unfinished run ({status}). Let it end, or cancel it."
+            )
+        _check_run(trigger, window, run_id)
+        rerun_windows(held, trigger, [window], None, urgent=True)
+        Event.record(EventKind.RERUN, trigger, now, actor=actor, windows=this)
+        revive_behind(held, {trigger.pk: this}, actor)
+
+
+def cancel(trigger: Trigger, index: int, actor: str, now: datetime, run_id: str | None = None) -> None:
+    with locked([trigger.pk], now, Graph.with_descendants) as held:
+        trigger = _current(held, trigger)
+        window = _window(trigger, index)
+        if window.is_finished:
+            raise Refusal(f"{_name(trigger, index)} has nothing to cancel: its run is over ({window.status}).")
+        _check_run(trigger, window, run_id)
+        met = cancel_windows(held, trigger, [window], actor)
+        Event.record(EventKind.CANCELLED, trigger, now, actor=actor, windows=IndexSet.of([index]))
+        revive_behind(held, merged({trigger.pk: met}), actor)
+
+
+def carry_out(plan: Plan, actor: str, now: datetime) -> Batch:
+    """Store the plan as a batch and take its first step. The tick takes the rest."""
+    if not plan.size:
+        raise Refusal(f"There is nothing to {plan.action} in that selection.")
+    with locked(plan.everything, now, Graph.with_descendants) as held:
+        survey = Survey(now)
+        _check_plan(survey, plan)
+        # Runs go on timing out while a plan is read, and none may be left behind.
+        revived = timed_out_behind(survey, plan.windows) if plan.action == Action.RERUN else {}
+        batch = new_batch(held, plan.action, merged(plan.windows, revived), actor)
+        for pk, indexes in plan.windows.items():
+            Event.record(_EVENT_KINDS[plan.action], held.graph[pk], now, actor=actor, windows=indexes, batch=batch)
+        record_revivals(held, revived, actor, batch)
+        if plan.action == Action.RERUN and count(plan.windows) == 1:
+            _rerun_singly(held, plan.windows, batch)
+        advance(held, batch)
+    return batch
+
+
+def see_through(batch: Batch) -> None:
+    """Take all of a batch's remaining steps, without waiting for the tick."""
+    while batch.pending:
+        advance_stored(batch, timezone.now(), wait=True)
+
+
+def _rerun_singly(held: Held, selection: Selection, batch: Batch) -> None:
+    [(pk, this)] = selection.items()
+    trigger = open_early(held, held.graph[pk], this)
+    rerun_windows(held, trigger, Window.objects.at(trigger, this), batch.pk, urgent=True)
+
+
+def _check_plan(survey: Survey, plan: Plan) -> None:
+    if not plan.everything.keys() <= survey.graph.keys():
+        raise Refusal(CHANGED)
+    since = Event.objects.filter(pk__gt=plan.last_event, trigger__in=plan.windows).exclude(actor="")
+    if any(event.windows & plan.windows.get(event.trigger_id or 0, NONE) for event in since):
+        raise Refusal(CHANGED)
+    # A backlog moves on while its cancel is confirmed. Whatever finished meanwhile is simply left as it is.
+    if plan.action != Action.CANCEL:
+        survey.cover(plan.windows)
+        if without(plan.windows, {pk: eligible(survey, plan.action, survey.graph[pk]) for pk in plan.windows}):
+            raise Refusal(CHANGED)
+
+
+def _current(held: Held, trigger: Trigger) -> Trigger:
+    if trigger.pk not in held.graph:
+        raise Refusal(f'The trigger "{trigger.name}" has been deleted.')
+    return held.graph[trigger.pk]
+
+
+def _window(trigger: Trigger, index: int) -> Window:
+    window = Window.objects.filter(trigger=trigger.pk, index=index).first()
+    if window is None:
+        raise Refusal(f"{_name(trigger, index)} has not opened, so it has no run.")
+    return window
+
+
+def _check_run(trigger: Trigger, window: Window, run_id: str | None) -> None:
+    if run_id is not None and window.run_id != run_id:
+        raise Refusal(f"{_name(trigger, window.index)} has been rerun since you looked. See its new run first.")
+
+
+def _name(trigger: Trigger, index: int) -> str:
+    return f"{trigger.name} {format_time(trigger.grid.boundary(index))}"

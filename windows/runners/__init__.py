@@ -1,0 +1,1 @@
+"""Running one attempt's job. Nothing here touches the database."""

@@ -1,0 +1,131 @@
+"""Running a command pipeline under the guardian."""
+
+import json
+import os
+import select
+import signal
+import socket
+import time
+from contextlib import suppress
+from io import FileIO
+from typing import Any
+
+from windows.models import Reason
+from windows.runners.job import SUCCESS, Job, Outcome
+from windows.runners.spawner import Spawner
+from windows.timing import format_time
+
+_READ_SIZE = 1 << 16
+
+
+def run_command(job: Job, spawner: Spawner) -> Outcome:
+    """Returns only when every process of the job is gone."""
+    request = json.dumps(_request(job)).encode() + b"\n"
+    control, their_control = socket.socketpair()
+    read_end, write_end = os.pipe()
+    output, their_output = FileIO(read_end), FileIO(write_end, "w")
+    with control, output:
+        with their_control, their_output:
+            spawner.spawn(job.worker_id, their_control.fileno(), their_output.fileno())
+        with suppress(ConnectionError):
+            control.sendall(request)
+        job.interruption.listen(lambda: _ask_to_stop(control))
+        try:
+            report = _follow(job, control, output.fileno())
+        finally:
+            job.interruption.listen(None)
+    return _outcome(job, report)
+
+
+def _request(job: Job) -> dict[str, Any]:
+    command = job.pipeline.command
+    environment = {
+        "TW_TRIGGER": job.trigger_name,
+        "TW_WINDOW_START": format_time(job.window.start),
+        "TW_WINDOW_END": format_time(job.window.end),
+        "TW_RUN_ID": job.run_id,
+        "TW_ATTEMPT": str(job.number),
+        "PWD": job.pipeline.workdir,
+    }
+    for name, parameter in job.parameters.items():
+        value = parameter.value
+        environment[f"TW_PARAM_{name}"] = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return {
+        "command": ["/bin/sh", "-c", command] if isinstance(command, str) else command,
+        "workdir": job.pipeline.workdir,
+        "environment": environment,
+        "unset": [],
+    }
+
+
+def _ask_to_stop(control: socket.socket) -> None:
+    with suppress(OSError):
+        control.shutdown(socket.SHUT_WR)
+
+
+def _follow(job: Job, control: socket.socket, output: int) -> dict[str, Any]:
+    """Collect output until the guardian closes the control socket, and return all that it said."""
+    deadline = time.monotonic() + job.pipeline.timeout.total_seconds()
+    poller = select.poll()
+    poller.register(control, select.POLLIN)
+    poller.register(output, select.POLLIN)
+    said = b""
+    while True:
+        remaining = deadline - time.monotonic()
+        if remaining <= 0:
+            job.interruption.request(job.timed_out())
+        for descriptor, _ in poller.poll(1000 * min(remaining, 3600) if remaining > 0 else None):
+            if descriptor == output:
+                if data := os.read(output, _READ_SIZE):
+                    job.output.write(data)
+                else:
+                    poller.unregister(output)
+                continue
+            data = b""
+            with suppress(ConnectionError):
+                data = control.recv(_READ_SIZE)
+            if not data:
+                _read_rest(job, output)
+                return {key: value for line in said.splitlines() for key, value in json.loads(line).items()}
+            said += data
+
+
+def _read_rest(job: Job, output: int) -> None:
+    # One read takes all that a pipe holds. Waiting for its end could mean waiting on a process that got away.
+    os.set_blocking(output, False)
+    with suppress(BlockingIOError):
+        job.output.write(os.read(output, 1 << 20))
+
+
+def _outcome(job: Job, report: dict[str, Any]) -> Outcome:
+    host = socket.gethostname()
+    match report:
+        case {"code": 0}:
+            return SUCCESS
+        case {"code": code} if code < 0:
+            return Outcome.failure(
+                Reason.EXIT_CODE, f"The job was ended by signal {-code} ({signal.strsignal(-code)})."
+            )
+        case {"code": code}:
+            return Outcome.failure(Reason.EXIT_CODE, f"The job exited with code {code}.")
+        case {"error": error, "path": path}:
+            return Outcome.failure(
+                Reason.CANNOT_START, f"Could not start on {host}: {error}{f': {path}' if path else ''}."
+            )
+        case {"stopped": True} if job.interruption.outcome:
+            return job.interruption.outcome
+        case {"started": False}:
+            return Outcome.failure(Reason.NOT_STARTED, f"The worker on {host} lost its lease before the job started.")
+        case {"lost": True}:
+            return Outcome.failure(Reason.WORKER_LOST, f"The worker on {host} could not renew its lease in time.")
+        case {"pid": pid}:
+            _kill_group(pid)
+    return Outcome.failure(Reason.WORKER_LOST, f"The guardian process on {host} died, and the job with it.")
+
+
+def _kill_group(pid: int) -> None:
+    # Bounded, because where nothing reaps orphans their zombies keep the group in being.
+    with suppress(OSError):
+        for _ in range(200):
+            os.killpg(pid, signal.SIGKILL)
+            time.sleep(0.01)

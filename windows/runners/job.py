@@ -1,0 +1,69 @@
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from threading import Lock
+
+from windows.definitions.parameters import Parameter
+from windows.models import Pipeline, Reason, Status
+from windows.runners.output import Output
+from windows.timing import Span, Timespan
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How an attempt ended."""
+
+    status: Status
+    reason: Reason = Reason.NONE
+    detail: str = ""
+
+    @classmethod
+    def failure(cls, reason: Reason, detail: str) -> "Outcome":
+        return cls(Status.FAILED, reason, detail)
+
+
+SUCCESS = Outcome(Status.SUCCEEDED)
+CANCELLED = Outcome(Status.CANCELLED, detail="Cancelled while it was running.")
+
+
+class Interruption:
+    """Lets any thread ask a running job to end, and keeps the first reason given."""
+
+    def __init__(self) -> None:
+        self.outcome: Outcome | None = None
+        self._lock = Lock()
+        self._listener: Callable[[], None] | None = None
+
+    def request(self, outcome: Outcome) -> None:
+        with self._lock:
+            if self.outcome is None:
+                self.outcome = outcome
+                if self._listener:
+                    self._listener()
+
+    def listen(self, listener: Callable[[], None] | None) -> None:
+        with self._lock:
+            self._listener = listener
+            if listener and self.outcome:
+                listener()
+
+
+@dataclass(eq=False)
+class Job:
+    """All that a worker needs to run one attempt, fixed at the moment it was claimed."""
+
+    attempt_id: int
+    worker_id: int
+    trigger_id: int
+    trigger_name: str
+    window: Span
+    run_id: str
+    number: int
+    pipeline: Pipeline
+    parameters: dict[str, Parameter]
+    output: Output = field(default_factory=Output)
+    interruption: Interruption = field(default_factory=Interruption)
+
+    def timed_out(self) -> Outcome:
+        return Outcome.failure(
+            Reason.TIMEOUT, f"The job ran past its time-out of {Timespan.of(self.pipeline.timeout)}."
+        )

@@ -1,0 +1,55 @@
+from threading import Lock
+from typing import NamedTuple
+
+HEAD = 256 * 1024
+TAIL = 512 * 1024
+
+
+class Chunk(NamedTuple):
+    position: int
+    data: bytes
+
+
+class Output:
+    """What a job has written and the database has not yet stored: at most its head and its tail.
+
+    A chunk never changes once it is handed out, so saving one twice, or from two threads, is harmless.
+    """
+
+    def __init__(self) -> None:
+        self.written = 0
+        self._lock = Lock()
+        self._open = bytearray()
+        self._sealed: list[Chunk] = []
+
+    def write(self, data: bytes) -> None:
+        with self._lock:
+            if self.written < HEAD <= self.written + len(data):
+                room = HEAD - self.written
+                self._append(data[:room])
+                self._seal()
+                data = data[room:]
+            self._append(data)
+
+    def unsaved(self) -> list[Chunk]:
+        with self._lock:
+            self._seal()
+            return list(self._sealed)
+
+    def mark_saved(self, chunks: list[Chunk]) -> None:
+        with self._lock:
+            self._sealed = [chunk for chunk in self._sealed if chunk not in chunks]
+
+    def _append(self, data: bytes) -> None:
+        self.written += len(data)
+        self._open += data
+        del self._open[:-TAIL]
+
+    def _seal(self) -> None:
+        if self._open:
+            self._sealed = [
+                chunk
+                for chunk in (*self._sealed, Chunk(self.written - len(self._open), bytes(self._open)))
+                if chunk.position < HEAD or chunk.position + len(chunk.data) > self.written - TAIL
+            ]
+            self._open.clear()
