@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from windows.models import Trigger
 
 
-class Time(click.ParamType):
+class Time(click.ParamType[str]):
     name = "time"
 
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:

@@ -1,0 +1,51 @@
+import pytest
+
+from tests.support.world import HOUR
+
+ALL_DAY = ("Load", "2026-03-01", "--to", "2026-03-02")
+BEFORE = ["succeeded", "failed", "succeeded", "queued"]
+
+
+@pytest.fixture(autouse=True)
+def story(world):
+    world.trigger("Load")
+    world.tick(3 * HOUR)
+    world.run_all(failing=[("Load", 1)])
+    world.tick(HOUR)
+
+
+def test_one_window_is_rerun_without_a_question_and_only_once(cli, world):
+    cli("rerun", "Load", "2026-03-01T01:59")
+    assert "unfinished run" in cli("rerun", "Load", "2026-03-01T01:00", code=1).stderr
+    assert world.statuses("Load") == ["succeeded", "queued", "succeeded", "queued"]
+
+
+def test_a_range_shows_its_plan_and_changes_nothing_until_confirmed(cli, world):
+    plan = (
+        "Rerun 3 windows of Load:\n  2026-03-01T00:00:00Z to 2026-03-01T03:00:00Z\n"
+        "Skip 1 window of Load (unfinished):\n  2026-03-01T03:00:00Z to 2026-03-01T04:00:00Z\n"
+    )
+    assert cli("rerun", *ALL_DAY, "--dry-run", "--yes").stdout == cli("rerun", *ALL_DAY, code=1).stdout == plan
+    assert world.statuses("Load") == BEFORE
+    assert cli("rerun", *ALL_DAY, "--yes").stdout.startswith(plan)
+    assert world.statuses("Load") == ["queued"] * 4
+
+
+def test_to_excludes_the_window_that_holds_it(cli, world):
+    assert "empty" in cli("rerun", "Load", "2026-03-01", "--to", "2026-03-01T00:30", "--yes", code=1).stderr
+    cli("rerun", "Load", "2020-01-01", "--to", "2026-03-01T01:30", "--yes")
+    assert world.statuses("Load") == ["queued", *BEFORE[1:]]
+
+
+@pytest.mark.parametrize("selection", [ALL_DAY, ("Load", "2026-03-01T03:00")])
+def test_cancel_ends_only_what_is_unfinished(cli, world, selection):
+    cli("cancel", *selection, "--dry-run")
+    assert world.statuses("Load") == BEFORE
+    cli("cancel", *selection, "--yes")
+    assert world.statuses("Load") == [*BEFORE[:3], "cancelled"]
+    assert "nothing to cancel" in cli("cancel", *selection, "--yes", code=1).stderr
+
+
+def test_cancelling_a_running_window_says_that_its_job_has_yet_to_end(cli, world):
+    world.claim()
+    assert "Ending 1 job" in cli("cancel", "Load", "2026-03-01T03:00").stderr

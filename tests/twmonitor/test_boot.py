@@ -1,0 +1,79 @@
+"""Each test runs real processes, because Django starts only once in a process."""
+
+import os
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+import psycopg
+import pytest
+
+from tests.support.servers import free_port
+
+
+def launch(home, *arguments, url="", python=()):
+    environment = os.environ | {"TWMONITOR_HOME": str(home), "TWMONITOR_DATABASE_URL": url}
+    command = [sys.executable, *python, "-m", "twmonitor", *arguments]
+    return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+def finish(process):
+    output, errors = process.communicate(timeout=60)
+    return subprocess.CompletedProcess(process.args, process.returncode, output, errors)
+
+
+def first_uses(home, url=""):
+    results = map(finish, [launch(home, "runs", "--json", url=url) for _ in range(3)])
+    return {(result.returncode, result.stdout, result.stderr) for result in results}
+
+
+def test_first_uses_at_once_share_one_sqlite_file_and_refuse_it_once_it_is_newer(tmp_path):
+    assert first_uses(tmp_path) == {(0, "[\n]\n", "")}
+    with closing(sqlite3.connect(tmp_path / "twmonitor.sqlite3")) as database, database:
+        database.execute("INSERT INTO django_migrations (app, name, applied) VALUES ('windows', '9999_later', '')")
+    refused = finish(launch(tmp_path, "migrate"))
+    assert refused.returncode == 1
+    assert "newer than this version" in refused.stderr
+
+
+def test_an_empty_postgresql_is_set_up_on_first_use_but_only_migrate_upgrades_it(tmp_path, postgres):
+    url = postgres.new_database()
+    assert first_uses(tmp_path, url) == {(0, "[\n]\n", "")}
+    with psycopg.connect(url) as database:
+        database.execute("DROP TABLE django_session; DELETE FROM django_migrations WHERE app = 'sessions'")
+    refused = finish(launch(tmp_path, "runs", url=url))
+    assert refused.returncode == 1
+    assert "twmonitor migrate" in refused.stderr
+    assert finish(launch(tmp_path, "migrate", url=url)).stdout == "Applied 1 migration.\n"
+
+
+def test_an_unreachable_database_is_one_line_without_the_password(tmp_path):
+    result = finish(launch(tmp_path, "runs", url=f"postgres://me:hunter2@127.0.0.1:{free_port()}/windows"))
+    [line] = result.stderr.splitlines()
+    assert result.returncode == 1
+    assert "TWMONITOR_DATABASE_URL" in line
+    assert "refused" in line
+    assert "hunter2" not in line
+
+
+def test_a_damaged_sqlite_file_is_one_line_that_says_where(tmp_path):
+    (tmp_path / "twmonitor.sqlite3").write_text("not a database, " * 100)
+    result = finish(launch(tmp_path, "runs"))
+    assert result.stderr == f"Error: Cannot use the database in {tmp_path}: file is not a database\n"
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["--version"]])
+def test_help_loads_no_django_and_creates_nothing(tmp_path, arguments):
+    result = finish(launch(tmp_path / "home", *arguments, python=["-X", "importtime"]))
+    assert result.returncode == 0
+    assert "twmonitor" in result.stdout
+    assert "django" not in result.stderr
+    assert not (tmp_path / "home").exists()
+
+
+def test_a_reader_that_leaves_early_ends_the_command_quietly(tmp_path):
+    process = launch(tmp_path, "runs", "--json")
+    process.stdout.close()
+    with process.stderr:
+        assert (process.stderr.read(), process.wait()) == ("", 1)
