@@ -16,7 +16,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-pytest_plugins = ["tests.support.browser", "tests.support.product", "tests.support.world"]
+pytest_plugins = ["tests.support.browser", "tests.support.product"]
 
 TEST_DATABASE = pytest.StashKey[Postgres]()
 
@@ -39,6 +39,7 @@ def pytest_configure(config):
         # A file, not memory, so that threads meet the same locks as in production.
         django.conf.settings.DATABASES["default"]["TEST"] = {"NAME": str(Path(home) / "test.sqlite3")}
     django.setup()
+    config.pluginmanager.import_plugin("tests.support.world")  # it imports models
 
 
 @pytest.hookimpl(wrapper=True)

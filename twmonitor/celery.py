@@ -84,7 +84,7 @@ def listen(handlers: dict[str, Callable[[], None]]) -> None:
     )
     Thread(target=controller.start, name="consumer", daemon=True).start()
     if "tick" in handlers:
-        Thread(target=beat.Service(app, TICK_SECONDS, scheduler_cls=_Beat).start, name="beat", daemon=True).start()
+        Thread(target=beat.Service(app, scheduler_cls=_Beat).start, name="beat", daemon=True).start()
 
 
 class _Consumer(consumer.Consumer):
@@ -98,7 +98,7 @@ class _Consumer(consumer.Consumer):
                 log.warning("Redis cannot be reached, so no new work begins until it is back: %s", error)
             was_away = True
 
-        conn.ensure_connection(report, interval_start=0.5, interval_step=0, interval_max=0.5)
+        conn.ensure_connection(report, interval_start=1, interval_step=0, interval_max=1)
         if was_away:
             log.warning("Redis is back.")
         return conn

@@ -3,6 +3,7 @@
 import click
 
 from twmonitor import environment
+from twmonitor.cli import links
 from twmonitor.cli.shutdown import Shutdown
 from twmonitor.cli.terminal import connect, note, say
 from windows.refusal import Refusal
@@ -66,6 +67,7 @@ def web(host: str, port: int, processes: int) -> None:
 
     listener = web.listen(host, port)
     connect()
+    links.remember_console(web.address(listener))
     note(f"The console is at {environment.text('BASE_URL') or web.address(listener)}")
     web.Console(listener, processes).run()
 
@@ -104,10 +106,10 @@ def _announce(url: str, first_user: str) -> None:
     from monitoring import accounts
     from monitoring.models import Role
 
-    url = environment.text("BASE_URL", url).rstrip("/")
+    links.remember_console(url)
     if accounts.has_users():
-        say(f"The console is at {url}")
+        say(f"The console is at {environment.text('BASE_URL', url)}")
         return
     accounts.add_user(first_user, Role.ADMIN)
     say(f"Open this link to sign in. It works once, and `twmonitor user link {first_user}` makes another:")
-    say(f"  {url}{accounts.sign_in_path(first_user)}")
+    say(f"  {links.sign_in_link(first_user)}")

@@ -18,7 +18,8 @@ def listen(host: str, port: int) -> socket.socket:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE)[0]
         return socket.create_server(address[:2], family=family, backlog=512)
     except (OSError, UnicodeError) as error:
-        reason = os.strerror(error.errno) if getattr(error, "errno", -1) > 0 else "no such address"
+        number = getattr(error, "errno", 0)
+        reason = os.strerror(number) if number > 0 else "no such address"
         raise Refusal(f"Cannot listen on {host}:{port}: {reason}. Choose another with --host or --port.") from None
 
 

@@ -70,4 +70,4 @@ def _range_json(state: RangeState) -> dict[str, Any]:
 
 
 def _precisely(moment: datetime | None) -> str | None:
-    return moment and moment.isoformat(timespec="microseconds").replace("+00:00", "Z")
+    return moment.isoformat(timespec="microseconds").replace("+00:00", "Z") if moment else None

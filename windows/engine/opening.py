@@ -17,10 +17,8 @@ def open_due(held: Held, trigger: Trigger, limit: int) -> None:
     """Open up to `limit` due windows, oldest first."""
     now, blockers = held.now, Blockers()
     due = range(trigger.next_index, trigger.due_stop(now))[:limit]
-    windows = [
-        _row(trigger, index, now, urgent=_is_newly_due(trigger, index, now), **blockers.placement(trigger, index, now))
-        for index in due
-    ]
+    urgent = _is_newly_due(trigger, due.start, now)  # if the oldest is not, they are a backlog and keep their order
+    windows = [_row(trigger, index, now, urgent=urgent, **blockers.placement(trigger, index, now)) for index in due]
     Window.objects.bulk_create(windows)
     next_index = trigger.next_index + len(due)
     update(Trigger, trigger.pk, next_index=next_index, next_due_at=trigger.opens_at(next_index))

@@ -1,0 +1,77 @@
+from collections import Counter
+
+from tests.support.world import DAY, HOUR, PREVIOUS_HOUR, START
+from windows.models import Attempt
+from windows.operations import plan_rerun
+
+
+def test_a_trigger_never_holds_more_slots_than_its_max_concurrency(world):
+    world.trigger("Load", max_concurrency=2)
+    world.tick(4 * HOUR)
+    first, _ = world.claim(), world.claim()
+    assert world.claim() is None
+    assert world.statuses("Load") == ["running", "running", "ready", "ready"]
+    world.finish(first)
+    assert world.statuses("Load") == ["succeeded", "running", "queued", "ready"]
+
+
+def test_lowering_max_concurrency_takes_back_slots(world):
+    world.trigger("Load", max_concurrency=3)
+    world.tick(3 * HOUR)
+    world.claim()
+    world.edit("Load", max_concurrency=1)
+    assert world.statuses("Load") == ["running", "ready", "ready"]
+
+
+def test_a_newly_due_window_takes_the_next_worker_from_a_year_of_backfill(world):
+    world.trigger("History", start_time=START - 365 * DAY)
+    world.trigger("Live")
+    world.tick()
+    busy = [world.claim() for _ in range(8)]
+    world.tick(HOUR)
+    for job in busy:
+        world.finish(job)
+    assert world.window_of(world.claim()) == ("Live", 0)
+
+
+def test_a_single_rerun_goes_ahead_of_its_own_triggers_backlog(world):
+    world.trigger("Load", start_time=START - DAY)
+    world.tick()
+    jobs = [world.claim() for _ in range(3)]
+    world.finish(jobs[2])
+    world.cancel("Load", 20)
+    world.rerun("Load", 20)
+    assert world.window_of(world.claim()) == ("Load", 20)
+
+
+def test_a_newly_due_window_takes_its_triggers_next_slot_from_a_bulk_rerun(world):
+    world.trigger("Load", max_concurrency=1)
+    world.tick(5 * HOUR)
+    world.run_all()
+    world.carry_out(plan_rerun(world.select(Load=range(5)), world.now))
+    job = world.claim()
+    world.tick(HOUR)
+    world.finish(job)
+    assert [index for _, index in world.run_all()] == [5, 1, 2, 3, 4]
+
+
+def test_backlogs_share_workers_evenly_whatever_their_max_concurrency(world):
+    world.trigger("Wide", start_time=START - DAY)
+    world.trigger("Narrow", start_time=START - DAY, max_concurrency=5)
+    world.tick()
+    assert Counter(world.claim().trigger_name for _ in range(8)) == {"Wide": 4, "Narrow": 4}
+
+
+def test_backlogs_take_turns_on_a_single_worker(world):
+    world.trigger("Wide", start_time=START - DAY)
+    world.trigger("Chain", PREVIOUS_HOUR, start_time=START - DAY)
+    world.tick()
+    assert Counter(name for name, _ in world.run_all()[:10]) == {"Wide": 5, "Chain": 5}
+
+
+def test_an_attempt_records_the_values_it_was_given_but_no_secret(world):
+    parameters = {"from": "@trigger().outputs.windowStartTime", "key": {"type": "SecureString", "value": "hunter2"}}
+    world.trigger("Load", parameters=parameters)
+    world.tick(HOUR)
+    assert world.claim().parameters["key"].value == "hunter2"
+    assert Attempt.objects.get().parameters == {"from": "2026-03-01T00:00:00Z", "key": "********"}

@@ -1,0 +1,83 @@
+"""Real jobs under a real guardian."""
+
+import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+import pytest
+
+from tests.support.product import is_gone
+from tests.support.waiting import wait_until
+from tests.support.world import HOUR, START
+from windows.models import Pipeline
+from windows.runners.command import run_command
+from windows.runners.job import CANCELLED, SUCCESS, Job
+from windows.runners.spawner import Spawner
+from windows.timing import Span
+
+LEASE = 1
+FAMILY = "sleep 600 & echo $$ $! > pids; "
+
+
+class Bench:
+    def __init__(self, folder):
+        self.folder = folder
+        self.spawner = Spawner(os.environ)
+        self.spawner.renew(LEASE, time.monotonic() + 600)
+        self.threads = ThreadPoolExecutor()
+
+    def start(self, command, timeout=600, workdir=None):
+        pipeline = Pipeline(command=command, workdir=str(workdir or self.folder), timeout=timedelta(seconds=timeout))
+        self.job = Job(1, LEASE, 1, "Load", Span(START, START + HOUR), f"run-{id(pipeline)}", 1, pipeline, {})
+        return self.threads.submit(run_command, self.job, self.spawner)
+
+    def run(self, command, **options):
+        return self.start(command, **options).result()
+
+    @property
+    def output(self):
+        return b"".join(chunk.data for chunk in self.job.output.unsaved())
+
+    def pids(self):
+        path = self.folder / "pids"
+        return [int(pid) for pid in wait_until(lambda: path.exists() and path.read_text().split())]
+
+
+@pytest.fixture
+def bench(tmp_path):
+    bench = Bench(tmp_path)
+    yield bench
+    bench.spawner.close()
+
+
+def test_both_streams_are_captured_in_order(bench):
+    assert bench.run("echo one; echo two >&2; echo three") == SUCCESS
+    assert bench.output == b"one\ntwo\nthree\n"
+
+
+def test_a_list_runs_without_a_shell(bench):
+    bench.run(["echo", "$TW_TRIGGER"])
+    assert bench.output == b"$TW_TRIGGER\n"
+
+
+@pytest.mark.parametrize(("command", "detail"), [("exit 3", "code 3"), ("kill -9 $$", "signal 9")])
+def test_a_failure_says_how_the_job_ended(bench, command, detail):
+    outcome = bench.run(command)
+    assert (outcome.status, outcome.reason) == ("failed", "exit_code")
+    assert detail in outcome.detail
+
+
+def test_a_job_that_times_out_is_gone_with_all_its_children_when_its_outcome_is_known(bench):
+    outcome = bench.run(FAMILY + "wait", timeout=0.5)
+    assert outcome.reason == "timeout"
+    assert all(map(is_gone, bench.pids()))
+
+
+def test_a_cancelled_job_may_clean_up_and_is_cancelled_whatever_it_exits_with(bench):
+    future = bench.start("trap 'echo tidied; exit 0' TERM; " + FAMILY + "wait")
+    pids = bench.pids()
+    bench.job.interruption.request(CANCELLED)
+    assert future.result() == CANCELLED
+    assert bench.output == b"tidied\n"
+    assert all(map(is_gone, pids))
