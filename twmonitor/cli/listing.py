@@ -15,7 +15,7 @@ from twmonitor.cli.terminal import connect, counted, json_option, note, table
 from windows.timing import format_time
 
 if TYPE_CHECKING:
-    from django.db.models import QuerySet
+    from django.db.models import F, QuerySet
 
     from windows.diagnosis import Survey
     from windows.models import Trigger, Window
@@ -85,23 +85,26 @@ def runs(
 
 
 def _matching(chosen: set[Trigger], statuses: Sequence[str], first: str | None, to: str | None) -> QuerySet[Window]:
-    from django.db.models import Q
+    from django.db.models import F, Q
 
     from windows.models import Window
 
-    by_zone: dict[object, list[Trigger]] = {}
-    for trigger in chosen:
-        by_zone.setdefault(trigger.grid.zone, []).append(trigger)
     rows = Window.objects.having(*statuses) if statuses else Window.objects.all()
     if len(chosen) == 1:
         (trigger,) = chosen
         bounds = {"index__gte": first, "index__lt": to}
         limits = {lookup: times.index_at(trigger, time) for lookup, time in bounds.items() if time}
         return rows.filter(trigger=trigger.pk, **limits).order_by("-index")
+    by_zone: dict[object, list[Trigger]] = {}
+    for trigger in chosen:
+        by_zone.setdefault(trigger.grid.zone, []).append(trigger)
+    # The + 0 keeps SQLite off the triggers' index, after which it would sort every window: 0.5 s for 500,000.
+    rows = rows.alias(owner=F("trigger_id") + 0)
     wanted = Q(pk__in=[])
     for group in by_zone.values():
         bounds = {"end__gt": first, "end__lte": to}
-        wanted |= Q(trigger__in=group, **{key: times.moment(group[0], time) for key, time in bounds.items() if time})
+        moments = {lookup: times.moment(group[0], time) for lookup, time in bounds.items() if time}
+        wanted |= Q(owner__in=[each.pk for each in group], **moments)
     # Only `start` is indexed, so these looser bounds keep the scan to the time asked for.
     if first and chosen:
         rows = rows.filter(start__gte=min(each.grid.boundary(times.index_at(each, first)) for each in chosen))
