@@ -2,7 +2,7 @@
 
 from datetime import datetime, time, timedelta, tzinfo
 
-from windows.timing import Span
+from windows.timing import Span, Timespan
 
 
 def moment(at: datetime, zone: tzinfo, *, seconds: bool = False) -> str:
@@ -23,18 +23,25 @@ def period(span: Span, zone: tzinfo) -> str:
 
 
 def length(duration: timedelta) -> str:
-    """The two largest units: "0.4s", "3m 20s", "7d"."""
-    seconds = abs(duration.total_seconds())
+    """Roughly: "40ms", "1.5s", "3m 20s"."""
+    seconds = max(duration.total_seconds(), 0)
     if 0 < seconds < 1:
         return f"{seconds * 1000:.0f}ms"
-    if seconds < 10:
-        return f"{round(seconds, 1):g}s"
-    parts, rest = [], round(seconds)
-    for unit, size in (("d", 86400), ("h", 3600), ("m", 60), ("s", 1)):
-        count, rest = divmod(rest, size)
-        if count or parts:
-            parts.append(f"{count}{unit}" if count else "")
-    return " ".join(parts[:2]).strip()
+    return f"{round(seconds, 1):g}s" if seconds < 10 else " ".join(_units(round(seconds))[:2])
+
+
+def timespan(span: Timespan) -> str:
+    """Exactly: "−6d", "1mo 12h"."""
+    months = [f"{abs(span.months)}mo"] if span.months else []
+    parts = months + _units(abs(span.days * 86400 + span.exact.total_seconds()))
+    return ("−" if span.nominal < timedelta(0) else "") + (" ".join(parts) or "0")
+
+
+def _units(seconds: float) -> list[str]:
+    minutes, seconds = divmod(seconds, 60)
+    hours, minutes = divmod(minutes, 60)
+    counts = zip((*divmod(hours, 24), minutes, seconds), "dhms", strict=True)
+    return [f"{count:g}{unit}" for count, unit in counts if count]
 
 
 def _day(local: datetime) -> str:

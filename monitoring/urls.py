@@ -1,7 +1,7 @@
 from django.urls import path, register_converter
 from django.urls.converters import IntConverter
 
-from monitoring.views import accounts, gantt, health, runs, window
+from monitoring.views import accounts, bulk, gantt, health, panel, runs, window
 
 
 class Number(IntConverter):
@@ -14,12 +14,19 @@ WINDOW = "triggers/<number:trigger_id>/windows/<number:index>/"
 urlpatterns = [
     path("", runs.runs, name="home"),
     path("runs/", runs.runs, name="runs"),
+    path("runs/confirm/", bulk.confirm, name="confirm"),
+    path("runs/plan/<slug:action>/", bulk.plan, name="plan"),
     path("timeline/", gantt.timeline, name="timeline"),
     path("timeline/figure/", gantt.timeline_figure, name="timeline-figure"),
     path(WINDOW, window.window, name="window"),
     path(WINDOW + "summary/", window.summary, name="window-summary"),
     path(WINDOW + "gantt/", gantt.window_gantt, name="window-gantt"),
     path(WINDOW + "figure/", gantt.window_figure, name="window-figure"),
+    path(WINDOW + "rerun/", panel.rerun, name="rerun"),
+    path(WINDOW + "cancel/", panel.cancel, name="cancel"),
+    path("panel/", panel.panel, name="panel"),
+    path("attempts/<number:attempt_id>/log/", panel.log, name="log"),
+    path("attempts/<number:attempt_id>/log/<number:position>/", panel.log_tail, name="log-tail"),
     path("sign-in/", accounts.sign_in, name="sign-in"),
     path("sign-in/<slug:token>/", accounts.sign_in_by_link, name="sign-in-link"),
     path("sign-out/", accounts.sign_out, name="sign-out"),

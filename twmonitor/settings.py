@@ -19,6 +19,7 @@ INSTALLED_APPS = [
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.sessions",
+    "django.contrib.staticfiles",
     "django_htmx",
     "windows",
     "monitoring",
@@ -86,6 +87,14 @@ TEMPLATES = [
         },
     }
 ]
+
+# With debug off, Django would only try to e-mail a view's traceback.
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "handlers": {"stderr": {"class": "logging.StreamHandler"}},
+    "loggers": {"django.request": {"handlers": ["stderr"], "level": "ERROR", "propagate": False}},
+}
 
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [ROOT / "static"]

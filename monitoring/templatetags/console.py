@@ -1,20 +1,23 @@
 """Tags and filters that every template has."""
 
 from datetime import datetime, timedelta
+from functools import partial
 
 from django.template import Context, Library
 from django.utils.html import format_html
 
 from monitoring import times
-from windows.models import Status
-from windows.timing import Span, format_time
+from monitoring.places import Place
+from windows.diagnosis import why
+from windows.models import Attempt, Run
+from windows.timing import Span, Timespan, format_time
 
 register = Library()
 
 
 @register.simple_tag(takes_context=True)
-def moment(context: Context, at: datetime) -> str:
-    text = times.moment(at, context["request"].zone, seconds=True)
+def moment(context: Context, at: datetime, seconds: bool = True) -> str:
+    text = times.moment(at, context["request"].zone, seconds=seconds)
     return format_html('<time datetime="{}">{}</time>', format_time(at), text)
 
 
@@ -29,15 +32,36 @@ def icon(name: str) -> str:
 
 
 @register.simple_tag
-def status(value: str | None) -> str:
-    """A run's status as a mark and a word. A window that has not opened has none."""
-    label = Status(value).label if value else "Not opened"
-    return format_html('<span class="status {}">{}</span>', value or "unopened", label)
+def status(of: Place | Run | Attempt) -> str:
+    mark, label = of.status if isinstance(of, Place) else (of.status, of.get_status_display())
+    return format_html('<span class="status {}">{}</span>', mark, label)
+
+
+@register.simple_tag(takes_context=True)
+def reason(context: Context, place: Place) -> str:
+    """Why the window has its status, in a sentence."""
+    when = partial(times.moment, zone=context["request"].zone)
+    return why(context["survey"], place.trigger, place.index, place.window, when)
+
+
+@register.simple_tag(takes_context=True)
+def took(context: Context, run: Run | Attempt) -> str:
+    """How long it ran, or has run so far."""
+    if not run.started_at:
+        return "–"
+    if run.ended_at:
+        return times.length(run.ended_at - run.started_at)
+    return times.length(timedelta(seconds=(context["survey"].now - run.started_at) // timedelta(seconds=1)))
 
 
 @register.filter
-def lasting(duration: timedelta | None) -> str:
-    return "" if duration is None else times.length(duration)
+def timespan(text: str) -> str:
+    return times.timespan(Timespan.parse(text))
+
+
+@register.filter
+def grouped(count: int) -> str:
+    return f"{count:,}"
 
 
 @register.filter

@@ -1,10 +1,82 @@
-from django.http import HttpResponse
-from django.shortcuts import render
+"""The Trigger runs page."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.http import HttpResponse, HttpResponseRedirect
+from django.utils import timezone
 
 from monitoring.access import ConsoleRequest, requires
+from monitoring.filters import RunFilter
 from monitoring.models import Role
+from monitoring.paging import PAGE_SIZE, Cursor, page_of
+from monitoring.places import parse_keys, places_at
+from monitoring.views.live import render_live
+from windows.diagnosis import Survey
+from windows.models import Selection, Status
+from windows.models.selection import count
+from windows.timing import format_time
+
+# Label, mark, statuses.
+GROUPS: list[tuple[str, str, list[str]]] = [
+    ("All", "", []),
+    ("Failed", "failed", [Status.FAILED]),
+    ("Waiting", "waiting", [Status.WAITING]),
+    ("Queued", "queued", [Status.READY, Status.QUEUED]),
+    ("Running", "running", [Status.RUNNING, Status.RETRYING]),
+    ("Succeeded", "succeeded", [Status.SUCCEEDED]),
+    ("Cancelled", "cancelled", [Status.CANCELLED]),
+]
+RECENT = {"Last hour": timedelta(hours=1), "Last 24 hours": timedelta(days=1), "Last 7 days": timedelta(days=7)}
 
 
 @requires(Role.VIEWER)
 def runs(request: ConsoleRequest) -> HttpResponse:
-    return render(request, "base.html")
+    survey = Survey(timezone.now())
+    filters = RunFilter(request.GET, survey, request.zone)
+    if "apply" in request.GET and not filters.errors:
+        # The form sends blanks, and times in its user's zone. The address to share has neither.
+        return HttpResponseRedirect(f"{request.path}?{filters.query(panel=request.GET.getlist('panel'))}".rstrip("?"))
+    context = _rows(request, survey, filters) | ({} if request.htmx else _choices(survey, filters))
+    return render_live(request, "monitoring/runs.html", context)
+
+
+def _rows(request: ConsoleRequest, survey: Survey, filters: RunFilter) -> dict[str, Any]:
+    scope, statuses = filters.scope(), filters.cleaned_data.get("status", [])
+    page = page_of(survey.graph, filters.narrow(scope, statuses), Cursor.parse(request.GET.get("before", "")))
+    # While rows are ticked the browser asks for those it shows, so that new windows cannot push a tick off the page.
+    held = parse_keys(request.headers.get("X-Rows", "").split()[:PAGE_SIZE])
+    return {
+        "survey": survey,
+        "filters": filters,
+        "groups": _groups(filters, scope, statuses),
+        "page": page,
+        "places": [place for place in places_at(survey.graph, held or page.keys) if place.window],
+        "first": page.skipped + 1,
+        "last": page.skipped + len(page.keys),
+        "older": filters.query(before=[str(page.older)]),
+        "newer": filters.query(before=[str(page.newer)] if page.newer else []),
+    }
+
+
+def _groups(filters: RunFilter, scope: Selection, chosen: list[str]) -> list[dict[str, Any]]:
+    return [
+        {
+            "label": label,
+            "mark": mark,
+            "count": count(filters.narrow(scope, statuses)),
+            "query": filters.query(status=statuses),
+            "chosen": set(chosen) <= set(statuses) and bool(chosen) == bool(statuses),
+        }
+        for label, mark, statuses in GROUPS
+    ]
+
+
+def _choices(survey: Survey, filters: RunFilter) -> dict[str, Any]:
+    triggers, minute = survey.graph.values(), survey.now.replace(second=0)
+    annotations = {str(note) for trigger in triggers for note in trigger.annotations}
+    return {
+        "triggers": sorted(triggers, key=lambda trigger: trigger.key),
+        "annotations": sorted(annotations | {filters.cleaned_data.get("annotation", "")} - {""}),
+        "recent": {label: format_time(minute - ago) for label, ago in RECENT.items()},
+    }

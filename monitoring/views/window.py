@@ -2,45 +2,33 @@
 
 from typing import Any
 
-from django.http import Http404, HttpResponse
+from django.http import HttpResponse
 from django.utils import timezone
 
-from monitoring import times
 from monitoring.access import ConsoleRequest, requires
 from monitoring.models import Role
+from monitoring.places import places_at, trigger_at
+from monitoring.tree import Tree
 from monitoring.views.live import render_live, render_part
-from windows.diagnosis import Survey, why
-from windows.models import Graph, Trigger, Window
-from windows.timing.instants import LATEST
-
-
-def trigger_at(graph: Graph, trigger_id: int, index: int) -> Trigger:
-    """The trigger of a window named in a URL. The window need not have opened."""
-    if trigger_id not in graph:
-        raise Http404("There is no such trigger. It may have been deleted.")
-    if graph[trigger_id].grid.boundary(index + 1) >= LATEST:
-        raise Http404("There is no such window.")
-    return graph[trigger_id]
+from windows.diagnosis import Survey
 
 
 def window_context(request: ConsoleRequest, trigger_id: int, index: int) -> dict[str, Any]:
-    """What monitoring/window.html needs, whichever tab fills it. `window` is None until it opens."""
+    """What monitoring/window.html needs, whichever tab fills it."""
     survey = Survey(timezone.now())
     trigger = trigger_at(survey.graph, trigger_id, index)
-    row = Window.objects.filter(trigger=trigger_id, index=index).first()
-    return {
-        "survey": survey,
-        "trigger": trigger,
-        "index": index,
-        "span": trigger.grid.window(index),
-        "window": row,
-        "why": why(survey, trigger, index, row, lambda at: times.moment(at, request.zone)),
-    }
+    [place] = places_at(survey.graph, [(trigger_id, index)])
+    return {"survey": survey, "trigger": trigger, "index": index, "place": place}
 
 
 @requires(Role.VIEWER)
 def window(request: ConsoleRequest, trigger_id: int, index: int) -> HttpResponse:
-    return render_live(request, "monitoring/window.html", window_context(request, trigger_id, index))
+    context = window_context(request, trigger_id, index)
+    survey, trigger = context["survey"], context["trigger"]
+    survey.cover(survey.graph.with_ancestors(survey.graph.with_dependents([trigger_id])))
+    tree = Tree(survey, request.GET.getlist("open"))
+    context |= {"needs": tree.needs(trigger, index), "needed_by": tree.needed_by(trigger, index)}
+    return render_live(request, "monitoring/tree.html", context)
 
 
 @requires(Role.VIEWER)

@@ -7,7 +7,7 @@
 
   // What the user ticked or opened is theirs, and a log fills itself.
   Idiomorph.defaults.ignoreActiveValue = true;
-  Idiomorph.defaults.callbacks.beforeAttributeUpdated = (name) => name !== "checked" && name !== "open";
+  Idiomorph.defaults.callbacks.beforeAttributeUpdated = (name) => !["checked", "open"].includes(name);
   Idiomorph.defaults.callbacks.beforeNodeMorphed = (old, fresh) => !(old.dataset?.log && old.id === fresh.id);
 
   function poll() {

@@ -44,20 +44,17 @@
   }
   let shown = query();
 
-  document.addEventListener("console:query", ({ detail }) => {
-    const params = new URLSearchParams(detail.search);
-    const panel = new URLSearchParams(location.search).get("panel");
-    if (panel) params.set("panel", panel);
-    history[detail.replace ? "replaceState" : "pushState"](null, "", location.pathname + (params.size ? `?${params}` : ""));
-    shown = query();
-    document.dispatchEvent(new CustomEvent("console:refresh"));
-  });
   document.addEventListener("click", (event) => {
     const link = event.target.closest("a[data-query]");
     if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
-    document.dispatchEvent(new CustomEvent("console:query", { detail: { search: link.search } }));
-    if (link.dataset.query === "top") document.getElementById("content").scrollTo(0, 0);
+    const url = new URL(link.href);
+    const panel = new URLSearchParams(location.search).get("panel");
+    if (panel) url.searchParams.set("panel", panel);
+    history.pushState(null, "", url);
+    shown = query();
+    document.dispatchEvent(new CustomEvent("console:query"));
+    document.dispatchEvent(new CustomEvent("console:refresh"));
   });
   // The filters are outside the polled part, so going back to other filters needs the whole page.
   addEventListener("popstate", () => {

@@ -1,0 +1,74 @@
+"""Keyset pages over a selection, latest window end first. The last page costs what the first does."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from heapq import merge
+from itertools import islice
+from typing import NamedTuple, Self
+
+from monitoring.places import Key
+from windows.models import Graph, Selection, Trigger
+from windows.models.selection import count, without
+from windows.timing import ENDLESS, IndexSet, format_time, parse_time
+
+PAGE_SIZE = 50
+
+
+class Cursor(NamedTuple):
+    """A row's place in the order."""
+
+    end: datetime
+    trigger_id: int
+
+    @classmethod
+    def parse(cls, text: str) -> Self | None:
+        end, _, trigger_id = text.partition("_")
+        try:
+            return cls(parse_time(end), int(trigger_id))
+        except ValueError:
+            return None
+
+    def __str__(self) -> str:
+        return f"{format_time(self.end)}_{self.trigger_id}"
+
+    def cut(self, trigger: Trigger) -> int:
+        """The trigger's first window that is not older than this."""
+        index = trigger.grid.index_at(self.end)
+        return index - 1 if (trigger.grid.boundary(index), trigger.pk) >= self else index
+
+
+@dataclass(frozen=True)
+class Page:
+    keys: list[Key]
+    total: int
+    skipped: int  # how many rows are newer
+    older: Cursor | None  # opens the next page, if there is one
+    newer: Cursor | None  # opens the previous page, unless that is the first
+
+
+def page_of(graph: Graph, selection: Selection, before: Cursor | None) -> Page:
+    cuts = {pk: IndexSet.between(before.cut(graph[pk]) if before else ENDLESS) for pk in selection}
+    older = without(selection, cuts)
+    newer = without(selection, older)
+    rows = _first_rows(graph, older, latest=True)
+    above = _first_rows(graph, newer, latest=False)
+    return Page(
+        keys=[(cursor.trigger_id, index) for cursor, index in rows[:PAGE_SIZE]],
+        total=count(selection),
+        skipped=count(newer),
+        older=rows[PAGE_SIZE - 1][0] if len(rows) > PAGE_SIZE else None,
+        newer=above[PAGE_SIZE][0] if len(above) > PAGE_SIZE else None,
+    )
+
+
+def _first_rows(graph: Graph, selection: Selection, *, latest: bool) -> list[tuple[Cursor, int]]:
+    """One more than a page, from the latest end of the selection or from its earliest."""
+    step = -1 if latest else 1
+
+    def rows(trigger: Trigger) -> Iterator[tuple[Cursor, int]]:
+        for part in selection[trigger.pk].ranges[::step]:
+            for index in part[::step]:
+                yield Cursor(trigger.grid.boundary(index + 1), trigger.pk), index
+
+    return list(islice(merge(*(rows(graph[pk]) for pk in selection), reverse=latest), PAGE_SIZE + 1))

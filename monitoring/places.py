@@ -1,0 +1,72 @@
+"""Windows as pages name and list them, whether or not they have opened."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from django.db.models import Q
+from django.http import Http404
+
+from windows.models import Graph, Selection, Status, Trigger, Window
+from windows.timing import IndexSet, Span
+from windows.timing.instants import LATEST
+
+Key = tuple[int, int]  # trigger id, index
+
+
+@dataclass(frozen=True)
+class Place:
+    """A window on a trigger's grid. `window` is its row, once it has one."""
+
+    trigger: Trigger
+    index: int
+    window: Window | None
+
+    @property
+    def key(self) -> str:
+        return f"{self.trigger.pk}:{self.index}"
+
+    @property
+    def span(self) -> Span:
+        return self.trigger.grid.window(self.index)
+
+    @property
+    def status(self) -> tuple[str, str]:
+        """The name of its mark, and its label."""
+        if self.window:
+            return self.window.status, Status(self.window.status).label
+        if self.index < self.trigger.first_index:
+            return "succeeded", "Ran elsewhere"
+        return "unopened", "Not opened" if self.index < self.trigger.stop_index else "Past the end"
+
+
+def parse_keys(texts: Iterable[str]) -> list[Key]:
+    """Read keys like "3:120", and leave out what is not one."""
+    matches = (re.fullmatch(r"([0-9]{1,15}):([0-9]{1,15})", text) for text in texts)
+    return [(int(match[1]), int(match[2])) for match in matches if match]
+
+
+def selection_of(keys: Iterable[Key]) -> Selection:
+    indexes = defaultdict(list)
+    for trigger_id, index in keys:
+        indexes[trigger_id].append(index)
+    return {trigger_id: IndexSet.of(each) for trigger_id, each in indexes.items()}
+
+
+def places_at(graph: Graph, keys: list[Key]) -> list[Place]:
+    """A page's worth of windows, in the order given, in one query."""
+    wanted = Q(pk__in=[])
+    for trigger_id, indexes in selection_of(keys).items():
+        wanted |= Q(trigger=trigger_id, index__in=list(indexes))
+    rows = {(row.trigger_id, row.index): row for row in Window.objects.filter(wanted)}
+    return [Place(graph[pk], index, rows.get((pk, index))) for pk, index in keys if pk in graph]
+
+
+def trigger_at(graph: Graph, trigger_id: int, index: int) -> Trigger:
+    """The trigger of a window named in a URL."""
+    if trigger_id not in graph:
+        raise Http404("There is no such trigger. It may have been deleted.")
+    if graph[trigger_id].grid.boundary(index + 1) >= LATEST:
+        raise Http404("There is no such window.")
+    return graph[trigger_id]

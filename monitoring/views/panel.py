@@ -1,0 +1,94 @@
+"""The side panel, its buttons and its logs."""
+
+from collections.abc import Callable
+from datetime import datetime
+
+from django.http import Http404, HttpResponse, JsonResponse
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+from django_htmx.http import trigger_client_event
+
+from monitoring.access import ConsoleRequest, requires
+from monitoring.history import parameters_of, runs_of
+from monitoring.models import Role
+from monitoring.places import parse_keys, places_at, trigger_at
+from monitoring.views.live import render_part
+from monitoring.views.window import window_context
+from windows import operations
+from windows.diagnosis import read_log, root_causes
+from windows.models import Attempt, Event, Graph, Trigger
+from windows.refusal import Refusal
+
+MOST_CAUSES = 5
+MOST_EVENTS = 30
+
+Operation = Callable[[Trigger, int, str, datetime, str | None], object]
+
+
+@requires(Role.VIEWER)
+def panel(request: ConsoleRequest) -> HttpResponse:
+    try:
+        if not (keys := parse_keys([request.GET.get("window", "")])):
+            raise Http404("This link does not name a window.")
+        context = window_context(request, *keys[0])
+    except Http404 as missing:
+        return render_part(request, "monitoring/panel/missing.html", {"missing": missing})
+    survey, place = context["survey"], context["place"]
+    runs = runs_of(place.window) if place.window else []
+    attempt = runs[0].attempts[0] if runs and runs[0].attempts else None
+    causes = root_causes(survey, place.trigger, place.index) if place.window else []
+    context |= {
+        "window": place.window,
+        "attempt": attempt,
+        "runs": runs,
+        "parameters": parameters_of(place, attempt),
+        "events": Event.about(place.trigger, place.index)[::-1][:MOST_EVENTS],
+        "causes": places_at(
+            survey.graph,
+            [(cause.trigger.pk, index) for cause in causes for index in cause.windows.head(MOST_CAUSES)][:MOST_CAUSES],
+        ),
+    }
+    return render_part(request, "monitoring/panel/panel.html", context)
+
+
+@requires(Role.OPERATOR)
+@require_POST
+def rerun(request: ConsoleRequest, trigger_id: int, index: int) -> HttpResponse:
+    return _act(request, operations.rerun, trigger_id, index, "Rerun requested.")
+
+
+@requires(Role.OPERATOR)
+@require_POST
+def cancel(request: ConsoleRequest, trigger_id: int, index: int) -> HttpResponse:
+    return _act(request, operations.cancel, trigger_id, index, "Cancel requested.")
+
+
+@requires(Role.VIEWER)
+def log(request: ConsoleRequest, attempt_id: int) -> HttpResponse:
+    return HttpResponse(read_log(_attempt(attempt_id)).text, content_type="text/plain; charset=utf-8")
+
+
+@requires(Role.VIEWER)
+def log_tail(request: ConsoleRequest, attempt_id: int, position: int) -> HttpResponse:
+    # The attempt is read before its log, so `ended` never claims that the last lines are all there too soon.
+    attempt = _attempt(attempt_id)
+    tail = read_log(attempt, position)
+    return JsonResponse({"text": tail.text, "position": tail.position, "ended": attempt.ended_at is not None})
+
+
+def _attempt(attempt_id: int) -> Attempt:
+    if not (attempt := Attempt.objects.filter(pk=attempt_id).first()):
+        raise Http404("There is no such attempt.")
+    return attempt
+
+
+def _act(request: ConsoleRequest, operation: Operation, trigger_id: int, index: int, done: str) -> HttpResponse:
+    trigger = trigger_at(Graph.load(), trigger_id, index)
+    try:
+        operation(trigger, index, request.user.name, timezone.now(), request.POST.get("run_id") or None)
+        toast = {"text": done}
+    except Refusal as refusal:
+        toast = {"text": str(refusal), "kind": "error"}
+    # Aimed at the body: a poll may have replaced the button by the time this arrives.
+    response = trigger_client_event(HttpResponse(status=204), "console:toast", {**toast, "target": "body"})
+    return trigger_client_event(response, "console:refresh", {"target": "body"})
