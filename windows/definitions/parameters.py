@@ -28,20 +28,24 @@ class Parameter(NamedTuple):
 
 def evaluate(parameters: dict[str, Any], window: Span, now: datetime) -> dict[str, Parameter]:
     """What one attempt is given. Raises ValueError for an expression that cannot be evaluated."""
-    return {name: Parameter(_value(written, window, now), is_secure(written)) for name, written in parameters.items()}
+    return {name: Parameter(_value(written, window, now), _has_secret(written)) for name, written in parameters.items()}
 
 
-def is_secure(written: Any) -> bool:
-    return masked(written) != written or _wrapper(written) in ("securestring", "secureobject")
+def is_secret(written: Any) -> bool:
+    return _wrapper(written) in ("securestring", "secureobject")
 
 
 def masked(written: Any) -> Any:
     """A parameter, or a whole definition, with every secure value in it hidden."""
-    if _wrapper(written) in ("securestring", "secureobject"):
+    if is_secret(written):
         return {key: MASK if key.casefold() == "value" else each for key, each in written.items()}
     if isinstance(written, dict):
         return {key: masked(each) for key, each in written.items()}
     return [masked(each) for each in written] if isinstance(written, list) else written
+
+
+def _has_secret(written: Any) -> bool:
+    return is_secret(written) or masked(written) != written
 
 
 def _wrapper(written: Any) -> str:
@@ -56,16 +60,16 @@ def _member(written: dict[str, Any], name: str) -> Any:
 
 
 def _value(written: Any, window: Span, now: datetime) -> Any:
-    match _wrapper(written), written:
-        case "securestring" | "secureobject", _:
+    match written:
+        case dict() if is_secret(written):
             return _member(written, "value")
-        case "expression", _:
+        case dict() if _wrapper(written) == "expression":
             return _value(_member(written, "value"), window, now)
-        case _, dict():
+        case dict():
             return {key: _value(each, window, now) for key, each in written.items()}
-        case _, list():
+        case list():
             return [_value(each, window, now) for each in written]
-        case _, str():
+        case str():
             return _text(written, window, now)
     return written
 

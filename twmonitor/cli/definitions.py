@@ -1,0 +1,155 @@
+"""Checking and storing triggers and pipelines."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from twmonitor import environment
+from twmonitor.cli.lifecycle import _outlook, note_if_idle
+from twmonitor.cli.terminal import (
+    actor,
+    confirm,
+    connect,
+    counted,
+    dry_run_option,
+    json_option,
+    note,
+    say,
+    warn,
+    yes_option,
+)
+from windows.definitions.findings import Findings, InvalidDefinitions
+from windows.definitions.limits import DEFAULT_LIMITS, Limits
+from windows.refusal import Refusal
+
+if TYPE_CHECKING:
+    from windows.definitions.project import Project
+    from windows.operations.apply import Applied
+
+paths_argument = click.argument(
+    "paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(readable=False, path_type=Path)
+)
+
+
+@click.command()
+@paths_argument
+@json_option
+def validate(paths: Sequence[Path], as_json: bool) -> None:
+    """Check trigger files and pipelines.toml, and change nothing.
+
+    A PATH is a file, or a folder to search recursively.
+    """
+    project = _validated(paths)
+    findings = project.findings
+    if as_json:
+        report = {
+            "triggers": [entry.name for entry in project.triggers.values()],
+            "pipelines": [entry.name for entry in project.pipelines.values()],
+            "errors": [error.to_json() for error in findings.errors],
+            "warnings": [warning.to_json() for warning in findings.warnings],
+        }
+        click.echo(json.dumps(report, indent=2))
+        _report(Findings(), project.notice)
+        click.get_current_context().exit(1 if findings.errors else 0)
+    _report(findings, project.notice)
+    if findings.errors:
+        raise Refusal(f"Found {counted(len(findings.errors), 'error')}.")
+    say(f"Valid: {_contents(project)}.")
+
+
+@click.command()
+@paths_argument
+@click.option("--start", is_flag=True, help="Also start each new trigger, unless its file says Stopped.")
+@click.option("--backfill", is_flag=True, help="With --start, allow more than 1,000 windows to be due.")
+@dry_run_option
+@yes_option
+def apply(paths: Sequence[Path], start: bool, backfill: bool, dry_run: bool, yes: bool) -> None:
+    """Store triggers and pipelines, all or nothing, and print what changed.
+
+    A PATH is a file, or a folder to search recursively.
+    """
+    if backfill and not start:
+        raise click.UsageError("--backfill needs --start.")
+    limits = _limits()
+    connect()
+    from windows.operations import apply as operation
+
+    def store(partial_input: bool) -> Applied:
+        wish = operation.Start(backfill, partial_input) if start else None
+        try:
+            return operation.apply(paths, actor(), datetime.now(UTC), dry_run, limits=limits, start=wish)
+        except InvalidDefinitions as invalid:
+            _report(invalid.findings)
+            raise Refusal(f"Found {counted(len(invalid.findings.errors), 'error')}. Nothing was stored.") from None
+
+    applied = store(partial_input=yes)
+    _report(applied.project.findings, applied.project.notice)
+    if applied.needs_consent:
+        confirm("Start on partial input all the same?", yes=yes)
+        applied = store(partial_input=True)
+    _print_changes(applied, dry_run)
+    for plan in applied.starts:
+        say(f"{'Would start' if dry_run else 'Started'} {plan.trigger.name}: {_outlook(plan, backfill)}.")
+    if dry_run:
+        return
+    if applied.starts:
+        note_if_idle()
+    if sum(change.is_new and change.kind == "trigger" for change in applied.changes) > len(applied.starts):
+        note("A new trigger is stopped until `twmonitor start` starts it.")
+
+
+def _validated(paths: Sequence[Path]) -> Project:
+    if _has_database():
+        connect()
+        from windows.operations import apply as operation
+
+        return operation.validate(paths, _limits())
+    from windows.definitions.checks import Stored, check_project
+    from windows.definitions.project import read_project
+
+    project = read_project(paths, _limits())
+    check_project(project, Stored())
+    return project
+
+
+def _has_database() -> bool:
+    # environment.home() would create the folder.
+    home = Path(environment.text("HOME", "~/.local/share/twmonitor")).expanduser()
+    return bool(environment.text("DATABASE_URL")) or os.access(home / "twmonitor.sqlite3", os.F_OK)
+
+
+def _limits() -> Limits:
+    return Limits(
+        concurrency=environment.number("MAX_CONCURRENCY", DEFAULT_LIMITS.concurrency),
+        dependencies=environment.number("MAX_DEPENDENCIES", DEFAULT_LIMITS.dependencies),
+    )
+
+
+def _report(findings: Findings, notice: str = "") -> None:
+    if notice:
+        note(notice)
+    for warning in findings.warnings:
+        warn(str(warning))
+    for error in findings.errors:
+        note(str(error))
+
+
+def _print_changes(applied: Applied, dry_run: bool) -> None:
+    added, changed = ("Would add", "Would change") if dry_run else ("Added", "Changed")
+    for change in applied.changes:
+        say(f"{added} {change.kind} {change.name}." if change.is_new else f"{changed} {change.kind} {change.name}:")
+        for difference in change.differences:
+            say(f"  {difference}")
+    if not applied.changes:
+        say(f"No changes: {_contents(applied.project)} already stored.")
+
+
+def _contents(project: Project) -> str:
+    return f"{counted(len(project.triggers), 'trigger')} and {counted(len(project.pipelines), 'pipeline')}"

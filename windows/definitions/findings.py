@@ -1,0 +1,49 @@
+"""What reading definitions has to say, always with the place that it is about."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+from windows.refusal import Refusal
+
+
+class Place(NamedTuple):
+    """A file, and a field in it such as `properties.typeProperties.dependsOn[0].offset`."""
+
+    file: str
+    field: str = ""
+
+    def at(self, *steps: str | int) -> Self:
+        path = self.field + "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)
+        return self._replace(field=path.removeprefix("."))
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, self))
+
+
+class Finding(NamedTuple):
+    place: Place
+    message: str
+
+    def to_json(self) -> dict[str, str]:
+        return {"file": self.place.file, "field": self.place.field, "message": self.message}
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.message}"
+
+
+@dataclass
+class Findings:
+    errors: list[Finding] = field(default_factory=list)
+    warnings: list[Finding] = field(default_factory=list)
+
+    def error(self, place: Place, message: str) -> None:
+        self.errors.append(Finding(place, message))
+
+    def warn(self, place: Place, message: str) -> None:
+        self.warnings.append(Finding(place, message))
+
+
+class InvalidDefinitions(Refusal):
+    def __init__(self, findings: Findings) -> None:
+        super().__init__("\n".join(map(str, findings.errors)))
+        self.findings = findings

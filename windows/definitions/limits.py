@@ -1,0 +1,11 @@
+from typing import NamedTuple
+
+
+class Limits(NamedTuple):
+    """The ceilings that settings can raise. The defaults are Data Factory's."""
+
+    concurrency: int = 50
+    dependencies: int = 5
+
+
+DEFAULT_LIMITS = Limits()

@@ -1,0 +1,96 @@
+"""Warnings: what a valid trigger says that its author may not mean."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import Any
+
+from windows.definitions.documents import member
+from windows.definitions.findings import Finding, Place
+from windows.definitions.schedule import CALENDAR, Schedule
+from windows.definitions.shape import Shape
+from windows.definitions.trigger import TriggerDefinition
+from windows.definitions.values import shown
+from windows.refusal import did_you_mean
+from windows.timing import Link, Timespan, format_time
+from windows.timing.instants import LATEST
+
+_HOURS = re.compile(r"\s*[-+]?(\d+):")
+_FRACTION = re.compile(r"[.,]\d*[1-9]")
+
+
+def lint(trigger: TriggerDefinition, written: Any, place: Place) -> Iterator[Finding]:
+    """`written` is the document that `trigger` was read from, as some warnings are about spelling."""
+    yield from _stray_keys(trigger, place)
+    schedule = trigger.schedule
+    written, place = member(written, "properties", "typeProperties"), place.at("properties", "typeProperties")
+    yield from _times(schedule, written, place)
+    yield from _tail(schedule, place.at("endTime"))
+    yield from _long_hours(written, place, "delay", "dependencyTimeout", "lateAfter")
+    for position, entry in enumerate(schedule.depends_on):
+        entry_written, entry_place = member(written, "dependsOn")[position], place.at("dependsOn", position)
+        yield from _long_hours(entry_written, entry_place, "offset", "size")
+        if entry.size is None and (member(entry_written, "size") or "").strip():
+            yield Finding(entry_place.at("size"), "zero is read as no size: the range is one window long. Remove it.")
+        if not entry.upstream_name and _is_cut(entry.link(schedule.grid, schedule.grid)):
+            yield Finding(
+                entry_place.at("size" if entry.size else "offset"),
+                "the range reaches into the window itself, so it is cut at the window's start. "
+                "Make the offset at least as long as the range.",
+            )
+
+
+def _stray_keys(shape: Shape, place: Place) -> Iterator[Finding]:
+    for key in shape.model_extra or ():
+        if key.casefold() in Schedule.spellings():
+            yield Finding(place.at(key), "has no effect here. Move it into typeProperties.")
+        elif hint := did_you_mean(key[:100], shape.spellings().values()):
+            yield Finding(place.at(key), f"is kept, but has no effect.{hint}")
+    for name, field in type(shape).model_fields.items():
+        if isinstance(part := getattr(shape, name), Shape):
+            yield from _stray_keys(part, place.at(field.alias or name))
+
+
+def _times(schedule: Schedule, written: Any, place: Place) -> Iterator[Finding]:
+    for key, moment in (("startTime", schedule.start_time), ("endTime", schedule.end_time)):
+        if moment and _FRACTION.search(member(written, key)):
+            yield Finding(place.at(key), f'the fraction of a second is dropped. Write "{format_time(moment)}".')
+    is_local = datetime.fromisoformat(member(written, "startTime").strip().upper()).utcoffset()
+    if is_local and schedule.frequency in CALENDAR and not (member(written, "timeZone") or "").strip():
+        yield Finding(
+            place.at("startTime"),
+            f"has an offset, but with no timeZone the calendar is UTC, counted from {format_time(schedule.start_time)}."
+            ' To follow local days and months, add a timeZone, like "Europe/Berlin".',
+        )
+
+
+def _tail(schedule: Schedule, place: Place) -> Iterator[Finding]:
+    if schedule.end_time is None or schedule.end_time >= LATEST:
+        return
+    tail = schedule.grid.window(schedule.stop_index)
+    if tail.start < schedule.end_time:
+        outcome = "" if schedule.stop_index else ", so there is no window at all"
+        yield Finding(
+            place,
+            f"no window covers {format_time(tail.start)} to {format_time(schedule.end_time)}{outcome}. "
+            f'Use "{format_time(tail.end)}" to cover it.',
+        )
+
+
+def _long_hours(written: Any, place: Place, *keys: str) -> Iterator[Finding]:
+    for key in keys:
+        found = _HOURS.match(member(written, key) or "")
+        if found and (hours := int(found[1])) >= 24:
+            yield Finding(
+                place.at(key),
+                f"{shown(member(written, key))} is read as {hours} hours, but .NET reads it as {hours} days. "
+                f'Write "{Timespan.of(Timespan.parse(member(written, key)).exact)}" to be plain.',
+            )
+
+
+def _is_cut(link: Link) -> bool:
+    # Months differ in length, so a range may fit in some and not in others.
+    grid, uncut = link.grid, replace(link, is_self=False)
+    samples = {grid.index_at(Timespan(exact=timedelta(days=28 * step)).after(grid.start)) for step in range(14)}
+    return any(uncut.span(index).end > grid.boundary(index) for index in samples)

@@ -1,0 +1,43 @@
+"""One table of `pipelines.toml`."""
+
+from datetime import time, timedelta
+from os.path import expanduser, realpath
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import ConfigDict, Field, PlainValidator, ValidationInfo
+
+from windows.definitions import values
+from windows.definitions.shape import Shape
+
+
+def _command(value: Any) -> str | list[str]:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list) and all(isinstance(word, str) for word in value) and value and value[0].strip():
+        return value
+    raise ValueError('must be text for the shell, like "python load.py", or a list of it, like ["python", "load.py"].')
+
+
+def _timeout(value: Any) -> timedelta:
+    # Without quotes, TOML reads 01:00:00 as a time of day.
+    return values.time_limit(str(value) if isinstance(value, time) else value)
+
+
+def _workdir(value: Any, info: ValidationInfo) -> str:
+    # Path.expanduser raises on an unknown user, and Path.resolve on a loop of links. A worker reports either.
+    return realpath(Path(info.context or "", expanduser(values.text(value, "/srv/etl"))))  # noqa: PTH111
+
+
+class PipelineDefinition(Shape):
+    """Read it with its file's folder as the context."""
+
+    model_config = ConfigDict(alias_generator=str)
+
+    command: Annotated[str | list[str], PlainValidator(_command)] = Field(examples=['command = "python load.py"'])
+    timeout: Annotated[timedelta, PlainValidator(_timeout)] = timedelta(hours=12)
+    idempotent: bool = False
+    workdir: Annotated[str, PlainValidator(_workdir)] = Field(".", validate_default=True)
+
+    def to_json(self) -> dict[str, Any]:
+        return dict(self) | {"timeout": values.format_duration(self.timeout)}

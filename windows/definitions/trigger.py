@@ -1,0 +1,106 @@
+"""A tumbling window trigger, in Data Factory's shape."""
+
+import json
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field
+
+from windows.definitions import values
+from windows.definitions.parameters import evaluate
+from windows.definitions.schedule import Schedule
+from windows.definitions.shape import OpenShape
+from windows.names import name_key
+from windows.timing import Span
+from windows.timing.instants import EARLIEST
+
+TUMBLING = "TumblingWindowTrigger"
+# Linux refuses to start a process that has an environment variable of 128 KiB.
+MAX_PARAMETER_BYTES = 100_000
+
+
+def _parameter_name(name: str) -> str:
+    if not 0 < len(name) <= values.MAX_NAME or "=" in name:
+        raise ValueError(f'cannot name an environment variable. Use 1 to {values.MAX_NAME} characters, with no "=".')
+    return name
+
+
+def _parameter(written: Any) -> Any:
+    try:
+        evaluate({"": written}, Span(EARLIEST, EARLIEST), EARLIEST)
+    except RecursionError:
+        raise ValueError("is nested too deeply. Flatten it.") from None
+    if len(json.dumps(written)) > MAX_PARAMETER_BYTES:
+        raise ValueError(f"is over {MAX_PARAMETER_BYTES:,} bytes as JSON. Put it in a file, and pass the path.")
+    return written
+
+
+class PipelineReference(OpenShape):
+    type: Annotated[str, values.one_of("PipelineReference")] = "PipelineReference"
+    reference_name: values.Name = Field(examples=['"LoadEvents"'])
+
+
+class PipelineCall(OpenShape):
+    pipeline_reference: PipelineReference | None = None
+    parameters: dict[Annotated[str, AfterValidator(_parameter_name)], Annotated[Any, AfterValidator(_parameter)]] = {}
+
+
+class Properties(OpenShape):
+    type: Annotated[str, values.one_of(TUMBLING)] = Field(examples=[f'"{TUMBLING}"'])
+    description: str = ""
+    annotations: list[Any] = []
+    runtime_state: Annotated[str, values.one_of("Started", "Stopped", "Disabled")] = ""
+    pipeline: PipelineCall = Field(default_factory=PipelineCall)
+    type_properties: Schedule = Field(examples=['{"frequency": "Hour", "interval": 1, ...}'])
+
+
+class TriggerDefinition(OpenShape):
+    name: values.Name = Field(examples=['"HourlyLoad"'])
+    properties: Properties = Field(examples=[f'{{"type": "{TUMBLING}", "typeProperties": {{...}}}}'])
+
+    @property
+    def key(self) -> str:
+        return name_key(self.name)
+
+    @property
+    def schedule(self) -> Schedule:
+        return self.properties.type_properties
+
+    @property
+    def pipeline_name(self) -> str:
+        reference = self.properties.pipeline.pipeline_reference
+        return reference.reference_name if reference else ""
+
+    @property
+    def may_start(self) -> bool:
+        """Whether the file leaves `apply --start` free to start it."""
+        return self.properties.runtime_state not in ("Stopped", "Disabled")
+
+    def upstream_names(self) -> Iterator[tuple[int, str]]:
+        """The other triggers that it depends on, each with its position in `dependsOn`."""
+        for position, entry in enumerate(self.schedule.depends_on):
+            if entry.upstream_name:
+                yield position, entry.upstream_name
+
+    def to_json(self) -> dict[str, Any]:
+        """One spelling for each value. It reads back as itself. `runtimeState` is no part of a definition."""
+        properties = self.properties
+        optional = {
+            "description": properties.description,
+            "annotations": properties.annotations,
+            "pipeline": _present(properties.pipeline.model_dump(by_alias=True)),
+        }
+        return {
+            "name": self.name,
+            "properties": {
+                "type": TUMBLING,
+                **_present(optional),
+                "typeProperties": self.schedule.to_json(),
+                **(properties.model_extra or {}),
+            },
+            **(self.model_extra or {}),
+        }
+
+
+def _present(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if value not in (None, "", [], {})}

@@ -1,0 +1,138 @@
+"""Reading and writing the rows that hold definitions. Writes are in bulk, and belong inside `editing`."""
+
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from django.db.models import F
+
+from windows.definitions.changes import Difference, differences, trigger_differences
+from windows.definitions.checks import Stored, StoredTrigger
+from windows.definitions.pipeline import PipelineDefinition
+from windows.definitions.project import Project
+from windows.definitions.trigger import TriggerDefinition
+from windows.models import Dependency, Event, EventKind, Graph, Pipeline, Trigger, Version
+from windows.models.statements import update
+from windows.names import name_key
+from windows.operations.editing import Edit
+from windows.timing import IndexSet
+
+
+class Change(NamedTuple):
+    """What `apply` did to one trigger or pipeline."""
+
+    kind: str
+    name: str
+    differences: list[Difference]  # none if it is new
+
+    @property
+    def is_new(self) -> bool:
+        return not self.differences
+
+
+def read_stored(graph: Graph) -> Stored:
+    triggers = {}
+    for trigger in graph.values():
+        opened = IndexSet.between(trigger.first_index, trigger.next_index) | IndexSet.from_json(trigger.opened_early)
+        triggers[trigger.key] = StoredTrigger(
+            name=trigger.name,
+            frequency=trigger.frequency,
+            interval=trigger.interval,
+            grid=trigger.grid,
+            upstreams=[edge.upstream.key for edge in trigger.upstreams if not edge.is_self],
+            next_index=trigger.next_index,
+            last_opened=opened.bounds[-1] if opened else None,
+        )
+    return Stored(triggers, dict(Pipeline.objects.values_list("key", "name")))
+
+
+def store_pipelines(project: Project, edit: Edit) -> list[Change]:
+    stored = {pipeline.key: pipeline for pipeline in Pipeline.objects.all()}
+    changes, new = {}, []
+    for key, (name, definition, _) in project.pipelines.items():
+        if key not in stored:
+            new.append(Pipeline(name=name, key=key, **dict(definition)))
+            changes[key] = Change("pipeline", name, [])
+            continue
+        old = PipelineDefinition.model_construct(**{field: getattr(stored[key], field) for field, _ in definition})
+        if found := differences(old.to_json(), definition.to_json()):
+            update(Pipeline, stored[key].pk, **dict(definition))
+            changes[key] = Change("pipeline", stored[key].name, found)
+    Pipeline.objects.bulk_create(new)
+    edit.changed(trigger.pk for trigger in edit.graph.values() if name_key(trigger.pipeline_name) in changes)
+    return list(changes.values())
+
+
+def store_triggers(project: Project, edit: Edit, actor: str, now: datetime) -> list[Change]:
+    stored = {trigger.key: trigger for trigger in edit.graph.values()}
+    current = dict(Version.objects.filter(number=F("trigger__version")).values_list("trigger", "definition"))
+    written: list[tuple[Trigger, TriggerDefinition, Change]] = []
+    for key, (name, definition, _) in project.triggers.items():
+        if not (old := stored.get(key)):
+            written.append(
+                (Trigger(name=name, key=key, **_columns(definition)), definition, Change("trigger", name, []))
+            )
+        elif found := trigger_differences(TriggerDefinition.model_validate(current[old.pk]), definition):
+            row = Trigger(pk=old.pk, name=old.name, key=key, version=old.version + 1)
+            update(Trigger, row.pk, version=row.version, **_columns(definition))
+            written.append((row, definition, Change("trigger", old.name, found)))
+    rows = [row for row, _, _ in written]
+    Dependency.objects.filter(trigger__in=[row.pk for row in rows if row.pk]).delete()
+    Trigger.objects.bulk_create(row for row in rows if not row.pk)
+    ids = {trigger.key: trigger.pk for trigger in (*stored.values(), *rows)}
+    Dependency.objects.bulk_create(edge for _, definition, _ in written for edge in _edges(definition, ids))
+    Version.objects.bulk_create(
+        Version(
+            trigger=row,
+            number=row.version,
+            definition=definition.to_json() | {"name": row.name},
+            created_at=now,
+            actor=actor,
+        )
+        for row, definition, _ in written
+    )
+    Event.objects.bulk_create(
+        Event(at=now, kind=EventKind.APPLIED, actor=actor, trigger=row, trigger_name=row.name, detail=_detail(change))
+        for row, _, change in written
+    )
+    edit.changed(row.pk for row in rows)
+    return [change for _, _, change in written]
+
+
+def _columns(definition: TriggerDefinition) -> dict[str, Any]:
+    schedule = definition.schedule
+    return {
+        "frequency": schedule.frequency.value,
+        "interval": schedule.interval,
+        "start_time": schedule.start_time,
+        "end_time": schedule.end_time,
+        "time_zone": schedule.time_zone,
+        "delay": schedule.delay,
+        "max_concurrency": schedule.max_concurrency,
+        "retry_count": schedule.retry_policy.count,
+        "retry_interval": schedule.retry_policy.interval,
+        "dependency_timeout": schedule.dependency_timeout,
+        "late_after": schedule.effective_late_after,
+        "pipeline_name": definition.pipeline_name,
+        "parameters": definition.properties.pipeline.parameters,
+        "annotations": definition.properties.annotations,
+    }
+
+
+def _edges(definition: TriggerDefinition, ids: dict[str, int]) -> list[Dependency]:
+    edges = []
+    for position, entry in enumerate(definition.schedule.depends_on):
+        canonical = entry.to_json(definition.schedule.grid)
+        edges.append(
+            Dependency(
+                trigger_id=ids[definition.key],
+                upstream_id=ids[name_key(entry.upstream_name or definition.name)],
+                position=position,
+                offset=canonical["offset"],
+                size=canonical.get("size", ""),
+            )
+        )
+    return edges
+
+
+def _detail(change: Change) -> str:
+    return "Created." if change.is_new else "\n".join(map(str, change.differences))
