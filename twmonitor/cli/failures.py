@@ -21,7 +21,7 @@ def reported_plainly() -> Iterator[None]:
         raise click.ClickException("\n".join(map(printable, str(refusal).split("\n")))) from None
     except BrokenPipeError:
         raise
-    except OSError as error:
+    except (OSError, UnicodeError) as error:
         raise click.ClickException(printable(str(error))) from None
     except _database_errors() as error:
         source = "TWMONITOR_DATABASE_URL" if environment.text("DATABASE_URL") else environment.home()
@@ -30,4 +30,9 @@ def reported_plainly() -> Iterator[None]:
 
 
 def _database_errors() -> tuple[type[Exception], ...]:
-    return (sys.modules["django.db"].Error,) if "django.db" in sys.modules else ()
+    if "django.db" not in sys.modules:
+        return ()
+    from django.core.exceptions import ImproperlyConfigured
+    from django.db import Error
+
+    return Error, ImproperlyConfigured

@@ -30,8 +30,21 @@ def start(names: Sequence[str], first: str | None, backfill: bool, dry_run: bool
 
     --from takes over from another scheduler: earlier windows count as met. It works only before any window exists.
     """
-    ids = [trigger.pk for trigger in _named(names)]
-    start_triggers(ids, first=first, backfill=backfill, dry_run=dry_run, yes=yes)
+    triggers = _named(names)
+    from windows import operations
+
+    ids = [trigger.pk for trigger in triggers]
+    first_times = {trigger.pk: times.moment(trigger, first) for trigger in triggers} if first else None
+    plans = operations.plan_start(ids, datetime.now(UTC), first_times)
+    warnings = [warning for plan in plans for warning in plan.warnings]
+    for warning in warnings:
+        warn(warning)
+    if not dry_run:
+        # Nobody should answer a question only to be refused for want of --backfill.
+        if warnings and (backfill or not any(plan.needs_backfill for plan in plans)):
+            confirm("Start all the same?", yes=yes)
+        plans = operations.start(ids, actor(), datetime.now(UTC), first_times, backfill)
+    report_starts(plans, backfill=backfill, dry_run=dry_run)
 
 
 @click.command()
@@ -61,29 +74,11 @@ def delete(names: Sequence[str], yes: bool) -> None:
         say(f"Deleted {trigger.name}.")
 
 
-def start_triggers(
-    ids: Sequence[int], *, first: str | None = None, backfill: bool = False, dry_run: bool = False, yes: bool = False
-) -> None:
-    """Show what a start will do, ask if that includes running on partial input, and start."""
-    from windows import operations
-    from windows.models import Graph
-
-    graph, now = Graph.load(), datetime.now(UTC)
-    first_times = {pk: times.moment(graph[pk], first) for pk in ids} if first else None
-    plans = operations.plan_start(ids, now, first_times)
-    for plan in plans:
-        for warning in plan.warnings:
-            warn(warning)
-    lacks_backfill = not backfill and any(plan.needs_backfill for plan in plans)
-    if not dry_run:
-        # Nobody should answer a question only to be refused.
-        if any(plan.warnings for plan in plans) and not lacks_backfill:
-            confirm("Start all the same?", yes=yes)
-        plans = operations.start(ids, actor(), datetime.now(UTC), first_times, backfill)
+def report_starts(plans: Sequence[StartPlan], *, backfill: bool, dry_run: bool) -> None:
     for plan in plans:
         verb = "Already started" if plan.trigger.is_started else "Would start" if dry_run else "Started"
         say(f"{verb} {plan.trigger.name}: {_outlook(plan, backfill)}.")
-    if not dry_run:
+    if plans and not dry_run:
         note_if_idle()
 
 

@@ -15,7 +15,7 @@ from twmonitor.cli.terminal import connect, counted, json_option, note, table
 from windows.timing import format_time
 
 if TYPE_CHECKING:
-    from django.db.models import F, QuerySet
+    from django.db.models import QuerySet
 
     from windows.diagnosis import Survey
     from windows.models import Trigger, Window
@@ -55,7 +55,7 @@ def triggers(as_json: bool) -> None:
 )
 @click.option("--from", "first", type=times.TIME, help="From the window that holds this.")
 @click.option("--to", type=times.TIME, help="Up to, but not including, the window that holds this.")
-@click.option("--limit", type=click.IntRange(0, 2**62), metavar="N", help=f"Default: {TABLE_ROWS}; with --json, all.")
+@click.option("--limit", type=click.IntRange(1, 10**9), metavar="N", help=f"Default: {TABLE_ROWS}; with --json, all.")
 @json_option
 def runs(
     names: Sequence[str], statuses: Sequence[str], first: str | None, to: str | None, limit: int | None, as_json: bool

@@ -113,9 +113,8 @@ def _range_row(state: RangeState) -> list[object]:
 def _print_attempt(attempt: Attempt, follow: bool) -> None:
     from windows.diagnosis import read_log
 
-    note(
-        f"Attempt {attempt.number} of run {attempt.run_id}, started {format_time(attempt.started_at)} on {attempt.worker}"
-    )
+    started = format_time(attempt.started_at)
+    note(f"Attempt {attempt.number} of run {attempt.run_id}, started {started} on {attempt.worker}")
     position, last = 0, "\n"
     while True:
         log = read_log(attempt, position)

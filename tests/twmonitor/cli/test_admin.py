@@ -20,3 +20,7 @@ def test_a_link_leads_to_where_the_console_listens(cli, monkeypatch, tmp_path):
     assert cli("user", "link", "OPS").stdout.startswith("http://127.0.0.1:8000/sign-in/")
     remember_console("http://127.0.0.1:8123")
     assert cli("user", "link", "ops").stdout.startswith("http://127.0.0.1:8123/sign-in/")
+
+
+def test_a_mistyped_command_is_bad_usage_with_a_suggestion(cli):
+    assert "Did you mean 'migrate'?" in cli("migarte", code=2).stderr
