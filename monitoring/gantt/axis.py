@@ -4,16 +4,15 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from monitoring.gantt.viewport import Viewport
+from monitoring.gantt.viewport import ROUND_SECONDS, Viewport
 from monitoring.gantt.wording import clock, day
 from windows.timing import Grid, Timespan
 
 SPACING = 76  # pixels that the longest label needs
 
-_SECONDS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200)
 _STEPS = (
-    *(Timespan(exact=timedelta(seconds=seconds)) for seconds in _SECONDS),
-    *(Timespan(days=days) for days in (1, 2, 7, 14)),
+    *(Timespan(exact=timedelta(seconds=seconds)) for seconds in ROUND_SECONDS),
+    *(Timespan(days=days) for days in (1, 2, 3, 7, 14)),
     *(Timespan(months=months) for months in (1, 2, 3, 6)),
     *(Timespan(months=12 * years) for years in (1, 2, 5, 10, 20, 50, 100, 200, 500)),
 )

@@ -1,7 +1,7 @@
 """Turns a scene into a Plotly figure, with the lane headings and outlines that the page draws over it."""
 
 from collections import defaultdict
-from datetime import datetime
+from datetime import datetime, timedelta
 from html import escape
 from unicodedata import east_asian_width
 
@@ -15,7 +15,7 @@ from monitoring.gantt.viewport import Viewport, padded
 from windows.timing import Span
 
 LETTER = 6.6  # pixels, on the generous side, at the labels' size
-FADED = 0.42
+FADED = 0.58
 
 
 def figure(scene: Scene, view: Viewport, now: datetime) -> Json:
@@ -35,7 +35,7 @@ def figure(scene: Scene, view: Viewport, now: datetime) -> Json:
         },
         "yaxis": constant["yaxis"] | {"range": [height, 0]},
         "shapes": [_ring(ring, view) for band in bands for ring in band.rings],
-        "annotations": [],
+        "annotations": [_owner(top, text) for band in bands for top, text in band.owners],
     }
     if view.span.start <= now <= view.span.end:
         _add_now(layout, now, view)
@@ -45,7 +45,7 @@ def figure(scene: Scene, view: Viewport, now: datetime) -> Json:
         "config": CONFIG,
         "lanes": [_heading(band) for band in bands],
         "selected": scene.selected and str(scene.selected),
-        "period": times.period(view.span, view.zone),
+        "period": _period(view),
         "local": [f"{moment.astimezone(view.zone):%Y-%m-%dT%H:%M:%S}" for moment in view.span],
     }
 
@@ -88,12 +88,11 @@ def _writing(boxes: list[Box], view: Viewport) -> list[Json]:
         left, right = max(box.left, view.left), min(box.right, view.right)
         room, paint = (right - left) / view.pixel, PAINTS[box.look]
         x, y = round((left + right) / 2, 3), box.top + box.height / 2
-        ink = "var(--text)" if box.look is Look.SUCCEEDED and _is_faded(box) else paint.ink
-        if room > 14 and (text := next((text for text in box.labels if _width(text) + 8 <= room), "")):
+        if room > 24 and (text := next((text for text in box.labels if _width(text) + 8 <= room), "")):
             # Plotly reads text as a subset of HTML. It knows &amp; and &lt; but not every spelling of a quote.
-            labels.append((x, y, ink, escape(text, quote=False)))
+            labels.append((x, y + 1, paint.ink, escape(text, quote=False)))
         elif paint.symbol and (room >= FAILURE_WIDTH or box.look in ALARMING):
-            symbols.append((x, y, ink, paint.symbol, min(round(room * 0.55), 8)))
+            symbols.append((x, y, paint.ink, paint.symbol, min(round(room * 0.55), 8)))
     traces = []
     if symbols:
         xs, ys, inks, shapes, sizes = zip(*symbols, strict=True)
@@ -125,6 +124,11 @@ def _ring(ring: Ring, view: Viewport) -> Json:
     }
 
 
+def _owner(top: float, text: str) -> Json:
+    place = {"xref": "paper", "x": 0, "xanchor": "left", "y": top, "yanchor": "top", "borderpad": 0}
+    return place | {"text": escape(text, quote=False), "showarrow": False, "font": {"size": 11}}
+
+
 def _add_now(layout: Json, now: datetime, view: Viewport) -> None:
     # To the nearest pixel, so that the figure stays the same until there is a difference to see.
     x = view.left + round((now.timestamp() - view.left) / view.pixel) * view.pixel
@@ -133,8 +137,8 @@ def _add_now(layout: Json, now: datetime, view: Viewport) -> None:
         {"type": "line", "name": "now", "x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1, "line": line}
     )
     layout["annotations"].append(
-        {"text": "now", "x": x, "y": 0, "yanchor": "top", "showarrow": False, "bgcolor": "var(--accent)"}
-        | {"font": {"color": "var(--surface)", "size": 10}}
+        {"text": "now", "x": x, "yref": "paper", "y": 0, "showarrow": False, "bgcolor": "var(--accent)"}
+        | {"yanchor": "bottom", "borderpad": 0, "width": 28, "font": {"color": "var(--surface)", "size": 10}}
     )
 
 
@@ -152,6 +156,11 @@ def _heading(band: Band) -> Json:
         latest = padded(lane.grid.window(failed.bounds[-1]), lane.grid.period.nominal * ZOOMED_WINDOWS)
         heading["failed"] = {"text": f"{len(failed):,} failed", "zoom": _seconds(latest)}
     return heading
+
+
+def _period(view: Viewport) -> str:
+    is_long = view.span.end - view.span.start > timedelta(hours=1)
+    return times.period(Span(*(end.replace(second=0) for end in view.span)) if is_long else view.span, view.zone)
 
 
 def _seconds(span: Span) -> list[int]:

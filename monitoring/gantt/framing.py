@@ -1,9 +1,9 @@
 """The time that a chart shows until someone zooms it."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
-from monitoring.gantt.viewport import LIMITS, drawable, padded
+from monitoring.gantt.viewport import padded, rounded
 from windows.diagnosis import Survey, root_causes
 from windows.models import Trigger
 from windows.timing import IndexSet, Span
@@ -50,8 +50,5 @@ def recent(preset: str, triggers: Sequence[Trigger], now: datetime) -> Span:
     """The time up to now, and a little beyond."""
     earliest = min((trigger.grid.boundary(trigger.first_index) for trigger in triggers), default=now)
     start = now - length if (length := PRESETS[preset]) else min(earliest, now - timedelta(minutes=15))
-    start = max(start, LIMITS.start)
-    # It moves on in steps, so that boxes hold still under the pointer and an unchanged chart is not sent again.
-    step = 2 ** int((now - start).total_seconds() / 100).bit_length()
-    first, last = start.timestamp() // step, now.timestamp() // step + 2
-    return drawable(Span(datetime.fromtimestamp(first * step, UTC), datetime.fromtimestamp(last * step, UTC)))
+    # Rounded, it moves on in steps: boxes hold still under the pointer, and an unchanged chart is not sent again.
+    return rounded(Span(start, now + (now - start) / 60))

@@ -16,7 +16,7 @@ MOST_BOXES = 1500
 MOST_DEPENDENTS = 5  # whose ranges one lane shows
 MOST_ROWS = 7  # of one dependency: a rolling week fits whole
 MOST_LANE_ROWS = 15
-HEADING, SOLID, RANGE, GAP, FOOT = 36, 28, 20, 4, 12  # pixels
+HEADING, SOLID, RANGE, OWNER, GAP, FOOT = 36, 28, 18, 14, 4, 12  # pixels
 FAILURE_RISE = 4  # a failure stands above its neighbours, for those who cannot tell red from green
 
 
@@ -39,6 +39,7 @@ class Band:
     bottom: float = 0
     boxes: list[Box] = field(default_factory=list)
     rings: list[Ring] = field(default_factory=list)
+    owners: list[tuple[float, str]] = field(default_factory=list)  # the top and text of a line under narrow ranges
     notes: list[str] = field(default_factory=list)
 
 
@@ -96,6 +97,9 @@ def _add_ranges(band: Band, scene: Scene, budget: int, view: Viewport) -> None:
                 box.top, box.height = band.bottom + GAP, RANGE
             band.boxes += row
             band.bottom += GAP + RANGE
+        if stacked.owner:
+            band.owners.append((band.bottom + 1, stacked.owner))
+            band.bottom += OWNER
     if left_out:
         band.notes.append(f"{counted(left_out, 'more range')} not drawn")
 

@@ -1,7 +1,7 @@
 """The solid boxes of a lane: one for each window, or for each group of neighbours."""
 
 from monitoring import times
-from monitoring.gantt.boxes import Box, Group, groups, least_width, zoom_to
+from monitoring.gantt.boxes import FAILURE_WIDTH, Box, Group, groups, least_width, zoom_to
 from monitoring.gantt.scene import Lane, Look, WindowRef
 from monitoring.gantt.viewport import Viewport
 from monitoring.gantt.wording import window_name
@@ -17,7 +17,8 @@ def solid_boxes(lane: Lane, size: int, related: IndexSet, view: Viewport) -> lis
 
 def _box(lane: Lane, group: Group, gap: float, related: IndexSet, view: Viewport) -> Box:
     look, span = group.look, lane.grid.span(group.indexes)
-    left, right = view.place(span, least_width(look), gap)
+    # Only merged lanes have no gap. A young lane's one box must still be wide enough to click.
+    left, right = view.place(span, least_width(look) if gap else FAILURE_WIDTH, gap)
     lines = [lane.name, times.period(span, view.zone)]
     box = Box(look, left, right, lines, is_related=any(related.within(group.indexes)))
     if len(group.indexes) > 1:
@@ -25,7 +26,10 @@ def _box(lane: Lane, group: Group, gap: float, related: IndexSet, view: Viewport
         box.zoom = zoom_to(lane.grid.span(group.worst), lane.grid.period.nominal, view)
         return box
     lines.append(look.value)
-    box.labels = [f"{window_name(span, view.zone)} · {look.value}", look.value]
+    sign = "✕ " if look is Look.FAILED else ""
+    box.labels = [f"{sign}{window_name(span, view.zone)} · {look.value}", sign + look.value]
+    if look in (Look.WAITING, Look.READY):
+        box.labels = [*box.labels, "Waiting"]
     if look is not Look.NEVER:
         box.window = WindowRef(lane.trigger, group.indexes.start)
     return box

@@ -14,6 +14,7 @@ from monitoring.templatetags.console import counted
 from windows.timing import IndexSet, Span
 
 ROWS_WHEN_SAMPLED = 3
+NAMED_WIDTH = 130  # pixels that a label needs besides the name
 _SIGNS = {Look.RANGE_FAILED: "✕ ", Look.RANGE_PENDING: "", Look.RANGE_SUCCEEDED: "✓ "}
 _SEVERITY = list(Look).index
 
@@ -21,24 +22,27 @@ _SEVERITY = list(Look).index
 @dataclass
 class Stack:
     rows: list[list[Box]]
-    left_out: int
+    left_out: int = 0
+    owner: str = ""  # whose ranges they are, if the boxes are too narrow to say
 
 
 def stack(ranges: Ranges, selected: WindowRef | None, most_rows: int, budget: int, view: Viewport) -> Stack:
     """Every range if they fit. Narrow ones merge. Of ranges that overlap too deeply, the selected and worst stay."""
     windows = IndexSet.union(ranges.windows.values())
     if not windows:
-        return Stack([], 0)
+        return Stack([])
     period = ranges.dependent.grid.period.nominal
     start, end = ranges.link.span(windows.bounds[-1])
     length = max(end - start, timedelta(seconds=1))
     # A tenth of a period is slack for months and clock changes.
     depth = ceil(length / period - 0.1)
+    whose = "its own later windows" if ranges.link.is_self else _short_name(ranges)
+    owner = f"↑ needed by {whose}" if view.pixels(length) < NAMED_WIDTH + 7 * len(_short_name(ranges)) else ""
     size = group_size(max(period, length / most_rows), len(windows), budget, view)
     if size > 1 and view.pixels(length) < 40:
         size = group_size(period, len(windows), budget, view)
         merged = [_merged(ranges, group, selected, view) for group in groups(ranges.windows, windows.bounds, size)]
-        return Stack([merged], 0)
+        return Stack([merged], owner=owner)
 
     is_sample = size > 1 or depth > most_rows
     if is_sample:
@@ -51,7 +55,7 @@ def stack(ranges: Ranges, selected: WindowRef | None, most_rows: int, budget: in
             own = [(look, selected.position) for look, held in ranges.windows.items() if selected.position in held]
             chosen = own + [each for each in chosen if each not in own]
     rows = _pack(ranges, chosen, selected, most_rows, view)
-    return Stack(rows, len(windows) - sum(map(len, rows)))
+    return Stack(rows, len(windows) - sum(map(len, rows)), owner)
 
 
 def _pack(
@@ -71,6 +75,11 @@ def _pack(
     return [row for row in rows if row]
 
 
+def _short_name(ranges: Ranges) -> str:
+    name = ranges.dependent.name
+    return name if len(name) <= 32 else f"{name[:31]}…"
+
+
 def _waited_for(ranges: Ranges, index: int) -> Span:
     span = ranges.link.span(index)
     return Span(max(span.start, ranges.upstream.grid.start), span.end)
@@ -80,7 +89,7 @@ def _single(ranges: Ranges, look: Look, index: int, selected: WindowRef | None, 
     dependent, span, needs = ranges.dependent, _waited_for(ranges, index), ranges.link.needs(index)
     met = len(needs) - sum(map(len, ranges.upstream.unmet.within(needs)))
     when, score, sign = window_name(dependent.grid.window(index), view.zone), f"{met:,}/{len(needs):,}", _SIGNS[look]
-    name = dependent.name if len(dependent.name) <= 32 else f"{dependent.name[:31]}…"
+    name = _short_name(ranges)
     lines = [
         f"Needed by {dependent.name} {when}",
         times.period(span, view.zone),
@@ -92,7 +101,7 @@ def _single(ranges: Ranges, look: Look, index: int, selected: WindowRef | None, 
         look,
         *view.place(span, least_width(look), gap=2),
         lines,
-        [sign + label for label in labels] + [sign.strip()],
+        [sign + label for label in labels],
         window,
         is_related=window == selected or _holds(ranges, needs, selected),
     )

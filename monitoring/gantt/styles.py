@@ -42,9 +42,9 @@ PAINTS = {
     Look.WAITING: _WAITING,
     Look.NEVER: Paint("var(--gantt-clear)", "var(--failed)", "var(--failed)", 1, symbol="x-thin"),
     Look.UNOPENED: _HOLLOW,
-    Look.SUCCEEDED: Paint("var(--succeeded)", "var(--surface)"),
+    Look.SUCCEEDED: Paint("var(--gantt-succeeded)"),
     Look.ELSEWHERE: Paint("var(--gantt-clear)", "var(--muted)", "var(--succeeded)", 1),
-    Look.RANGE_FAILED: Paint("var(--gantt-range-failed)", line="var(--failed)", line_width=1.75),
+    Look.RANGE_FAILED: Paint("var(--gantt-range-failed)", line="var(--failed)", line_width=1.75, symbol="x-thin"),
     Look.RANGE_PENDING: Paint("var(--gantt-range-pending)", line="var(--running)", line_width=1),
     Look.RANGE_SUCCEEDED: Paint("var(--gantt-range-succeeded)", line="var(--succeeded)", line_width=0.75),
 }
@@ -83,7 +83,14 @@ def styles() -> Styles:
         plot_bgcolor="var(--gantt-clear)",
         font={"color": "var(--muted)", "size": 12, "family": "inherit"},
         margin={"l": 0, "r": 0, "t": AXIS_HEIGHT, "b": 0},
-        xaxis={"type": "linear", "side": "top", "tickangle": 0, "gridcolor": "var(--gantt-grid)", "zeroline": False},
+        xaxis={
+            "type": "linear",
+            "side": "top",
+            "tickangle": 0,
+            "ticklabelstandoff": 4,
+            "gridcolor": "var(--gantt-grid)",
+            "zeroline": False,
+        },
         yaxis={"visible": False, "fixedrange": True},
     )
     return Styles(

@@ -1,12 +1,14 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cached_property
+from math import ceil, floor
 
 from windows.timing import Grid, Span, Timespan
 
 SHORTEST = timedelta(seconds=5)
 # Far enough inside what a datetime can hold that any zone's offset and any tick's step still fit.
 LIMITS = Span(datetime(1000, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC))
+ROUND_SECONDS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200)
 
 
 def drawable(span: Span) -> Span:
@@ -20,7 +22,15 @@ def padded(span: Span, at_least: timedelta, margin: float = 0.06) -> Span:
     """`span` with a margin on each side, widened about its middle if it is still too short."""
     length = span.end - span.start
     extra = Timespan(exact=max(length * margin, (at_least - length) / 2))
-    return drawable(Span((extra * -1).after(span.start), extra.after(span.end)))
+    return rounded(Span((extra * -1).after(span.start), extra.after(span.end)))
+
+
+def rounded(span: Span) -> Span:
+    """`span` widened by a few hundredths at most, to times that are easy to read."""
+    start, end = (moment.timestamp() for moment in drawable(span))
+    step = max(seconds for seconds in (*ROUND_SECONDS, 86400) if seconds <= max((end - start) / 50, 1))
+    ends = floor(start / step) * step, ceil(end / step) * step
+    return Span(*(datetime.fromtimestamp(second, UTC) for second in ends))
 
 
 @dataclass(frozen=True)

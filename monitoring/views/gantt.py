@@ -18,8 +18,9 @@ from monitoring.gantt.reading import read_scene
 from monitoring.gantt.scene import WindowRef
 from monitoring.gantt.viewport import Viewport
 from monitoring.models import Role
+from monitoring.places import trigger_at
 from monitoring.templatetags.console import counted
-from monitoring.views.window import trigger_at, window_context
+from monitoring.views.window import window_context
 from windows.diagnosis import Survey
 from windows.models import Graph, Status, Trigger, Window
 from windows.refusal import Refusal

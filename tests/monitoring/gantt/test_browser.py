@@ -1,0 +1,106 @@
+import re
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+from django.urls import reverse
+from playwright.sync_api import expect
+
+from monitoring.accounts import sign_in_path
+from tests.support.chart import box, click, middle, shown_range, wait_for_no_box
+from windows.models import Status, Window
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+@pytest.fixture
+def visit(page, live_server, viewer):
+    def go(path):
+        page.goto(live_server.url + sign_in_path(viewer.name))
+        page.get_by_role("link", name="Timeline").wait_for()
+        page.goto(live_server.url + path)
+        return page
+
+    return go
+
+
+@pytest.fixture
+def chart(visit, blocked_day):
+    return visit(reverse("window-gantt", args=[blocked_day[1].pk, 1]))
+
+
+def wait_for_range_other_than(chart, before):
+    chart.wait_for_function(
+        "(old) => String(document.querySelector('.gantt-plot').layout.xaxis.range) != old", arg=before
+    )
+
+
+def test_there_is_no_button_that_uploads_the_chart(chart):
+    chart.mouse.move(*middle(box(chart, "failed")))
+    expect(chart.locator(".gantt-tip")).to_contain_text("Failed")
+    assert chart.locator(".modebar-btn").count() == 0
+    assert chart.evaluate("document.querySelector('.gantt-plot')._context.showSendToCloud") is False
+
+
+def test_a_drag_goes_in_the_url_survives_an_update_and_is_undone_by_back(chart, blocked_day):
+    x, y = middle(box(chart, "failed"))
+    first = shown_range(chart)
+    chart.mouse.move(x, y)
+    chart.mouse.down()
+    chart.mouse.move(x + 500, y, steps=4)
+    chart.mouse.up()
+    box(chart, "succeeded", f"{blocked_day[0].pk}:15")
+    dragged = shown_range(chart)
+    assert parse_qs(urlsplit(chart.url).query).keys() == {"from", "to"}
+
+    Window.objects.filter(status=Status.FAILED).update(status=Status.RUNNING)
+    wait_for_no_box(chart, "failed")
+    assert shown_range(chart) == dragged
+    chart.go_back()
+    wait_for_range_other_than(chart, dragged)
+    assert shown_range(chart) == first
+
+
+def test_a_transparent_box_selects_the_window_that_needs_it_and_the_keyboard_reaches_the_failure(chart, blocked_day):
+    load, rollup = blocked_day
+    click(chart, box(chart, "range-failed"))
+    expect(chart).to_have_url(re.compile(f"panel={rollup.pk}:1$"))
+    chart.reload()
+    box(chart, "failed")
+    chart.get_by_role("button", name="Reset").focus()
+    for key in ["Tab", "ArrowUp", "Home", *["ArrowRight"] * 7]:
+        chart.keyboard.press(key)
+    expect(chart.locator(".gantt-tip")).to_contain_text("Failed")
+    chart.keyboard.press("Enter")
+    expect(chart).to_have_url(re.compile(f"panel={load.pk}:29$"))
+
+
+def test_on_a_phone_a_tap_on_a_merged_failure_zooms_in_and_a_swipe_moves(visit, history, page):
+    load = history("Load", 500_000, {123_456: Status.FAILED}, frequency="Second")
+    page.set_viewport_size({"width": 390, "height": 800})
+    screen = page.context.new_cdp_session(page)
+    screen.send("Emulation.setTouchEmulationEnabled", {"enabled": True})
+    visit(reverse("timeline") + "?from=2026-03-01&to=2026-03-07")
+
+    def touch(*points):
+        for at, (x, y) in enumerate(points):
+            kind = "touchMove" if at else "touchStart"
+            screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [{"x": x, "y": y}]})
+        screen.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+
+    touch(middle(box(page, "failed")))
+    x, y = middle(box(page, "failed", f"{load.pk}:123456"))
+    touch((x, y), (x + 60, y), (x + 150, y))
+    box(page, "succeeded", f"{load.pk}:123440")
+    assert page.evaluate("(({ scrollWidth, clientWidth }) => scrollWidth - clientWidth)(content)") == 0
+
+
+def test_names_stay_text(visit, history):
+    name = "<b>A</b> &lt; 'q' <a href=\"/\">" + "長" * 230
+    load = history("Load", 48)
+    daily = history(name, 2, hours=24, needs=[(load, "00:00:00", "")])
+    chart = visit(reverse("window-gantt", args=[daily.pk, 1]))
+    chart.mouse.move(*middle(box(chart, "range-succeeded", f"{daily.pk}:1")))
+    expect(chart.locator(".gantt-tip")).to_contain_text(name)
+    expect(chart.locator(".gantt-lanes strong").last).to_have_text(name)
+    assert chart.locator(".textpoint", has_text=f"needed by {name[:31]}…").count() == 1
+    assert chart.evaluate("(({ scrollWidth, clientWidth }) => scrollWidth - clientWidth)(content)") == 0
