@@ -47,8 +47,9 @@ class Shape(BaseModel):
                     message = error["input"].message
                 else:
                     message = _MESSAGES.get(error["type"], error["msg"].removeprefix("Value error, "))
-                if message and place.at(*error["loc"]) not in reported:
-                    findings.error(place.at(*error["loc"]), message)
+                at = place.at(*(step for step in error["loc"] if step != "[key]"))
+                if message and at not in reported:
+                    findings.error(at, message)
             return None
         return None if faults else definition
 

@@ -32,8 +32,8 @@ def text(value: Any, example: str) -> str:
     return value.strip()
 
 
-def name(value: Any) -> str:
-    value = text(value, "HourlyLoad")
+def name(written: Any) -> str:
+    value = text(written, "HourlyLoad")
     if not 0 < len(value) <= MAX_NAME:
         raise ValueError(f"a name has 1 to {MAX_NAME} characters, and this has {len(value):,}. Choose another.")
     if found := _NOT_IN_NAMES.search(value):

@@ -86,5 +86,5 @@ def _start(applied: Applied, ids: list[int], start: Start, actor: str, now: date
             applied.needs_consent = not start.partial_input and any(plan.warnings for plan in applied.starts)
     except Refusal as refusal:
         raise Refusal(
-            f"{refusal}\nNothing was stored. You can also apply without --start, and then use `twmonitor start`."
+            f"{refusal}\nNothing was stored. For --from, apply without --start and then use `twmonitor start`."
         ) from None

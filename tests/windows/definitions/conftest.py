@@ -1,0 +1,27 @@
+import json
+
+import pytest
+
+from windows.definitions.checks import Stored, check_project
+from windows.definitions.limits import DEFAULT_LIMITS
+from windows.definitions.project import read_project
+
+
+@pytest.fixture
+def read(tmp_path, monkeypatch):
+    """Check a folder, after writing triggers to a file each. `files` maps more paths to bytes, text or JSON."""
+    monkeypatch.chdir(tmp_path)
+
+    def read(*triggers, files=(), limits=DEFAULT_LIMITS, pipelines=True):
+        for name, content in (
+            {f"{position}.json": each for position, each in enumerate(triggers)} | dict(files)
+        ).items():
+            content = content if isinstance(content, str | bytes) else json.dumps(content)
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        project = read_project([tmp_path.relative_to(tmp_path)], limits)
+        names = [entry.definition.pipeline_name for entry in project.triggers.values()] if pipelines else []
+        check_project(project, Stored(pipelines={name.casefold(): name for name in names}))
+        return project
+
+    return read
