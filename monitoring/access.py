@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.utils.cache import add_never_cache_headers
 from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
@@ -46,7 +46,7 @@ def requires(role: Role) -> Callable[[View], View]:
     return decorate
 
 
-def public(view: View) -> View:
+def public(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
     vars(view)["role"] = None
     return view
 

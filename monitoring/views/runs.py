@@ -17,16 +17,15 @@ from windows.models import Selection, Status
 from windows.models.selection import count
 from windows.timing import format_time
 
-# Label, mark, statuses.
-GROUPS: list[tuple[str, str, list[str]]] = [
-    ("All", "", []),
-    ("Failed", "failed", [Status.FAILED]),
-    ("Waiting", "waiting", [Status.WAITING]),
-    ("Queued", "queued", [Status.READY, Status.QUEUED]),
-    ("Running", "running", [Status.RUNNING, Status.RETRYING]),
-    ("Succeeded", "succeeded", [Status.SUCCEEDED]),
-    ("Cancelled", "cancelled", [Status.CANCELLED]),
-]
+GROUPS: dict[str, list[str]] = {
+    "All": [],
+    "Failed": [Status.FAILED],
+    "Waiting": [Status.WAITING],
+    "Queued": [Status.READY, Status.QUEUED],
+    "Running": [Status.RUNNING, Status.RETRYING],
+    "Succeeded": [Status.SUCCEEDED],
+    "Cancelled": [Status.CANCELLED],
+}
 RECENT = {"Last hour": timedelta(hours=1), "Last 24 hours": timedelta(days=1), "Last 7 days": timedelta(days=7)}
 
 
@@ -63,12 +62,11 @@ def _groups(filters: RunFilter, scope: Selection, chosen: list[str]) -> list[dic
     return [
         {
             "label": label,
-            "mark": mark,
             "count": count(filters.narrow(scope, statuses)),
             "query": filters.query(status=statuses),
-            "chosen": set(chosen) <= set(statuses) and bool(chosen) == bool(statuses),
+            "chosen": set(chosen) & set(statuses) if chosen else not statuses,
         }
-        for label, mark, statuses in GROUPS
+        for label, statuses in GROUPS.items()
     ]
 
 

@@ -2,22 +2,22 @@
 (() => {
   const POLL_MS = 1000;
   const digests = new WeakMap();
+  const outdated = new WeakSet();
   const failing = new Set();
   const parts = () => document.querySelectorAll("[data-live]:not([hidden])");
 
   // What the user ticked or opened is theirs, and a log fills itself.
-  Idiomorph.defaults.ignoreActiveValue = true;
-  Idiomorph.defaults.callbacks.beforeAttributeUpdated = (name) => !["checked", "open"].includes(name);
+  Idiomorph.defaults.callbacks.beforeAttributeUpdated = (name) => name !== "checked" && name !== "open";
   Idiomorph.defaults.callbacks.beforeNodeMorphed = (old, fresh) => !(old.dataset?.log && old.id === fresh.id);
 
   function poll() {
-    if (!document.hidden) parts().forEach((part) => htmx.trigger(part, "poll"));
+    if (!document.hidden) parts().forEach((part) => part.matches(".htmx-request") || htmx.trigger(part, "poll"));
   }
 
-  // An answer that is already on its way tells of the time before the change.
-  function refresh() {
-    parts().forEach((part) => htmx.trigger(part, "htmx:abort"));
-    poll();
+  // An answer already on its way tells of the time before a change. It is ignored: htmx logs an abort as an error.
+  function refresh(part) {
+    outdated.add(part);
+    htmx.trigger(part, "poll");
   }
 
   function report(source, ok) {
@@ -27,11 +27,13 @@
   }
 
   document.addEventListener("htmx:configRequest", ({ detail }) => {
+    outdated.delete(detail.elt);
     if (detail.elt.dataset.live === "page") detail.path = location.pathname + location.search;
     if (digests.has(detail.elt)) detail.headers["X-Digest"] = digests.get(detail.elt);
   });
   document.addEventListener("htmx:beforeSwap", ({ detail }) => {
-    if (detail.xhr.status === 200) digests.set(detail.target, detail.xhr.getResponseHeader("X-Digest") ?? "");
+    if (outdated.has(detail.target)) detail.shouldSwap = false;
+    else if (detail.xhr.status === 200) digests.set(detail.target, detail.xhr.getResponseHeader("X-Digest") ?? "");
   });
   document.addEventListener("htmx:afterOnLoad", ({ detail }) => {
     if (detail.elt.matches("[data-live]")) report(detail.elt, detail.xhr.status < 500);
@@ -40,7 +42,8 @@
     document.addEventListener(name, ({ target }) => target.matches("[data-live]") && report(target, false));
   }
   document.addEventListener("console:connection", ({ detail }) => report("script", detail.ok));
-  document.addEventListener("console:refresh", refresh);
+  document.addEventListener("console:refresh", () => parts().forEach(refresh));
+  document.addEventListener("live:refresh", ({ target }) => refresh(target));
   document.addEventListener("visibilitychange", poll);
   setInterval(poll, POLL_MS);
 })();

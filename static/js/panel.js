@@ -12,11 +12,10 @@
   function show() {
     if (selected() === shown) return;
     shown = selected();
-    htmx.trigger(panel, "htmx:abort");
     panel.hidden = !shown;
     // Until the answer comes the panel shows the last window, whose Rerun must not be pressed by mistake.
     panel.classList.add("loading");
-    if (shown) htmx.trigger(panel, "show");
+    if (shown) htmx.trigger(panel, "live:refresh");
     markSelected();
     document.dispatchEvent(new CustomEvent("panel:changed", { detail: { window: shown } }));
   }
@@ -39,6 +38,8 @@
   document.addEventListener("click", (event) => {
     const { target } = event;
     if (target.closest("[data-closes-panel]")) return close();
+    // The button is about to be disabled, which would drop the keyboard's place.
+    if (target.closest("#panel [hx-post]")) panel.focus({ preventScroll: true });
     const tab = target.closest("a[data-keeps-panel]");
     if (tab) tab.search = shown ? `panel=${shown}` : "";
     const source = target.closest("[data-panel], a, button, label, input");
@@ -51,8 +52,10 @@
   });
   document.addEventListener("keydown", ({ key }) => key === "Escape" && shown && close());
 
-  document.addEventListener("htmx:configRequest", ({ detail }) => {
+  document.addEventListener("htmx:configRequest", (event) => {
+    const { detail } = event;
     if (detail.elt !== panel) return;
+    if (!shown) return event.preventDefault();
     detail.parameters.window = shown;
     if (panel.classList.contains("loading")) delete detail.headers["X-Digest"];
   });

@@ -36,7 +36,7 @@
     if (target.id === "tick-all") tickAll(target.checked);
     count();
     // A poll sent before the tick may bring a page without that row.
-    htmx.trigger(list, "htmx:abort");
+    htmx.trigger(list, "live:refresh");
   });
   list.addEventListener("click", ({ target }) => target.id === "untick" && tickAll(false));
   list.addEventListener("htmx:afterSwap", count);

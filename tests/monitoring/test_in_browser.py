@@ -25,6 +25,11 @@ def row(page, world, name, index):
     return page.locator(f'tr[data-panel="{world[name].pk}:{index}"]')
 
 
+def width(page):
+    page.wait_for_load_state()
+    return page.evaluate("content.scrollWidth")
+
+
 def test_polling_keeps_ticks_focus_scroll_and_typed_text(console, world):
     ticked = row(console, world, "Load", 5).get_by_role("checkbox")
     ticked.check()
@@ -81,10 +86,10 @@ def test_filters_combine_and_back_undoes_them_on_a_phone(console):
     expect(rows).to_have_count(29)
     console.go_back()
     expect(rows).to_have_count(31)
-    assert console.evaluate("content.scrollWidth") == 390
+    assert width(console) == 390
     console.get_by_role("link", name="Rollup").click()
     expect(console.get_by_text("23 of 24 succeeded")).to_be_visible()
-    assert console.evaluate("content.scrollWidth") == 390
+    assert width(console) == 390
 
 
 def test_a_lost_connection_raises_a_banner_and_a_lost_session_leads_to_sign_in(console):
@@ -98,5 +103,5 @@ def test_a_lost_connection_raises_a_banner_and_a_lost_session_leads_to_sign_in(c
 
     console.locator("#status-failed").click()
     Session.objects.all().delete()
-    console.wait_for_url("**/sign-in/?next=*failed")
+    console.wait_for_url("**/sign-in/?next=/%3Fstatus%3Dfailed")
     expect(console.get_by_role("heading", name="Sign in")).to_be_visible()
