@@ -1,0 +1,35 @@
+"""One window's runs, attempts and parameters, for the side panel."""
+
+import json
+from dataclasses import dataclass
+
+from monitoring.places import Place
+from windows.definitions.parameters import MASK, evaluate
+from windows.models import Attempt, Run, Window
+
+MOST_RUNS = 20
+MOST_ATTEMPTS = 100
+
+
+@dataclass(frozen=True)
+class RunHistory:
+    run: Run
+    attempts: list[Attempt]  # latest first
+
+
+def runs_of(window: Window) -> list[RunHistory]:
+    """The run that counts, then the others, latest first."""
+    attempts = list(window.all_attempts.select_related("worker").order_by("-id")[:MOST_ATTEMPTS])
+    runs: list[Run] = [window, *window.past_runs.order_by("-created_at", "-id")[:MOST_RUNS]]
+    return [RunHistory(run, [each for each in attempts if each.run_id == run.run_id]) for run in runs]
+
+
+def parameters_of(place: Place, attempt: Attempt | None) -> list[tuple[str, str]]:
+    """What the attempt was given or, before there is one, what it would be given."""
+    if attempt:
+        values = attempt.parameters
+    else:
+        # As at its due time: a value that followed the clock would change the panel on every poll.
+        given = evaluate(place.trigger.parameters, place.span, place.trigger.due_at(place.index))
+        values = {name: MASK if each.secure else each.value for name, each in given.items()}
+    return [(name, value if isinstance(value, str) else json.dumps(value)) for name, value in values.items()]
