@@ -18,8 +18,7 @@ def installation(back_end):
     with ExitStack() as stack:
         product = Product(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="twmonitor-bench-"))))
         if back_end == "cluster":
-            product.postgres, product.redis = stack.enter_context(Postgres()), stack.enter_context(Redis())
-            product.use(product.postgres, product.redis)
+            product.use(stack.enter_context(Postgres()), stack.enter_context(Redis()))
         stack.callback(product.close)
         yield product
 

@@ -2,8 +2,6 @@
 
 import sys
 from datetime import datetime
-from itertools import pairwise
-from statistics import median
 from time import perf_counter
 
 from benchmarks.rig import BACK_ENDS, installation, spawn_rate

@@ -23,6 +23,7 @@ TEST_DATABASE = pytest.StashKey[Postgres]()
 
 def pytest_addoption(parser):
     parser.addoption("--postgres", action="store_true", help="give the tests' Django a PostgreSQL database")
+    parser.addoption("--histories", type=int, default=40, help="how many random histories the state machine tries")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -39,6 +40,7 @@ def pytest_configure(config):
         # A file, not memory, so that threads meet the same locks as in production.
         django.conf.settings.DATABASES["default"]["TEST"] = {"NAME": str(Path(home) / "test.sqlite3")}
     django.setup()
+    del os.environ["DJANGO_SETTINGS_MODULE"]  # or xdist's workers would start Django on this process's database
     config.pluginmanager.import_plugin("tests.support.world")  # it imports models
 
 
@@ -75,3 +77,9 @@ def postgres():
 @pytest.fixture
 def redis():
     yield from serve(Redis())
+
+
+@pytest.fixture
+def own_postgres():
+    """A server that the test may stop."""
+    yield from serve(Postgres())

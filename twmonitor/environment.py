@@ -63,20 +63,20 @@ def broker_url() -> str:
 def database(lease_seconds: int) -> dict[str, Any]:
     url = text("DATABASE_URL")
     if not url:
-        return _sqlite(home() / "twmonitor.sqlite3")
+        return _sqlite(home() / "twmonitor.sqlite3", lease_seconds)
     if not url.startswith(("postgres://", "postgresql://")):
         raise Refusal("TWMONITOR_DATABASE_URL: use a postgres:// URL, or leave it unset for SQLite in TWMONITOR_HOME.")
     return _postgresql(url, lease_seconds)
 
 
-def _sqlite(path: Path) -> dict[str, Any]:
+def _sqlite(path: Path, lease_seconds: int) -> dict[str, Any]:
     return {
         "ENGINE": "django.db.backends.sqlite3",
         "NAME": path,
         "CONN_MAX_AGE": None,
         "OPTIONS": {
             "transaction_mode": "IMMEDIATE",
-            "timeout": 20,
+            "timeout": max(lease_seconds / 3, 2),
             "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
         },
     }
@@ -88,7 +88,9 @@ def _postgresql(url: str, lease_seconds: int) -> dict[str, Any]:
     try:
         config: dict[str, Any] = environ.Env.db_url_config(url)
     except ValueError:
-        raise Refusal("TWMONITOR_DATABASE_URL: write it as postgres://USER:PASSWORD@HOST:PORT/NAME.") from None
+        config = {}
+    if not config.get("NAME"):
+        raise Refusal("TWMONITOR_DATABASE_URL: write it as postgres://USER:PASSWORD@HOST:PORT/NAME.")
     # A frozen process loses its locks well within a lease, and those who wait for them outlast it.
     idle_ms = max(lease_seconds * 250, 1000)
     limits = f"-c idle_in_transaction_session_timeout={idle_ms} -c lock_timeout={idle_ms * 4 // 3}"

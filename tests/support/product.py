@@ -89,6 +89,7 @@ class Product:
         self.spawned = []
 
     def use(self, postgres, redis):
+        self.postgres, self.redis = postgres, redis
         self.environment |= {"TWMONITOR_DATABASE_URL": postgres.new_database(), "TWMONITOR_BROKER_URL": redis.url()}
 
     def run(self, *arguments, code=0, timeout=120, **options):

@@ -111,7 +111,7 @@ class Link:
         return period - length >= shortest
 
     def _even_stretches(self, indexes: range) -> Iterator[range]:
-        """Cut `indexes` where ranges jump: a month before March 29, 00:00 is earlier than one before March 28, 23:00."""
+        """Cut `indexes` where ranges jump: March 29, 00:00 less a month is before March 28, 23:00 less one."""
         if len(indexes) == 1 or (indexes and (self._is_even or self._is_even_over(indexes))):
             yield indexes
         elif indexes:

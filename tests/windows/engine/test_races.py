@@ -1,19 +1,21 @@
 """Transactions on real threads, each race in both orders."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import suppress
+from functools import partial
 from threading import Event
 
 import pytest
 from django.db import connection
 
 from tests.support.waiting import wait_until
-from tests.support.world import HOUR
-from windows.engine.locks import locked
-from windows.engine.results import record_result
-from windows.models import Attempt, Graph
-from windows.runners.job import SUCCESS
+from tests.support.world import DAY, HOUR
+from windows.engine.leases import end_lease
+from windows.engine.locks import writing
+from windows.models import Attempt
+from windows.refusal import Refusal
 
+both_orders = pytest.mark.parametrize("order", [1, -1], ids=["as written", "reversed"])
 pytestmark = pytest.mark.django_db(transaction=True)
 
 
@@ -24,7 +26,7 @@ def is_somebody_waiting_for_a_lock():
 
 
 def race(first, second):
-    """Run `second` on another thread while `first`, a context manager, has done its writes but not committed."""
+    """Run `second` on another thread while `first` has made its writes and holds its locks, but has not committed."""
     began = Event()
 
     def other():
@@ -35,31 +37,121 @@ def race(first, second):
             connection.close()
 
     with ThreadPoolExecutor(1) as pool:
-        with first():
+        with writing():
+            result = first()
             future = pool.submit(other)
             began.wait()
             if connection.vendor == "postgresql":
                 wait_until(lambda: future.done() or is_somebody_waiting_for_a_lock())
-        return future.result()
+        return result, future.result()
 
 
-def finishing(world, job, outcome=SUCCESS):
-    @contextmanager
-    def transaction():
-        with locked([job.trigger_id], world.now, Graph.with_dependents) as held:
-            record_result(held, job.trigger_id, job.attempt_id, outcome)
-            yield
-
-    return transaction
+def attempting(action):
+    """Whether the action was accepted."""
+    with suppress(Refusal):
+        action()
+        return True
+    return False
 
 
-@pytest.mark.parametrize("order", [1, -1])
+@both_orders
 def test_two_upstreams_that_succeed_together_start_their_dependent_once(world, order):
     world.trigger("A")
     world.trigger("B")
     world.trigger("Join", "A", "B")
     world.tick(HOUR)
-    first, second = [world.claim(), world.claim()][::order]
-    race(finishing(world, first), lambda: world.finish(second))
+    race(*[partial(world.finish, world.claim()) for _ in range(2)][::order])
     assert world.run_all() == [("Join", 0)]
-    assert Attempt.objects.count() == 3
+
+
+@both_orders
+def test_when_a_rescue_races_a_success_one_outcome_stands_and_at_most_one_retry_is_charged(world, order):
+    world.trigger("Load", retry_count=5)
+    world.tick(HOUR)
+    job = world.claim()
+    end_lease(job.worker_id)
+    race(*[partial(world.finish, job), world.tick][::order])
+    world.tick()
+    window = world.window("Load", 0)
+    expected = ("succeeded", "succeeded", 0) if order == 1 else ("failed", "retrying", 1)
+    assert (Attempt.objects.get().status, window.status, window.failures) == expected
+
+
+@both_orders
+def test_a_window_that_opens_as_its_upstream_succeeds_is_not_left_waiting(world, order):
+    world.trigger("Load", windows=1)
+    world.trigger("Report", "Load", windows=1, delay=HOUR)
+    world.tick(HOUR)
+    job = world.claim()
+    world.traveller.shift(HOUR)
+    race(*[partial(world.finish, job), world.tick][::order])
+    world.tick()
+    assert world.statuses("Report") == ["queued"]
+
+
+@both_orders
+def test_a_dependency_added_as_its_upstream_succeeds_is_not_left_waiting(world, order):
+    world.trigger("Load")
+    world.trigger("Report")
+    world.tick(HOUR)
+    world.stop("Report")
+    job = world.claim()
+    race(*[partial(world.finish, job), partial(world.edit, "Report", needs=["Load"])][::order])
+    assert world.statuses("Report") == ["ready"]
+
+
+@both_orders
+def test_a_claim_that_races_its_upstreams_rerun_starts_only_if_it_came_first(world, order):
+    world.trigger("Load")
+    world.trigger("Report", "Load")
+    world.tick(HOUR)
+    world.finish(world.claim())
+    race(*[world.claim, partial(world.rerun, "Load", 0)][::order])
+    assert world.statuses("Report") == ["running" if order == 1 else "waiting"]
+
+
+@both_orders
+def test_a_claim_that_races_a_cancel_leaves_no_job_unaccounted_for(world, order):
+    world.trigger("Load")
+    world.tick(HOUR)
+    race(*[world.claim, partial(world.cancel, "Load", 0)][::order])
+    window = world.window("Load", 0)
+    assert (window.status, window.cancelling, window.attempts) == (
+        ("running", True, 1) if order == 1 else ("cancelled", False, 0)
+    )
+
+
+@both_orders
+def test_a_time_out_that_races_the_repair_of_its_cause_ends_with_the_run_waiting(world, order):
+    world.trigger("Load", windows=1)
+    world.trigger("Middle", "Load", windows=1, dependency_timeout=None)
+    world.trigger("Report", "Middle", windows=1)
+    world.tick(HOUR)
+    world.run_all(failing=[("Load", 0)])
+    world.traveller.shift(7 * DAY)
+    race(*[world.tick, partial(world.rerun, "Load", 0)][::order])
+    world.tick()
+    assert world.statuses("Report") == ["waiting"]
+
+
+def test_two_workers_cannot_both_take_the_last_slot(world):
+    world.trigger("Load", max_concurrency=1)
+    world.tick(2 * HOUR)
+    first, second = race(world.claim, partial(world.claim, world.new_worker()))
+    assert (bool(first), second) == (True, None)
+
+
+def test_two_schedulers_open_a_window_once(world):
+    world.trigger("Load")
+    world.traveller.shift(HOUR)
+    race(world.tick, world.tick)
+    assert world.run_all() == [("Load", 0)]
+
+
+def test_two_clicks_on_rerun_make_one_run(world):
+    world.trigger("Load")
+    world.tick(HOUR)
+    world.run_all()
+    click = partial(attempting, partial(world.rerun, "Load", 0))
+    assert race(click, click) == (True, False)
+    assert world.window("Load", 0).reruns == 1

@@ -1,10 +1,14 @@
 """Real jobs under a real guardian."""
 
 import os
+import socket
+import sys
 import time
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
+import psutil
 import pytest
 
 from tests.support.product import is_gone
@@ -13,8 +17,11 @@ from tests.support.world import HOUR, START
 from windows.models import Pipeline
 from windows.runners.command import run_command
 from windows.runners.job import CANCELLED, SUCCESS, Job
+from windows.runners.output import HEAD, TAIL
 from windows.runners.spawner import Spawner
 from windows.timing import Span
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux lets the guardian adopt orphans.")
 
 LEASE = 1
 FAMILY = "sleep 600 & echo $$ $! > pids; "
@@ -81,3 +88,62 @@ def test_a_cancelled_job_may_clean_up_and_is_cancelled_whatever_it_exits_with(be
     assert future.result() == CANCELLED
     assert bench.output == b"tidied\n"
     assert all(map(is_gone, pids))
+
+
+def test_a_job_that_ignores_sigterm_is_killed(bench):
+    future = bench.start("trap '' TERM; " + FAMILY + "wait")
+    pids = bench.pids()
+    bench.job.interruption.request(CANCELLED)
+    assert future.result() == CANCELLED
+    assert all(map(is_gone, pids))
+
+
+@pytest.mark.parametrize("detached", ["", pytest.param("setsid", marks=linux_only)])
+def test_a_background_child_neither_holds_the_attempt_open_nor_outlives_it(bench, detached):
+    assert bench.run(f"{detached} sleep 600 & echo $! > pids; echo done") == SUCCESS
+    assert bench.output == b"done\n"
+    assert all(map(is_gone, bench.pids()))
+
+
+def test_reading_standard_input_finds_its_end(bench):
+    assert bench.run("cat") == SUCCESS
+
+
+def test_a_missing_program_or_folder_is_named_with_the_host(bench):
+    program, folder = bench.run(["no-such-program"]), bench.run("true", workdir="/no/such/folder")
+    assert (program.reason, folder.reason) == ("cannot_start", "cannot_start")
+    assert f"{socket.gethostname()}: No such file or directory: no-such-program" in program.detail
+    assert "/no/such/folder" in folder.detail
+
+
+def test_two_gigabytes_of_output_leave_their_head_and_tail_in_bounded_memory(bench):
+    tracemalloc.start()
+    bench.run("echo first; head -c 2000000000 /dev/zero; echo last")
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 5_000_000
+    assert len(bench.output) == HEAD + TAIL
+    assert bench.output.strip(b"\n").replace(b"\0", b"") == b"first\nlast"
+
+
+def test_jobs_are_killed_when_the_lease_runs_out(bench):
+    future = bench.start(FAMILY + "wait")
+    pids = bench.pids()
+    bench.spawner.renew(LEASE, time.monotonic())
+    assert future.result().reason == "worker_lost"
+    assert all(map(is_gone, pids))
+
+
+def test_a_job_claimed_under_an_earlier_lease_never_starts(bench):
+    bench.spawner.renew(LEASE + 1, time.monotonic() + 600)
+    assert bench.run("touch started").reason == "not_started"
+    assert not (bench.folder / "started").exists()
+
+
+def test_if_the_guardian_is_killed_its_jobs_die_and_another_takes_its_place(bench):
+    future = bench.start(FAMILY + "wait")
+    pids = bench.pids()
+    psutil.Process(pids[0]).parent().kill()
+    assert future.result().reason == "worker_lost"
+    assert all(map(is_gone, pids))
+    assert bench.run("true") == SUCCESS

@@ -1,0 +1,45 @@
+"""A trigger that the engine cannot process. Its stored rows are spoiled by hand, as no operation would let them be."""
+
+from tests.support.world import HOUR
+from windows.models import Dependency, Event, Trigger
+from windows.models.trigger import new_revision
+
+
+def spoil(offset):
+    Dependency.objects.update(offset=offset)
+    Trigger.objects.update(revision=new_revision())
+
+
+def test_a_trigger_that_makes_the_tick_throw_is_disabled_and_the_others_carry_on(world):
+    world.trigger("Before")
+    world.trigger("Broken", frequency="Day")
+    world.trigger("After")
+    Trigger.objects.filter(name="Broken").update(time_zone="Atlantis/Capital", revision=new_revision())
+    world.tick(24 * HOUR)
+    assert (world["Broken"].state, world.statuses("Broken")) == ("Disabled", [])
+    assert "Atlantis/Capital" in world["Broken"].state_reason
+    assert len(world.run_all()) == 48
+    world.tick(HOUR)
+    assert Event.objects.filter(kind="disabled").count() == 1
+
+
+def test_a_broken_dependent_costs_its_upstream_no_result_and_resumes_when_started(world):
+    world.trigger("Load")
+    world.trigger("Report", "Load")
+    world.tick(HOUR)
+    spoil("nonsense")
+    assert world.run_all() == [("Load", 0)]
+    assert (world.statuses("Load"), world["Report"].state) == (["succeeded"], "Disabled")
+    spoil("00:00:00")
+    world.start("Report")
+    assert world.run_all() == [("Report", 0)]
+    assert world["Report"].state_reason == ""
+
+
+def test_a_trigger_that_makes_a_claim_throw_does_not_block_the_queue(world):
+    world.trigger("Load")
+    world.trigger("Broken", ("Load", "-01:00:00"))
+    world.tick(HOUR)
+    spoil("nonsense")
+    assert world.run_all() == [("Load", 0)]
+    assert world["Broken"].state == "Disabled"

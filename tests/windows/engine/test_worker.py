@@ -1,0 +1,35 @@
+"""A real worker in this process, so that a fault can be placed exactly."""
+
+import os
+from datetime import timedelta
+
+import pytest
+from django.db import OperationalError, transaction
+
+from tests.support.waiting import wait_until
+from tests.support.world import HOUR
+from windows.engine import worker
+from windows.models import Attempt
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_claim_whose_commit_was_never_acknowledged_is_given_back_free(world, monkeypatch):
+    world.trigger("Load")
+    world.tick(HOUR)
+    real_claim = worker.claim
+
+    def break_connection():
+        raise OperationalError("the reply to COMMIT was lost")
+
+    def claim_in_doubt(held, claimant):
+        monkeypatch.undo()
+        transaction.on_commit(break_connection)
+        return real_claim(held, claimant)
+
+    monkeypatch.setattr(worker, "claim", claim_in_doubt)
+    puller = worker.Puller(1, timedelta(seconds=60), os.environ)
+    try:
+        wait_until(lambda: puller.wake() or world.statuses("Load") == ["succeeded"])
+    finally:
+        puller.close()
+    assert list(Attempt.objects.order_by("id").values_list("reason", flat=True)) == ["not_started", ""]
