@@ -3,6 +3,7 @@
 from collections import defaultdict
 from datetime import datetime, timedelta
 from html import escape
+from math import ceil, floor
 from unicodedata import east_asian_width
 
 from monitoring import times
@@ -164,4 +165,4 @@ def _period(view: Viewport) -> str:
 
 
 def _seconds(span: Span) -> list[int]:
-    return [int(span.start.timestamp()), int(span.end.timestamp())]
+    return [floor(span.start.timestamp()), ceil(span.end.timestamp())]

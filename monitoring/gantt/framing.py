@@ -37,7 +37,7 @@ def explaining(survey: Survey, trigger: Trigger, index: int) -> Span:
                 spans.append(needing)
     finest = min(each.grid.period.nominal for each in (trigger, *(edge.upstream for edge in trigger.upstreams)))
     whole = Span(min(span.start for span in spans), max(span.end for span in spans))
-    return padded(whole, finest * FEWEST_WINDOWS)
+    return rounded(padded(whole, finest * FEWEST_WINDOWS))
 
 
 def fitting_preset(triggers: Sequence[Trigger]) -> str:

@@ -1,7 +1,6 @@
 """Which triggers get a lane, and in what order."""
 
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterator
 
 from windows.models import Graph, Trigger
 
@@ -9,8 +8,7 @@ MOST_LANES = 20
 
 
 def around(graph: Graph, trigger: Trigger) -> tuple[list[Trigger], int]:
-    """A trigger, all that it needs and its direct dependents, the nearest first if there are too many; and how many
-    are left out."""
+    """A trigger, what it needs and its direct dependents; and how many of the furthest had to be left out."""
     ancestors = list(_outwards(graph, trigger))
     dependents = sorted(graph.with_dependents([trigger.pk]) - {trigger.pk}, key=lambda pk: graph[pk].key)
     ancestors_kept = ancestors[: MOST_LANES - min(len(dependents), MOST_LANES // 4)]
@@ -20,7 +18,14 @@ def around(graph: Graph, trigger: Trigger) -> tuple[list[Trigger], int]:
 
 def page_of(graph: Graph, ids: set[int], page: int) -> list[Trigger]:
     """One page of these triggers. The order never depends on status, or a lane would move as it was repaired."""
-    return list(islice(_by_family(graph, ids), (page - 1) * MOST_LANES, page * MOST_LANES))
+    skip, found = (page - 1) * MOST_LANES, list[Trigger]()
+    for family in _families(graph, ids):
+        if skip < len(family):
+            found += graph.upstream_first(family)[skip:]
+        if len(found) >= MOST_LANES:
+            break
+        skip = max(skip - len(family), 0)
+    return found[:MOST_LANES]
 
 
 def _outwards(graph: Graph, trigger: Trigger) -> Iterator[int]:
@@ -31,8 +36,8 @@ def _outwards(graph: Graph, trigger: Trigger) -> Iterator[int]:
         ring = graph.with_upstreams(ring) - seen
 
 
-def _by_family(graph: Graph, ids: set[int]) -> Iterable[Trigger]:
-    """Triggers that dependencies join stay together, upstream first. Families follow the alphabet."""
+def _families(graph: Graph, ids: set[int]) -> Iterator[set[int]]:
+    """The groups of `ids` that dependencies join, in the order of their first names."""
     seen = set[int]()
     for pk in sorted(ids, key=lambda pk: graph[pk].key):
         family, ring = set[int](), {pk} - seen
@@ -40,4 +45,5 @@ def _by_family(graph: Graph, ids: set[int]) -> Iterable[Trigger]:
             family |= ring
             ring = (graph.with_upstreams(ring) | graph.with_dependents(ring)) - family
         seen |= family
-        yield from graph.upstream_first(family & ids) if family else ()
+        if family:
+            yield family & ids

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import ceil
 
 from monitoring.gantt.boxes import Box, group_size
 from monitoring.gantt.scene import Lane, Look, Ranges, Scene
@@ -45,10 +46,9 @@ class Band:
 
 def lay_out(scene: Scene, view: Viewport) -> list[Band]:
     needed, needing = _neighbours(scene)
-    budget = _fair_share(
-        [_in_sight(lane, view) for lane in scene.lanes]
-        + [sum(map(len, ranges.windows.values())) for ranges in scene.ranges]
-    )
+    rows = [(lane.grid.period.nominal, _in_sight(lane, view)) for lane in scene.lanes]
+    rows += [(each.dependent.grid.period.nominal, sum(map(len, each.windows.values()))) for each in scene.ranges]
+    budget = _fair_share([ceil(count / group_size(period, count, MOST_BOXES, view)) for period, count in rows])
     bands: list[Band] = []
     for lane in scene.lanes:
         band = Band(lane, bands[-1].bottom if bands else 0)

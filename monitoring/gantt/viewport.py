@@ -3,7 +3,8 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cached_property
 from math import ceil, floor
 
-from windows.timing import Grid, Span, Timespan
+from windows.timing import Grid, Span
+from windows.timing.instants import EARLIEST, LATEST
 
 SHORTEST = timedelta(seconds=5)
 # Far enough inside what a datetime can hold that any zone's offset and any tick's step still fit.
@@ -18,11 +19,11 @@ def drawable(span: Span) -> Span:
     return Span(start.replace(microsecond=0), end.replace(microsecond=0))
 
 
-def padded(span: Span, at_least: timedelta, margin: float = 0.06) -> Span:
+def padded(span: Span, at_least: timedelta) -> Span:
     """`span` with a margin on each side, widened about its middle if it is still too short."""
     length = span.end - span.start
-    extra = Timespan(exact=max(length * margin, (at_least - length) / 2))
-    return rounded(Span((extra * -1).after(span.start), extra.after(span.end)))
+    extra = max(length / 16, (at_least - length) / 2)
+    return Span(span.start - min(extra, span.start - EARLIEST), span.end + min(extra, LATEST - span.end))
 
 
 def rounded(span: Span) -> Span:

@@ -43,5 +43,6 @@ def test_a_failed_window_is_found_and_rerun_from_the_gantt_and_what_it_blocked_d
     expect(page.locator(".gantt-lanes")).to_contain_text("RunningBalance", timeout=20_000)
     wait_for_no_box(page, "waiting")
     expect(page.locator(".gantt-failed:visible")).to_have_count(0)
+    page.goto("about:blank")
     demo.terminate()
     assert demo.wait(30) == 0

@@ -7,7 +7,9 @@ _FIND = """([look, key]) => {
   if (!path) return null;
   const { left, right, top, bottom } = path.getBoundingClientRect();
   const edge = plot.getBoundingClientRect();
-  const [red, green, blue] = getComputedStyle(path).fill.match(/[0-9.]+/g).map(Number);
+  const hatch = path.style.fill.match(/#([^"]+)/)?.[1];
+  const painted = hatch ? document.getElementById(hatch).querySelector("rect") : path;
+  const [red, green, blue] = getComputedStyle(painted).fill.match(/[0-9.]+/g).map(Number);
   return {
     left: Math.max(left, edge.left), right: Math.min(right, edge.right), top, bottom,
     colour: { [red]: "red", [green]: "green", [blue]: "blue" }[Math.max(red, green, blue)],

@@ -20,7 +20,8 @@ def visit(page, live_server, viewer):
         page.goto(live_server.url + path)
         return page
 
-    return go
+    yield go
+    page.goto("about:blank")  # or it would go on polling while the database is emptied
 
 
 @pytest.fixture
