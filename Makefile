@@ -4,14 +4,16 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install -qq --disable-pip-version-check
 LOCK := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --custom-compile-command "make lock"
 
+ON_BOTH_DATABASES := tests/windows/diagnosis tests/windows/engine tests/windows/operations tests/windows/promises
+
 .PHONY: demo test check lock
 
 demo: .venv/installed
 	TWMONITOR_DEMO_HOME="$${TWMONITOR_DEMO_HOME:-.demo}" exec $(BIN)/twmonitor up --demo --port $(PORT)
 
 test: .venv/installed-dev
-	$(BIN)/pytest
-	$(BIN)/pytest --postgres tests/windows
+	$(BIN)/pytest --numprocesses 3 --dist worksteal
+	$(BIN)/pytest --numprocesses 2 --dist worksteal --postgres $(ON_BOTH_DATABASES)
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-"""A chain, a fan-in and a diamond, run while their processes and servers are killed and frozen: python -m benchmarks.chaos"""
+"""A chain, a fan-in and a diamond, run while processes and servers fail: python -m benchmarks.chaos"""
 
 import argparse
 import random

@@ -10,7 +10,8 @@ from django.utils import timezone
 
 from monitoring.models import Role, SignInLink, User
 from windows.names import name_key
-from windows.refusal import Refusal, did_you_mean
+from windows.refusal import Refusal
+from windows.wording import did_you_mean
 
 LINK_LIFETIME = timedelta(hours=24)
 SHORTEST_PASSWORD = 8

@@ -31,6 +31,7 @@ urlpatterns = [
     path("sign-in/<slug:token>/", accounts.sign_in_by_link, name="sign-in-link"),
     path("sign-out/", accounts.sign_out, name="sign-out"),
     path("zone/", accounts.zone, name="zone"),
+    path("workers/", health.workers, name="workers"),
     path("banners/", health.banners, name="banners"),
     path("healthz", health.healthz, name="healthz"),
 ]

@@ -10,8 +10,8 @@ from monitoring.gantt.scene import Lane, Look, Ranges, Scene
 from monitoring.gantt.solids import solid_boxes
 from monitoring.gantt.stacks import stack
 from monitoring.gantt.viewport import Viewport
-from monitoring.templatetags.console import counted
 from windows.timing import IndexSet
+from windows.wording import counted
 
 MOST_BOXES = 1500
 MOST_DEPENDENTS = 5  # whose ranges one lane shows

@@ -5,8 +5,8 @@ from monitoring.gantt.boxes import FAILURE_WIDTH, Box, Group, groups, least_widt
 from monitoring.gantt.scene import Lane, Look, WindowRef
 from monitoring.gantt.viewport import Viewport
 from monitoring.gantt.wording import window_name
-from monitoring.templatetags.console import counted
 from windows.timing import IndexSet
+from windows.wording import counted
 
 
 def solid_boxes(lane: Lane, size: int, related: IndexSet, view: Viewport) -> list[Box]:

@@ -10,8 +10,8 @@ from monitoring.gantt.boxes import Box, Group, group_size, groups, least_width, 
 from monitoring.gantt.scene import Look, Ranges, WindowRef
 from monitoring.gantt.viewport import Viewport
 from monitoring.gantt.wording import window_name
-from monitoring.templatetags.console import counted
 from windows.timing import IndexSet, Span
+from windows.wording import counted
 
 ROWS_WHEN_SAMPLED = 3
 NAMED_WIDTH = 130  # pixels that a label needs besides the name

@@ -11,8 +11,10 @@ from monitoring.places import Place
 from windows.diagnosis import why
 from windows.models import Attempt, Run
 from windows.timing import Span, Timespan, format_time
+from windows.wording import counted
 
 register = Library()
+register.filter(counted)
 
 
 @register.simple_tag(takes_context=True)
@@ -62,8 +64,3 @@ def timespan(text: str) -> str:
 @register.filter
 def grouped(count: int) -> str:
     return f"{count:,}"
-
-
-@register.filter
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -12,7 +12,7 @@ from django.views.decorators.cache import never_cache
 from monitoring import accounts
 from monitoring.access import ConsoleRequest, public, requires
 from monitoring.models import Role
-from windows.refusal import did_you_mean
+from windows.wording import did_you_mean
 
 sign_in = public(LoginView.as_view(template_name="accounts/sign_in.html", redirect_authenticated_user=True))
 sign_out = public(LogoutView.as_view())

@@ -14,12 +14,12 @@ from monitoring.access import ConsoleRequest, requires
 from monitoring.filters import RunFilter
 from monitoring.models import Role
 from monitoring.places import parse_keys, selection_of
-from monitoring.templatetags.console import counted
 from monitoring.views.accounts import back
 from windows import operations
 from windows.diagnosis import Survey
 from windows.models import Action, Graph, Selection
 from windows.refusal import Refusal
+from windows.wording import counted
 
 PLANNERS = {Action.RERUN.value: operations.plan_rerun, Action.CANCEL.value: operations.plan_cancel}
 PLAN_SECONDS = 3600

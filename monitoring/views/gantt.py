@@ -19,12 +19,12 @@ from monitoring.gantt.scene import WindowRef
 from monitoring.gantt.viewport import Viewport
 from monitoring.models import Role
 from monitoring.places import trigger_at
-from monitoring.templatetags.console import counted
 from monitoring.views.window import window_context
 from windows.diagnosis import Survey
 from windows.models import Graph, Status, Trigger, Window
 from windows.refusal import Refusal
 from windows.timing import Span
+from windows.wording import counted
 
 
 def polled_figure(view: Callable[..., dict[str, Any]]) -> View:

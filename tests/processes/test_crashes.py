@@ -93,7 +93,8 @@ def test_a_stop_that_cannot_wait_ends_the_job_and_records_it(product, gate, opti
 
 
 def test_a_timed_out_jobs_children_are_gone_before_its_retry_starts(product):
-    command = 'if [ $TW_ATTEMPT = 1 ]; then (trap "" TERM; exec sleep 2) & echo $! > child; wait; else ! kill -0 $(cat child); fi'
+    lingering = '(trap "" TERM; exec sleep 2) & echo $! > child; wait'
+    command = f"if [ $TW_ATTEMPT = 1 ]; then {lingering}; else ! kill -0 $(cat child); fi"
     retry = {"count": 1, "intervalInSeconds": 0}
     product.define(trigger("Load", retryPolicy=retry), Load={"command": command, "timeout": "00:00:01"})
     product.run("drain")

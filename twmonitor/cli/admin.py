@@ -5,7 +5,8 @@ import sys
 import click
 
 from twmonitor.cli.links import sign_in_link
-from twmonitor.cli.terminal import connect, counted, note, say
+from twmonitor.cli.terminal import connect, note, say
+from windows.wording import counted
 
 
 @click.command()

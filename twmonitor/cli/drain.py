@@ -2,8 +2,9 @@ import click
 
 from twmonitor.cli.serve import slots_option, stop_timeout_option
 from twmonitor.cli.shutdown import Shutdown
-from twmonitor.cli.terminal import connect, counted, say
+from twmonitor.cli.terminal import connect, say
 from windows.refusal import Refusal
+from windows.wording import counted
 
 
 @click.command()

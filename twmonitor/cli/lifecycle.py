@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 import click
 
 from twmonitor.cli import times
-from twmonitor.cli.terminal import actor, confirm, connect, counted, dry_run_option, note, say, warn, yes_option
+from twmonitor.cli.terminal import actor, confirm, connect, dry_run_option, note, say, warn, yes_option
 from windows.timing import format_time
+from windows.wording import counted
 
 if TYPE_CHECKING:
     from windows.models import Trigger

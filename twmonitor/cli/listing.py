@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from twmonitor.cli import times
-from twmonitor.cli.terminal import connect, counted, json_option, note, table
+from twmonitor.cli.terminal import connect, json_option, note, table
 from windows.timing import format_time
+from windows.wording import counted
 
 if TYPE_CHECKING:
     from django.db.models import QuerySet

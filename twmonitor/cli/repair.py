@@ -10,9 +10,10 @@ import click
 
 from twmonitor.cli import times
 from twmonitor.cli.lifecycle import note_if_idle
-from twmonitor.cli.terminal import actor, confirm, connect, counted, dry_run_option, note, say, yes_option
+from twmonitor.cli.terminal import actor, confirm, connect, dry_run_option, note, say, yes_option
 from windows.refusal import Refusal
 from windows.timing import IndexSet
+from windows.wording import counted
 
 if TYPE_CHECKING:
     from windows.models import Graph, Trigger

@@ -9,7 +9,8 @@ from queue import Empty, SimpleQueue
 from time import monotonic
 from typing import TYPE_CHECKING
 
-from twmonitor.cli.terminal import counted, note
+from twmonitor.cli.terminal import note
+from windows.wording import counted
 
 if TYPE_CHECKING:
     from twmonitor.services.engine import Engine

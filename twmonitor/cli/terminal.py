@@ -83,10 +83,6 @@ def _width(text: str) -> int:
     return sum(2 if east_asian_width(each) in "WF" else 1 for each in text if not combining(each))
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def actor() -> str:
     """Who to name in the audit log: the account on this host, or the person behind sudo."""
     try:

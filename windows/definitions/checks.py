@@ -11,8 +11,8 @@ from windows.definitions.project import Entry, Project
 from windows.definitions.schedule import Schedule
 from windows.definitions.trigger import TriggerDefinition
 from windows.names import name_key
-from windows.refusal import did_you_mean
 from windows.timing import Grid, format_time
+from windows.wording import did_you_mean
 
 # Finding a close name costs a pass over all names, so a flood of errors goes without hints.
 _MOST_HINTS = 50

@@ -12,9 +12,9 @@ from windows.definitions.schedule import CALENDAR, Schedule
 from windows.definitions.shape import Shape
 from windows.definitions.trigger import TriggerDefinition
 from windows.definitions.values import shown
-from windows.refusal import did_you_mean
 from windows.timing import Link, Timespan, format_time
 from windows.timing.instants import LATEST
+from windows.wording import did_you_mean
 
 _HOURS = re.compile(r"\s*[-+]?(\d+):")
 _FRACTION = re.compile(r"[.,]\d*[1-9]")

@@ -9,7 +9,7 @@ from pydantic.alias_generators import to_camel
 
 from windows.definitions.documents import unstorable
 from windows.definitions.findings import Findings, Place
-from windows.refusal import did_you_mean
+from windows.wording import did_you_mean
 
 _MESSAGES = {
     "model_type": "must be an object, with keys and values. Check its brackets.",

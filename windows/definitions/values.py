@@ -10,8 +10,8 @@ from zoneinfo import available_timezones
 
 from pydantic import BeforeValidator
 
-from windows.refusal import did_you_mean
 from windows.timing import Timespan
+from windows.wording import did_you_mean
 
 MAX_NAME = 260
 NEVER = "never"

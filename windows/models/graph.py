@@ -8,7 +8,8 @@ from django.db.models import Q
 from windows.models.pipeline import Pipeline
 from windows.models.trigger import Dependency, Trigger
 from windows.names import name_key
-from windows.refusal import Refusal, did_you_mean
+from windows.refusal import Refusal
+from windows.wording import did_you_mean
 
 HEAD = ("id", "revision", "next_index")
 

@@ -57,5 +57,5 @@ def test_a_trigger_cannot_be_deleted_while_it_is_needed_or_running(world):
     world.finish(job)
     world.rerun("Load", 0)
     operations.delete([load.pk], "tester", world.now)
-    assert not (Trigger.objects.exists() or Window.objects.exists() or Attempt.objects.exists())
+    assert [model.objects.count() for model in (Trigger, Window, Attempt)] == [0, 0, 0]
     assert list(Event.objects.filter(kind="deleted").values_list("trigger_name", flat=True)) == ["Report", "Load"]

@@ -1,0 +1,26 @@
+from datetime import timedelta
+
+from django.db.models import F
+
+from tests.support.world import HOUR
+from windows.engine.scheduler import Ticker
+from windows.models import Worker
+
+
+def test_the_page_shows_the_scheduler_and_each_worker_with_its_jobs(operator, world):
+    world.trigger("Load")
+    world.tick(HOUR)
+    world.claim()
+    Ticker(timedelta(seconds=60)).tick(world.now)
+    page = operator.get("/workers/").text
+    assert all(text in page for text in ("Ticking", "1 of 8 slots busy", "<strong>Load</strong>", "Attempt 1"))
+
+
+def test_a_silent_or_stopping_worker_is_shown_as_such_and_raises_the_banner(operator):
+    assert "No worker is live" not in operator.get("/banners/").text
+    Worker.objects.update(stopping=True)
+    assert "Stopping after 0 jobs" in operator.get("/workers/").text
+    assert "No worker is live" in operator.get("/banners/").text
+    Worker.objects.update(stopping=False, seen_at=F("seen_at") - timedelta(seconds=11))
+    assert "Silent since" in operator.get("/workers/").text
+    assert "No worker is live" in operator.get("/banners/").text
