@@ -7,7 +7,7 @@ import time_machine
 from django.utils import timezone
 
 from windows import operations
-from windows.diagnosis import Survey, root_causes
+from windows.diagnosis import Survey, root_causes, stale_windows
 from windows.engine.claiming import Claimant, claim
 from windows.engine.leases import take_lease
 from windows.engine.locks import locked
@@ -41,7 +41,13 @@ class World:
 
     def trigger(self, name, *needs, start=True, windows=None, idempotent=False, **fields):
         """Store a trigger, hourly from START by default. Each of `needs` is a name or (name, offset[, size])."""
-        fields = {"frequency": "Hour", "interval": 1, "start_time": START, "max_concurrency": 50} | fields
+        fields = {
+            "frequency": "Hour",
+            "interval": 1,
+            "start_time": START,
+            "max_concurrency": 50,
+            "late_after": HOUR,
+        } | fields
         with editing(self.now) as edit:
             pipeline = {"command": "true", "workdir": "/", "timeout": HOUR, "idempotent": idempotent}
             Pipeline.objects.create(name=name, key=name_key(name), **pipeline)
@@ -87,6 +93,9 @@ class World:
     def cancel(self, name, index):
         operations.cancel(self[name], index, "tester", self.now)
 
+    def waive(self, name, index, reason="The source is gone."):
+        self.carry_out(operations.plan_waive(self.select(**{name: range(index, index + 1)}), self.now, reason))
+
     def select(self, **ranges):
         return {self[name].pk: IndexSet([indexes]) for name, indexes in ranges.items()}
 
@@ -123,6 +132,13 @@ class World:
 
     def statuses(self, name):
         return list(Window.objects.filter(trigger__name=name).order_by("index").values_list("status", flat=True))
+
+    def named(self, selection, graph=None):
+        graph = graph or Graph.load()
+        return {(graph[pk].name, index) for pk, indexes in selection.items() for index in indexes}
+
+    def stale(self):
+        return self.named(stale_windows(Survey(self.now)))
 
     def root_causes(self, name, index):
         causes = root_causes(Survey(self.now), self[name], index)

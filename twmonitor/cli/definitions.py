@@ -12,22 +12,12 @@ from typing import TYPE_CHECKING
 import click
 
 from twmonitor import environment
-from twmonitor.cli.lifecycle import _outlook, note_if_idle
-from twmonitor.cli.terminal import (
-    actor,
-    confirm,
-    connect,
-    counted,
-    dry_run_option,
-    json_option,
-    note,
-    say,
-    warn,
-    yes_option,
-)
+from twmonitor.cli.lifecycle import report_starts
+from twmonitor.cli.terminal import actor, confirm, connect, dry_run_option, json_option, note, say, warn, yes_option
 from windows.definitions.findings import Findings, InvalidDefinitions
 from windows.definitions.limits import DEFAULT_LIMITS, Limits
 from windows.refusal import Refusal
+from windows.wording import counted
 
 if TYPE_CHECKING:
     from windows.definitions.project import Project
@@ -95,13 +85,9 @@ def apply(paths: Sequence[Path], start: bool, backfill: bool, dry_run: bool, yes
         confirm("Start on partial input all the same?", yes=yes)
         applied = store(partial_input=True)
     _print_changes(applied, dry_run)
-    for plan in applied.starts:
-        say(f"{'Would start' if dry_run else 'Started'} {plan.trigger.name}: {_outlook(plan, backfill)}.")
-    if dry_run:
-        return
-    if applied.starts:
-        note_if_idle()
-    if sum(change.is_new and change.kind == "trigger" for change in applied.changes) > len(applied.starts):
+    report_starts(applied.starts, backfill=backfill, dry_run=dry_run)
+    added = sum(change.is_new and change.kind == "trigger" for change in applied.changes)
+    if added > len(applied.starts) and not dry_run:
         note("A new trigger is stopped until `twmonitor start` starts it.")
 
 

@@ -63,14 +63,14 @@ def runs(
 ) -> None:
     """List windows with their latest runs, newest first."""
     connect()
-    from windows.diagnosis import window_json
-    from windows.models import Graph
+    from windows.diagnosis import Survey, window_json
 
-    graph = Graph.load()
+    survey = Survey(datetime.now(UTC))
+    graph = survey.graph
     chosen = {graph.named(name) for name in names} or set(graph.values())
     rows = _matching(chosen, statuses, first, to)
     if as_json:
-        _print_list(window_json(graph[window.trigger_id], window) for window in rows[:limit].iterator())
+        _print_list(window_json(survey, window) for window in rows[:limit].iterator())
         return
     limit = TABLE_ROWS if limit is None else limit
     windows = list(rows[: limit + 1])

@@ -12,6 +12,7 @@ from django.utils import timezone
 from kombu.exceptions import OperationalError
 
 from twmonitor import celery, environment
+from twmonitor.services.watch import Watch
 from windows.engine.connections import Trouble, release_connection
 from windows.engine.scheduler import Ticker
 from windows.engine.tick import has_queued_runs
@@ -29,12 +30,15 @@ class Engine:
         self._ticked_at = -celery.TICK_SECONDS
         self._trouble = Trouble("The scheduler")
         handlers: dict[str, Callable[[], None]] = {"tick": self._tick} if scheduler else {}
+        self._watch = Watch() if scheduler else None
         celery.listen(handlers | ({"wake": self.puller.wake} if self.puller else {}))
 
     def close(self) -> None:
         """Waits for running jobs."""
         if self.puller:
             self.puller.close()
+        if self._watch:
+            self._watch.close()
         with self._ticking, self._trouble.survived():
             ticker, self.ticker = self.ticker, None
             if ticker:

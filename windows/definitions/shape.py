@@ -40,6 +40,8 @@ class Shape(BaseModel):
         findings.errors += faults
         try:
             definition = cls.model_validate(document, context=context)
+        except (RecursionError, UnicodeEncodeError):
+            return None  # too deep, or pydantic cannot quote a lone surrogate: `faults` has said so
         except ValidationError as invalid:
             reported = {fault.place for fault in faults}
             for error in invalid.errors():

@@ -26,10 +26,7 @@ def _parameter_name(name: str) -> str:
 
 
 def _parameter(written: Any) -> Any:
-    try:
-        evaluate({"": written}, Span(EARLIEST, EARLIEST), EARLIEST)
-    except RecursionError:
-        raise ValueError("is nested too deeply. Flatten it.") from None
+    evaluate({"": written}, Span(EARLIEST, EARLIEST), EARLIEST)
     if len(json.dumps(written)) > MAX_PARAMETER_BYTES:
         raise ValueError(f"is over {MAX_PARAMETER_BYTES:,} bytes as JSON. Put it in a file, and pass the path.")
     return written

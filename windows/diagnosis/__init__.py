@@ -1,10 +1,11 @@
 """What state windows are in, and why. Nothing here writes."""
 
-from windows.diagnosis.causes import Cause, RootCause, root_causes
+from windows.diagnosis.causes import Cause, RootCause, impact, root_causes
 from windows.diagnosis.logs import LogText, read_log
 from windows.diagnosis.ranges import RangeState, range_of, windows_by_range_state
 from windows.diagnosis.reports import explain, window_json
 from windows.diagnosis.sentences import why
+from windows.diagnosis.stale import is_stale, stale_windows
 from windows.diagnosis.survey import Survey
 
 __all__ = [
@@ -14,9 +15,12 @@ __all__ = [
     "RootCause",
     "Survey",
     "explain",
+    "impact",
+    "is_stale",
     "range_of",
     "read_log",
     "root_causes",
+    "stale_windows",
     "why",
     "window_json",
     "windows_by_range_state",

@@ -75,6 +75,10 @@ def impact(survey: Survey, windows: Selection) -> Selection:
     return without(downstream(survey, windows, held_up), windows)
 
 
+def impact_of(survey: Survey, trigger: Trigger, index: int) -> Selection:
+    return impact(survey, {trigger.pk: IndexSet.of([index])}) if index in survey.unmet(trigger) else {}
+
+
 def timed_out_behind(survey: Survey, windows: Selection) -> Selection:
     behind = impact(survey, windows).items()
     return {pk: found for pk, indexes in behind if (found := indexes & survey.timed_out(survey.graph[pk]))}

@@ -4,9 +4,10 @@ from datetime import datetime
 from itertools import islice
 from typing import Any
 
-from windows.diagnosis.causes import root_causes
+from windows.diagnosis.causes import impact_of, root_causes
 from windows.diagnosis.ranges import RangeState, range_of
 from windows.diagnosis.sentences import why
+from windows.diagnosis.stale import is_stale
 from windows.diagnosis.survey import Survey
 from windows.models import Trigger, Window
 from windows.timing import format_time
@@ -14,13 +15,14 @@ from windows.timing import format_time
 MOST_ROOT_CAUSES = 1000
 
 
-def window_json(trigger: Trigger, window: Window) -> dict[str, Any]:
+def window_json(survey: Survey, window: Window) -> dict[str, Any]:
+    trigger = survey.graph[window.trigger_id]
     return {
         "trigger": trigger.name,
         "window_start": format_time(window.start),
         "window_end": format_time(window.end),
         "status": window.status,
-        "stale": False,
+        "stale": is_stale(survey, trigger, window.index),
         "run_id": window.run_id,
         "attempts": window.attempts,
         "reason": window.reason or None,
@@ -34,6 +36,7 @@ def window_json(trigger: Trigger, window: Window) -> dict[str, Any]:
 def explain(survey: Survey, trigger: Trigger, index: int) -> dict[str, Any]:
     window = Window.objects.filter(trigger=trigger.pk, index=index).first()
     span, causes = trigger.grid.window(index), root_causes(survey, trigger, index)
+    behind = impact_of(survey, trigger, index)
     each_cause = (
         {
             "trigger": cause.trigger.name,
@@ -48,10 +51,14 @@ def explain(survey: Survey, trigger: Trigger, index: int) -> dict[str, Any]:
         "window_start": format_time(span.start),
         "window_end": format_time(span.end),
         "status": window and window.status,
+        "stale": is_stale(survey, trigger, index),
         "why": why(survey, trigger, index, window),
         "dependencies": [_range_json(range_of(survey, edge, index)) for edge in trigger.upstreams],
         "root_causes": list(islice(each_cause, MOST_ROOT_CAUSES)),
         "root_cause_count": sum(len(cause.windows) for cause in causes),
+        "impact": [
+            {"trigger": each.name, "windows": len(behind[each.pk])} for each in survey.graph.upstream_first(behind)
+        ],
     }
 
 

@@ -4,13 +4,17 @@ from collections.abc import Callable
 from datetime import datetime
 
 from windows.diagnosis.causes import Cause, RootCause, root_causes
+from windows.diagnosis.stale import is_stale
 from windows.diagnosis.survey import Survey
-from windows.models import State, Status, Trigger, Window
+from windows.models import Selection, State, Status, Trigger, Window
+from windows.models.selection import count
 from windows.timing import format_time
+from windows.wording import counted
 
 When = Callable[[datetime], str]
 
 _CAUSES_NAMED = 2
+_TRIGGERS_NAMED = 4
 
 
 def why(survey: Survey, trigger: Trigger, index: int, window: Window | None, when: When = format_time) -> str:
@@ -22,6 +26,8 @@ def why(survey: Survey, trigger: Trigger, index: int, window: Window | None, whe
             return f"Waiting for {causes}." if causes else "Its dependencies are being checked."
         case Status.READY if not trigger.is_started:
             return f"Its dependencies are met, but the trigger is {_halted(trigger)}."
+        case Status.READY if window.lane:
+            return f"Waiting for a slot, as part of batch {window.lane}."
         case Status.READY:
             return f"Waiting for a slot: maxConcurrency is {trigger.max_concurrency}."
         case Status.QUEUED:
@@ -35,6 +41,8 @@ def why(survey: Survey, trigger: Trigger, index: int, window: Window | None, whe
             return f"Retrying at {when(window.wake_at)}. {window.detail}"
         case Status.FAILED if not window.attempts and (causes := _causes(survey, trigger, index, when)):
             return f"Timed out waiting for {causes}."
+        case Status.SUCCEEDED if is_stale(survey, trigger, index):
+            return "Stale: something that it was built from has run again since."
     return window.detail
 
 
@@ -55,6 +63,19 @@ def describe(cause: RootCause, when: When = format_time) -> str:
     return f"{subject}, {predicate}"
 
 
+def describe_impact(survey: Survey, behind: Selection) -> str:
+    """Such as "Blocks 26 windows: 24 of Balance, 1 of Rollup and 1 of Report."."""
+    if not behind:
+        return "Blocks nothing."
+    triggers = survey.graph.upstream_first(behind)
+    if len(triggers) == 1:
+        return f"Blocks {counted(count(behind), 'window')} of {triggers[0].name}."
+    parts = [f"{len(behind[each.pk]):,} of {each.name}" for each in triggers[:_TRIGGERS_NAMED]]
+    if others := triggers[_TRIGGERS_NAMED:]:
+        parts.append(f"{sum(len(behind[each.pk]) for each in others):,} in {counted(len(others), 'other trigger')}")
+    return f"Blocks {counted(count(behind), 'window')}: {', '.join(parts[:-1])} and {parts[-1]}."
+
+
 def _causes(survey: Survey, trigger: Trigger, index: int, when: When) -> str:
     causes = root_causes(survey, trigger, index)
     named = [describe(cause, when) for cause in causes[:_CAUSES_NAMED]]
@@ -68,6 +89,9 @@ def _why_unopened(survey: Survey, trigger: Trigger, index: int, when: When) -> s
         return "It is from before this trigger took over, and counts as met."
     if index >= trigger.stop_index:
         return "It ends after the trigger's endTime, so it will never run."
+    for indexes, detail in trigger.waivers_ahead.items():
+        if index in indexes:
+            return f"It will open as waived. {detail}"
     if not trigger.is_started:
         return f"Not opened: the trigger is {_halted(trigger)}."
     if index >= trigger.due_stop(survey.now):

@@ -5,7 +5,7 @@ from functools import cached_property
 from django.db.models import Q
 
 from windows.diagnosis.islands import islands
-from windows.models import Graph, Reason, Status, Trigger, Window, Worker
+from windows.models import Graph, Reason, Selection, Status, Trigger, Window, Worker
 from windows.models.selection import NONE
 from windows.timing import IndexSet
 
@@ -21,6 +21,8 @@ class Survey:
     def __init__(self, now: datetime) -> None:
         self.now = now
         self.graph = Graph.load()
+        self.unsettled: set[int] = set()  # the covered triggers that have an opened window which has not succeeded
+        self.stale: Selection | None = None  # see stale_windows
         self._covered: set[int] = set()
         self._statuses: dict[tuple[str, int], IndexSet] = {}
         self._reasons: dict[tuple[str, int], IndexSet] = {}
@@ -34,7 +36,9 @@ class Survey:
             return
         self._covered |= new
         rows = Window.objects.filter(trigger__in=new)
-        self._statuses |= islands(rows.having(*UNSUCCEEDED), "status")
+        statuses = islands(rows.having(*UNSUCCEEDED), "status")
+        self._statuses |= statuses
+        self.unsettled |= {pk for _, pk in statuses}
         special = rows.because(Reason.DEPENDENCY_TIMEOUT, Reason.WAIVED, Reason.ELSEWHERE)
         self._reasons |= islands(special.filter(~Q(reason=Reason.DEPENDENCY_TIMEOUT) | Q(attempts=0)), "reason")
 
@@ -45,6 +49,8 @@ class Survey:
         self.cover([trigger.pk])
         if Status.SUCCEEDED in statuses:
             return self.opened(trigger) - self.having(trigger, *(set(UNSUCCEEDED) - set(statuses)))
+        if trigger.pk not in self.unsettled:
+            return NONE
         found = IndexSet.union(self._statuses.get((status, trigger.pk), NONE) for status in statuses)
         return found & self.opened(trigger) if found else found
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from windows.diagnosis.survey import Survey
-from windows.models import Selection, Trigger
+from windows.models import Graph, Selection, Trigger
 from windows.models.selection import NONE
 from windows.timing import IndexSet, earlier_chain, later_chain
 
@@ -30,10 +30,13 @@ def upstream(survey: Survey, seeds: Selection, through: Passable) -> Selection:
 
 def downstream(survey: Survey, seeds: Selection, through: Passable) -> Selection:
     """`seeds`, and the windows that `through` lets pass and that need one of them, directly or by way of each other."""
-    descendants = survey.graph.with_descendants(seeds)
-    survey.cover(descendants)
+    survey.cover(survey.graph.with_descendants(seeds))
+    return spread(survey.graph, seeds, through)
+
+
+def spread(graph: Graph, seeds: Selection, through: Passable) -> Selection:
     reached: Selection = {}
-    for trigger in survey.graph.upstream_first(descendants):
+    for trigger in graph.upstream_first(graph.with_descendants(seeds)):
         edges = [edge for edge in trigger.upstreams if edge.upstream_id in reached]
         if not edges and trigger.pk not in seeds:
             continue

@@ -5,8 +5,8 @@ from datetime import datetime
 from windows.diagnosis import Survey
 from windows.diagnosis.causes import timed_out_behind
 from windows.engine.locks import Held, locked
-from windows.engine.opening import open_early
-from windows.engine.reruns import cancel_windows, rerun_windows
+from windows.engine.opening import open_early, waive_ahead
+from windows.engine.reruns import cancel_windows, rerun_windows, waive_windows
 from windows.engine.waiting import STEP
 from windows.models import Action, Batch, Event, EventKind, Graph, Reason, Selection, Status, Trigger, Window
 from windows.models.selection import count, merged
@@ -14,14 +14,22 @@ from windows.models.statements import update
 from windows.timing import IndexSet
 
 
-def new_batch(held: Held, action: Action, windows: Selection, actor: str) -> Batch:
+def new_batch(
+    held: Held, action: Action, windows: Selection, actor: str, reason: str = "", cap: int | None = None
+) -> Batch:
     # Reruns go upstream first, so that none starts on inputs that are about to be replaced. The others go downstream
     # first, so that a success which they bring about releases nothing that they have yet to reach.
     triggers = Graph.load().upstream_first(windows)
     pending = [[trigger.pk, windows[trigger.pk].to_json()] for trigger in triggers]
     pending = pending if action == Action.RERUN else pending[::-1]
     return Batch.objects.create(
-        action=action, actor=actor, created_at=held.now, size=count(windows), pending=pending or None
+        action=action,
+        actor=actor,
+        created_at=held.now,
+        size=count(windows),
+        reason=reason,
+        cap=cap,
+        pending=pending or None,
     )
 
 
@@ -82,6 +90,11 @@ def _apply(held: Held, batch: Batch, trigger: Trigger, indexes: IndexSet) -> Ind
     if batch.action == Action.CANCEL:
         unfinished = [window for window in Window.objects.at(trigger, indexes) if not window.is_finished]
         return cancel_windows(held, trigger, unfinished, batch.actor)
+    if batch.action == Action.WAIVE:
+        detail = f"Waived by {batch.actor}: {batch.reason}"
+        waive_ahead(held, trigger, indexes & IndexSet.between(trigger.next_index), detail)
+        waivable = Window.objects.unmet().exclude(status=Status.RUNNING).at(trigger, indexes)
+        return waive_windows(held, trigger, waivable, detail)
     trigger = open_early(held, trigger, indexes)
     windows = [window for window in Window.objects.at(trigger, indexes) if window.batch_id != batch.pk]
     for window in windows:

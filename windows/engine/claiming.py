@@ -10,6 +10,7 @@ from windows.definitions.parameters import MASK, evaluate
 from windows.engine.blockers import Blockers
 from windows.engine.halting import disabling_on_error
 from windows.engine.locks import Held
+from windows.engine.staleness import note_attempt
 from windows.models import HOLDING_SLOT, Attempt, Status, Trigger, Window
 from windows.models.statements import compiled, insert, update
 from windows.runners.job import Job
@@ -54,7 +55,7 @@ def claim(held: Held, claimant: Claimant) -> Claim:
 
 
 def _begin_next(held: Held, trigger: Trigger, claimant: Claimant) -> Job | None:
-    for window_id, index, run_id, attempts in _next_queued(trigger.pk):
+    for window_id, index, run_id, attempts, reruns in _next_queued(trigger.pk):
         # Read after the lock is held, so that no attempt seems to begin before what it needed had ended.
         now = timezone.now()
         place = Blockers().placement(trigger, index, now)
@@ -66,6 +67,8 @@ def _begin_next(held: Held, trigger: Trigger, claimant: Claimant) -> Job | None:
             raise LookupError(f'its pipeline "{trigger.pipeline_name}" is not defined.')
         window = trigger.grid.window(index)
         parameters = evaluate(trigger.parameters, window, now)
+        if attempts or reruns or index < trigger.needed_early_until:
+            note_attempt(trigger, index)
         first = {} if attempts else {"started_at": now}
         update(Window, window_id, status=Status.RUNNING, since=now, attempts=attempts + 1, **first)
         attempt_id = insert(
@@ -105,4 +108,4 @@ def _queues() -> QuerySet[Window, Any]:
 @compiled
 def _next_queued(trigger_id: int) -> QuerySet[Window, Any]:
     queued = Window.objects.filter(trigger=trigger_id).having(Status.QUEUED)
-    return queued.order_by("-urgent", "bulk", "index").values_list("id", "index", "run_id", "attempts")[:1]
+    return queued.order_by("-urgent", "lane", "index").values_list("id", "index", "run_id", "attempts", "reruns")[:1]

@@ -5,9 +5,10 @@ from typing import Any
 
 from windows.engine.blockers import Blockers
 from windows.engine.locks import Held
+from windows.engine.reruns import waive_windows
 from windows.models import Reason, Status, Trigger, Window
 from windows.models.statements import update
-from windows.timing import IndexSet
+from windows.timing import IndexSet, format_time
 
 # A window this fresh is newly due even if, on a grid of seconds, the next one is due as well.
 _FRESH = timedelta(minutes=1)
@@ -17,12 +18,30 @@ def open_due(held: Held, trigger: Trigger, limit: int) -> None:
     """Open up to `limit` due windows, oldest first."""
     now, blockers = held.now, Blockers()
     due = range(trigger.next_index, trigger.due_stop(now))[:limit]
+    waivers = {
+        found: detail
+        for indexes, detail in trigger.waivers_ahead.items()
+        if (found := IndexSet([indexes]) & IndexSet([due]))
+    }
+    if waivers:
+        held.try_lock(dependents := held.graph.with_dependents([trigger.pk]))
+        if not dependents <= held.graph.keys():
+            return
     urgent = _is_newly_due(trigger, due.start, now)  # if the oldest is not, they are a backlog and keep their order
     windows = [_row(trigger, index, now, urgent=urgent, **blockers.placement(trigger, index, now)) for index in due]
     Window.objects.bulk_create(windows)
     next_index = trigger.next_index + len(due)
     update(Trigger, trigger.pk, next_index=next_index, next_due_at=trigger.opens_at(next_index))
     held.to_fill.add(trigger.pk)
+    for indexes, detail in waivers.items():
+        waive_windows(held, trigger, Window.objects.unmet().at(trigger, indexes), detail)
+
+
+def waive_ahead(held: Held, trigger: Trigger, indexes: IndexSet, detail: str) -> None:
+    """Have windows that are due, but have yet to open, open as waived."""
+    if indexes:
+        spans = [[*map(format_time, trigger.grid.span(part)), detail] for part in indexes.ranges]
+        held.revise(trigger, waived_ahead=trigger.waived_ahead + spans)
 
 
 def open_early(held: Held, trigger: Trigger, indexes: IndexSet) -> Trigger:

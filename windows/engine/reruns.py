@@ -1,4 +1,4 @@
-"""Replacing a window's run with a new one, and cancelling runs. Hold the trigger and its dependents."""
+"""Replacing a window's run with a new one, and ending runs by hand. Hold the trigger and its dependents."""
 
 from typing import Any
 
@@ -17,16 +17,16 @@ def rerun_windows(
 ) -> None:
     """Give each of these finished windows, which are in index order, a new run."""
     blockers = Blockers()
-    PastRun.objects.bulk_create(PastRun(window_id=window.pk, **_run_fields(window)) for window in windows)
+    _archive(windows)
     for window in windows:
-        fields = new_run(held, window, batch_id) | blockers.placement(trigger, window.index, held.now)
-        update(Window, window.pk, urgent=urgent, bulk=not urgent, **fields)
+        fields = _new_run(held, window, batch_id) | blockers.placement(trigger, window.index, held.now)
+        update(Window, window.pk, urgent=urgent, lane=0 if urgent else batch_id, **fields)
     held.to_fill.add(trigger.pk)
     if was_met := IndexSet.of(window.index for window in windows if window.status == Status.SUCCEEDED):
         hold_back_dependents(held, trigger, was_met)
 
 
-def new_run(held: Held, window: Window, batch_id: int | None) -> dict[str, Any]:
+def _new_run(held: Held, window: Window, batch_id: int | None) -> dict[str, Any]:
     fields = _run_fields(PastRun(created_at=held.now, batch_id=batch_id))
     return fields | {"reruns": window.reruns + 1, "failures": 0, "losses": 0, "next_batch_id": None}
 
@@ -47,6 +47,23 @@ def cancel_windows(held: Held, trigger: Trigger, windows: list[Window], actor: s
     met = IndexSet.of(restored)
     wake_watchers(held, trigger, met)
     return met
+
+
+def waive_windows(held: Held, trigger: Trigger, windows: list[Window], detail: str) -> IndexSet:
+    """Mark these windows, none of them running or succeeded, as succeeded. Returns their indexes."""
+    _archive([window for window in windows if window.is_finished])
+    waiver = {"status": Status.SUCCEEDED, "reason": Reason.WAIVED, "detail": detail, "ended_at": held.now}
+    for window in windows:
+        run = _new_run(held, window, None) if window.is_finished else {}
+        update(Window, window.pk, since=held.now, **run | NOT_WAITING | waiver)
+    held.to_fill.add(trigger.pk)
+    met = IndexSet.of(window.index for window in windows)
+    wake_watchers(held, trigger, met)
+    return met
+
+
+def _archive(windows: list[Window]) -> None:
+    PastRun.objects.bulk_create(PastRun(window_id=window.pk, **_run_fields(window)) for window in windows)
 
 
 def _withdraw(window: Window) -> Run:

@@ -1,22 +1,53 @@
 """A trigger's `maxConcurrency` slots, which queued and running runs hold."""
 
 from datetime import datetime
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
-from django.db.models import Count, QuerySet
+from django.db.models import Count, Exists, F, Func, OuterRef, QuerySet
 
-from windows.models import HOLDING_SLOT, Status, Trigger, Window
+from windows.engine.advisory import Topic, exclusive
+from windows.models import HOLDING_SLOT, Batch, Status, Trigger, Window
 from windows.models.statements import compiled, update
 
 
 def fill_slots(trigger: Trigger, now: datetime) -> None:
-    """Give each free slot to a ready run: oldest first, and bulk reruns last."""
+    """Give each free slot to a ready run: oldest first, and bulk reruns last and within their caps."""
     if not trigger.is_started:
         return
     free = trigger.max_concurrency - sum(taken for _, taken in _slots_taken(trigger.pk))
-    if free > 0:
-        for (window_id,) in _next_ready(trigger.pk, limit=free):
-            update(Window, window_id, status=Status.QUEUED, since=now)
+    after_lane = -1
+    while free > 0 and (ready := _next_ready(trigger.pk, after_lane, limit=free)):
+        is_capped = False
+        for after_lane, rows in groupby(ready, itemgetter(0)):
+            window_ids = [window_id for _, window_id in rows]
+            room = _room_in_batch(after_lane, len(window_ids)) if after_lane else len(window_ids)
+            for window_id in window_ids[:room]:
+                update(Window, window_id, status=Status.QUEUED, since=now)
+            free -= room
+            if is_capped := room < len(window_ids):
+                break
+        if not is_capped:
+            return
+
+
+def triggers_under_their_cap() -> list[int]:
+    """Where a capped batch has room that a run ending in another trigger has left."""
+    ready = Window.objects.filter(status=Status.READY)
+    capped = Batch.objects.filter(Exists(ready.filter(batch=OuterRef("pk"))), cap__isnull=False)
+    roomy = [pk for pk, cap in capped.values_list("pk", "cap") if _batch_holders(pk)[0][0] < cap]
+    return list(ready.filter(batch__in=roomy).values_list("trigger", flat=True).distinct())
+
+
+def _room_in_batch(batch_id: int, wanted: int) -> int:
+    [(cap,)] = _batch_cap(batch_id)
+    if cap is None:
+        return wanted
+    # Lock before counting, or two triggers each see the last free place.
+    if not exclusive(Topic.BATCH, batch_id, wait=False):
+        return 0
+    return int(min(max(cap - _batch_holders(batch_id)[0][0], 0), wanted))
 
 
 def empty_slots(trigger: Trigger, now: datetime) -> None:
@@ -31,6 +62,17 @@ def _slots_taken(trigger_id: int) -> QuerySet[Window, Any]:
 
 
 @compiled
-def _next_ready(trigger_id: int, *, limit: int) -> QuerySet[Window, Any]:
-    ready = Window.objects.filter(trigger=trigger_id, status=Status.READY)
-    return ready.order_by("bulk", "index").values_list("id")[:limit]
+def _next_ready(trigger_id: int, after_lane: int, *, limit: int) -> QuerySet[Window, Any]:
+    ready = Window.objects.filter(trigger=trigger_id, status=Status.READY, lane__gt=after_lane)
+    return ready.order_by("lane", "index").values_list("lane", "id")[:limit]
+
+
+@compiled
+def _batch_cap(batch_id: int) -> QuerySet[Batch, Any]:
+    return Batch.objects.filter(pk=batch_id).values_list("cap")
+
+
+@compiled
+def _batch_holders(batch_id: int) -> QuerySet[Window, Any]:
+    holders = Window.objects.filter(batch=batch_id, status__in=HOLDING_SLOT)
+    return holders.values_list(Func(F("id"), function="COUNT"))

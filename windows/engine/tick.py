@@ -12,6 +12,7 @@ from windows.engine.halting import disabling_on_error
 from windows.engine.leases import rescue_attempts
 from windows.engine.locks import Held, locked
 from windows.engine.opening import open_due
+from windows.engine.slots import triggers_under_their_cap
 from windows.engine.waiting import STEP, check_unchecked, triggers_with_unchecked_runs
 from windows.models import HOLDING_SLOT, Batch, State, Status, Trigger, Window
 
@@ -25,6 +26,7 @@ def tick(now: datetime) -> None:
     _for_each(triggers_with_unchecked_runs(), now, check_unchecked)
     for batch in Batch.objects.filter(pending__isnull=False).order_by("pk")[:3]:
         advance_stored(batch, now, wait=False)
+    _for_each(triggers_under_their_cap(), now, lambda held, trigger: held.to_fill.add(trigger.pk))
     windows = overdue(now)
     _for_each(windows, now, lambda held, trigger: meet_deadlines(held, trigger, windows[trigger.pk]))
     rescue_attempts(now)
@@ -44,6 +46,7 @@ def is_idle(now: datetime) -> bool:
             or Trigger.objects.filter(next_due_at__lte=now).exists()
             or Batch.objects.filter(pending__isnull=False).exists()
             or Trigger.objects.filter(pk__in=triggers_with_unchecked_runs(), state=State.STARTED).exists()
+            or Trigger.objects.filter(pk__in=triggers_under_their_cap(), state=State.STARTED).exists()
             or bool(overdue(now))
         )
 

@@ -142,6 +142,7 @@ class Puller:
         with self._transactions, self._trouble.survived():
             try:
                 with locked([result[0].trigger_id] if result else [], timezone.now(), Graph.with_dependents) as held:
+                    held.now = timezone.now()  # the wait for the lock is part of the job's time on its slot
                     if result:
                         job, outcome = result
                         if job.trigger_id in held.graph:

@@ -5,6 +5,7 @@ from windows.models.graph import Graph
 from windows.models.pipeline import Pipeline
 from windows.models.process import Scheduler, Worker
 from windows.models.selection import Selection
+from windows.models.staleness import Staleness
 from windows.models.trigger import Dependency, State, Trigger, Version
 from windows.models.window import FINISHED, HOLDING_SLOT, UNFINISHED, PastRun, Reason, Run, Status, Window
 
@@ -26,6 +27,7 @@ __all__ = [
     "Run",
     "Scheduler",
     "Selection",
+    "Staleness",
     "State",
     "Status",
     "Trigger",

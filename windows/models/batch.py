@@ -1,10 +1,14 @@
 from django.db import models
 from django.db.models import Q
 
+from windows.models.selection import Selection
+from windows.timing import IndexSet
+
 
 class Action(models.TextChoices):
     RERUN = "rerun"
     CANCEL = "cancel"
+    WAIVE = "waive"
 
 
 class Batch(models.Model):
@@ -14,7 +18,14 @@ class Batch(models.Model):
     actor = models.TextField()
     created_at = models.DateTimeField()
     size = models.PositiveBigIntegerField(help_text="How many windows its plan held.")
+    reason = models.TextField(default="")
+    cap = models.PositiveIntegerField(null=True, help_text="The most of its runs that may hold slots at once.")
+    cancelled_by = models.TextField(default="")
     pending = models.JSONField(null=True, help_text="[trigger id, index ranges] still to do, in order. Null when done.")
 
     class Meta:
         indexes = [models.Index(fields=["id"], condition=Q(pending__isnull=False), name="batch_pending")]
+
+    @property
+    def not_reached(self) -> Selection:
+        return {pk: IndexSet.from_json(pairs) for pk, pairs in self.pending or []}

@@ -15,7 +15,12 @@ class EventKind(models.TextChoices):
     DISABLED = "disabled"
     RERUN = "rerun"
     CANCELLED = "cancelled"
+    WAIVED = "waived"
+    ACCEPTED = "accepted"
     FAILED = "failed"
+    ACKNOWLEDGED = "acknowledged"
+    MUTED = "muted"
+    NOTED = "noted"
 
 
 class Event(models.Model):
@@ -33,7 +38,10 @@ class Event(models.Model):
     detail = models.TextField(default="")
 
     class Meta:
-        indexes = [models.Index(fields=["trigger", "last_index"], name="event_windows")]
+        indexes = [
+            models.Index(fields=["trigger", "last_index"], name="event_windows"),
+            models.Index(fields=["id"], condition=~models.Q(actor=""), name="event_by_people"),
+        ]
 
     @property
     def windows(self) -> IndexSet:

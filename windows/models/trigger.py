@@ -5,7 +5,7 @@ from functools import cached_property
 from django.db import models
 
 from windows.models.pipeline import Pipeline
-from windows.timing import ENDLESS, Frequency, Grid, Link, Timespan
+from windows.timing import ENDLESS, Frequency, Grid, Link, Span, Timespan, parse_time
 
 
 def new_revision() -> int:
@@ -50,6 +50,10 @@ class Trigger(models.Model):
     first_index = models.BigIntegerField(default=0, help_text="Earlier windows ran elsewhere, and count as met.")
     next_index = models.BigIntegerField(default=0, help_text="Every window from first_index up to this has a row.")
     opened_early = models.JSONField(default=list, help_text="The index ranges before first_index that reruns opened.")
+    waived_ahead = models.JSONField(default=list, help_text="[start, end, detail] of waivers of windows yet to open.")
+    needed_early_until = models.BigIntegerField(
+        default=0, help_text="Windows before this may have dependents that ran before the dependency was added."
+    )
     next_due_at = models.DateTimeField(null=True, db_index=True, help_text="For the tick to search by: see opens_at.")
 
     upstreams: list["Dependency"]  # what it waits for, in the order of dependsOn, self-dependencies included
@@ -80,6 +84,12 @@ class Trigger(models.Model):
     @property
     def has_windows(self) -> bool:
         return self.next_index > self.first_index or bool(self.opened_early)
+
+    @cached_property
+    def waivers_ahead(self) -> dict[range, str]:
+        """The windows that will open as waived, with the reason. Kept as times, since the grid may yet change."""
+        spans = {Span(parse_time(start), parse_time(end)): detail for start, end, detail in self.waived_ahead}
+        return {self.grid.inside(span): detail for span, detail in spans.items()}
 
     @property
     def self_links(self) -> list[Link]:

@@ -1,12 +1,11 @@
 from datetime import timedelta
-from functools import reduce
-from operator import or_
 from typing import Self
 from uuid import uuid4
 
 from django.db import models
 from django.db.models import Q
 
+from windows.models.selection import Selection
 from windows.models.trigger import Trigger
 from windows.timing import IndexSet
 
@@ -92,9 +91,17 @@ class WindowQuerySet(models.QuerySet["Window"]):
 
     def slices(self, trigger: Trigger, indexes: IndexSet) -> list[Self]:
         """The trigger's windows at `indexes`, as querysets in index order. There is one, unless they are scattered."""
-        parts = [Q(trigger=trigger.pk, index__gte=part.start, index__lt=part.stop) for part in indexes.ranges]
+        return [rows.order_by("index") for rows in self.across({trigger.pk: indexes})]
+
+    def across(self, selection: Selection) -> list[Self]:
+        """The selected windows, as few querysets as can hold them."""
+        parts = [
+            Q(trigger=pk, index__gte=part.start, index__lt=part.stop)
+            for pk, indexes in selection.items()
+            for part in indexes.ranges
+        ]
         return [
-            self.filter(reduce(or_, parts[first : first + _RANGES_PER_QUERY])).order_by("index")
+            self.filter(Q(*parts[first : first + _RANGES_PER_QUERY], _connector=Q.OR))
             for first in range(0, len(parts), _RANGES_PER_QUERY)
         ]
 
@@ -112,7 +119,7 @@ class Window(Run):
     reruns = models.PositiveIntegerField(default=0)
 
     urgent = models.BooleanField(default=False, help_text="Newly due or singly rerun: first in line for a worker.")
-    bulk = models.BooleanField(default=False, help_text="Part of a bulk rerun: last in line for its trigger's slots.")
+    lane = models.BigIntegerField(default=0, help_text="The id of its bulk rerun, or 0. Lower lanes get slots first.")
     since = models.DateTimeField(help_text="When it entered its status.")
     wake_at = models.DateTimeField(null=True, help_text="When a retry is due, or a wait times out.")
     watch_trigger = models.BigIntegerField(null=True, help_text="With watch_index, one unmet window that it waits for.")
@@ -149,7 +156,7 @@ class Window(Run):
             models.Index(fields=["trigger", "index"], condition=UNMET, name="window_unmet"),
             models.Index(fields=["status", "trigger", "index"], condition=UNMET, name="window_status"),
             models.Index(fields=["reason", "trigger", "index", "attempts"], condition=HAS_REASON, name="window_reason"),
-            models.Index(fields=["trigger", "bulk", "index"], condition=Q(status=Status.READY), name="window_ready"),
+            models.Index(fields=["trigger", "lane", "index"], condition=Q(status=Status.READY), name="window_ready"),
             models.Index(
                 fields=["watch_trigger", "watch_index"], condition=Q(watch_trigger__isnull=False), name="window_watch"
             ),

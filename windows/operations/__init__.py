@@ -1,18 +1,25 @@
 """All that people can do. The console, the API and the command line call these, and nothing below them."""
 
 from windows.operations.lifecycle import StartPlan, delete, plan_start, start, stop
-from windows.operations.plans import Plan, plan_cancel, plan_rerun
-from windows.operations.repairs import cancel, carry_out, rerun, see_through
+from windows.operations.plans import Only, Plan, plan_batch_cancel, plan_cancel, plan_rerun, plan_waive
+from windows.operations.previews import Preview, preview
+from windows.operations.repairs import accept, cancel, carry_out, rerun, see_through
 
 __all__ = [
+    "Only",
     "Plan",
+    "Preview",
     "StartPlan",
+    "accept",
     "cancel",
     "carry_out",
     "delete",
+    "plan_batch_cancel",
     "plan_cancel",
     "plan_rerun",
     "plan_start",
+    "plan_waive",
+    "preview",
     "rerun",
     "see_through",
     "start",

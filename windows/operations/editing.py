@@ -5,25 +5,23 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from django.db import connection
 from django.db.models import F, Value
 from django.db.models.functions import Greatest
 
 from windows.diagnosis import Survey
 from windows.diagnosis.causes import timed_out_behind
+from windows.engine.advisory import Topic, exclusive
 from windows.engine.batches import revive, revive_behind
 from windows.engine.halting import halt
 from windows.engine.locks import Held, locked, writing
 from windows.engine.slots import empty_slots
-from windows.engine.waiting import recheck_all
+from windows.engine.waiting import STEP, recheck_all
 from windows.models import Dependency, Event, EventKind, Graph, Selection, State, Status, Trigger, Window
 from windows.models.selection import merged
 from windows.models.statements import update
 from windows.models.trigger import new_revision
 from windows.operations.plans import BACKFILL_WITHOUT_ASKING
 from windows.timing import IndexSet
-
-_ADVISORY_LOCK = 0x7477_6564_6974
 
 
 @dataclass
@@ -40,10 +38,7 @@ class Edit:
 def editing(now: datetime, actor: str = "") -> Iterator[Edit]:
     """Holds every trigger. Write the definitions' rows inside; windows that have not started then follow them."""
     with writing():
-        if connection.vendor == "postgresql":
-            # Row locks cannot keep out a second edit that creates triggers.
-            with connection.cursor() as cursor:
-                cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_ADVISORY_LOCK])
+        exclusive(Topic.DEFINITIONS)  # row locks cannot keep out a second edit that creates triggers
         with locked(Trigger.objects.values_list("pk", flat=True), now, Graph.with_dependents) as held:
             edit = Edit(held.graph)
             yield edit
@@ -66,6 +61,7 @@ def _follow(held: Held, edit: Edit, actor: str) -> None:
             extended[pk] = IndexSet.between(old.stop_index, new.stop_index)
         if _ranges(old) != _ranges(new):
             reranged.append(pk)
+            _note_new_inputs(held, new)
         if new.first_index != old.first_index:
             reranged.extend(held.graph.with_dependents([pk]))
     for pk in set(reranged):
@@ -97,6 +93,15 @@ def _follow_settings(held: Held, old: Trigger, new: Trigger) -> Trigger:
         wake_at = began + new.dependency_timeout if new.dependency_timeout else None
         Window.objects.filter(trigger=new.pk).having(Status.WAITING).update(wake_at=wake_at)
     return new
+
+
+def _note_new_inputs(held: Held, trigger: Trigger) -> None:
+    """Its windows that have run become stale if one of their new inputs begins only now."""
+    for edge in trigger.upstreams:
+        upstream = held.graph[edge.upstream_id]
+        until = edge.link.needs_of(IndexSet.between(0, trigger.next_index).tail(STEP)).bounds.stop
+        if until > upstream.needed_early_until:
+            held.revise(upstream, needed_early_until=until)
 
 
 def _reason_to_stop(old: Trigger, new: Trigger, now: datetime) -> str:

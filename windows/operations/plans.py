@@ -1,21 +1,28 @@
 """What a bulk action would do, worked out by ranges and changing nothing."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
+from enum import StrEnum
 from typing import Any, Self
 
 from django.db.models import Max
 
-from windows.diagnosis import Survey
+from windows.diagnosis import Survey, stale_windows, walks
+from windows.diagnosis.batches import unfinished_in
 from windows.diagnosis.causes import timed_out_behind
-from windows.diagnosis.walks import Passable
-from windows.models import FINISHED, UNFINISHED, Action, Event, Selection, Trigger
-from windows.models.selection import count, merged, without
+from windows.models import FINISHED, UNFINISHED, Action, Batch, Event, Selection, Status, Trigger
+from windows.models.selection import NONE, count, merged, without
+from windows.operations.remarks import remark
 from windows.refusal import Refusal
 from windows.timing import IndexSet
 
 BACKFILL_WITHOUT_ASKING = 1000
 MOST_WINDOWS = 2_000_000
+
+
+class Only(StrEnum):
+    FAILED = "failed"
+    STALE = "stale"
 
 
 @dataclass(frozen=True)
@@ -24,7 +31,11 @@ class Plan:
     last_event: int  # what people did after this may have overtaken the plan
     windows: Selection
     skipped: Selection  # selected and open, but in a status that the action does not apply to
-    revived: Selection = field(default_factory=dict)  # timed out behind `windows`, and brought back with them
+    downstream: Selection = field(default_factory=dict)  # built from `windows`, and rerun after them
+    revived: Selection = field(default_factory=dict)  # timed out behind the others, and brought back with them
+    reason: str = ""
+    cap: int | None = None  # the most runs of the batch that may hold slots at once
+    ends_batch: int | None = None
 
     @property
     def size(self) -> int:
@@ -32,7 +43,7 @@ class Plan:
 
     @property
     def everything(self) -> Selection:
-        return merged(self.windows, self.revived)
+        return merged(self.windows, self.downstream, self.revived)
 
     def to_json(self) -> dict[str, Any]:
         values = {each.name: getattr(self, each.name) for each in fields(self)}
@@ -45,38 +56,81 @@ class Plan:
         return cls(**values)
 
 
-_SELECTIONS = ("windows", "skipped", "revived")
+_SELECTIONS = ("windows", "skipped", "downstream", "revived")
 
 
-def plan_rerun(selection: Selection, now: datetime) -> Plan:
-    last_event, survey = _last_event(), Survey(now)
-    windows, skipped = _sort(survey, selection, lambda trigger: eligible(survey, Action.RERUN, trigger))
-    if count(windows) > MOST_WINDOWS:
-        raise Refusal(
-            f"That is {count(windows):,} windows, and the most at once is {MOST_WINDOWS:,}. Narrow the range."
-        )
-    return Plan(Action.RERUN, last_event, windows, skipped, timed_out_behind(survey, windows))
+def plan_rerun(
+    selection: Selection,
+    now: datetime,
+    *,
+    only: Only | None = None,
+    downstream: bool = False,
+    cap: int | None = None,
+    reason: str = "",
+) -> Plan:
+    if cap is not None and not 1 <= cap <= 1_000_000:
+        raise Refusal("A batch's cap is a whole number from 1 up. Leave it out for no cap.")
+    plan, survey = _plan(Action.RERUN, selection, now, only)
+    built = _built_from(survey, plan.windows) if downstream else {}
+    revived = timed_out_behind(survey, merged(plan.windows, built))
+    plan = replace(plan, downstream=built, revived=revived, cap=cap, reason=remark(reason))
+    if plan.size > MOST_WINDOWS:
+        raise Refusal(f"That is {plan.size:,} windows, and the most at once is {MOST_WINDOWS:,}. Narrow the range.")
+    return replace(plan, skipped=without(plan.skipped, built))
 
 
 def plan_cancel(selection: Selection, now: datetime) -> Plan:
-    last_event, survey = _last_event(), Survey(now)
-    return Plan(
-        Action.CANCEL, last_event, *_sort(survey, selection, lambda each: eligible(survey, Action.CANCEL, each))
-    )
+    return _plan(Action.CANCEL, selection, now)[0]
+
+
+def plan_waive(selection: Selection, now: datetime, reason: str) -> Plan:
+    if not (reason := remark(reason)):
+        raise Refusal("A waiver needs a reason, for whoever finds it later. Say why these windows need not run.")
+    plan, survey = _plan(Action.WAIVE, selection, now)
+    return replace(plan, revived=timed_out_behind(survey, plan.windows), reason=reason)
+
+
+def plan_batch_cancel(batch_id: int, now: datetime) -> Plan:
+    """Cancel whatever a rerun batch has not finished."""
+    last_event, batch = _last_event(), Batch.objects.filter(pk=batch_id).first()
+    if batch is None:
+        raise Refusal(f"There is no batch {batch_id}. `twmonitor batches` lists them.")
+    if batch.action != Action.RERUN:
+        raise Refusal(f"Batch {batch_id} is a {batch.action}, which has no runs of its own to cancel.")
+    return Plan(Action.CANCEL, last_event, merged(*unfinished_in(batch)), {}, ends_batch=batch.pk)
 
 
 def eligible(survey: Survey, action: Action, trigger: Trigger) -> IndexSet:
+    due_stop = trigger.due_stop(survey.now)
     if action == Action.CANCEL:
         return survey.having(trigger, *UNFINISHED)
-    taken_over = IndexSet.between(0, min(trigger.first_index, trigger.due_stop(survey.now)))
+    if action == Action.WAIVE:
+        unopened = IndexSet.between(trigger.next_index, due_stop) - IndexSet(trigger.waivers_ahead)
+        return survey.having(trigger, *set(Status) - {Status.RUNNING, Status.SUCCEEDED}) | unopened
+    taken_over = IndexSet.between(0, min(trigger.first_index, due_stop))
     return survey.having(trigger, *FINISHED) | (taken_over - survey.opened(trigger))
 
 
-def _sort(survey: Survey, selection: Selection, applies_to: Passable) -> tuple[Selection, Selection]:
-    triggers = [survey.graph[pk] for pk in selection if pk in survey.graph]
-    survey.cover(trigger.pk for trigger in triggers)
-    windows = merged({trigger.pk: selection[trigger.pk] & applies_to(trigger) for trigger in triggers})
-    return windows, without({each.pk: selection[each.pk] & survey.opened(each) for each in triggers}, windows)
+def _plan(action: Action, selection: Selection, now: datetime, only: Only | None = None) -> tuple[Plan, Survey]:
+    last_event, survey = _last_event(), Survey(now)
+    survey.cover(selection.keys() & survey.graph.keys())
+    windows, opened = {}, {}
+    for pk in selection.keys() & survey.graph.keys():
+        trigger, indexes = survey.graph[pk], selection[pk]
+        if only:
+            indexes &= (
+                stale_windows(survey).get(pk, NONE) if only == Only.STALE else survey.having(trigger, Status.FAILED)
+            )
+        windows[pk], opened[pk] = indexes & eligible(survey, action, trigger), indexes & survey.opened(trigger)
+    return Plan(action, last_event, merged(windows), without(opened, windows)), survey
+
+
+def _built_from(survey: Survey, windows: Selection) -> Selection:
+    # A waived window was built from nothing, so it also shields what was built from it.
+    reached = walks.downstream(survey, windows, lambda trigger: survey.opened(trigger) - survey.waived(trigger))
+    # One that has yet to start needs no new run: it will find the new inputs.
+    has_run = {pk: each & survey.having(survey.graph[pk], *FINISHED, Status.RUNNING) for pk, each in reached.items()}
+    return without(has_run, windows)
 
 
 def _last_event() -> int:

@@ -1,22 +1,25 @@
-"""Rerunning and cancelling windows, one at a time or by plan."""
+"""Repairing windows, one at a time or by plan."""
 
+from dataclasses import replace
 from datetime import datetime
 
 from django.utils import timezone
 
-from windows.diagnosis import Survey
+from windows.diagnosis import Survey, stale_windows
+from windows.diagnosis.batches import unfinished_in
 from windows.diagnosis.causes import timed_out_behind
 from windows.engine.batches import advance, advance_stored, new_batch, record_revivals, revive_behind
 from windows.engine.locks import Held, locked
 from windows.engine.opening import open_early
 from windows.engine.reruns import cancel_windows, rerun_windows
+from windows.engine.staleness import note_acceptance
 from windows.models import Action, Batch, Event, EventKind, Graph, Selection, Status, Trigger, Window
 from windows.models.selection import NONE, count, merged, without
 from windows.operations.plans import Plan, eligible
 from windows.refusal import Refusal
 from windows.timing import IndexSet, format_time
 
-_EVENT_KINDS = {Action.RERUN: EventKind.RERUN, Action.CANCEL: EventKind.CANCELLED}
+_EVENT_KINDS = {Action.RERUN: EventKind.RERUN, Action.CANCEL: EventKind.CANCELLED, Action.WAIVE: EventKind.WAIVED}
 CHANGED = "Things have changed since this plan was made, so nothing was done. Look at the new plan."
 
 
@@ -56,12 +59,17 @@ def carry_out(plan: Plan, actor: str, now: datetime) -> Batch:
         raise Refusal(f"There is nothing to {plan.action} in that selection.")
     with locked(plan.everything, now, Graph.with_descendants) as held:
         survey = Survey(now)
-        _check_plan(survey, plan)
+        if plan.ends_batch:
+            plan = replace(plan, windows=_end_batch(held, plan.ends_batch, actor))
+        else:
+            _check_plan(survey, plan)
+        windows = merged(plan.windows, plan.downstream)
         # Runs go on timing out while a plan is read, and none may be left behind.
-        revived = timed_out_behind(survey, plan.windows) if plan.action == Action.RERUN else {}
-        batch = new_batch(held, plan.action, merged(plan.windows, revived), actor)
-        for pk, indexes in plan.windows.items():
-            Event.record(_EVENT_KINDS[plan.action], held.graph[pk], now, actor=actor, windows=indexes, batch=batch)
+        revived = timed_out_behind(survey, windows) if plan.action == Action.RERUN else {}
+        batch = new_batch(held, plan.action, merged(windows, revived), actor, plan.reason, plan.cap)
+        for pk, indexes in windows.items():
+            kind = _EVENT_KINDS[plan.action]
+            Event.record(kind, held.graph[pk], now, actor=actor, windows=indexes, batch=batch, detail=plan.reason)
         record_revivals(held, revived, actor, batch)
         if plan.action == Action.RERUN and count(plan.windows) == 1:
             _rerun_singly(held, plan.windows, batch)
@@ -69,10 +77,36 @@ def carry_out(plan: Plan, actor: str, now: datetime) -> Batch:
     return batch
 
 
+def accept(selection: Selection, actor: str, now: datetime) -> Selection:
+    """Accept the stale ones among these windows as they are, and return them."""
+    with locked(selection, now) as held:
+        stale = stale_windows(Survey(now))
+        windows = merged({pk: selection[pk] & stale.get(pk, NONE) for pk in held.graph})
+        if not windows:
+            raise Refusal("There is nothing to accept: none of those windows is stale.")
+        note_acceptance(windows)
+        for pk, indexes in windows.items():
+            Event.record(EventKind.ACCEPTED, held.graph[pk], now, actor=actor, windows=indexes)
+    return windows
+
+
 def see_through(batch: Batch) -> None:
     """Take all of a batch's remaining steps, without waiting for the tick."""
     while batch.pending:
         advance_stored(batch, timezone.now(), wait=True)
+
+
+def _end_batch(held: Held, batch_id: int, actor: str) -> Selection:
+    """Drop what a batch has yet to reach, and return its unfinished runs."""
+    batch = Batch.objects.get(pk=batch_id)
+    runs, unreached = unfinished_in(batch)
+    if not (runs or unreached):
+        raise Refusal(f"Batch {batch_id} has already finished.")
+    if not merged(runs, unreached).keys() <= held.graph.keys():
+        raise Refusal(CHANGED)
+    Batch.objects.filter(pk=batch_id).update(pending=None, cancelled_by=actor)
+    Window.objects.having(Status.RUNNING).filter(next_batch=batch_id).update(next_batch=None)
+    return runs
 
 
 def _rerun_singly(held: Held, selection: Selection, batch: Batch) -> None:
@@ -84,8 +118,9 @@ def _rerun_singly(held: Held, selection: Selection, batch: Batch) -> None:
 def _check_plan(survey: Survey, plan: Plan) -> None:
     if not plan.everything.keys() <= survey.graph.keys():
         raise Refusal(CHANGED)
-    since = Event.objects.filter(pk__gt=plan.last_event, trigger__in=plan.windows).exclude(actor="")
-    if any(event.windows & plan.windows.get(event.trigger_id or 0, NONE) for event in since):
+    windows = merged(plan.windows, plan.downstream)
+    since = Event.objects.filter(pk__gt=plan.last_event, trigger__in=windows).exclude(actor="")
+    if any(event.windows & windows.get(event.trigger_id or 0, NONE) for event in since):
         raise Refusal(CHANGED)
     # A backlog moves on while its cancel is confirmed. Whatever finished meanwhile is simply left as it is.
     if plan.action != Action.CANCEL:

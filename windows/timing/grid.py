@@ -99,6 +99,10 @@ class Grid:
             return range(first, first)
         return range(first, self.index_at(span.end - MICROSECOND) + 1)
 
+    def inside(self, span: Span) -> range:
+        """The windows that lie wholly within `span`."""
+        return range(max(self.index_at(span.start - MICROSECOND) + 1, 0), self.index_at(span.end))
+
     def whole_periods(self, timespan: Timespan) -> int | None:
         """How many calendar periods make exactly `timespan`, if any number does."""
         if self.is_exact:

@@ -63,6 +63,7 @@ def only(findings):
         (load(parameters={"a=b": 1}), "pipeline.parameters.a=b", "environment variable"),
         (load(parameters={"p": "x" * 200_000}), "pipeline.parameters.p", "in a file"),
         (load(parameters={"p": "a\0"}), "pipeline.parameters.p", "\\u0000"),
+        (load(delay="\udc00"), "delay", "\\udc00"),
         (load() | {"owner": ["\ud800"]}, "owner[0]", "\\ud800"),
     ],
 )

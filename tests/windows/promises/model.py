@@ -30,6 +30,8 @@ class Run:
     losses: int = 0
     cancelling: bool = False
     timed_out: bool = False
+    waived: bool = False
+    again: bool = False  # to be rerun as soon as its attempt ends
     waiting: bool = False
     deadline: float | None = None
     earlier: "Run | None" = None
@@ -44,6 +46,9 @@ class Model:
     triggers: dict = field(default_factory=dict)
     runs: dict = field(default_factory=dict)
     now: float = 0
+    outdated: set = field(default_factory=set)
+    accepted: set = field(default_factory=set)
+    waived_ahead: set = field(default_factory=set)
 
     def needs(self, window):
         name, index = window
@@ -116,6 +121,17 @@ class Model:
     def timed_out_behind(self, windows):
         return {each for each in self.impact(windows) if self.runs[each].timed_out}
 
+    def built_from(self, windows):
+        reached = self.behind(windows, lambda each: not self.runs[each].waived)
+        return {each for each in reached if self.runs[each].finished or self.state(each) == "running"}
+
+    def stale(self):
+        def can_be(window):
+            return self.state(window) == "succeeded" and not self.runs[window].waived and window not in self.accepted
+
+        directly = set(filter(can_be, self.outdated))
+        return directly | self.behind(directly, can_be)
+
     def settle(self):
         for window, run in self.runs.items():
             waiting = run.state == "pending" and bool(self.unmet(window))
@@ -127,7 +143,8 @@ class Model:
         self.now += hours
         for name, trigger in self.triggers.items():
             while trigger.started and trigger.opened < trigger.windows and self.is_due((name, trigger.opened)):
-                self.runs[name, trigger.opened] = Run()
+                waived = (name, trigger.opened) in self.waived_ahead
+                self.runs[name, trigger.opened] = Run("succeeded", waived=True) if waived else Run()
                 trigger.opened += 1
         for run in self.runs.values():
             run.state = "pending" if run.state == "retrying" else run.state
@@ -141,6 +158,8 @@ class Model:
     def begin(self, window):
         run = self.runs[window]
         run.state, run.attempts = "running", run.attempts + 1
+        self.outdated = self.outdated - {window} | {each for each in self.runs if window in set(self.needs(each))}
+        self.accepted -= {window} | self.behind({window}, lambda each: True)
 
     def finish(self, window, how):
         run, trigger = self.runs[window], self.triggers[window[0]]
@@ -148,22 +167,46 @@ class Model:
             run.state = how
         elif run.cancelling:
             run.state = "cancelled"
+        elif run.again:
+            run.state = "failed"
         elif how == "lost" and trigger.idempotent and run.losses < 3:
             run.state, run.losses = "pending", run.losses + 1
         elif run.failures < trigger.retries:
             run.state, run.failures = "retrying", run.failures + 1
         else:
             run.state = "failed"
+        if run.again:
+            self.runs[window] = Run(earlier=run)
 
     def rerun(self, windows):
         for window in windows | self.timed_out_behind(windows):
-            self.runs[window] = Run(earlier=self.runs[window])
+            if self.state(window) == "running":
+                self.runs[window].again = True
+            else:
+                self.runs[window] = Run(earlier=self.runs[window])
+
+    def may_waive(self, window):
+        if window in self.runs:
+            return self.state(window) not in ("running", "succeeded")
+        return window[1] < self.triggers[window[0]].windows and self.is_due(window) and window not in self.waived_ahead
+
+    def waive(self, windows):
+        self.waived_ahead |= windows - self.runs.keys()
+        for window in windows & self.runs.keys():
+            self.runs[window] = Run(
+                "succeeded", attempts=0 if self.runs[window].finished else self.runs[window].attempts, waived=True
+            )
+        self.unblock(windows & self.runs.keys())
+
+    def accept(self, windows):
+        self.outdated -= windows
+        self.accepted |= windows
 
     def cancel(self, windows):
         for window in windows:
             run = self.runs[window]
             if run.state == "running":
-                run.cancelling = True
+                run.cancelling, run.again = True, False
             elif run.earlier and not run.attempts:
                 self.runs[window] = run.earlier
             else:

@@ -21,9 +21,11 @@ from hypothesis.stateful import (
 
 from tests.support.world import FAILURE, HOUR, START, World
 from tests.windows.promises.model import TIMEOUT, Model, Trigger
+from windows.diagnosis import Survey, root_causes, stale_windows
+from windows.diagnosis.causes import impact_of
 from windows.engine.leases import end_lease
-from windows.models import Attempt, Graph, PastRun, Window
-from windows.operations import plan_cancel, plan_rerun
+from windows.models import Attempt, PastRun, Window
+from windows.operations import accept, plan_cancel, plan_rerun, plan_waive
 from windows.refusal import Refusal
 from windows.runners.job import SUCCESS
 
@@ -82,7 +84,10 @@ class Promises(RuleBasedStateMachine):
     def teardown(self):
         self.stack.close()
 
-    @initialize(graph=st.fixed_dictionaries({name: triggers(name) for name in NAMES}), head_start=st.integers(0, 12))
+    @initialize(
+        graph=st.fixed_dictionaries({name: triggers(name) for name in NAMES}),
+        head_start=st.sampled_from([20, 10, 4, 0]),
+    )
     def define(self, graph, head_start):
         self.model.triggers = graph
         for name, trigger in sorted(graph.items()):
@@ -157,10 +162,45 @@ class Promises(RuleBasedStateMachine):
         plan = {"rerun": plan_rerun, "cancel": plan_cancel}[action](self.world.select(**selection), self.world.now)
         selected = {(name, index) for name, indexes in selection.items() for index in indexes} & self.model.runs.keys()
         windows = {window for window in selected if self.model.runs[window].finished == (action == "rerun")}
-        assert (self._named(plan.windows), self._named(plan.skipped)) == (windows, selected - windows)
+        assert (self.world.named(plan.windows), self.world.named(plan.skipped)) == (windows, selected - windows)
         if windows:
             self.world.carry_out(plan)
             getattr(self.model, action)(windows)
+
+    @precondition(lambda self: self._finished())
+    @rule(number=picks)
+    def rerun_with_downstream(self, number):
+        name, index = window = pick(self._finished(), number)
+        plan = plan_rerun(self.world.select(**{name: range(index, index + 1)}), self.world.now, downstream=True)
+        built = self.model.built_from({window})
+        assert self.world.named(plan.downstream) == built
+        self.world.carry_out(plan)
+        self.model.rerun({window} | built)
+
+    @precondition(lambda self: self._finished())
+    @rule(number=picks)
+    def rerun_and_work(self, number):
+        window = pick(self._finished(), number)
+        self.world.rerun(*window)
+        self.model.rerun({window})
+        self.model.settle()
+        self.work(["succeeded"])
+
+    @rule(name=names, indexes=ranges)
+    def waive(self, name, indexes):
+        plan = plan_waive(self.world.select(**{name: indexes[:2]}), self.world.now, "Gone for good.")
+        windows = {(name, index) for index in indexes[:2] if self.model.may_waive((name, index))}
+        assert self.world.named(plan.windows) == windows
+        if windows:
+            self.world.carry_out(plan)
+            self.model.waive(windows)
+
+    @precondition(lambda self: self.model.stale())
+    @rule(number=picks)
+    def accept(self, number):
+        name, index = window = pick(self.model.stale(), number)
+        accept(self.world.select(**{name: range(index, index + 1)}), "tester", self.world.now)
+        self.model.accept({window})
 
     @rule(name=names)
     def stop_or_start(self, name):
@@ -208,6 +248,23 @@ class Promises(RuleBasedStateMachine):
         assert self.recorded <= results
         self.recorded = results
 
+    @invariant()
+    def stale_marks_root_causes_and_impact_are_those_found_by_brute_force(self):
+        self.model.settle()
+        survey = Survey(self.world.now)
+        triggers = {trigger.name: trigger for trigger in survey.graph.values()}
+        assert self.world.named(stale_windows(survey), survey.graph) == self.model.stale()
+        for window in filter(self.model.is_blocked, self.model.runs):
+            causes = root_causes(survey, triggers[window[0]], window[1])
+            found = {(cause.trigger.name, index): cause.reason for cause in causes for index in cause.windows}
+            assert found == self.model.root_causes(window)
+        for name, index in (window for window, run in self.model.runs.items() if run.state == "failed"):
+            behind = impact_of(survey, triggers[name], index)
+            assert self.world.named(behind, survey.graph) == self.model.impact({(name, index)})
+
+    def _finished(self):
+        return [window for window, run in self.model.runs.items() if run.finished]
+
     def _claim(self, worker):
         job = self.world.claim(self.workers[worker])
         if job is None:
@@ -224,9 +281,6 @@ class Promises(RuleBasedStateMachine):
         assert self.world.finish(self.jobs.pop(window), SUCCESS if how == "succeeded" else FAILURE)
         self.model.finish(window, how)
         self.model.settle()
-
-    def _named(self, selection):
-        return {(Graph.cached()[pk].name, index) for pk, indexes in selection.items() for index in indexes}
 
 
 def test_the_engine_does_what_the_model_does(db, pytestconfig):

@@ -1,0 +1,57 @@
+"""What people do about an incident. Each leaves an entry in the audit log."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+
+from monitoring.models import Incident, Note
+from windows.engine.locks import writing
+from windows.models import Event, EventKind
+from windows.operations.remarks import remark
+from windows.refusal import Refusal
+from windows.timing import format_time
+
+LONGEST_MUTE = timedelta(days=90)
+
+
+def acknowledge(incident_id: int, actor: str, now: datetime) -> None:
+    """Tell the others that somebody is on it."""
+    with _handling(incident_id, EventKind.ACKNOWLEDGED, actor, now, "") as incident:
+        incident.acknowledged_by = actor
+        incident.save(update_fields=["acknowledged_by"])
+
+
+def mute(incident_id: int, until: datetime | None, actor: str, now: datetime) -> None:
+    """Send no alert about this cause before `until`. None lifts the mute."""
+    if until and not now < until <= now + LONGEST_MUTE:
+        raise Refusal(f"A mute must end in the future, and within {LONGEST_MUTE.days} days.")
+    detail = f"Until {format_time(until)}." if until else "Lifted."
+    with _handling(incident_id, EventKind.MUTED, actor, now, detail) as incident:
+        incident.muted_until, incident.muted_by = until, actor if until else ""
+        incident.save(update_fields=["muted_until", "muted_by"])
+
+
+def add_note(incident_id: int, text: str, actor: str, now: datetime) -> None:
+    if not (text := remark(text)):
+        raise Refusal("The note is empty.")
+    with _handling(incident_id, EventKind.NOTED, actor, now, text) as incident:
+        Note.objects.create(incident=incident, at=now, author=actor, text=text)
+
+
+@contextmanager
+def _handling(incident_id: int, kind: EventKind, actor: str, now: datetime, detail: str) -> Iterator[Incident]:
+    with writing():
+        incident = Incident.objects.filter(pk=incident_id).first()
+        if incident is None:
+            raise Refusal(f"There is no incident {incident_id}. `twmonitor incidents` lists the open ones.")
+        if incident.closed_at and kind != EventKind.NOTED:
+            raise Refusal(f"Incident {incident_id} has already cleared.")
+        yield incident
+        Event.objects.create(
+            at=now,
+            kind=kind,
+            actor=actor,
+            trigger_id=incident.trigger_id,
+            trigger_name=incident.subject,
+            detail=f"Incident {incident_id}. {detail}".strip(),
+        )

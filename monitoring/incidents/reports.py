@@ -1,0 +1,113 @@
+"""An incident in words, the same for pages, alerts and the command line. It never holds log text."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from monitoring.models import Incident, Kind
+from windows.diagnosis import Cause, RootCause, Survey
+from windows.diagnosis.causes import classify, impact
+from windows.diagnosis.forecast import Forecast, estimate, forecasts
+from windows.diagnosis.sentences import When, describe, describe_impact
+from windows.models import Selection, State, Status, Trigger, Window
+from windows.models.selection import count, merged
+from windows.timing import format_time
+from windows.wording import roughly
+
+
+@dataclass(frozen=True)
+class Report:
+    incident: Incident
+    trigger: Trigger | None
+    title: str
+    cause: str
+    forecast: str
+    causes: list[RootCause]  # its windows by what is wrong with them now, worst first: this decides the repair
+    window: Window | None  # the one to look at first
+    impact: Selection
+    impact_sentence: str
+
+    def to_json(self, now: datetime) -> dict[str, Any]:
+        incident, windows = self.incident, self.incident.windows
+        return {
+            "id": incident.pk,
+            "kind": incident.kind,
+            "trigger": self.trigger and self.trigger.name,
+            "title": self.title,
+            "cause": self.cause,
+            "windows": len(windows),
+            "window_start": format_time(self.trigger.grid.boundary(windows.bounds.start))
+            if self.trigger and windows
+            else None,
+            "blocked": count(self.impact),
+            "impact": self.impact_sentence,
+            "forecast": self.forecast,
+            "opened_at": format_time(incident.opened_at),
+            "acknowledged_by": incident.acknowledged_by or None,
+            "muted_until": format_time(incident.muted_until)
+            if incident.muted_until and incident.is_muted(now)
+            else None,
+            "notes": [
+                {"at": format_time(each.at), "author": each.author, "text": each.text} for each in incident.notes.all()
+            ],
+        }
+
+
+def open_incidents() -> list[Incident]:
+    return list(Incident.objects.filter(closed_at=None).prefetch_related("notes").order_by("pk"))
+
+
+def reports(survey: Survey, incidents: list[Incident], when: When = format_time) -> list[Report]:
+    outlooks = forecasts(survey) if incidents else {}
+    return [_report(survey, incident, outlooks, when) for incident in incidents]
+
+
+def _report(survey: Survey, incident: Incident, outlooks: dict[int, Forecast], when: When) -> Report:
+    trigger = survey.graph.get(incident.trigger_id or 0)
+    if trigger is None:
+        return _without_trigger(survey, incident)
+    unmet = incident.windows & survey.unmet(trigger)
+    causes = list(classify(survey, trigger, unmet))
+    first = causes[0].windows.bounds.start if causes else None
+    window = None if first is None else Window.objects.filter(trigger=trigger.pk, index=first).first()
+    behind = impact(survey, merged({trigger.pk: unmet}))
+    is_failing = bool(causes) and causes[0].reason == Cause.FAILED
+    if is_failing:
+        duration = estimate(survey, merged({trigger.pk: causes[0].windows}, behind))
+        forecast = "It needs a rerun or a waiver." + (
+            f" Catching up then takes about {roughly(duration)}." if duration else ""
+        )
+    elif causes and causes[0].reason in _CURES:
+        forecast = _CURES[causes[0].reason]
+    else:
+        forecast = outlooks[trigger.pk].sentence(survey.now, when) if trigger.pk in outlooks else ""
+    if trigger.state == State.DISABLED and incident.kind == Kind.LATE:
+        title, cause = f"{trigger.name} is disabled", f"The engine could not process it: {trigger.state_reason}"
+    else:
+        title = f"{trigger.name} failed" if incident.kind == Kind.FAILED else f"{trigger.name} {_lateness(causes)}"
+        cause = f"{describe(causes[0], when)}." if causes else "Its windows have succeeded."
+        cause += f" {window.detail}" if window and is_failing else ""
+    return Report(incident, trigger, title, cause, forecast, causes, window, behind, describe_impact(survey, behind))
+
+
+_CURES = {
+    Cause.CANCELLED: "It needs a rerun or a waiver.",
+    Cause.ENDED: "It needs a later endTime, or the dependency removed.",
+    Cause.STOPPED: "It needs the trigger started.",
+}
+
+
+def _lateness(causes: list[RootCause]) -> str:
+    words = {Cause.CANCELLED: "was cancelled", Cause.ENDED: "has ended", Cause.STOPPED: "is stopped"}
+    return words.get(causes[0].reason, "is late") if causes else "is late"
+
+
+def _without_trigger(survey: Survey, incident: Incident) -> Report:
+    if incident.kind != Kind.NO_WORKER:
+        return Report(incident, None, f"{incident.subject} was deleted", "", "", [], None, {}, "")
+    survey.cover(survey.graph)
+    stuck = merged({pk: survey.having(survey.graph[pk], Status.QUEUED, Status.READY) for pk in survey.unsettled})
+    stuck = merged(stuck, impact(survey, stuck))
+    cause = "Runs are queued, and no worker is there to take them."
+    forecast = "It needs a worker started."
+    return Report(incident, None, "No worker is live", cause, forecast, [], None, stuck, describe_impact(survey, stuck))

@@ -1,0 +1,83 @@
+"""How far batches have got."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+
+from windows.diagnosis.islands import islands
+from windows.models import UNFINISHED, Action, Batch, PastRun, Selection, Status, Window
+from windows.models.selection import count, merged
+from windows.timing import IndexSet, format_time
+
+
+@dataclass(frozen=True)
+class Progress:
+    batch: Batch
+    runs: Counter[str]  # the runs that it made, by status
+    left: int  # windows that it has yet to reach or to finish
+
+    @property
+    def done(self) -> int:
+        return max(self.batch.size - self.left, 0)
+
+    @property
+    def state(self) -> str:
+        return "running" if self.left else "cancelled" if self.batch.cancelled_by else "finished"
+
+    def to_json(self) -> dict[str, Any]:
+        batch = self.batch
+        return {
+            "id": batch.pk,
+            "action": batch.action,
+            "state": self.state,
+            "actor": batch.actor,
+            "created_at": format_time(batch.created_at),
+            "reason": batch.reason or None,
+            "cap": batch.cap,
+            "windows": batch.size,
+            "done": self.done,
+            "runs": dict(self.runs),
+            "cancelled_by": batch.cancelled_by or None,
+        }
+
+
+def progress_of(batches: Sequence[Batch]) -> list[Progress]:
+    runs: dict[int, Counter[str]] = {batch.pk: Counter() for batch in batches}
+    reruns = [batch.pk for batch in batches if batch.action == Action.RERUN]
+    for model in (Window, PastRun):
+        for pk, status, size in (
+            model.objects.filter(batch__in=reruns).values_list("batch", "status").annotate(Count("pk"))
+        ):
+            runs[pk][status] += size
+    deferred = Counter(_deferred().values_list("next_batch", flat=True))
+    return [
+        Progress(
+            each, runs[each.pk], count(each.not_reached) + deferred[each.pk] + sum(runs[each.pk][s] for s in UNFINISHED)
+        )
+        for each in batches
+    ]
+
+
+def running_batches() -> list[Batch]:
+    unfinished = Window.objects.filter(batch=OuterRef("pk"), status__in=UNFINISHED)
+    running = Batch.objects.filter(
+        Q(pending__isnull=False) | Exists(unfinished) | Q(pk__in=_deferred().values("next_batch"))
+    )
+    return list(running.order_by("-pk"))
+
+
+def unfinished_in(batch: Batch) -> tuple[Selection, Selection]:
+    """The batch's unfinished runs, and the windows that it has yet to give a run."""
+    runs = islands(Window.objects.filter(batch=batch.pk, status__in=UNFINISHED), "status")
+    deferred = _deferred().filter(next_batch=batch.pk).values_list("trigger", "index")
+    return (
+        merged(*({pk: indexes} for (_, pk), indexes in runs.items())),
+        merged(batch.not_reached, *({pk: IndexSet.of([index])} for pk, index in deferred)),
+    )
+
+
+def _deferred() -> QuerySet[Window]:
+    return Window.objects.having(Status.RUNNING).filter(next_batch__isnull=False)

@@ -1,0 +1,179 @@
+"""When each backlog will clear."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from enum import StrEnum
+from statistics import fmean
+
+from windows.diagnosis.capacity import Load, clearing_times
+from windows.diagnosis.causes import Cause, RootCause, root_causes_of
+from windows.diagnosis.sentences import When, describe
+from windows.diagnosis.survey import Survey
+from windows.models import UNFINISHED, PastRun, Selection, Status, Trigger, Window
+from windows.models.selection import merged
+from windows.timing import ENDLESS, IndexSet, format_time
+from windows.wording import roughly
+
+SAMPLES = 16
+DEFAULT_SLOTS = 8
+_LONGEST = timedelta(days=36500).total_seconds()
+
+
+class Outlook(StrEnum):
+    CLEARS = "clears"
+    LOSING_GROUND = "losing_ground"
+    BLOCKED = "blocked"
+    STOPPED = "stopped"
+    NO_WORKER = "no_worker"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class Forecast:
+    backlog: IndexSet  # due, and not finished
+    outlook: Outlook
+    clears_at: datetime | None = None
+    causes: list[RootCause] = field(default_factory=list)  # what blocks it
+
+    def sentence(self, now: datetime, when: When = format_time) -> str:
+        match self.outlook:
+            case Outlook.CLEARS if self.clears_at:
+                return f"Clears in about {roughly(self.clears_at - now)}."
+            case Outlook.LOSING_GROUND:
+                return "Never clears at this rate: windows come due faster than they finish."
+            case Outlook.BLOCKED:
+                return f"Does not clear by itself: it waits for {describe(self.causes[0], when)}."
+            case Outlook.STOPPED:
+                return "Does not clear until the trigger is started."
+            case Outlook.NO_WORKER:
+                return "Does not clear until a worker runs."
+        return "No estimate until a job has finished."
+
+
+def backlogs(survey: Survey) -> Selection:
+    survey.cover(survey.graph)
+    found = {pk: survey.having(survey.graph[pk], *UNFINISHED) for pk in survey.unsettled}
+    unopened = {
+        trigger.pk: IndexSet.between(trigger.next_index, stop)
+        for trigger in survey.graph.values()
+        if trigger.started_at and (stop := trigger.due_stop(survey.now)) > trigger.next_index
+    }
+    return merged(found, unopened)
+
+
+def forecasts(survey: Survey) -> dict[int, Forecast]:
+    """A forecast for each trigger that has a backlog, by trigger id."""
+    everything, found, causes = backlogs(survey), {}, {}
+    for pk, backlog in everything.items():
+        trigger = survey.graph[pk]
+        waiting = survey.having(trigger, Status.WAITING)
+        causes[pk] = root_causes_of(survey, {pk: waiting}) if waiting else []
+        if not trigger.is_started:
+            found[pk] = Forecast(backlog, Outlook.STOPPED)
+        elif stuck := [cause for cause in causes[pk] if not cause.reason.clears_itself]:
+            found[pk] = Forecast(backlog, Outlook.BLOCKED, causes=stuck)
+        elif not survey.workers:
+            found[pk] = Forecast(backlog, Outlook.NO_WORKER)
+    moving = {pk: backlog for pk, backlog in everything.items() if pk not in found}
+    loads = _loads(survey, moving)
+    seconds = clearing_times(loads, sum(worker.slots for worker in survey.workers))
+    for trigger in survey.graph.upstream_first(moving):
+        pk = trigger.pk
+        if pk not in loads:
+            found[pk] = Forecast(moving[pk], Outlook.UNKNOWN)
+            continue
+        waits = [_until_due(survey, cause) for cause in causes[pk] if cause.reason == Cause.NOT_DUE]
+        waits += [
+            _share(survey, edge.upstream_id, edge.link.needs_of(moving[pk]), moving, seconds)
+            for edge in trigger.upstreams
+            if not edge.is_self
+        ]
+        seconds[pk] = max(seconds[pk], max(waits, default=0) + loads[pk].seconds if any(waits) else 0)
+        if seconds[pk] > _LONGEST:
+            found[pk] = Forecast(moving[pk], Outlook.LOSING_GROUND)
+        else:
+            found[pk] = Forecast(moving[pk], Outlook.CLEARS, survey.now + timedelta(seconds=seconds[pk]))
+    return found
+
+
+def estimate(survey: Survey, windows: Selection, cap: int | None = None) -> timedelta | None:
+    """How long running these windows would take on workers with nothing else to do. None if no job has ever ended."""
+    loads = {
+        pk: Load(len(windows[pk]), seconds, _width(survey.graph[pk], cap))
+        for pk, seconds in _typical_seconds(survey, windows).items()
+    }
+    if not loads:
+        return None
+    slots = sum(worker.slots for worker in survey.workers) or DEFAULT_SLOTS
+    seconds = clearing_times(loads, min(slots, cap or slots))
+    for trigger in survey.graph.upstream_first(loads):
+        before = [
+            seconds[edge.upstream_id] for edge in trigger.upstreams if not edge.is_self and edge.upstream_id in loads
+        ]
+        if before:
+            seconds[trigger.pk] = max(seconds[trigger.pk], max(before) + loads[trigger.pk].seconds)
+    return timedelta(seconds=min(max(seconds.values()), _LONGEST))
+
+
+def _until_due(survey: Survey, cause: RootCause) -> float:
+    return (cause.trigger.due_at(cause.windows.bounds[-1]) - survey.now).total_seconds()
+
+
+def _share(survey: Survey, pk: int, needed: IndexSet, moving: Selection, seconds: dict[int, float]) -> float:
+    """Seconds until an upstream, working oldest first, has got through the windows that are needed."""
+    if pk not in seconds or not (needed := needed & moving[pk]):
+        return 0
+    return seconds[pk] * len(moving[pk] & IndexSet.between(0, needed.bounds.stop)) / len(moving[pk])
+
+
+def _loads(survey: Survey, moving: Selection) -> dict[int, Load]:
+    running, caps = defaultdict(list), dict[int, int | None]()
+    for pk, since, cap in (
+        Window.objects.having(Status.RUNNING).values_list("trigger", "since", "batch__cap") if moving else ()
+    ):
+        running[pk].append(max((survey.now - since).total_seconds(), 0))
+        caps[pk] = cap or caps.get(pk)
+    typical, loads = _typical_seconds(survey, moving), {}
+    for pk, backlog in moving.items():
+        trigger, ages = survey.graph[pk], running[pk]
+        # If even its youngest job has outlasted the usual time, the usual time no longer holds.
+        seconds = max(typical.get(pk, 0), min(ages, default=0))
+        arriving = (
+            seconds / trigger.grid.period.nominal.total_seconds()
+            if trigger.due_stop(survey.now) < trigger.stop_index
+            else 0
+        )
+        load = Load(
+            len(backlog), seconds, _width(trigger, caps.get(pk)), arriving, sum(min(age, seconds) for age in ages)
+        )
+        if pk in typical or arriving > load.width:
+            loads[pk] = load
+    return loads
+
+
+def _width(trigger: Trigger, cap: int | None) -> int:
+    lags = (1 if link.lag == ENDLESS else link.lag for link in trigger.self_links)
+    return min(trigger.max_concurrency, cap or ENDLESS, *lags)
+
+
+def _typical_seconds(survey: Survey, windows: Selection) -> dict[int, float]:
+    """From the successes nearest to these windows: backlogs run oldest first, so those are also the most recent."""
+    survey.cover(windows)
+    near = {}
+    for pk, indexes in windows.items():
+        built = survey.built(survey.graph[pk])
+        near[pk] = (built & indexes or built & IndexSet.between(0, indexes.bounds.start) or built).tail(SAMPLES)
+    samples = defaultdict(list)
+    for rows in Window.objects.across(merged(near)):
+        for pk, began, ended in rows.values_list("trigger", "started_at", "ended_at"):
+            if began and ended:
+                samples[pk].append((ended - began).total_seconds())
+    # A window that is being rerun, with no success beside it, is judged by its own earlier run.
+    earlier = {pk: indexes.head(SAMPLES) for pk, indexes in windows.items() if pk not in samples}
+    for rows in Window.objects.filter(reruns__gt=0).across(earlier):
+        runs = PastRun.objects.filter(window__in=rows.order_by(), status=Status.SUCCEEDED)
+        for pk, began, ended in runs.values_list("window__trigger", "started_at", "ended_at"):
+            if began and ended:
+                samples[pk].append((ended - began).total_seconds())
+    return {pk: max(fmean(each), 0.001) for pk, each in samples.items()}

@@ -1,0 +1,32 @@
+from datetime import datetime
+from functools import cache
+
+from windows.diagnosis.survey import Survey
+from windows.models import Selection
+from windows.timing import IndexSet
+
+
+def late_windows(survey: Survey) -> Selection:
+    """The windows that have not succeeded `lateAfter` past the latest due time of themselves and all they need."""
+
+    @cache
+    def first_not_due(pk: int, moment: datetime) -> int:
+        trigger = survey.graph[pk]
+        first = max(trigger.grid.index_at(moment - trigger.delay), 0)
+        for edge in trigger.upstreams:
+            if not edge.is_self:
+                not_due = IndexSet.between(first_not_due(edge.upstream_id, moment))
+                first = next(iter(edge.link.needed_by(not_due, range(first))), first)
+        return first
+
+    survey.cover(survey.graph)
+    late = {}
+    for trigger in survey.graph.values():
+        if trigger.started_at and trigger.late_after is not None:
+            moment = survey.now - trigger.late_after
+            stop = trigger.due_stop(moment)
+            if (stop > trigger.next_index or trigger.pk in survey.unsettled) and (
+                unmet := survey.unmet(trigger) & IndexSet.between(0, stop)
+            ):
+                late[trigger.pk] = unmet & IndexSet.between(0, first_not_due(trigger.pk, moment))
+    return {pk: indexes for pk, indexes in late.items() if indexes}
