@@ -36,6 +36,7 @@ app.conf.update(
     broker_write_url=environment.broker_url(),
     broker_transport_options={
         "polling_interval": 0.05,
+        "ack_emulation": False,  # a lost message needs no redelivery, so Redis keeps no copy
         "max_retries": 0,
         "socket_timeout": 5,
         "socket_connect_timeout": 2,

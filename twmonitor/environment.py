@@ -9,6 +9,8 @@ from typing import Any
 
 from windows.refusal import Refusal
 
+DATABASE_FILE = "twmonitor.sqlite3"
+
 # Read before Django is started under a settings module of ours.
 _THEIR_SETTINGS = {name: value for name, value in os.environ.items() if name == "DJANGO_SETTINGS_MODULE"}
 
@@ -32,12 +34,21 @@ def number(name: str, default: int, *, least: int = 1) -> int:
 
 def home() -> Path:
     """The folder for the embedded database and the secret key, made on first use."""
-    path = Path(text("HOME", "~/.local/share/twmonitor")).expanduser().absolute()
+    path = _home_path()
     try:
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise Refusal(f"TWMONITOR_HOME: cannot use {path}: {error.strerror}. Name a folder you can write to.") from None
     return path
+
+
+def has_database() -> bool:
+    """Whether there is anything stored to look at. Unlike `home`, it creates nothing."""
+    return bool(text("DATABASE_URL")) or os.access(_home_path() / DATABASE_FILE, os.F_OK)
+
+
+def _home_path() -> Path:
+    return Path(text("HOME", "~/.local/share/twmonitor")).expanduser().absolute()
 
 
 def secret_key() -> str:
@@ -63,7 +74,7 @@ def broker_url() -> str:
 def database(lease_seconds: int) -> dict[str, Any]:
     url = text("DATABASE_URL")
     if not url:
-        return _sqlite(home() / "twmonitor.sqlite3", lease_seconds)
+        return _sqlite(home() / DATABASE_FILE, lease_seconds)
     if not url.startswith(("postgres://", "postgresql://")):
         raise Refusal("TWMONITOR_DATABASE_URL: use a postgres:// URL, or leave it unset for SQLite in TWMONITOR_HOME.")
     return _postgresql(url, lease_seconds)

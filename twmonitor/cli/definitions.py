@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -92,7 +91,7 @@ def apply(paths: Sequence[Path], start: bool, backfill: bool, dry_run: bool, yes
 
 
 def _validated(paths: Sequence[Path]) -> Project:
-    if _has_database():
+    if environment.has_database():
         connect()
         from windows.operations import apply as operation
 
@@ -103,12 +102,6 @@ def _validated(paths: Sequence[Path]) -> Project:
     project = read_project(paths, _limits())
     check_project(project, Stored())
     return project
-
-
-def _has_database() -> bool:
-    # environment.home() would create the folder.
-    home = Path(environment.text("HOME", "~/.local/share/twmonitor")).expanduser()
-    return bool(environment.text("DATABASE_URL")) or os.access(home / "twmonitor.sqlite3", os.F_OK)
 
 
 def _limits() -> Limits:

@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from windows.definitions.dependency import ON_SELF
-from windows.definitions.findings import Finding, Place
+from windows.definitions.findings import Finding, Place, partial_input
 from windows.definitions.project import Entry, Project
 from windows.definitions.schedule import Schedule
 from windows.definitions.trigger import TriggerDefinition
@@ -109,12 +109,7 @@ class _Checker:
         known = self.stored.triggers.get(trigger.key)
         to_come = range(known.next_index if known and known.grid == schedule.grid else 0, schedule.stop_index)
         if clipped := schedule.depends_on[position].link(schedule.grid, grid).clipped(to_come):
-            self.findings.warn(
-                place,
-                f"{len(clipped):,} of {trigger.name}'s windows will run on partial input or none, as "
-                f"{self.names[upstream]} begins only at {format_time(grid.start)}. Start that earlier, or begin this "
-                f"trigger at {format_time(schedule.grid.boundary(clipped.bounds.stop))}.",
-            )
+            self.findings.warn(place, partial_input(trigger.name, schedule.grid, clipped, self.names[upstream], grid))
 
     def _hint(self, name: str, names: dict[str, str]) -> str:
         self.hints_left -= 1

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 from windows.refusal import Refusal
+from windows.timing import Grid, IndexSet, format_time
 
 
 class Place(NamedTuple):
@@ -47,3 +48,11 @@ class InvalidDefinitions(Refusal):
     def __init__(self, findings: Findings) -> None:
         super().__init__("\n".join(map(str, findings.errors)))
         self.findings = findings
+
+
+def partial_input(name: str, grid: Grid, clipped: IndexSet, upstream_name: str, upstream: Grid) -> str:
+    return (
+        f"{len(clipped):,} of {name}'s windows will run on partial input or none, as {upstream_name} begins only at "
+        f"{format_time(upstream.start)}. Start that earlier, or begin this trigger at "
+        f"{format_time(grid.boundary(clipped.bounds.stop))}."
+    )

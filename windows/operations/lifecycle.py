@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
+from windows.definitions.findings import partial_input
 from windows.diagnosis import Survey
 from windows.diagnosis.causes import Cause, classify
 from windows.engine.batches import forget_triggers, revive_behind
@@ -144,14 +145,12 @@ def _plan(trigger: Trigger, now: datetime, first_time: datetime | None) -> Start
 
 
 def _partial_input(trigger: Trigger, first_index: int) -> list[str]:
-    warnings = []
-    for edge in trigger.upstreams:
-        if not edge.is_self and (clipped := len(edge.link.clipped(range(first_index, trigger.stop_index)))):
-            warnings.append(
-                f"{clipped:,} of {trigger.name}'s windows will run on partial input or none: their range reaches back "
-                f"before {edge.upstream.name} begins, at {format_time(edge.upstream.grid.start)}."
-            )
-    return warnings
+    to_come = range(first_index, trigger.stop_index)
+    return [
+        partial_input(trigger.name, trigger.grid, clipped, edge.upstream.name, edge.upstream.grid)
+        for edge in trigger.upstreams
+        if not edge.is_self and (clipped := edge.link.clipped(to_come))
+    ]
 
 
 def _held_up_by_stop(survey: Survey, trigger: Trigger) -> IndexSet:

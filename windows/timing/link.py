@@ -65,10 +65,12 @@ class Link:
     def clipped(self, among: range) -> IndexSet:
         """Every window of `among` whose range begins before the upstream's first window."""
         begins = self.upstream.start
-        stretches = self._even_stretches(range(among.start, self._candidates(Span(begins, begins), among).stop))
-        return IndexSet(
-            each[: bisect_left(each, begins, key=lambda index: self.span(index).start)] for each in stretches
-        )
+        doubtful = self._candidates(Span(begins, begins), among)
+        found = [
+            stretch[: bisect_left(stretch, begins, key=lambda index: self.span(index).start)]
+            for stretch in self._even_stretches(doubtful)
+        ]
+        return IndexSet([range(among.start, min(doubtful.start, among.stop)), *found])
 
     @cached_property
     def lag(self) -> int:

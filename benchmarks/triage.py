@@ -1,0 +1,68 @@
+"""Root cause, impact and cascade on a blocked chain, in generated history: python -m benchmarks.triage"""
+
+import sys
+
+from benchmarks.rig import BACK_ENDS, inside, installation, timed
+from tests.support.product import trigger
+
+
+def questions(size):
+    """Milliseconds for each, from a fresh reading of the database."""
+    from django.utils import timezone
+
+    from windows import operations
+    from windows.diagnosis import Survey, impact, root_causes
+    from windows.models import Graph, Window
+    from windows.models.selection import count
+    from windows.timing import IndexSet
+
+    now, chain = timezone.now(), Graph.load().named("Chain")
+    first = {chain.pk: IndexSet.of([0])}
+
+    def root_cause():
+        [cause] = root_causes(Survey(now), chain, size)
+        assert list(cause.windows) == [0]
+
+    def blocked():
+        assert count(impact(Survey(now), first)) >= size
+
+    def cascade():
+        plan = operations.plan_rerun(first, now, downstream=True)
+        operations.preview(plan, now)
+        return plan.size
+
+    times = {"root cause": timed(root_cause), "impact": timed(blocked), "cascade, blocked": timed(cascade)}
+    timed_out = {"status": "failed", "reason": "dependency_timeout", "watch_trigger": None, "wake_at": None}
+    Window.objects.filter(status="waiting").update(**timed_out)
+    settle()
+    times |= {"root cause, timed out": timed(root_cause), "impact, timed out": timed(blocked)}
+    assert cascade() > size
+    return times | {"cascade, timed out": timed(cascade)}
+
+
+def settle():
+    from django.db import connection
+
+    with connection.cursor() as cursor:
+        cursor.execute("VACUUM ANALYZE" if connection.vendor == "postgresql" else "PRAGMA wal_checkpoint")
+
+
+def measure(back_end, size):
+    with installation(back_end) as product:
+        minutes = {"frequency": "Minute", "windows": size // 60 + 1}
+        product.define(
+            trigger("Chain", ("self", "-00:01:00"), **minutes), trigger("Hourly", "Chain", windows=size // 60)
+        )
+        inside(product, "benchmarks.history:generate", {"Chain": [0]})
+        return inside(product, "benchmarks.triage:questions", size)
+
+
+def main(back_ends):
+    for back_end in back_ends:
+        small, large = measure(back_end, 100), measure(back_end, 100_000)
+        for name, ms in large.items():
+            print(f"{back_end}, {name}: {ms:.0f} ms on 100,000 windows, {ms / small[name]:.1f} times that on 100")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or BACK_ENDS)
