@@ -180,7 +180,9 @@ class Promises(RuleBasedStateMachine):
     @precondition(lambda self: self._finished())
     @rule(number=picks)
     def rerun_and_work(self, number):
-        window = pick(self._finished(), number)
+        # Inputs of an accepted window first: chance alone seldom goes back to them.
+        inputs = {each for window in self.model.accepted for each in self.model.needs(window)}
+        window = pick(inputs.intersection(self._finished()) or self._finished(), number)
         self.world.rerun(*window)
         self.model.rerun({window})
         self.model.settle()
