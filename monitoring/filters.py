@@ -7,10 +7,11 @@ from urllib.parse import urlencode
 from django import forms
 from django.http import QueryDict
 
-from monitoring.places import selection_of
-from windows.diagnosis import Survey
-from windows.models import PastRun, Selection, Status, Trigger, Window
-from windows.models.selection import merged
+from monitoring.places import Place, parse_keys, selection_of
+from windows.diagnosis import Survey, stale_windows
+from windows.diagnosis.causes import impact_of
+from windows.models import Event, PastRun, Selection, Status, Trigger, Window
+from windows.models.selection import NONE, merged
 from windows.refusal import Refusal
 from windows.timing import IndexSet, Span, format_time, parse_time
 from windows.timing.instants import EARLIEST, LATEST
@@ -28,6 +29,19 @@ class TimeField(forms.CharField):
             raise forms.ValidationError(str(error)) from None
 
 
+class Flag(forms.CharField):
+    """Cleans to "1" or "", which is how it goes back into an address."""
+
+    def __init__(self) -> None:
+        super().__init__(required=False)
+
+    def clean(self, value: Any) -> str:
+        text = super().clean(value).lower()
+        if text not in ("1", "true", "yes", "on", "", "0", "false", "no", "off"):
+            raise forms.ValidationError(f'"{text[:60]}" is neither yes nor no. Use 1 or 0.')
+        return "1" if text in ("1", "true", "yes", "on") else ""
+
+
 class RunFilter(forms.Form):
     trigger = forms.CharField(required=False, max_length=300)
     annotation = forms.CharField(required=False)
@@ -36,6 +50,9 @@ class RunFilter(forms.Form):
         choices=Status.choices,
         error_messages={"invalid_choice": f'There is no status "%(value)s". Use one of: {", ".join(Status.values)}.'},
     )
+    stale = Flag()
+    batch = forms.RegexField(r"^[0-9]{1,15}$", required=False, error_messages={"invalid": "A batch is a number."})
+    behind = forms.CharField(required=False)
     run = forms.RegexField(
         r"^[0-9a-fA-F-]{8,36}$",
         required=False,
@@ -56,6 +73,23 @@ class RunFilter(forms.Form):
             return self.survey.graph.named(name) if (name := self.cleaned_data["trigger"]) else None
         except Refusal as refusal:
             raise forms.ValidationError(str(refusal)) from None
+
+    def clean_behind(self) -> str:
+        text: str = self.cleaned_data["behind"]
+        if text and not self._place(text):
+            raise forms.ValidationError("The window that these were behind is not there. It may have been deleted.")
+        return text
+
+    @property
+    def blocker(self) -> Place | None:
+        return self._place(self.cleaned_data.get("behind", ""))
+
+    def _place(self, key: str) -> Place | None:
+        graph = self.survey.graph
+        for pk, index in parse_keys([key]):
+            if pk in graph and index < graph[pk].next_index:
+                return Place(graph[pk], index, None)
+        return None
 
     def clean(self) -> None:
         start, end = self.cleaned_data.get("from"), self.cleaned_data.get("to")
@@ -86,7 +120,7 @@ class RunFilter(forms.Form):
         return typed
 
     def scope(self) -> Selection:
-        """The opened windows that pass every filter but status. Nothing passes a filter that has an error."""
+        """The opened windows that pass every filter but status and stale. Nothing passes a filter that has an error."""
         if self.errors:
             return {}
         wanted, survey = self.cleaned_data, self.survey
@@ -99,17 +133,34 @@ class RunFilter(forms.Form):
             span = Span(wanted["from"] or EARLIEST, wanted["to"] or LATEST)
             scope = {each.pk: scope[each.pk] & IndexSet([each.grid.overlapping(span)]) for each in triggers}
         if wanted["run"]:
-            scope = {pk: scope[pk] & found for pk, found in _with_run(wanted["run"].lower()).items() if pk in scope}
+            scope = _both(scope, _with_run(wanted["run"].lower()))
+        if wanted["batch"]:
+            scope = _both(scope, windows_of(int(wanted["batch"])))
+        if blocker := self.blocker:
+            scope = _both(scope, impact_of(survey, blocker.trigger, blocker.index))
         return merged(scope)
 
-    def narrow(self, scope: Selection, statuses: list[str]) -> Selection:
+    def narrow(self, scope: Selection, statuses: list[str], stale: bool = False) -> Selection:
+        if stale:
+            scope = _both(scope, stale_windows(self.survey))
         if not statuses:
             return scope
         survey = self.survey
         return merged({pk: indexes & survey.having(survey.graph[pk], *statuses) for pk, indexes in scope.items()})
 
     def matches(self) -> Selection:
-        return self.narrow(self.scope(), self.cleaned_data.get("status", []))
+        return self.narrow(self.scope(), self.cleaned_data.get("status", []), bool(self.cleaned_data.get("stale")))
+
+
+def windows_of(batch_id: int) -> Selection:
+    """All that a batch was asked to do, from the events that recorded it."""
+    return merged(
+        *({each.trigger_id: each.windows} for each in Event.objects.filter(batch=batch_id) if each.trigger_id)
+    )
+
+
+def _both(first: Selection, second: Selection) -> Selection:
+    return merged({pk: indexes & second.get(pk, NONE) for pk, indexes in first.items()})
 
 
 def _with_run(prefix: str) -> Selection:

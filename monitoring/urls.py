@@ -1,7 +1,7 @@
 from django.urls import path, register_converter
 from django.urls.converters import IntConverter
 
-from monitoring.views import accounts, bulk, gantt, health, panel, runs, window
+from monitoring.views import accounts, batches, bulk, gantt, health, panel, runs, window
 
 
 class Number(IntConverter):
@@ -16,6 +16,8 @@ urlpatterns = [
     path("runs/", runs.runs, name="runs"),
     path("runs/confirm/", bulk.confirm, name="confirm"),
     path("runs/plan/<slug:action>/", bulk.plan, name="plan"),
+    path("batches/", batches.batches, name="batches"),
+    path("batches/<number:batch_id>/", batches.batch, name="batch"),
     path("timeline/", gantt.timeline, name="timeline"),
     path("timeline/figure/", gantt.timeline_figure, name="timeline-figure"),
     path(WINDOW, window.window, name="window"),

@@ -1,90 +1,158 @@
-"""Rerunning or cancelling many windows: a plan to read, then exactly that plan."""
+"""Repairing many windows: a plan to read, then exactly that plan."""
 
+import re
+from dataclasses import replace
 from typing import Any
+from urllib.parse import urlencode
 
 from django.contrib import messages
 from django.core import signing
+from django.forms import Form
 from django.http import Http404, HttpResponse, HttpResponseRedirect
 from django.shortcuts import render
 from django.urls import reverse
 from django.utils import timezone
+from django.utils.html import format_html
 from django.views.decorators.http import require_POST
 
 from monitoring.access import ConsoleRequest, requires
 from monitoring.filters import RunFilter
 from monitoring.models import Role
 from monitoring.places import parse_keys, selection_of
-from monitoring.views.accounts import back
+from monitoring.planning import ACCEPT, ACTIONS, Options, lines_of, local_page, plan_for, split_stale
 from windows import operations
 from windows.diagnosis import Survey
-from windows.models import Action, Graph, Selection
+from windows.models import Action, Selection
+from windows.models.selection import count
+from windows.operations.remarks import LONGEST_REMARK, remark
+from windows.operations.repairs import CHANGED
 from windows.refusal import Refusal
-from windows.wording import counted
+from windows.timing import IndexSet
+from windows.wording import counted, roughly
 
-PLANNERS = {Action.RERUN.value: operations.plan_rerun, Action.CANCEL.value: operations.plan_cancel}
 PLAN_SECONDS = 3600
 SALT = "monitoring.plan"
-MOST_RANGES = 4
+DOING = {Action.RERUN: "Rerunning", Action.CANCEL: "Cancelling", Action.WAIVE: "Waiving"}
+SKIPPED_FOR = {"rerun": "unfinished", "cancel": "finished", "waive": "running or succeeded", ACCEPT: "not stale"}
 
 
 @requires(Role.OPERATOR)
 def plan(request: ConsoleRequest, action: str) -> HttpResponse:
-    if action not in PLANNERS:
+    if action not in ACTIONS:
         raise Http404("There is no such action.")
     survey = Survey(timezone.now())
-    filters = RunFilter(request.GET, survey, request.zone)
-    listing = f"{reverse('runs')}?{filters.query()}".rstrip("?")
-    try:
-        planned = PLANNERS[action](_selection(request, filters), survey.now)
-    except Refusal as refusal:
-        messages.error(request, str(refusal))
-        return HttpResponseRedirect(listing)
+    filters, options = RunFilter(request.GET, survey, request.zone), Options(request.GET)
+    keys, batch = parse_keys(request.GET.getlist("window")), request.GET.get("ends", "")
+    batch = batch if action == Action.CANCEL and re.fullmatch("[0-9]{1,15}", batch) else ""
+    page = local_page(request.GET.get("next", ""))
+    back = page or (reverse("batch", args=[batch]) if batch else f"{reverse('runs')}?{filters.query()}".rstrip("?"))
+    if filters.errors:
+        messages.error(request, _errors(filters))
+        return HttpResponseRedirect(back)
+    is_all = "all" in request.GET
+    # With its times in UTC, so that planning again means the same windows whatever the user's zone is by then.
+    asked = filters.query(
+        all=["1"] * is_all,
+        window=[f"{pk}:{index}" for pk, index in keys],
+        ends=[batch] * bool(batch),
+        next=[page] * bool(page),
+    )
+    selection = filters.matches() if is_all else selection_of(keys)
     context = {
         "action": action,
-        "size": planned.size,
-        "windows": _by_trigger(survey.graph, planned.windows),
-        "revived": _by_trigger(survey.graph, planned.revived),
-        "skipped": _by_trigger(survey.graph, planned.skipped),
-        "signed": signing.dumps(planned.to_json(), salt=SALT, compress=True),
-        "listing": listing,
+        "batch": batch,
+        "options": options,
+        "longest_reason": LONGEST_REMARK,
+        "is_empty": not (selection or batch),
+        "skipped_for": SKIPPED_FOR[action],
+        "filters": filters,
+        "address": f"{request.path}?{asked}",
+        "next": page,
+        "back": back,
+        # Taken here, so that they stay above the plan and do not fade as a toast would.
+        "notices": list(messages.get_messages(request)),
+        "messages": [],
     }
+    try:
+        if options.errors:
+            raise Refusal(_errors(options))
+        if action == ACCEPT:
+            context |= _acceptance(survey, selection)
+        elif batch:
+            context |= _described(survey, operations.plan_batch_cancel(int(batch), survey.now), options)
+        else:
+            context |= _described(survey, plan_for(action, selection, options, survey), options)
+    except Refusal as refusal:
+        context["problem"] = str(refusal)
     return render(request, "monitoring/plan.html", context)
 
 
 @requires(Role.OPERATOR)
 @require_POST
 def confirm(request: ConsoleRequest) -> HttpResponse:
+    options, page = Options(request.POST), local_page(request.POST.get("next", ""))
     try:
-        planned = operations.Plan.from_json(
-            signing.loads(request.POST.get("plan", ""), salt=SALT, max_age=PLAN_SECONDS)
-        )
-        batch = operations.carry_out(planned, request.user.name, timezone.now())
+        signed = signing.loads(request.POST.get("plan", ""), salt=SALT, max_age=PLAN_SECONDS)
+        if ACCEPT in signed:
+            return _accept(request, signed[ACCEPT], page)
+        return _carry_out(request, signed, options, page)
     except signing.BadSignature:
-        messages.error(request, "That plan is out of date, so nothing was changed. Choose the windows again.")
+        messages.error(request, "That plan is out of date, so nothing was done. Look at the new plan.")
     except Refusal as refusal:
         messages.error(request, str(refusal))
-    else:
-        doing = "Rerunning" if batch.action == Action.RERUN else "Cancelling"
-        messages.success(request, f"{doing} {counted(batch.size, 'window')}.")
-    return back(request)
+    if not (address := local_page(request.POST.get("address", ""))):
+        return HttpResponseRedirect(page or reverse("runs"))
+    typed = {name: text[:LONGEST_REMARK] for name in options.fields if (text := request.POST.get(name))}
+    return HttpResponseRedirect(f"{address}&{urlencode(typed)}")
 
 
-def _selection(request: ConsoleRequest, filters: RunFilter) -> Selection:
-    if filters.errors:
-        raise Refusal(" ".join(str(error) for errors in filters.errors.values() for error in errors))
-    if "all" in request.GET:
-        return filters.matches()
-    return selection_of(parse_keys(request.GET.getlist("window")))
+def _carry_out(request: ConsoleRequest, signed: dict[str, Any], options: Options, page: str) -> HttpResponse:
+    if options.errors:
+        raise Refusal(_errors(options))
+    # Confirm can be pressed after an option has changed and before its plan has arrived.
+    if options.reach != signed["reach"]:
+        raise Refusal(CHANGED)
+    planned, reason = operations.Plan.from_json(signed["plan"]), remark(options.cleaned_data["reason"])
+    if planned.action == Action.WAIVE and not reason:
+        raise Refusal("A waiver needs a reason. Say why these windows need not run.")
+    cap = options.cleaned_data["cap"] if planned.action == Action.RERUN else None
+    batch = operations.carry_out(replace(planned, reason=reason, cap=cap), request.user.name, timezone.now())
+    progress = reverse("batch", args=[planned.ends_batch or batch.pk])
+    done = f"{DOING[planned.action]} {counted(batch.size, 'window')}."
+    messages.success(request, format_html('{} <a href="{}">See progress</a>', done, progress) if page else done)
+    return HttpResponseRedirect(page or progress)
 
 
-def _by_trigger(graph: Graph, selection: Selection) -> list[dict[str, Any]]:
-    return [
-        {
-            "trigger": trigger,
-            "count": len(indexes),
-            "spans": [trigger.grid.span(part) for part in indexes.ranges[:MOST_RANGES]],
-            "more": len(indexes.ranges[MOST_RANGES:]),
-        }
-        for trigger in graph.upstream_first(selection)
-        if (indexes := selection[trigger.pk])
-    ]
+def _accept(request: ConsoleRequest, pairs: list[Any], page: str) -> HttpResponse:
+    selection = {pk: IndexSet.from_json(ranges) for pk, ranges in pairs}
+    accepted = count(operations.accept(selection, request.user.name, timezone.now()))
+    messages.success(request, f"Accepted {counted(accepted, 'stale window')}.")
+    return HttpResponseRedirect(page or reverse("runs"))
+
+
+def _described(survey: Survey, planned: operations.Plan, options: Options) -> dict[str, Any]:
+    preview = operations.preview(planned, survey.now)
+    parts = {name: getattr(planned, name) for name in ("windows", "downstream", "revived", "skipped")}
+    parts |= {"held_up": preview.held_up, "released": preview.released}
+    return {name: lines_of(survey.graph, selection) for name, selection in parts.items()} | {
+        # What a waiver brings back is rerun, not waived.
+        "size": count(planned.windows) if planned.action == Action.WAIVE else planned.size,
+        "estimate": None if preview.estimate is None else roughly(preview.estimate),
+        "warnings": preview.warnings,
+        "signed": signing.dumps({"plan": planned.to_json(), "reach": options.reach}, salt=SALT, compress=True),
+    }
+
+
+def _acceptance(survey: Survey, selection: Selection) -> dict[str, Any]:
+    stale, others = split_stale(survey, selection)
+    pairs = [[pk, indexes.to_json()] for pk, indexes in stale.items()]
+    return {
+        "size": count(stale),
+        "windows": lines_of(survey.graph, stale),
+        "skipped": lines_of(survey.graph, others),
+        "signed": signing.dumps({ACCEPT: pairs}, salt=SALT, compress=True),
+    }
+
+
+def _errors(form: Form) -> str:
+    return " ".join(str(error) for errors in form.errors.values() for error in errors)

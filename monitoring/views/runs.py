@@ -42,13 +42,14 @@ def runs(request: ConsoleRequest) -> HttpResponse:
 
 def _rows(request: ConsoleRequest, survey: Survey, filters: RunFilter) -> dict[str, Any]:
     scope, statuses = filters.scope(), filters.cleaned_data.get("status", [])
-    page = page_of(survey.graph, filters.narrow(scope, statuses), Cursor.parse(request.GET.get("before", "")))
+    stale = bool(filters.cleaned_data.get("stale"))
+    page = page_of(survey.graph, filters.narrow(scope, statuses, stale), Cursor.parse(request.GET.get("before", "")))
     # While rows are ticked the browser asks for those it shows, so that new windows cannot push a tick off the page.
     held = parse_keys(request.headers.get("X-Rows", "").split()[:PAGE_SIZE])
     return {
         "survey": survey,
         "filters": filters,
-        "groups": _groups(filters, scope, statuses),
+        "groups": _groups(filters, scope, statuses, stale),
         "page": page,
         "places": [place for place in places_at(survey.graph, held or page.keys) if place.window],
         "first": page.skipped + 1,
@@ -58,16 +59,18 @@ def _rows(request: ConsoleRequest, survey: Survey, filters: RunFilter) -> dict[s
     }
 
 
-def _groups(filters: RunFilter, scope: Selection, chosen: list[str]) -> list[dict[str, Any]]:
-    return [
+def _groups(filters: RunFilter, scope: Selection, chosen: list[str], stale: bool) -> list[dict[str, Any]]:
+    groups = [
         {
             "label": label,
             "count": count(filters.narrow(scope, statuses)),
-            "query": filters.query(status=statuses),
-            "chosen": set(chosen) & set(statuses) if chosen else not statuses,
+            "query": filters.query(status=statuses, stale=[]),
+            "chosen": set(chosen) & set(statuses) if chosen else not (statuses or stale),
         }
         for label, statuses in GROUPS.items()
     ]
+    size, query = count(filters.narrow(scope, [], stale=True)), filters.query(status=[], stale=["1"])
+    return [*groups, {"label": "Stale", "count": size, "query": query, "chosen": stale}]
 
 
 def _choices(survey: Survey, filters: RunFilter) -> dict[str, Any]:

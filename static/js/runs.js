@@ -15,7 +15,7 @@
   // Status and selection change without a page load, so only the URL has them right.
   filters?.addEventListener("formdata", ({ formData }) => {
     const params = new URLSearchParams(location.search);
-    for (const name of ["status", "panel"]) params.getAll(name).forEach((value) => formData.append(name, value));
+    for (const name of ["status", "stale", "batch", "behind", "panel"]) params.getAll(name).forEach((value) => formData.append(name, value));
   });
 
   function count() {

@@ -112,7 +112,7 @@ def test_a_typed_range_means_the_same_windows_in_any_zone(operator, blocked_day)
 def test_a_plan_lists_what_it_skips_and_is_carried_out_once(operator, blocked_day):
     ticked = [f"{blocked_day['Load'].pk}:5", f"{blocked_day['Rollup'].pk}:0", "999999:1", "junk"]
     plan = operator.get("/runs/plan/rerun/", {"window": ticked})
-    assert [line["trigger"].name for line in plan.context["skipped"]] == ["Rollup"]
+    assert [line.trigger.name for line in plan.context["skipped"]] == ["Rollup"]
     assert "Rerunning 1 window." in confirm(operator, plan)
     blocked_day.run_all()
     assert "Things have changed" in confirm(operator, plan)

@@ -1,0 +1,91 @@
+"""What the plan page is asked for, and the plan that answers it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django import forms
+from django.utils.http import url_has_allowed_host_and_scheme
+
+from monitoring.filters import Flag
+from windows import operations
+from windows.diagnosis import Survey, stale_windows
+from windows.models import Action, Graph, Selection, Trigger
+from windows.models.selection import without
+from windows.operations import Only, Plan
+from windows.operations.remarks import remark
+from windows.timing import Span
+
+ACCEPT = "accept"  # done at once, so it is no batch and no `Action`
+ACTIONS = (*Action.values, ACCEPT)
+MOST_RANGES = 4
+_BAD_CAP = "The cap is a whole number from 1 to 1,000,000. Leave it empty for no cap."
+
+
+class Options(forms.Form):
+    downstream = Flag()
+    only = forms.TypedChoiceField(
+        required=False,
+        choices=[(each.value, each.value) for each in Only],
+        coerce=Only,
+        empty_value=None,
+        error_messages={"invalid_choice": 'only: use "failed" or "stale".'},
+    )
+    cap = forms.IntegerField(
+        required=False,
+        min_value=1,
+        max_value=1_000_000,
+        error_messages=dict.fromkeys(["invalid", "min_value", "max_value"], _BAD_CAP),
+    )
+    reason = forms.CharField(required=False)
+
+    @property
+    def reach(self) -> list[Any]:
+        """The options that decide which windows a plan holds."""
+        return [self.cleaned_data.get(name) for name in ("downstream", "only")]
+
+
+@dataclass(frozen=True)
+class Line:
+    """One trigger's part of a plan."""
+
+    trigger: Trigger
+    count: int
+    spans: list[Span]
+    more: int  # ranges that are not among `spans`
+
+
+def plan_for(action: str, selection: Selection, options: Options, survey: Survey) -> Plan:
+    chosen = options.cleaned_data
+    if action == Action.CANCEL:
+        return operations.plan_cancel(selection, survey.now)
+    if action == Action.WAIVE:
+        # The plan is read before its reason is typed. Confirming supplies the real one, and insists on it.
+        return operations.plan_waive(selection, survey.now, remark(chosen["reason"]) or "to be given")
+    return operations.plan_rerun(
+        selection, survey.now, only=chosen["only"], downstream=bool(chosen["downstream"]), cap=chosen["cap"]
+    )
+
+
+def split_stale(survey: Survey, selection: Selection) -> tuple[Selection, Selection]:
+    """The stale ones among these windows, and the other opened ones."""
+    opened = {pk: each & survey.opened(survey.graph[pk]) for pk, each in selection.items() if pk in survey.graph}
+    others = without(opened, stale_windows(survey))
+    return without(opened, others), others
+
+
+def lines_of(graph: Graph, selection: Selection) -> list[Line]:
+    return [
+        Line(
+            trigger,
+            len(indexes),
+            [trigger.grid.span(part) for part in indexes.ranges[:MOST_RANGES]],
+            len(indexes.ranges[MOST_RANGES:]),
+        )
+        for trigger in graph.upstream_first(selection)
+        if (indexes := selection[trigger.pk])
+    ]
+
+
+def local_page(address: str) -> str:
+    """The address if it is a page of this console, and otherwise nothing."""
+    return address if address.startswith("/") and url_has_allowed_host_and_scheme(address, None) else ""

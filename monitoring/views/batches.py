@@ -1,0 +1,36 @@
+"""Batches, and how far each has got."""
+
+from django.http import Http404, HttpResponse
+
+from monitoring.access import ConsoleRequest, requires
+from monitoring.filters import windows_of
+from monitoring.models import Role
+from monitoring.planning import lines_of
+from monitoring.views.live import render_live
+from windows.diagnosis.batches import progress_of, running_batches
+from windows.models import Batch, Graph, Status
+
+MOST_ENDED = 50
+
+
+@requires(Role.VIEWER)
+def batches(request: ConsoleRequest) -> HttpResponse:
+    running = running_batches()
+    ended = list(Batch.objects.exclude(pk__in=[each.pk for each in running]).order_by("-pk")[:MOST_ENDED])
+    progress = progress_of(running + ended)
+    context = {"running": progress[: len(running)], "ended": progress[len(running) :], "most": MOST_ENDED}
+    return render_live(request, "monitoring/batches/list.html", context)
+
+
+@requires(Role.VIEWER)
+def batch(request: ConsoleRequest, batch_id: int) -> HttpResponse:
+    if not (found := Batch.objects.filter(pk=batch_id).first()):
+        raise Http404("There is no such batch.")
+    [progress] = progress_of([found])
+    context = {
+        "progress": progress,
+        "batch": found,
+        "runs": [(status, progress.runs[status]) for status in Status if progress.runs[status]],
+        "lines": lines_of(Graph.load(), windows_of(found.pk)),
+    }
+    return render_live(request, "monitoring/batches/batch.html", context)
