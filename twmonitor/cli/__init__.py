@@ -20,6 +20,7 @@ SECTIONS = {
         "worker": "serve",
         "drain": "drain",
         "migrate": "admin",
+        "alert": "alerts",
     },
     "Define triggers": {
         "validate": "definitions",
@@ -29,7 +30,14 @@ SECTIONS = {
         "delete": "lifecycle",
     },
     "Look": {"triggers": "listing", "runs": "listing", "explain": "window", "logs": "window"},
-    "Repair": {"rerun": "repair", "cancel": "repair"},
+    "Repair": {"rerun": "repair", "cancel": "repair", "waive": "repair", "accept": "repair"},
+    "Keep track": {
+        "incidents": "incidents",
+        "incident": "incidents",
+        "batches": "batches",
+        "batch": "batches",
+        "audit": "audit",
+    },
     "Let people in": {"user": "admin"},
 }
 MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}

@@ -1,114 +1,144 @@
-"""Rerunning and cancelling a window, or a range of them."""
+"""Rerunning, cancelling, waiving and accepting windows."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import click
 
 from twmonitor.cli import times
 from twmonitor.cli.lifecycle import note_if_idle
+from twmonitor.cli.plans import Manner, go_through, note_ending_jobs, planned, show_windows
+from twmonitor.cli.selecting import Target, targeted
 from twmonitor.cli.terminal import actor, confirm, connect, dry_run_option, note, say, yes_option
 from windows.refusal import Refusal
-from windows.timing import IndexSet
 from windows.wording import counted
 
 if TYPE_CHECKING:
-    from windows.models import Graph, Trigger
-    from windows.operations import Plan
-
-RANGES_SHOWN = 10
-
-
-class Wording(NamedTuple):
-    verb: str
-    done: str
-    skipped: str
-
-
-RERUN = Wording("Rerun", "Gave a new run to", "unfinished")
-CANCEL = Wording("Cancel", "Cancelled", "finished")
-
-
-def selecting(command: Callable[..., None]) -> Callable[..., None]:
-    to = click.option("--to", type=times.TIME, help="A range: up to, but not including, the window that holds this.")
-    return times.window_arguments(to(dry_run_option(yes_option(command))))
+    from windows.models import Selection, Trigger
 
 
 @click.command()
-@selecting
-def rerun(name: str, time: str, to: str | None, dry_run: bool, yes: bool) -> None:
-    """Run a window, or a range of them, again."""
-    trigger, indexes = _select(name, time, to)
-    from windows import operations
+@targeted
+@click.option("--only", type=click.Choice(["failed", "stale"], case_sensitive=False), help="Leave the others alone.")
+@click.option("--downstream", is_flag=True, help="Also rerun every window that was built from these.")
+@click.option("--cap", type=click.IntRange(1, 10**6), metavar="N", help="Run at most this many at a time.")
+@click.option("--reason", default="", help="Why, for the audit log.")
+@planned
+def rerun(target: Target, only: str | None, downstream: bool, cap: int | None, reason: str, manner: Manner) -> None:
+    """Run windows again.
 
-    if to or dry_run:
-        _in_bulk(operations.plan_rerun({trigger.pk: IndexSet([indexes])}, datetime.now(UTC)), RERUN, dry_run, yes)
-    else:
-        operations.rerun(trigger, indexes.start, actor(), datetime.now(UTC))
-        say(f"{RERUN.done} {trigger.name} {times.describe(trigger, indexes)}.")
-    if not trigger.is_started:
-        note(f"{trigger.name} is {trigger.state.lower()}: nothing of it runs until `twmonitor start`.")
-    elif not dry_run:
+    \b
+    twmonitor rerun HourlyLoad 2026-03-02T05:00 --downstream
+    twmonitor rerun HourlyLoad 2026-03-01 --to 2026-04-01 --cap 2
+    twmonitor rerun --all --only failed --from 2026-03-02
+    """
+    if not (target.start or only):
+        raise click.UsageError("Say which windows: give TIME, --from TIME, or --only failed|stale.")
+    selection = _select(target)
+    from windows import operations
+    from windows.models.selection import count
+
+    now = datetime.now(UTC)
+    plan = operations.plan_rerun(
+        selection, now, only=operations.Only(only) if only else None, downstream=downstream, cap=cap, reason=reason
+    )
+    if not target.is_one_window or only or downstream or cap or reason or manner.dry_run or manner.as_json:
+        go_through(
+            plan,
+            manner,
+            nothing=f"no selected window is {only or 'finished'}",
+            ask=downstream or not target.is_one_window,
+            may_be_empty=bool(only and manner.yes),
+        )
+        return
+    trigger, index = _only_window(selection)
+    operations.rerun(trigger, index, actor(), now)
+    say(f"Gave a new run to {times.title(trigger, index)}.")
+    if plan.revived:
+        say(f"Brought back {counted(count(plan.revived), 'window')} that had timed out behind it.")
+    if trigger.is_started:
         note_if_idle()
+    else:
+        note(f"{trigger.name} is {trigger.state.lower()}: nothing of it runs until `twmonitor start`.")
 
 
 @click.command()
-@selecting
-def cancel(name: str, time: str, to: str | None, dry_run: bool, yes: bool) -> None:
-    """Cancel the unfinished run of a window, or of a range of them."""
-    trigger, indexes = _select(name, time, to)
+@targeted
+@planned
+def cancel(target: Target, manner: Manner) -> None:
+    """Cancel unfinished runs."""
+    if target.name is not None and not target.start:
+        raise click.UsageError("Say which windows: give TIME or --from TIME.")
+    selection = _select(target)
     from windows import operations
-    from windows.models import Status
 
-    if to or dry_run:
-        _in_bulk(operations.plan_cancel({trigger.pk: IndexSet([indexes])}, datetime.now(UTC)), CANCEL, dry_run, yes)
-    else:
-        operations.cancel(trigger, indexes.start, actor(), datetime.now(UTC))
-        say(f"{CANCEL.done} {trigger.name} {times.describe(trigger, indexes)}.")
-    if not dry_run and (ending := trigger.windows.having(Status.RUNNING).filter(cancelling=True).count()):
-        note(f"Ending {counted(ending, 'job')}. A window stays running until its job is gone.")
-
-
-def _select(name: str, time: str, to: str | None) -> tuple[Trigger, range]:
-    connect()
-    from windows.models import Graph
-
-    trigger = Graph.load().named(name)
-    if to:
-        return trigger, times.windows_between(trigger, time, to)
-    index = times.window_at(trigger, time)
-    return trigger, range(index, index + 1)
+    if not target.is_one_window or manner.dry_run or manner.as_json:
+        plan = operations.plan_cancel(selection, datetime.now(UTC))
+        go_through(plan, manner, nothing="no selected window has an unfinished run", ask=not target.is_one_window)
+        return
+    trigger, index = _only_window(selection)
+    operations.cancel(trigger, index, actor(), datetime.now(UTC))
+    say(f"Cancelled {times.title(trigger, index)}.")
+    note_ending_jobs()
 
 
-def _in_bulk(plan: Plan, wording: Wording, dry_run: bool, yes: bool) -> None:
+@click.command()
+@times.window_arguments
+@times.to_option
+@click.option("--reason", required=True, help="Why these windows need not run, for whoever finds them later.")
+@planned
+def waive(name: str, time: str, to: str | None, reason: str, manner: Manner) -> None:
+    """Count windows as succeeded without running them."""
+    selection = _select(Target(name, time, None, to))
     from windows import operations
-    from windows.models import Graph
 
-    graph = Graph.load()
-    _show(graph, wording.verb, plan.windows)
-    _show(graph, "Bring back", plan.revived, " that timed out behind them")
-    _show(graph, "Skip", plan.skipped, f" ({wording.skipped})")
+    plan = operations.plan_waive(selection, datetime.now(UTC), reason)
+    nothing = "every selected window has succeeded, is running, is already waived or is not due yet"
+    go_through(plan, manner, nothing=nothing, ask=bool(to))
+
+
+@click.command()
+@targeted
+@dry_run_option
+@yes_option
+def accept(target: Target, dry_run: bool, yes: bool) -> None:
+    """Keep stale windows as they are, and clear the mark. With no TIME, it asks first."""
+    selection = _select(target)
+    from windows import operations
+    from windows.diagnosis import Survey, stale_windows
+    from windows.diagnosis.reports import selection_json
+    from windows.models.selection import NONE, count, merged
+
+    survey = Survey(datetime.now(UTC))
+    stale = stale_windows(survey)
+    chosen = merged({pk: indexes & selection.get(pk, NONE) for pk, indexes in stale.items()})
+    if not chosen:
+        raise Refusal("There is nothing to accept: no selected window is stale.")
+    show_windows({"accept": selection_json(survey.graph, chosen)})
     if dry_run:
         note("This was a dry run: nothing was done.")
         return
-    if not plan.size:
-        raise Refusal(
-            f"There is nothing to {wording.verb.lower()}: the range holds only {wording.skipped} or unopened windows."
-        )
-    confirm(f"{wording.verb} {counted(plan.size, 'window')}?", yes=yes)
-    batch = operations.carry_out(plan, actor(), datetime.now(UTC))
-    operations.see_through(batch)
-    say(f"{wording.done} {counted(plan.size, 'window')}, as batch {batch.pk}.")
+    confirm(f"Accept {counted(count(chosen), 'stale window')}?", yes=yes or bool(target.time))
+    accepted = count(operations.accept(chosen, actor(), datetime.now(UTC)))
+    left = count(stale_windows(Survey(datetime.now(UTC))))
+    say(f"Accepted {counted(accepted, 'stale window')}.")
+    if (others := count(stale) - accepted - left) > 0:
+        say(f"That also cleared {counted(others, 'window')} downstream.")
+    if left:
+        note(f"Still stale: {counted(left, 'window')}. See `twmonitor runs --stale`.")
 
 
-def _show(graph: Graph, verb: str, selection: dict[int, IndexSet], remark: str = "") -> None:
-    for trigger in graph.upstream_first(pk for pk in selection if selection[pk]):
-        indexes = selection[trigger.pk]
-        say(f"{verb} {counted(len(indexes), 'window')} of {trigger.name}{remark}:")
-        for part in indexes.ranges[:RANGES_SHOWN]:
-            say(f"  {times.describe(trigger, part)}")
-        if rest := indexes.ranges[RANGES_SHOWN:]:
-            say(f"  and {sum(map(len, rest)):,} more, up to {times.describe(trigger, rest[-1])}")
+def _select(target: Target) -> Selection:
+    connect()
+    from windows.models import Graph
+
+    return target.selection(Graph.load())
+
+
+def _only_window(selection: Selection) -> tuple[Trigger, int]:
+    from windows.models import Graph
+
+    [(pk, [index])] = selection.items()
+    return Graph.cached()[pk], index

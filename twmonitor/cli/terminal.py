@@ -1,10 +1,13 @@
 """Talking to the person at the command line. Results go to standard output, and all else to standard error."""
 
 import getpass
+import json
 import os
 import re
+import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 from unicodedata import combining, east_asian_width
 
 import click
@@ -20,6 +23,8 @@ _COLOURS = {
     "running": "blue",
     "pending": "blue",
     "retrying": "yellow",
+    "stale": "yellow",
+    "waived": "magenta",
     "Started": "green",
     "Stopped": "yellow",
     "Disabled": "red",
@@ -28,6 +33,11 @@ _COLOURS = {
 yes_option = click.option("--yes", "-y", is_flag=True, help="Answer yes to any question.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would happen, and change nothing.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def limit_option(default: int, help_text: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    size = click.IntRange(1, 10**9)
+    return click.option("--limit", type=size, default=default, metavar="N", help=f"{help_text} Default: {default}.")
 
 
 def connect() -> None:
@@ -66,15 +76,41 @@ def confirm(question: str, *, yes: bool) -> None:
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     """Aligned columns, a line for each row, never wrapped or cut. A STATUS or STATE is coloured on a terminal."""
-    lines = [list(headings), *([printable(str(cell)) or "-" for cell in row] for row in rows)]
+    lines = [list(headings), *([_cell(value) for value in row] for row in rows)]
     widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
+    numeric = [any(isinstance(value, int) for value in column) for column in zip(headings, *rows, strict=True)]
     coloured = not os.environ.get("NO_COLOR")
     for line in lines:
         cells = []
-        for heading, cell, width in zip(headings, line, widths, strict=True):
-            colour = coloured and heading in ("STATUS", "STATE") and _COLOURS.get(cell)
-            cells.append((click.style(cell, fg=colour) if colour else cell) + " " * (width - _width(cell)))
+        for heading, cell, width, is_number in zip(headings, line, widths, numeric, strict=True):
+            colour = coloured and heading in ("STATUS", "STATE") and _COLOURS.get(cell.split()[-1].strip("()"))
+            text, gap = click.style(cell, fg=colour) if colour else cell, " " * (width - _width(cell))
+            cells.append(gap + text if is_number else text + gap)
         click.echo("  ".join(cells).rstrip())
+
+
+def fields(pairs: Iterable[tuple[str, str]]) -> None:
+    """Labelled lines under a heading. One with no value is left out."""
+    pairs = [pair for pair in pairs if pair[1]]
+    for label, value in pairs:
+        say(f"  {label:{max(len(each) for each, _ in pairs)}}  {value}")
+
+
+def print_list(items: Iterable[dict[str, Any]]) -> None:
+    """JSON with an item to a line, each written as it comes, so that a million take no more memory than one."""
+    sys.stdout.write("[")
+    for position, item in enumerate(items):
+        sys.stdout.write(f"{',' if position else ''}\n{json.dumps(item)}")
+    sys.stdout.write("\n]\n")
+
+
+def command_line(*words: str) -> str:
+    """A command that is safe to paste, whatever a trigger is called."""
+    return shlex.join(["twmonitor", *words])
+
+
+def _cell(value: object) -> str:
+    return f"{value:,}" if isinstance(value, int) else printable(str(value)) or "-"
 
 
 def _width(text: str) -> int:

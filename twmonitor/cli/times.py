@@ -10,7 +10,7 @@ import click
 
 from twmonitor.cli.terminal import printable
 from windows.refusal import Refusal
-from windows.timing import format_time, parse_time
+from windows.timing import IndexSet, format_time, parse_time
 
 if TYPE_CHECKING:
     from windows.models import Trigger
@@ -30,6 +30,8 @@ class Time(click.ParamType[str]):
 
 
 TIME = Time()
+
+to_option = click.option("--to", type=TIME, help="Up to, but not including, the window that holds this.")
 
 
 def window_arguments(command: Callable[..., None]) -> Callable[..., None]:
@@ -56,13 +58,14 @@ def window_at(trigger: Trigger, time: str) -> int:
     return index
 
 
-def windows_between(trigger: Trigger, time: str, to: str) -> range:
-    """From the window that holds `time` up to, but not including, the one that holds `to`."""
-    first, stop = index_at(trigger, time), index_at(trigger, to)
-    if stop <= first:
-        end = format_time(trigger.grid.boundary(first + 1))
-        raise Refusal(f"--to excludes the window that holds it, so this range is empty. Use {end} or later.")
-    return range(max(first, 0), min(stop, trigger.stop_index))
+def windows_between(trigger: Trigger, first: str | None, to: str | None) -> IndexSet:
+    """From the window that holds `first` up to, but not including, the one that holds `to`. None is no bound."""
+    start = max(index_at(trigger, first), 0) if first else 0
+    return IndexSet.between(start, min(index_at(trigger, to), trigger.stop_index) if to else trigger.stop_index)
+
+
+def title(trigger: Trigger, index: int) -> str:
+    return f"{trigger.name} {describe(trigger, range(index, index + 1))}"
 
 
 def describe(trigger: Trigger, indexes: range) -> str:

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING
 import click
 
 from twmonitor.cli import times
-from twmonitor.cli.terminal import connect, json_option, note, printable, say, table
+from twmonitor.cli.listing import marked_status
+from twmonitor.cli.terminal import command_line, connect, json_option, note, printable, say, table
 from windows.refusal import Refusal
-from windows.timing import format_time
+from windows.timing import IndexSet, format_time
 
 if TYPE_CHECKING:
     from windows.diagnosis import RangeState, Survey
@@ -56,7 +57,7 @@ def logs(name: str, time: str, follow: bool, all_runs: bool) -> None:
     if not _attempts(window, all_runs):
         why = diagnosis.why(diagnosis.Survey(datetime.now(UTC)), trigger, index, window)
         earlier = " --all shows its earlier runs." if _attempts(window, all_runs=True) else ""
-        message = f"{_title(trigger, index)} has no log. {why}{earlier}"
+        message = f"{times.title(trigger, index)} has no log. {why}{earlier}"
         if not follow or (window is None and index < trigger.first_index):
             raise Refusal(message)
         note(message)
@@ -81,14 +82,17 @@ def _attempts(window: Window | None, all_runs: bool, after: int = 0) -> list[Att
 
 def _tell(survey: Survey, trigger: Trigger, index: int) -> None:
     from windows import diagnosis
+    from windows.diagnosis.causes import impact_of
+    from windows.diagnosis.sentences import describe_impact
 
     window = _row(trigger, index)
-    say(f"{_title(trigger, index)}: {window.status if window else 'not open'}")
+    say(f"{times.title(trigger, index)}: {marked_status(survey, window) if window else 'not open'}")
     if why := diagnosis.why(survey, trigger, index, window):
         say(why)
+    stale = window if diagnosis.is_stale(survey, trigger, index) else None
     if ranges := [diagnosis.range_of(survey, dependency, index) for dependency in trigger.upstreams]:
         say()
-        table(["DEPENDS ON", "STATE", "MET", "WINDOWS", "NOTE"], [_range_row(each) for each in ranges])
+        table(["DEPENDS ON", "STATE", "MET", "WINDOWS", "NOTE"], [_range_row(survey, each, stale) for each in ranges])
     if causes := diagnosis.root_causes(survey, trigger, index):
         say()
         table(
@@ -98,16 +102,43 @@ def _tell(survey: Survey, trigger: Trigger, index: int) -> None:
                 for each in causes
             ],
         )
+    behind = impact_of(survey, trigger, index)
+    if behind:
+        say()
+        rows = [(each, behind[each.pk]) for each in survey.graph.upstream_first(behind)]
+        table(
+            ["BLOCKS", "COUNT", "WINDOWS"],
+            [[each.name, len(indexes), times.describe(each, indexes.bounds)] for each, indexes in rows],
+        )
+    elif window and window.status in ("failed", "cancelled"):
+        say(describe_impact(survey, behind))
+    if stale:
+        this = trigger.name, format_time(stale.start)
+        say()
+        note(f"`{command_line('rerun', *this)}` rebuilds it; `{command_line('accept', *this)}` keeps it as it is.")
 
 
-def _range_row(state: RangeState) -> list[object]:
-    upstream, notes = state.dependency.upstream, []
+def _range_row(survey: Survey, state: RangeState, stale: Window | None) -> list[object]:
+    upstream = state.dependency.upstream
+    notes = _why_stale(survey, state, stale) if stale else []
     if state.clipped:
         notes.append(f"time before {format_time(upstream.start_time)} is not waited for")
     if state.never:
         notes.append("reaches past the upstream's endTime")
     windows = times.describe(upstream, state.needs) if state.needs else ""
     return [upstream.name, state.state, f"{state.met:,}/{len(state.needs):,}", windows, "; ".join(notes)]
+
+
+def _why_stale(survey: Survey, state: RangeState, window: Window) -> list[str]:
+    from windows.diagnosis import stale_windows
+
+    upstream, needs = state.dependency.upstream, state.needs
+    inputs = upstream.windows.filter(index__gte=needs.start, index__lt=needs.stop)
+    sizes = {
+        "ran again since": inputs.filter(reruns__gt=0, started_at__gt=window.started_at).count(),
+        "stale": len(IndexSet([needs]) & stale_windows(survey).get(upstream.pk, IndexSet())),
+    }
+    return [f"{size:,} {what}" for what, size in sizes.items() if size]
 
 
 def _print_attempt(attempt: Attempt, follow: bool) -> None:
@@ -132,7 +163,3 @@ def _print_attempt(attempt: Attempt, follow: bool) -> None:
 
 def _row(trigger: Trigger, index: int) -> Window | None:
     return trigger.windows.filter(index=index).first()
-
-
-def _title(trigger: Trigger, index: int) -> str:
-    return f"{trigger.name} {times.describe(trigger, range(index, index + 1))}"

@@ -4,15 +4,21 @@ from datetime import datetime
 from itertools import islice
 from typing import Any
 
+from django.db.models import QuerySet
+
 from windows.diagnosis.causes import impact_of, root_causes
+from windows.diagnosis.forecast import Forecast, forecasts
 from windows.diagnosis.ranges import RangeState, range_of
 from windows.diagnosis.sentences import why
-from windows.diagnosis.stale import is_stale
+from windows.diagnosis.stale import is_stale, stale_windows
 from windows.diagnosis.survey import Survey
-from windows.models import Trigger, Window
+from windows.models import FINISHED, UNFINISHED, Event, Graph, Reason, Selection, Trigger, Window
+from windows.models.selection import NONE
+from windows.names import name_key
 from windows.timing import format_time
 
 MOST_ROOT_CAUSES = 1000
+MOST_RANGES = 100
 
 
 def window_json(survey: Survey, window: Window) -> dict[str, Any]:
@@ -23,6 +29,7 @@ def window_json(survey: Survey, window: Window) -> dict[str, Any]:
         "window_end": format_time(window.end),
         "status": window.status,
         "stale": is_stale(survey, trigger, window.index),
+        "waived": window.reason == Reason.WAIVED,
         "run_id": window.run_id,
         "attempts": window.attempts,
         "reason": window.reason or None,
@@ -56,19 +63,91 @@ def explain(survey: Survey, trigger: Trigger, index: int) -> dict[str, Any]:
         "dependencies": [_range_json(range_of(survey, edge, index)) for edge in trigger.upstreams],
         "root_causes": list(islice(each_cause, MOST_ROOT_CAUSES)),
         "root_cause_count": sum(len(cause.windows) for cause in causes),
-        "impact": [
-            {"trigger": each.name, "windows": len(behind[each.pk])} for each in survey.graph.upstream_first(behind)
-        ],
+        "impact": selection_json(survey.graph, behind),
     }
+
+
+def triggers_json(survey: Survey) -> list[dict[str, Any]]:
+    outlooks = forecasts(survey)
+    triggers = sorted(survey.graph.values(), key=lambda each: each.key)
+    return [_trigger_json(survey, trigger, outlooks.get(trigger.pk)) for trigger in triggers]
+
+
+def selection_json(graph: Graph, selection: Selection) -> list[dict[str, Any]]:
+    """An entry for each trigger, upstream first, with the first of its ranges."""
+    return [
+        {
+            "trigger": trigger.name,
+            "windows": len(indexes),
+            **_bounds(trigger, indexes.bounds),
+            "ranges": [_bounds(trigger, part) | {"windows": len(part)} for part in indexes.ranges[:MOST_RANGES]],
+        }
+        for trigger in graph.upstream_first(selection.keys() & graph.keys())
+        if (indexes := selection[trigger.pk])
+    ]
+
+
+def actions_of_people(graph: Graph, trigger_name: str | None = None) -> QuerySet[Event]:
+    """The audit log, newest first. A deleted trigger is found by the name that it had."""
+    events = Event.objects.exclude(actor="").order_by("-pk")
+    if trigger_name is None:
+        return events
+    orphans = events.filter(trigger=None, trigger_name__iexact=trigger_name)
+    if all(each.key != name_key(trigger_name) for each in graph.values()) and orphans.exists():
+        return orphans
+    return events.filter(trigger=graph.named(trigger_name).pk) | orphans
+
+
+def event_json(graph: Graph, event: Event) -> dict[str, Any]:
+    return {
+        "at": format_time(event.at),
+        "actor": event.actor,
+        "action": event.kind,
+        "trigger": event.trigger_name or None,
+        "windows": len(event.windows),
+        **_bounds(graph.get(event.trigger_id or 0), event.windows.bounds),
+        "batch": event.batch_id,
+        "detail": event.detail or None,
+    }
+
+
+def _trigger_json(survey: Survey, trigger: Trigger, forecast: Forecast | None) -> dict[str, Any]:
+    next_due = trigger.opens_at(trigger.next_index)
+    return {
+        "name": trigger.name,
+        "state": trigger.state,
+        "state_reason": trigger.state_reason,
+        "frequency": trigger.frequency,
+        "interval": trigger.interval,
+        "time_zone": trigger.time_zone or "UTC",
+        "pipeline": trigger.pipeline_name or None,
+        "depends_on": list(dict.fromkeys(edge.upstream.name for edge in trigger.upstreams)),
+        "next_due": next_due and format_time(next_due),
+        "windows": {
+            **{status.value: len(survey.having(trigger, status)) for status in FINISHED},
+            "unfinished": len(survey.having(trigger, *UNFINISHED)),
+        },
+        "stale": len(stale_windows(survey).get(trigger.pk, NONE)),
+        "backlog": len(forecast.backlog) if forecast else 0,
+        "forecast": forecast
+        and {
+            "outlook": forecast.outlook.value,
+            "clears_at": forecast.clears_at and format_time(forecast.clears_at),
+            "sentence": forecast.sentence(survey.now),
+        },
+    }
+
+
+def _bounds(trigger: Trigger | None, indexes: range) -> dict[str, Any]:
+    span = trigger.grid.span(indexes) if trigger and indexes else None
+    return {"from": span and format_time(span.start), "to": span and format_time(span.end)}
 
 
 def _range_json(state: RangeState) -> dict[str, Any]:
     upstream = state.dependency.upstream
-    span = upstream.grid.span(state.needs)
     return {
         "trigger": upstream.name,
-        "from": format_time(span.start) if state.needs else None,
-        "to": format_time(span.end) if state.needs else None,
+        **_bounds(upstream, state.needs),
         "windows": len(state.needs),
         "succeeded": state.met,
         "state": state.state,

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 
 from windows.diagnosis import Survey, walks
 from windows.diagnosis.causes import impact
 from windows.diagnosis.forecast import estimate
-from windows.models import Action, Selection, Status, Trigger
+from windows.diagnosis.reports import selection_json
+from windows.models import Action, Graph, Selection, Status, Trigger
 from windows.models.selection import without
 from windows.operations.plans import Plan
 from windows.timing import IndexSet
@@ -18,6 +20,29 @@ class Preview:
     released: Selection  # waiting behind what the plan waives
     estimate: timedelta | None
     warnings: list[str]
+
+    def to_json(self, plan: Plan, graph: Graph) -> dict[str, Any]:
+        """The plan and this preview of it, by names and times, for people and their scripts."""
+        waived = plan.windows if plan.action == Action.WAIVE else {}
+        opened = {pk: IndexSet.between(0, trigger.next_index) for pk, trigger in graph.items()}
+        selections = {
+            "selected": plan.windows,
+            "downstream": plan.downstream,
+            "brought_back": plan.revived,
+            "skipped": plan.skipped,
+            "unopened": without(waived, opened),
+            "held_up": self.held_up,
+            "released": self.released,
+        }
+        return {
+            "action": plan.action.value,
+            "windows": plan.size,
+            **{name: selection_json(graph, selection) for name, selection in selections.items()},
+            "cap": plan.cap,
+            "reason": plan.reason or None,
+            "estimate_seconds": None if self.estimate is None else round(self.estimate.total_seconds(), 1),
+            "warnings": self.warnings,
+        }
 
 
 def preview(plan: Plan, now: datetime) -> Preview:

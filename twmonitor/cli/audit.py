@@ -1,0 +1,34 @@
+from typing import Any
+
+import click
+
+from twmonitor.cli.terminal import connect, json_option, limit_option, note, print_list, table
+
+
+@click.command()
+@click.option("--trigger", "name", metavar="TRIGGER", help="Only this trigger, which may since have been deleted.")
+@limit_option(50, "How many of the newest entries to list.")
+@json_option
+def audit(name: str | None, limit: int, as_json: bool) -> None:
+    """List who did what, when and why, newest first."""
+    connect()
+    from windows.diagnosis.reports import actions_of_people, event_json
+    from windows.models import Graph
+
+    graph = Graph.load()
+    events = list(actions_of_people(graph, name)[: limit + 1])
+    items = [event_json(graph, event) for event in events[:limit]]
+    if as_json:
+        print_list(items)
+    elif items:
+        table(["WHEN", "WHO", "ACTION", "TRIGGER", "WINDOWS", "BATCH", "DETAIL"], [_row(item) for item in items])
+    else:
+        note("Nobody has done anything yet.")
+    if len(events) > limit:
+        note(f"Showing the newest {limit:,}. --limit gives more.")
+
+
+def _row(item: dict[str, Any]) -> list[object]:
+    windows = item["from"] if item["windows"] == 1 else f"{item['windows']:,} from {item['from']}"
+    cells = [item["trigger"], item["from"] and windows, item["batch"], item["detail"]]
+    return [item["at"], item["actor"], item["action"], *(str(cell or "") for cell in cells)]

@@ -1,0 +1,146 @@
+"""Following and cancelling bulk actions."""
+
+from __future__ import annotations
+
+import json
+import sys
+import time as clock
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+import click
+
+from twmonitor.cli import times
+from twmonitor.cli.lifecycle import note_if_idle
+from twmonitor.cli.plans import Manner, go_through, planned
+from twmonitor.cli.terminal import connect, fields, json_option, limit_option, note, print_list, say, table
+from windows.refusal import Refusal
+from windows.timing import format_time
+from windows.wording import counted, roughly
+
+if TYPE_CHECKING:
+    from windows.diagnosis.batches import Progress
+
+FOLLOW_SECONDS = 0.5
+
+id_argument = click.argument("batch_id", metavar="ID", type=int)
+
+
+@click.command()
+@limit_option(20, "How many of the newest to list, besides all that are running.")
+@json_option
+def batches(limit: int, as_json: bool) -> None:
+    """List bulk actions with their progress, newest first."""
+    connect()
+    from windows.diagnosis.batches import progress_of, running_batches
+    from windows.models import Batch
+
+    listed = {*running_batches(), *Batch.objects.order_by("-pk")[:limit]}
+    found = progress_of(sorted(listed, key=lambda each: -each.pk))
+    if as_json:
+        print_list(each.to_json() for each in found)
+    elif found:
+        table(["ID", "ACTION", "STATE", "DONE", "RUNS", "STARTED", "BY", "REASON"], [_row(each) for each in found])
+    else:
+        note("There are no batches.")
+
+
+@click.group()
+def batch() -> None:
+    """Show a batch, or cancel what it has not finished."""
+
+
+@batch.command()
+@id_argument
+@click.option("--follow", "-f", is_flag=True, help="Wait until it ends. Exit 0 only if all its runs succeeded.")
+@json_option
+def show(batch_id: int, follow: bool, as_json: bool) -> None:
+    """Show how far a batch has got."""
+    connect()
+    progress = _read(batch_id)
+    if follow and progress.left:
+        progress = _follow(progress)
+    if as_json:
+        click.echo(json.dumps(progress.to_json(), indent=2))
+    else:
+        _tell(progress)
+    if follow and (progress.batch.cancelled_by or progress.runs.total() > progress.runs["succeeded"]):
+        raise Refusal(f"Not every run of batch {batch_id} succeeded.")
+
+
+@batch.command()
+@id_argument
+@planned
+def cancel(batch_id: int, manner: Manner) -> None:
+    """Cancel what a rerun has not finished. A window whose new run had not started keeps its earlier result."""
+    connect()
+    from windows import operations
+
+    plan = operations.plan_batch_cancel(batch_id, datetime.now(UTC))
+    go_through(plan, manner, nothing=f"batch {batch_id} has already ended")
+
+
+def _read(batch_id: int) -> Progress:
+    from windows.diagnosis.batches import progress_of
+    from windows.models import Batch
+
+    for progress in progress_of(list(Batch.objects.filter(pk=batch_id))):
+        return progress
+    raise Refusal(f"There is no batch {batch_id}. `twmonitor batches` lists them.")
+
+
+def _follow(progress: Progress) -> Progress:
+    note_if_idle()
+    label = f"Following batch {progress.batch.pk}"
+    with click.progressbar(
+        length=progress.batch.size, label=label, show_pos=True, show_eta=False, width=20, file=sys.stderr
+    ) as bar:
+        while progress.left:
+            bar.update(progress.done - bar.pos)
+            clock.sleep(FOLLOW_SECONDS)
+            progress = _read(progress.batch.pk)
+        bar.update(progress.done - bar.pos)
+    return progress
+
+
+def _tell(progress: Progress) -> None:
+    from windows.diagnosis import Survey, why
+    from windows.diagnosis.batches import unfinished_in
+    from windows.diagnosis.forecast import estimate
+    from windows.models.selection import merged
+
+    stored = progress.batch
+    say(f"Batch {stored.pk}, a {stored.action} of {counted(stored.size, 'window')}: {progress.state}")
+    lines = [
+        ("Started", f"{format_time(stored.created_at)} by {stored.actor}"),
+        ("Reason", stored.reason),
+        ("Cap", f"{stored.cap:,} at a time" if stored.cap else ""),
+        ("Cancelled", stored.cancelled_by and f"by {stored.cancelled_by}"),
+        ("Done", _done(progress)),
+        ("Runs", _runs(progress)),
+    ]
+    runs, unreached = unfinished_in(stored)
+    if runs:
+        survey = Survey(datetime.now(UTC))
+        trigger = survey.graph.upstream_first(runs)[0]
+        index = runs[trigger.pk].bounds.start
+        sentence = why(survey, trigger, index, trigger.windows.filter(index=index).first())
+        lines.append(("Next", f"{times.title(trigger, index)}. {sentence}"))
+        if duration := estimate(survey, merged(runs, unreached), stored.cap):
+            lines.append(("Work left", f"about {roughly(duration)}"))
+    fields(lines)
+
+
+def _row(progress: Progress) -> list[object]:
+    stored = progress.batch
+    origin = [format_time(stored.created_at), stored.actor, stored.reason]
+    return [str(stored.pk), stored.action, progress.state, _done(progress), _runs(progress), *origin]
+
+
+def _done(progress: Progress) -> str:
+    size = progress.batch.size
+    return f"{progress.done:,}/{size:,}" + (f" ({100 * progress.done // size}%)" if progress.left and size else "")
+
+
+def _runs(progress: Progress) -> str:
+    return ", ".join(f"{size:,} {status}" for status, size in progress.runs.most_common() if size)

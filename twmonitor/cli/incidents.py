@@ -1,0 +1,150 @@
+"""Listing and handling incidents."""
+
+from __future__ import annotations
+
+import re
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+import click
+
+from twmonitor.cli import terminal, times
+from twmonitor.cli.terminal import actor, command_line, connect, fields, json_option, print_list, printable, say
+from windows.timing import Timespan, format_time, parse_time
+from windows.wording import roughly
+
+if TYPE_CHECKING:
+    from monitoring.incidents.reports import Report
+
+id_argument = click.argument("incident_id", metavar="ID", type=int)
+
+
+class Length(click.ParamType[Timespan]):
+    name = "length"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> Timespan:
+        short = re.fullmatch(r"(\d+[wd])?(\d+h)?(\d+m)?(\d+s)?", value.replace(" ", "").lower())
+        days, *clock = short.groups("") if short else [""]
+        try:
+            return Timespan.parse(f"P{days}T{''.join(clock)}".removesuffix("T") if short else value)
+        except ValueError:
+            self.fail(printable(f'"{value[:60]}" is not a length of time. Write it like 30m, 2h, 1d or 02:00:00.'))
+
+
+@click.command()
+@json_option
+def incidents(as_json: bool) -> None:
+    """List the open incidents: each root cause, what it blocks and how to repair it."""
+    connect()
+    from monitoring.incidents.keeping import reconcile
+    from monitoring.incidents.reports import open_incidents, reports
+    from windows.diagnosis import Survey
+
+    now = datetime.now(UTC)
+    reconcile(now)
+    found = reports(Survey(now), open_incidents())
+    if as_json:
+        print_list(report.to_json(now) for report in found)
+        return
+    for position, report in enumerate(found):
+        if position:
+            say()
+        _tell(report, now)
+    if not found:
+        terminal.note("No incident is open.")
+
+
+@click.group()
+def incident() -> None:
+    """Acknowledge, mute or leave a note on an incident."""
+
+
+@incident.command()
+@id_argument
+def ack(incident_id: int) -> None:
+    """Tell the others that you are on it."""
+    connect()
+    from monitoring.incidents import handling
+
+    handling.acknowledge(incident_id, actor(), datetime.now(UTC))
+    say(f"Acknowledged incident {incident_id}.")
+
+
+@incident.command()
+@id_argument
+@click.option("--for", "length", type=Length(), help="Such as 30m, 2h, 1d or 02:00:00.")
+@click.option("--until", type=times.TIME, help="In the trigger's time zone, unless it has an offset.")
+def mute(incident_id: int, length: Timespan | None, until: str | None) -> None:
+    """Send no alert about this cause for a time."""
+    if (length is None) == (until is None):
+        raise click.UsageError("Say how long, with one of --for 2h and --until TIME.")
+    connect()
+    from monitoring.incidents import handling
+    from monitoring.models import Incident
+
+    end = now = datetime.now(UTC)
+    if length:
+        end = length.after(now)
+    elif until:
+        found = Incident.objects.filter(pk=incident_id).first()
+        end = times.moment(found.trigger, until) if found and found.trigger else parse_time(until)
+    handling.mute(incident_id, end, actor(), now)
+    say(f"Muted incident {incident_id} until {format_time(end)}.")
+
+
+@incident.command()
+@id_argument
+def unmute(incident_id: int) -> None:
+    """Let its alerts through again."""
+    connect()
+    from monitoring.incidents import handling
+
+    handling.mute(incident_id, None, actor(), datetime.now(UTC))
+    say(f"Unmuted incident {incident_id}.")
+
+
+@incident.command()
+@id_argument
+@click.argument("words", metavar="TEXT", nargs=-1, required=True)
+def note(incident_id: int, words: tuple[str, ...]) -> None:
+    """Leave a note for whoever looks next."""
+    connect()
+    from monitoring.incidents import handling
+
+    handling.add_note(incident_id, " ".join(words), actor(), datetime.now(UTC))
+    say(f"Added the note to incident {incident_id}.")
+
+
+def _tell(report: Report, now: datetime) -> None:
+    stored = report.incident
+    click.secho(printable(f"Incident {stored.pk}: {report.title}"), bold=True)
+    muted = stored.muted_until if stored.is_muted(now) else None
+    fields(
+        [
+            ("Opened", f"{format_time(stored.opened_at)}, {roughly(now - stored.opened_at)} ago"),
+            ("Cause", report.cause),
+            ("Impact", report.impact_sentence),
+            ("Outlook", report.forecast),
+            ("Acked", stored.acknowledged_by and f"by {stored.acknowledged_by}"),
+            ("Muted", f"until {format_time(muted)} by {stored.muted_by}" if muted else ""),
+            *(("Note", f"{format_time(each.at)} {each.author}: {each.text}") for each in stored.notes.all()),
+            *_commands(report),
+        ]
+    )
+
+
+def _commands(report: Report) -> list[tuple[str, str]]:
+    """What to paste next."""
+    from windows.diagnosis import Cause
+
+    if not (report.trigger and report.causes):
+        return []
+    name, cause = report.trigger.name, report.causes[0]
+    start, end = map(format_time, report.trigger.grid.span(cause.windows.ranges[0]))
+    repair = {
+        Cause.FAILED: ["rerun", name, "--only", "failed"],
+        Cause.CANCELLED: ["rerun", name, start, "--to", end],
+        Cause.STOPPED: ["start", name],
+    }.get(cause.reason)
+    look = "logs" if report.window and report.window.attempts else "explain"
+    return [("Look", command_line(look, name, start)), ("Repair", command_line(*repair) if repair else "")]

@@ -1,0 +1,138 @@
+"""Showing a plan, asking, and carrying it out."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import wraps
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from twmonitor.cli.lifecycle import note_if_idle
+from twmonitor.cli.terminal import actor, confirm, dry_run_option, json_option, note, say, table, warn, yes_option
+from windows.refusal import Refusal
+from windows.wording import counted, roughly
+
+if TYPE_CHECKING:
+    from windows.operations import Plan
+
+RANGES_SHOWN = 5
+_DONE = {"rerun": "Gave a new run to", "cancel": "Cancelled", "waive": "Waived"}
+_SKIPPED = {"rerun": "unfinished", "cancel": "finished", "waive": "running or succeeded"}
+
+
+@dataclass(frozen=True)
+class Manner:
+    dry_run: bool
+    yes: bool
+    as_json: bool
+
+
+def planned(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options that say how to go about a plan. It receives them as `manner`."""
+
+    @dry_run_option
+    @yes_option
+    @json_option
+    @wraps(command)
+    def run(*arguments: Any, dry_run: bool, yes: bool, as_json: bool, **rest: Any) -> None:
+        command(*arguments, manner=Manner(dry_run, yes, as_json), **rest)
+
+    return run
+
+
+def go_through(plan: Plan, manner: Manner, *, nothing: str, ask: bool = True, may_be_empty: bool = False) -> None:
+    """`nothing` says why a plan would be empty, which is a refusal unless it `may_be_empty`."""
+    from windows import operations
+    from windows.models import Graph
+
+    shown = operations.preview(plan, datetime.now(UTC)).to_json(plan, Graph.load())
+    if manner.as_json and not (manner.yes or manner.dry_run) and ask:
+        raise click.UsageError("--json shows no plan to ask about. Add --dry-run or --yes.")
+    if not manner.as_json:
+        _show(shown)
+    batch = None
+    if not plan.size:
+        message = f"There is nothing to {plan.action}: {nothing}."
+        if not (may_be_empty or manner.dry_run):
+            raise Refusal(message)
+        (note if manner.as_json else say)(message)
+    elif manner.dry_run:
+        note("This was a dry run: nothing was done.")
+    else:
+        size = _total(shown["selected"]) if plan.action == "waive" else plan.size
+        confirm(f"{plan.action.capitalize()} {counted(size, 'window')}?", yes=manner.yes or not ask)
+        batch = operations.carry_out(plan, actor(), datetime.now(UTC))
+        operations.see_through(batch)
+        if not manner.as_json:
+            say(f"{_DONE[plan.action]} {counted(batch.size, 'window')}, as batch {batch.pk}.{_also(shown)}")
+        _follow_up(plan, batch.pk)
+    if manner.as_json:
+        click.echo(json.dumps(shown | {"batch": batch and batch.pk}, indent=2))
+
+
+def show_windows(parts: dict[str, list[dict[str, Any]]]) -> None:
+    """A table of selections, in their JSON form, by what is to happen to them."""
+    if rows := [row for label, entries in parts.items() for entry in entries for row in _rows(label, entry)]:
+        table(["PLAN", "TRIGGER", "COUNT", "WINDOWS"], rows)
+        say()
+
+
+def note_ending_jobs() -> None:
+    from windows.models import Status, Window
+
+    if ending := Window.objects.having(Status.RUNNING).filter(cancelling=True).count():
+        note(f"Ending {counted(ending, 'job')}. A window stays running until its job is gone.")
+
+
+def _show(plan: dict[str, Any]) -> None:
+    action = plan["action"]
+    show_windows(
+        {
+            action: plan["selected"],
+            "rerun (downstream)": plan["downstream"],
+            "bring back (timed out)": plan["brought_back"],
+            f"skip ({_SKIPPED[action]})": plan["skipped"],
+            "holds up" if action == "rerun" else "leaves blocked": plan["held_up"],
+            "unblocks": plan["released"],
+        }
+    )
+    if plan["unopened"]:
+        say(f"{counted(_total(plan['unopened']), 'window')} not opened yet will open as waived, and never run.")
+    if action == "rerun" and plan["windows"]:
+        seconds, cap = plan["estimate_seconds"], f", at most {plan['cap']:,} at a time" if plan["cap"] else ""
+        time = "There is no estimate" if seconds is None else f"It takes about {roughly(timedelta(seconds=seconds))}"
+        say(f"{time}{cap}, and it holds up {counted(_total(plan['held_up']), 'live window')}.")
+    for warning in plan["warnings"]:
+        warn(warning)
+
+
+def _rows(label: str, entry: dict[str, Any]) -> Iterator[list[object]]:
+    ranges = entry["ranges"][:RANGES_SHOWN]
+    lines = [f"{each['from']} to {each['to']}" for each in ranges]
+    if rest := entry["windows"] - sum(each["windows"] for each in ranges):
+        lines.append(f"and {rest:,} more, up to {entry['to']}")
+    yield [label, entry["trigger"], entry["windows"], lines[0]]
+    for line in lines[1:]:
+        yield [" ", " ", " ", line]
+
+
+def _also(plan: dict[str, Any]) -> str:
+    size = _total(plan["brought_back"])
+    return f" Brought back {counted(size, 'timed-out window')}." if size and plan["action"] == "waive" else ""
+
+
+def _follow_up(plan: Plan, batch_id: int) -> None:
+    if plan.action == "cancel":
+        note_ending_jobs()
+        return
+    if plan.action == "rerun":
+        note(f"`twmonitor batch show {batch_id} --follow` follows it.")
+    note_if_idle()
+
+
+def _total(entries: list[dict[str, Any]]) -> int:
+    return sum(entry["windows"] for entry in entries)
