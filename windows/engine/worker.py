@@ -1,6 +1,7 @@
 """A worker: slots that pull runs from the database, and the beat that keeps their lease."""
 
 import logging
+import resource
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -41,6 +42,7 @@ class _Slot:
 class Puller:
     def __init__(self, slots: int, lease: timedelta, environment: Mapping[str, str]) -> None:
         self._size, self._lease = slots, lease
+        _allow_open_files(256 + 6 * slots)
         self._period = min(lease.total_seconds() / 5, 1.0)
         # A frozen process may hold SQLite's one write lock, and must lose it before the others lose their leases.
         frozen_after = lease.total_seconds() / 2 if connection.vendor == "sqlite" else inf
@@ -193,3 +195,10 @@ class Puller:
             self._claimant.worker_id = take_lease(self._size, self._lease)
         self._spawner.renew(self._claimant.worker_id, deadline)
         self._leased_until = deadline
+
+
+def _allow_open_files(count: int) -> None:
+    """The usual soft limit, 1,024 or even 256, runs out at a few hundred jobs."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < count:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (count if hard < 0 else min(count, hard), hard))
