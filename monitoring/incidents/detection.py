@@ -5,15 +5,19 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from django.conf import settings
+from django.db.models import Max
+from django.db.models.functions import Now
 
 from monitoring.models import Incident, Kind
 from windows.diagnosis import Cause, RootCause, Survey
 from windows.diagnosis.causes import classify, impact, root_causes_of
-from windows.diagnosis.forecast import Forecast, Outlook, forecasts
+from windows.diagnosis.forecast import SAMPLES, Forecast, Outlook, forecasts
 from windows.diagnosis.lateness import late_windows
-from windows.models import HOLDING_SLOT, Selection, State, Status, Trigger, Window
+from windows.models import HOLDING_SLOT, Selection, State, Status, Trigger, Window, Worker
 from windows.models.selection import NONE, merged, without
 from windows.timing import IndexSet
+
+_SHORTEST_LATE_AFTER = timedelta(minutes=15)
 
 
 class Trouble(NamedTuple):
@@ -26,7 +30,7 @@ class Trouble(NamedTuple):
         return f"{self.kind}:{self.trigger.pk if self.trigger else ''}"
 
 
-def detect(survey: Survey, current: Mapping[str, Incident], workers_returned_at: datetime | None) -> list[Trouble]:
+def detect(survey: Survey, current: Mapping[str, Incident]) -> list[Trouble]:
     """`current` holds the open incidents by key. One stays open until its windows are right, not just under way."""
     survey.cover(survey.graph)
     failures = list(_failures(survey, current))
@@ -41,7 +45,7 @@ def detect(survey: Survey, current: Mapping[str, Incident], workers_returned_at:
         if causes or trigger.state == State.DISABLED:
             trouble = Trouble(Kind.LATE, trigger, IndexSet.union(cause.windows for cause in causes))
             forecast = outlooks.get(trigger.pk)
-            if trouble.key in current or _needs_a_person(survey, trigger, causes, forecast, workers_returned_at):
+            if trouble.key in current or _needs_a_person(survey, trigger, causes, forecast):
                 late.append(trouble)
     return failures + outages + late
 
@@ -59,11 +63,19 @@ def _failures(survey: Survey, current: Mapping[str, Incident]) -> Iterator[Troub
 
 def _outages(survey: Survey, current: Mapping[str, Incident]) -> Iterator[Trouble]:
     trouble = Trouble(Kind.NO_WORKER)
-    # Long enough for a worker to be restarted without paging anyone.
-    patience = timedelta(seconds=min(settings.LEASE_SECONDS, 60) / 2)
-    starved = Window.objects.having(Status.QUEUED).filter(since__lte=survey.now - patience)
-    if not survey.workers and (trouble.key in current or starved.exists()):
+    if not survey.workers and (trouble.key in current or _is_starved(survey.now)):
         yield trouble
+
+
+def _is_starved(now: datetime) -> bool:
+    # Long enough for a worker to be restarted without paging anyone, however old the queue is.
+    patience = timedelta(seconds=min(settings.LEASE_SECONDS, 60) / 2)
+    queued = Window.objects.having(Status.QUEUED)
+    recent = Worker.objects.filter(seen_at__gt=Now() - patience)
+    if recent.filter(stopping=True, ended=False).exists():
+        # It is finishing its jobs, which may take hours.
+        return queued.filter(urgent=True, since__lte=now - _SHORTEST_LATE_AFTER).exists()
+    return not recent.exists() and queued.filter(since__lte=now - patience).exists()
 
 
 def _roots_of_lateness(survey: Survey, failed: Selection) -> dict[int, list[RootCause]]:
@@ -82,33 +94,47 @@ def _roots_of_lateness(survey: Survey, failed: Selection) -> dict[int, list[Root
     return roots
 
 
-def _needs_a_person(
-    survey: Survey,
-    trigger: Trigger,
-    causes: list[RootCause],
-    forecast: Forecast | None,
-    workers_returned_at: datetime | None,
-) -> bool:
+def _needs_a_person(survey: Survey, trigger: Trigger, causes: list[RootCause], forecast: Forecast | None) -> bool:
     if trigger.state == State.DISABLED or any(not cause.reason.clears_itself for cause in causes):
         return True
     if forecast is None:
         return False  # there is no worker, which is an incident of its own
     windows = IndexSet.union(cause.windows for cause in causes)
-    return forecast.outlook == Outlook.LOSING_GROUND or _is_overdue(survey, trigger, windows, workers_returned_at)
+    return forecast.outlook == Outlook.LOSING_GROUND or _is_overdue(survey, trigger, windows)
 
 
-def _is_overdue(survey: Survey, trigger: Trigger, late: IndexSet, workers_returned_at: datetime | None) -> bool:
-    """Whether a live window is slow in its own right, as opposed to one of a backlog that is catching up."""
+def _is_overdue(survey: Survey, trigger: Trigger, late: IndexSet) -> bool:
+    """Whether a late window is slow in its own right, as opposed to one of a backlog that is catching up."""
     rows = Window.objects.filter(trigger=trigger.pk)
     under_way = list(rows.having(*HOLDING_SLOT, Status.RETRYING))
     if all(window.lane for window in under_way):
         # A bulk rerun has every slot. The next in line may be a live window that it is starving.
         under_way += rows.filter(status=Status.READY, lane=0).order_by("index")[:1]
-    allowed = trigger.late_after or timedelta(minutes=15)
+    built = survey.built(trigger)
+    recent = rows.at(trigger, (built & IndexSet.between(0, late.bounds.start) or built).tail(SAMPLES))
+    longest = max((each.duration for each in recent if each.duration), default=None)
+    # Waiting for a worker is no fault while the windows ahead are getting their turns.
+    turns = [each.started_at for each in recent + under_way if each.started_at and not each.lane]
+    allowed = trigger.late_after or _SHORTEST_LATE_AFTER
     for window in under_way:
-        if window.urgent and window.index in late:
+        if window.index not in late:
+            continue
+        began = window.started_at or max([window.since, *turns])
+        if window.urgent:
             # One that was already late when it was released, or rerun, first gets a fair time to run.
-            began = max(window.started_at or window.since, workers_returned_at or window.created_at)
-            if survey.now - began >= (allowed if window.reruns else allowed / 2):
-                return True
+            limit = allowed if window.reruns or began >= trigger.due_at(window.index) + allowed else allowed / 2
+        elif window.status == Status.RUNNING and longest is not None:
+            began, limit = window.since, max(allowed, 3 * longest)
+        else:
+            continue
+        if survey.now - began >= limit and survey.now - _workers_returned_at(survey.now, began) >= limit:
+            return True
     return False
+
+
+def _workers_returned_at(now: datetime, default: datetime) -> datetime:
+    outages = Incident.objects.filter(key=Trouble(Kind.NO_WORKER).key)
+    if outages.filter(closed_at=None).exists():
+        return now  # this very look closes it
+    returned_at: datetime | None = outages.aggregate(at=Max("closed_at"))["at"]
+    return returned_at or default

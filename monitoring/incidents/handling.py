@@ -22,7 +22,7 @@ def acknowledge(incident_id: int, actor: str, now: datetime) -> None:
 
 
 def mute(incident_id: int, until: datetime | None, actor: str, now: datetime) -> None:
-    """Send no alert about this cause before `until`. None lifts the mute."""
+    """Raise no alert about this cause before `until`. None lifts the mute."""
     if until and not now < until <= now + LONGEST_MUTE:
         raise Refusal(f"A mute must end in the future, and within {LONGEST_MUTE.days} days.")
     detail = f"Until {format_time(until)}." if until else "Lifted."

@@ -1,40 +1,58 @@
-"""Bringing the stored incidents into line with the windows."""
+"""Bringing the stored incidents, and the alerts about them, into line with the windows."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from django.db.models import Max
 
+from monitoring.alerts import outbox
+from monitoring.alerts.destinations import Destination
 from monitoring.incidents.detection import Trouble, detect
-from monitoring.models import Incident, Kind
+from monitoring.incidents.endings import outcomes, successor
+from monitoring.incidents.reports import reports
+from monitoring.models import Incident
 from windows.diagnosis import Survey
 from windows.engine.advisory import Topic, exclusive
 from windows.engine.locks import writing
 
 
-def reconcile(now: datetime) -> None:
-    """Incidents follow from state alone, so a crash between a failure and this loses nothing."""
+def reconcile(now: datetime, destinations: Sequence[Destination] = ()) -> bool:
+    """Whether an incident opened or closed. They follow from state alone, so a crash before this loses nothing."""
     seen = _history()
     current = {incident.key: incident for incident in Incident.objects.filter(closed_at=None)}
-    returned_at = Incident.objects.filter(key=Trouble(Kind.NO_WORKER).key).aggregate(at=Max("closed_at"))["at"]
     survey = Survey(now)
-    troubles = {trouble.key: trouble for trouble in detect(survey, current, returned_at)}
-    new = [trouble for key, trouble in troubles.items() if key not in current]
+    troubles = {trouble.key: trouble for trouble in detect(survey, current)}
     gone = [incident for key, incident in current.items() if key not in troubles]
     moved = [each for key, each in current.items() if key in troubles and troubles[key].windows != each.windows]
-    if not (new or gone or moved):
-        return
+    standing = {key: current.get(key) or _draft(trouble, now) for key, trouble in troubles.items()}
+    new = [incident for key, incident in standing.items() if key not in current]
+    untold = outbox.untold([*standing.values()], destinations, now)
+    if not (new or gone or moved or untold):
+        return False
+    for incident in moved:
+        incident.indexes = troubles[incident.key].windows.to_json()
+    # The words are found first: walking the graph would hold up every writer.
+    news = reports(survey, [standing[key] for key in untold])
+    successors = {incident.pk: successor(survey, incident, [*standing.values()]) for incident in gone}
+    endings = outcomes(survey, [incident for incident in gone if successors[incident.pk] is None])
     with writing():
         exclusive(Topic.INCIDENTS)
         if _history() != seen:
-            return  # another scheduler got there first, perhaps with a later reading
-        for incident in moved:
-            incident.indexes = troubles[incident.key].windows.to_json()
-            incident.save(update_fields=["indexes"])
+            return False  # another scheduler got there first, perhaps with a later reading
+        Incident.objects.bulk_update(moved, ["indexes"])
+        for incident in new:
+            incident.save()
         for incident in gone:
-            incident.closed_at = now
-            incident.save(update_fields=["closed_at"])
-        for trouble in new:
-            _open(trouble, now)
+            incident.closed_at, incident.successor = now, successors[incident.pk]
+            incident.save(update_fields=["closed_at", "successor"])
+            outbox.withdraw_muted(incident, now)
+            if incident.successor:
+                Incident.objects.filter(successor=incident).update(successor=incident.successor)
+            else:
+                outbox.announce_clearing(incident, endings[incident.pk], now)
+        for report in news:
+            outbox.announce(report, untold[report.incident.key], now)
+    return bool(new or gone)
 
 
 def _history() -> tuple[int | None, int]:
@@ -42,11 +60,11 @@ def _history() -> tuple[int | None, int]:
     return Incident.objects.aggregate(last=Max("pk"))["last"], Incident.objects.filter(closed_at=None).count()
 
 
-def _open(trouble: Trouble, now: datetime) -> Incident:
+def _draft(trouble: Trouble, now: datetime) -> Incident:
     # A mute is for a cause and a time, so it covers a cause that clears and comes back.
     last = Incident.objects.filter(key=trouble.key).order_by("-pk").first()
     muted = last if last and last.is_muted(now) else Incident()
-    return Incident.objects.create(
+    return Incident(
         kind=trouble.kind,
         key=trouble.key,
         trigger_id=trouble.trigger.pk if trouble.trigger else None,

@@ -1,4 +1,5 @@
+from monitoring.models.alert import Alert, News
 from monitoring.models.incident import Incident, Kind, Note
 from monitoring.models.user import Role, SignInLink, User
 
-__all__ = ["Incident", "Kind", "Note", "Role", "SignInLink", "User"]
+__all__ = ["Alert", "Incident", "Kind", "News", "Note", "Role", "SignInLink", "User"]

@@ -23,6 +23,9 @@ class Incident(models.Model):
     indexes = models.JSONField(default=list, help_text="The trigger's windows at the root of it, as index ranges.")
     opened_at = models.DateTimeField()
     closed_at = models.DateTimeField(null=True, db_index=True)
+    successor = models.ForeignKey(
+        "self", models.SET_NULL, null=True, related_name="+", help_text="The incident that it turned into, in the end."
+    )
     acknowledged_by = models.TextField(default="")
     muted_by = models.TextField(default="")
     muted_until = models.DateTimeField(null=True)

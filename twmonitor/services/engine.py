@@ -23,6 +23,7 @@ class Engine:
     def __init__(self, *, scheduler: bool, slots: int) -> None:
         """With no slots, there is no worker."""
         _set_up_logging()
+        self._watch = Watch() if scheduler else None  # first: it refuses wrong settings
         lease = timedelta(seconds=settings.LEASE_SECONDS)
         self.ticker = Ticker(lease) if scheduler else None
         self.puller = Puller(slots, lease, environment.for_jobs()) if slots else None
@@ -30,7 +31,6 @@ class Engine:
         self._ticked_at = -celery.TICK_SECONDS
         self._trouble = Trouble("The scheduler")
         handlers: dict[str, Callable[[], None]] = {"tick": self._tick} if scheduler else {}
-        self._watch = Watch() if scheduler else None
         celery.listen(handlers | ({"wake": self.puller.wake} if self.puller else {}))
 
     def close(self) -> None:
@@ -51,6 +51,8 @@ class Engine:
                 return
             with self._trouble.survived():
                 self.ticker.tick(timezone.now())
+                if self._watch:
+                    self._watch.ticked()
             with self._trouble.survived(), suppress(OperationalError):
                 if has_queued_runs():
                     celery.wake_workers()

@@ -1,32 +1,121 @@
-"""Keeping incidents current, on a thread of the scheduler's, so that it never delays a tick."""
+"""Incidents, alerts and the heartbeat. Each has a thread of the scheduler's, so that none delays a tick or another."""
 
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from threading import Event, Thread
-from time import monotonic
+from time import monotonic, sleep
+from urllib.parse import urlsplit
 
+from django.conf import settings
 from django.utils import timezone
 
+from monitoring.alerts.delivery import deliver
+from monitoring.alerts.destinations import Destination, Undelivered, read_destinations
 from monitoring.incidents.keeping import reconcile
+from twmonitor import environment
+from twmonitor.cli.links import _ADDRESS_FILE
 from windows.engine.connections import Trouble, release_connection
+from windows.refusal import Refusal
+
+log = logging.getLogger(__name__)
+
+FAREWELL_SECONDS = 10
+HEARTBEAT_SECONDS = 30
 
 
 class Watch:
     def __init__(self) -> None:
-        self._closing = Event()
-        self._trouble = Trouble("The incident watch")
-        self._thread = Thread(target=self._run, name="watch", daemon=True)
-        self._thread.start()
+        self._destinations = read_destinations(environment.text("ALERT_URLS"))
+        heartbeat_url = _heartbeat_url()
+        self._closing, self._has_looked_last, self._ticked = Event(), Event(), Event()
+        self._keeper = _thread("incidents", self._keep_incidents)
+        self._couriers = {each.name: _thread(each.name, partial(self._carry, each)) for each in self._destinations}
+        if heartbeat_url:
+            _thread("heartbeat", partial(self._beat, heartbeat_url))
+
+    def ticked(self) -> None:
+        self._ticked.set()
 
     def close(self) -> None:
-        """Takes a last look first, so that a drain leaves incidents current."""
+        """Takes a last look and sends what it can, so that a drain leaves incidents current and people told."""
         self._closing.set()
-        self._thread.join()
+        self._keeper.join()
+        self._has_looked_last.set()
+        deadline = monotonic() + FAREWELL_SECONDS
+        for name, courier in self._couriers.items():
+            courier.join(max(deadline - monotonic(), 0))
+            if courier.is_alive():
+                log.warning("Alerts to %s are still undelivered. The next scheduler sends them.", name)
 
-    def _run(self) -> None:
-        pause, is_last = 1.0, False
+    def _keep_incidents(self) -> None:
+        trouble, pause, is_last = Trouble("The incident watch"), 1.0, False
         while not is_last:
-            is_last, began = self._closing.wait(pause), monotonic()
-            with self._trouble.survived():
-                reconcile(timezone.now())
+            is_last, began, has_changed = self._closing.wait(pause), monotonic(), False
+            with trouble.survived():
+                has_changed = reconcile(timezone.now(), self._destinations)
             release_connection()
-            # About every second, but never more than a twentieth of the time.
-            pause = min(max(20 * (monotonic() - began), 1), 10)
+            # At most a twentieth of the time, except while a message is gathering incidents.
+            pause = 1 if has_changed else min(max(20 * (monotonic() - began), 1), 10)
+
+    def _carry(self, destination: Destination) -> None:
+        trouble, is_failing, last_tries = Trouble(f"Delivery to {destination.name}"), False, 3
+        while last_tries:
+            is_last = self._has_looked_last.wait(0.5)
+            with trouble.survived():
+                try:
+                    while deliver(destination, console_address(), timezone.now(), hurry=is_last):
+                        is_failing = False
+                    if is_last:
+                        return
+                except Undelivered as error:
+                    if not is_failing:
+                        log.warning("An alert to %s failed, and will be tried again. %s", destination.name, error)
+                    is_failing = True
+                finally:
+                    release_connection()
+            if is_last:
+                last_tries -= 1
+                sleep(0.5)
+        log.warning("Alerts to %s are still undelivered. The next scheduler sends them.", destination.name)
+
+    def _beat(self, url: str) -> None:
+        import requests
+
+        logging.getLogger("urllib3").propagate = False  # it quotes URLs
+        is_failing = False
+        while not self._closing.is_set():
+            self._ticked.clear()  # only a tick from now on shows that the scheduler is alive now
+            if not self._ticked.wait(1):
+                continue
+            try:
+                with requests.get(url, timeout=10, stream=True) as response:
+                    response.raise_for_status()
+                is_failing = False
+            except requests.RequestException as error:
+                if not is_failing:
+                    log.warning("The heartbeat failed, and will be tried again: %s.", type(error).__name__)
+                is_failing = True
+            self._closing.wait(HEARTBEAT_SECONDS)
+
+
+def console_address() -> str:
+    remembered = environment.home() / _ADDRESS_FILE
+    return remembered.read_text() if remembered.exists() and not environment.text("BASE_URL") else settings.BASE_URL
+
+
+def _heartbeat_url() -> str:
+    if not (url := environment.text("HEARTBEAT_URL")):
+        return ""
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and len(url.split()) == 1:
+            return url
+    raise Refusal('TWMONITOR_HEARTBEAT_URL: write one address, like "https://monitor.example.com/ping/KEY".')
+
+
+def _thread(name: str, run: Callable[[], None]) -> Thread:
+    thread = Thread(target=run, name=name, daemon=True)
+    thread.start()
+    return thread

@@ -1,0 +1,1 @@
+"""Alerts: an outbox that is written with each incident, and its delivery through Apprise."""

@@ -1,0 +1,113 @@
+"""Taking one destination's alerts out of the outbox. A crash may repeat a message, and never loses one."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime, timedelta
+from threading import Event, Thread
+
+from django.db import Error, connection
+from django.db.models import F, Q, QuerySet
+from django.db.models.functions import Now
+
+from monitoring.alerts.destinations import Destination, Undelivered
+from monitoring.alerts.messages import compose
+from monitoring.alerts.outbox import undelivered
+from monitoring.models import Alert, News
+from windows.engine.advisory import Topic, exclusive
+from windows.engine.connections import release_connection
+from windows.engine.locks import writing
+
+QUIET = timedelta(seconds=3)  # a message leaves once nothing has joined it for this long,
+LONGEST_GATHERING = timedelta(seconds=20)  # or once its first alert is this old
+LONGEST_BACK_OFF = 60
+CLAIM = timedelta(seconds=15)
+
+
+def deliver(destination: Destination, console: str, now: datetime, *, hurry: bool = False) -> bool:
+    """Send the next message, and say whether there was one. With `hurry`, neither gather nor back off."""
+    if not _next(destination, now, hurry):
+        return False
+    with writing():
+        exclusive(Topic.INCIDENTS)
+        if not (alerts := _next(destination, now, hurry)):
+            return False
+        rows = Alert.objects.filter(pk__in=[each.pk for each in alerts])
+        page = _page(alerts[0])
+        if alerts[0].news == News.CLEARED and not _wants_clearing(destination, page):
+            rows.delete()
+            return True
+        rows.update(claimed_until=Now() + CLAIM, page=page)
+    release_connection()
+    try:
+        with _claim_renewed(rows):
+            destination.send(compose(alerts, console, page))
+    except Undelivered as error:
+        retry_at = now + timedelta(seconds=min(2 << min(alerts[0].failures, 10), LONGEST_BACK_OFF))
+        with writing():
+            rows.update(claimed_until=None, failures=F("failures") + 1, error=str(error), retry_at=retry_at)
+        raise
+    with writing():
+        rows.update(claimed_until=None, sent_at=now)
+    return True
+
+
+def _next(destination: Destination, now: datetime, hurry: bool) -> list[Alert]:
+    unsent = undelivered().filter(destination=destination.name)
+    waiting = [each for each in unsent if not each.is_held(now)]
+    if not waiting or unsent.filter(claimed_until__gt=Now()).exists():
+        return []
+    first = waiting[0]
+    if not hurry and first.retry_at and now < first.retry_at:
+        return []
+    # An alert may pass others to join the first one's message, but never one about the same trigger.
+    alerts, passed = [], set()
+    for alert in waiting:
+        if alert.news == first.news and alert.incident.subject not in passed:
+            alerts.append(alert)
+        else:
+            passed.add(alert.incident.subject)
+    if not hurry and now < min(alerts[-1].created_at + QUIET, first.created_at + LONGEST_GATHERING):
+        return []
+    if first.news == News.CLEARED and destination.resolves:
+        together = set(_openings(destination.name, _page(first)).values_list("incident", flat=True))
+        return [each for each in alerts if each.incident_id in together or each is first]
+    return alerts
+
+
+def _page(alert: Alert) -> str:
+    """A retry keeps its key, so a paging service drops the repeat of a message that did arrive."""
+    if alert.news == News.CLEARED:
+        return Alert.objects.get(incident=alert.incident_id, destination=alert.destination, news=News.OPENED).page
+    return alert.page or f"twmonitor-{alert.incident_id}-{alert.incident.opened_at.timestamp():.0f}"
+
+
+def _openings(destination: str, page: str) -> QuerySet[Alert]:
+    return Alert.objects.filter(destination=destination, page=page, news=News.OPENED)
+
+
+def _wants_clearing(destination: Destination, page: str) -> bool:
+    """One page can stand for many incidents, and is resolved with the last of them."""
+    if not destination.resolves:
+        return destination.takes_clearings
+    lives_on = Q(incident__successor__isnull=False, incident__successor__closed_at=None)
+    return not _openings(destination.name, page).filter(Q(incident__closed_at=None) | lives_on).exists()
+
+
+@contextmanager
+def _claim_renewed(rows: QuerySet[Alert]) -> Iterator[None]:
+    """A claim is short, so that a crash delays little. A slow endpoint must not outlast it."""
+    done = Event()
+
+    def renew() -> None:
+        while not done.wait(CLAIM.total_seconds() / 5):
+            with suppress(Error), writing():
+                rows.update(claimed_until=Now() + CLAIM)
+            connection.close()
+
+    thread = Thread(target=renew, name="alert-claim", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()

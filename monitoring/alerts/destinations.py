@@ -1,0 +1,118 @@
+"""The places that alerts go to. Apprise is imported only when there is one."""
+
+import logging
+import re
+from dataclasses import dataclass, field
+from hashlib import pbkdf2_hmac
+from threading import local
+from typing import TYPE_CHECKING
+
+from monitoring.alerts.messages import Message
+from monitoring.models import News
+from windows.refusal import Refusal
+
+if TYPE_CHECKING:
+    from apprise import NotifyBase
+
+# Apprise's paging plugins, and the attribute of each that says which page an event is about. Left to itself, the
+# PagerDuty plugin sends every message as a new page, good news included.
+_PAGE_KEYS = {
+    "amonit": "alias",
+    "firehydrant": "dedup",
+    "goalert": "dedup",
+    "ilert": "dedup",
+    "incidentio": "dedup",
+    "opsimate": "dedup",
+    "pagerduty": "dedup",
+    "pagertree": "thirdparty",
+    "signl4": "external_id",
+    "splunk": "entity_id",
+    "squadcast": "dedup",
+    "teampager": "dedup",
+}
+# These page on every message, or (Opsgenie, Jira) close only by a request id that a restart forgets.
+_CANNOT_RESOLVE = {"betterstack", "jira", "lfgalarm", "opsgenie", "spike", "xmatters"}
+# Apprise escapes a body for Markdown, but not a title. An underscore inside a word is no markup.
+_MARKDOWN = re.compile(r"[\[\]`~*|]|(?<![^\W_])_|_(?![^\W_])")
+
+
+class Undelivered(Exception):
+    """Its text is safe to store and to show."""
+
+
+@dataclass(frozen=True)
+class Destination:
+    name: str
+    service: str
+    url: str = field(repr=False)
+
+    @property
+    def resolves(self) -> bool:
+        return self.service in _PAGE_KEYS
+
+    @property
+    def takes_clearings(self) -> bool:
+        return self.service not in _CANNOT_RESOLVE
+
+    def send(self, message: Message) -> None:
+        from apprise import NotifyFormat, NotifyType
+
+        plugin, title = _plugin(self.url), message.title
+        if plugin is None:
+            raise Undelivered("Apprise can no longer load its URL.")
+        if self.resolves:
+            vars(plugin).update({_PAGE_KEYS[self.service]: message.page, "action": "map"})
+        if plugin.title_maxlen > 0 and plugin.resolve_format(NotifyFormat.TEXT) == NotifyFormat.MARKDOWN:
+            title = _MARKDOWN.sub(r"\\\g<0>", title)
+        # Where a service has no title, Apprise puts it in the body.
+        room = plugin.body_maxlen - (0 if plugin.title_maxlen > 0 else len(title) + 2)
+        kind = NotifyType.SUCCESS if message.news == News.CLEARED else NotifyType.FAILURE
+        _heard.status = None
+        try:
+            is_sent = plugin.notify(body=message.body(room), title=title, notify_type=kind, body_format="text")
+        except Exception as error:  # its text may quote the URL
+            raise Undelivered(f"Apprise raised {type(error).__name__}.") from None
+        if not is_sent:
+            status = _heard.status
+            raise Undelivered(f"It answered HTTP {status}." if status else "It did not answer, or refused the message.")
+
+
+def read_destinations(urls: str) -> list[Destination]:
+    found = {}
+    for position, url in enumerate(urls.split(), 1):
+        if (plugin := _plugin(url)) is None:
+            raise Refusal(
+                f"TWMONITOR_ALERT_URLS: Apprise cannot use URL number {position}. "
+                "Separate URLs with spaces, and write each like slack://TOKEN_A/TOKEN_B/TOKEN_C or jsons://HOST/PATH."
+            )
+        service = type(plugin).__module__.split(".")[2].removeprefix("custom_")
+        # The same on every machine. Slow and short, so that it is no help in guessing a password in the URL.
+        name = f"{service}-{pbkdf2_hmac('sha256', url.encode(), b'twmonitor', 50_000, 4).hex()}"
+        found[name] = Destination(name, service, url)
+    return list(found.values())
+
+
+def _plugin(url: str) -> "NotifyBase | None":
+    from apprise import Apprise, AppriseAsset
+
+    # Both quote URLs in what they log.
+    for logger in map(logging.getLogger, ("apprise", "urllib3")):
+        logger.propagate = False
+        logger.addHandler(_listener)
+    asset = AppriseAsset(app_id="twmonitor", app_desc="twmonitor", image_url_mask="", image_url_logo="")
+    try:
+        return Apprise.instantiate(url, asset)
+    except ValueError:
+        return None
+
+
+class _StatusListener(logging.Handler):
+    """Apprise says why a send failed only in its log. Only the HTTP status is kept."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if match := re.search(r"error=(\d{3})\b", record.getMessage()):
+            _heard.status = match[1]
+
+
+_heard = local()
+_listener = _StatusListener()

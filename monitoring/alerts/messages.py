@@ -1,0 +1,50 @@
+"""Putting alerts together as one message that any service will show as plain text."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from monitoring.models import Alert, News
+from windows.wording import counted
+
+LONGEST = 2000
+_LONGEST_TITLE = 120
+_LISTED = 10
+# Chat services obey <...> and @name even in plain text. After a zero-width space, the name is no mention.
+_HARMLESS = str.maketrans({"<": "‹", ">": "›", "@": "@\u200b"})
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+class Message(NamedTuple):
+    news: News
+    title: str
+    lines: list[str]
+    link: str
+    page: str  # a paging service resolves the page that it opened under the same key
+
+    def body(self, room: int) -> str:
+        """However little room there is, the link survives."""
+        text = _cut("\n".join(self.lines), min(room, LONGEST) - len(self.link) - 1)
+        return f"{text}\n{self.link}".strip()
+
+
+def compose(alerts: Sequence[Alert], console: str, page: str) -> Message:
+    first = alerts[0]
+    if len(alerts) == 1:
+        title, lines, link = first.title, first.text.split("\n"), f"{console}/incidents/{first.incident_id}/"
+    else:
+        title, link = f"{counted(len(alerts), 'incident')}: {first.title}, and {len(alerts) - 1:,} more", f"{console}/"
+        room = (LONGEST - 400) // min(len(alerts), _LISTED)
+        lines = [_cut(f"{each.title}: {each.text}", room) for each in alerts[:_LISTED]]
+        if others := alerts[_LISTED:]:
+            lines.append(f"And {len(others):,} more.")
+    title = f"Cleared: {title}" if first.news == News.CLEARED else title
+    return Message(News(first.news), _cut(_plain(title), _LONGEST_TITLE), [*map(_plain, lines)], link, page)
+
+
+def _plain(line: str) -> str:
+    return _CONTROL.sub(" ", line).translate(_HARMLESS)
+
+
+def _cut(text: str, room: int) -> str:
+    return text if len(text) <= room else f"{text[: max(room - 1, 0)]}…"

@@ -1,0 +1,55 @@
+"""How an incident ended: it cleared, or it only turned into another."""
+
+from monitoring.models import Incident, Kind
+from windows.diagnosis import Survey
+from windows.diagnosis.causes import impact
+from windows.diagnosis.forecast import Forecast, Outlook, forecasts
+from windows.models import Selection
+from windows.models.selection import merged, without
+from windows.wording import counted
+
+
+def successor(survey: Survey, gone: Incident, standing: list[Incident]) -> Incident | None:
+    """The open incident that is about the same trigger, or that now explains the same windows."""
+    if gone.trigger_id not in survey.graph:
+        return None
+    same = next((each for each in standing if each.trigger_id == gone.trigger_id), None)
+    if same or not (left := _held_up(survey, gone)):
+        return same
+    return next((each for each in standing if without(left, _held_up(survey, each)) != left), None)
+
+
+def outcomes(survey: Survey, cleared: list[Incident]) -> dict[int, str]:
+    """For each incident's id, two lines: what has changed, and what is still to catch up."""
+    outlooks = forecasts(survey) if cleared else {}
+    return {each.pk: f"{_change(survey, each)}\n{_catch_up(survey, each, outlooks)}".strip() for each in cleared}
+
+
+def _held_up(survey: Survey, incident: Incident) -> Selection:
+    if (trigger := survey.graph.get(incident.trigger_id or 0)) is None:
+        return {}
+    unmet = merged({trigger.pk: incident.windows & survey.unmet(trigger)})
+    return merged(unmet, impact(survey, unmet))
+
+
+def _change(survey: Survey, incident: Incident) -> str:
+    if incident.kind == Kind.NO_WORKER:
+        return "A worker is live again."
+    if incident.trigger_id not in survey.graph:
+        return "The trigger was deleted."
+    if incident.windows and not _held_up(survey, incident):
+        return "Its windows have succeeded, or were waived."
+    return "It no longer makes any window late."
+
+
+def _catch_up(survey: Survey, incident: Incident, outlooks: dict[int, Forecast]) -> str:
+    if incident.kind != Kind.NO_WORKER:
+        if incident.trigger_id not in survey.graph:
+            return ""
+        reached = survey.graph.with_descendants([incident.trigger_id or 0])
+        outlooks = {pk: each for pk, each in outlooks.items() if pk in reached}
+    if not outlooks:
+        return "Nothing is left to catch up."
+    worst = max(outlooks.values(), key=lambda each: (each.outlook != Outlook.CLEARS, each.clears_at or survey.now))
+    backlog = counted(sum(len(each.backlog) for each in outlooks.values()), "window")
+    return f"Still to catch up: {backlog}. {worst.sentence(survey.now)}"

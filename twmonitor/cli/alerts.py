@@ -1,0 +1,80 @@
+import json
+from uuid import uuid4
+
+import click
+
+from twmonitor import environment
+from twmonitor.cli.terminal import connect, json_option, note, say, table
+from windows.refusal import Refusal
+from windows.timing import format_time
+from windows.wording import counted
+
+
+@click.group()
+def alert() -> None:
+    """Test the alert destinations, and see what is undelivered."""
+
+
+@alert.command()
+def test() -> None:
+    """Send a test alert to each of TWMONITOR_ALERT_URLS. It really pages."""
+    connect()
+    from monitoring.alerts.destinations import Undelivered, read_destinations
+    from monitoring.alerts.messages import Message
+    from monitoring.models import News
+    from twmonitor.services.watch import console_address
+
+    if not (destinations := read_destinations(environment.text("ALERT_URLS"))):
+        raise Refusal("TWMONITOR_ALERT_URLS is not set. Set it to Apprise URLs, separated by spaces.")
+    lines = ["Nothing is wrong. Alerts about incidents will arrive here."]
+    message = Message(News.OPENED, "Test alert from twmonitor", lines, f"{console_address()}/", f"twmonitor-{uuid4()}")
+    failures = 0
+    for destination in destinations:
+        try:
+            destination.send(message)
+            say(f"{destination.name}: sent.")
+        except Undelivered as error:
+            note(f"{destination.name}: not sent. {error}")
+            failures += 1
+    if failures:
+        raise Refusal(f"{failures} of {counted(len(destinations), 'destination')} did not get the test alert.")
+
+
+@alert.command()
+@json_option
+def pending(as_json: bool) -> None:
+    """List the alerts that have not been delivered yet, oldest first."""
+    connect()
+    from django.utils import timezone
+
+    from monitoring.alerts.outbox import undelivered
+
+    now = timezone.now()
+    rows = [
+        {
+            "destination": each.destination,
+            "incident": each.incident_id,
+            "news": each.news,
+            "title": each.title,
+            "since": format_time(each.created_at),
+            "failures": each.failures,
+            "why": "The incident is muted." if each.is_held(now) else each.error or "Not tried yet.",
+        }
+        for each in undelivered()
+    ]
+    if as_json:
+        click.echo(json.dumps(rows, indent=2))
+    elif rows:
+        table([name.upper() for name in rows[0]], [[*row.values()] for row in rows])
+    else:
+        note("No alert is waiting.")
+
+
+@alert.command()
+@click.argument("destination")
+def discard(destination: str) -> None:
+    """Drop the undelivered alerts of a DESTINATION that is gone for good."""
+    connect()
+    from monitoring.alerts import outbox
+
+    say(f"Discarded {counted(outbox.discard(destination), 'alert')}.")
