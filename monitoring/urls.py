@@ -1,7 +1,7 @@
 from django.urls import path, register_converter
 from django.urls.converters import IntConverter
 
-from monitoring.views import accounts, batches, bulk, gantt, health, panel, runs, window
+from monitoring.views import accounts, audit, batches, bulk, gantt, health, incidents, overview, panel, runs, window
 
 
 class Number(IntConverter):
@@ -9,10 +9,18 @@ class Number(IntConverter):
 
 
 register_converter(Number, "number")
+INCIDENT = "incidents/<number:incident_id>/"
 WINDOW = "triggers/<number:trigger_id>/windows/<number:index>/"
 
 urlpatterns = [
-    path("", runs.runs, name="home"),
+    path("", overview.overview, name="home"),
+    path("incidents/", incidents.incidents, name="incidents"),
+    path(INCIDENT, incidents.incident, name="incident"),
+    path(INCIDENT + "acknowledge/", incidents.acknowledge, name="incident-acknowledge"),
+    path(INCIDENT + "mute/", incidents.mute, name="incident-mute"),
+    path(INCIDENT + "note/", incidents.note, name="incident-note"),
+    path(INCIDENT + "start/", incidents.start, name="incident-start"),
+    path("audit/", audit.audit, name="audit"),
     path("runs/", runs.runs, name="runs"),
     path("runs/confirm/", bulk.confirm, name="confirm"),
     path("runs/plan/<slug:action>/", bulk.plan, name="plan"),

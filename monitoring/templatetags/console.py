@@ -7,8 +7,8 @@ from django.template import Context, Library
 from django.utils.html import format_html
 
 from monitoring import times
-from monitoring.places import Place
-from windows.diagnosis import why
+from monitoring.places import Place, status_of
+from windows.diagnosis import is_stale, why
 from windows.models import Attempt, Run
 from windows.timing import Span, Timespan, format_time
 from windows.wording import counted
@@ -33,9 +33,11 @@ def icon(name: str) -> str:
     return format_html('<span class="icon icon-{}" aria-hidden="true"></span>', name)
 
 
-@register.simple_tag
-def status(of: Place | Run | Attempt) -> str:
-    mark, label = of.status if isinstance(of, Place) else (of.status, of.get_status_display())
+@register.simple_tag(takes_context=True)
+def status(context: Context, of: Place | Run) -> str:
+    mark, label = of.status if isinstance(of, Place) else status_of(of)
+    if isinstance(of, Place) and mark == "succeeded" and is_stale(context["survey"], of.trigger, of.index):
+        mark, label = "stale", "Stale"
     return format_html('<span class="status {}">{}</span>', mark, label)
 
 
@@ -54,6 +56,11 @@ def took(context: Context, run: Run | Attempt) -> str:
     if run.ended_at:
         return times.length(run.ended_at - run.started_at)
     return times.length(timedelta(seconds=(context["survey"].now - run.started_at) // timedelta(seconds=1)))
+
+
+@register.simple_tag
+def lasted(began: datetime, ended: datetime) -> str:
+    return times.length(ended - began)
 
 
 @register.filter

@@ -6,9 +6,9 @@
   const failing = new Set();
   const parts = () => document.querySelectorAll("[data-live]:not([hidden])");
 
-  // What the user ticked or opened is theirs, and a log fills itself.
+  // What the user ticked, opened or typed is theirs, and a log fills itself.
   Idiomorph.defaults.callbacks.beforeAttributeUpdated = (name) => name !== "checked" && name !== "open";
-  Idiomorph.defaults.callbacks.beforeNodeMorphed = (old, fresh) => !(old.dataset?.log && old.id === fresh.id);
+  Idiomorph.defaults.callbacks.beforeNodeMorphed = (old, fresh) => !(old.matches?.("[data-log], [data-kept]") && old.id === fresh.id);
 
   function poll() {
     if (!document.hidden) parts().forEach((part) => part.matches(".htmx-request") || htmx.trigger(part, "poll"));

@@ -1,0 +1,96 @@
+"""An incident as a page shows it: its report, the end of its log, and the one repair that fits."""
+
+import re
+from dataclasses import dataclass
+from datetime import tzinfo
+from functools import partial
+from urllib.parse import urlencode
+
+from django.db.models import BigIntegerField, F, Max
+from django.db.models.functions import Length
+
+from monitoring import times
+from monitoring.incidents.reports import Report, reports
+from monitoring.models import Incident, Kind
+from monitoring.places import Place
+from windows import operations
+from windows.diagnosis import Cause, RootCause, Survey, read_log
+from windows.models import Window
+from windows.refusal import Refusal
+from windows.timing import format_time
+from windows.wording import counted
+
+LOG_LINES = 4
+LOG_BYTES = 1200
+_TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
+
+@dataclass(frozen=True)
+class Card:
+    report: Report
+    survey: Survey
+
+    @property
+    def incident(self) -> Incident:
+        return self.report.incident
+
+    @property
+    def cause(self) -> RootCause | None:
+        return self.report.causes[0] if self.report.causes else None
+
+    @property
+    def is_muted(self) -> bool:
+        return self.incident.is_muted(self.survey.now)
+
+    @property
+    def state(self) -> tuple[str, str]:
+        """The name of its mark, and its label."""
+        if self.incident.closed_at:
+            return "succeeded", "Cleared"
+        if self.incident.kind == Kind.FAILED and (not self.cause or self.cause.reason.clears_itself):
+            return "running", "Under repair"
+        return "failed", "Open"
+
+    @property
+    def place(self) -> Place | None:
+        trigger, window = self.report.trigger, self.report.window
+        return Place(trigger, window.index, window) if trigger and window else None
+
+    @property
+    def log(self) -> str:
+        return last_lines(self.report.window) if self.report.window else ""
+
+    @property
+    def rerun_query(self) -> str:
+        """The filters of the plan that repairs it, if a rerun does."""
+        if not self.cause or self.cause.reason not in (Cause.FAILED, Cause.CANCELLED):
+            return ""
+        start, end = map(format_time, self.cause.trigger.grid.span(self.cause.windows.bounds))
+        return urlencode({"status": self.cause.reason, "trigger": self.cause.trigger.name, "from": start, "to": end})
+
+    @property
+    def start_notices(self) -> list[str]:
+        """What to know before starting its trigger, if that is what repairs it."""
+        trigger = self.report.trigger
+        if not trigger or trigger.is_started or (self.cause and self.cause.reason != Cause.STOPPED):
+            return []
+        try:
+            [plan] = operations.plan_start([trigger.pk], self.survey.now)
+        except Refusal as refusal:
+            return [str(refusal)]
+        return [f"{trigger.name} catches up with no gap: {counted(plan.due, 'window')} will open now.", *plan.warnings]
+
+
+def cards_of(survey: Survey, incidents: list[Incident], zone: tzinfo) -> list[Card]:
+    return [Card(report, survey) for report in reports(survey, incidents, partial(times.moment, zone=zone))]
+
+
+def last_lines(window: Window) -> str:
+    """The end of the log of the window's current run. It reads no more of a long log than of a short one."""
+    attempt = window.all_attempts.filter(run_id=window.run_id).order_by("-pk").first()
+    if attempt is None:
+        return ""
+    end = attempt.chunks.aggregate(end=Max(F("position") + Length("data"), output_field=BigIntegerField()))["end"] or 0
+    start = max(end - LOG_BYTES, 0)
+    text = ("…" if start else "") + read_log(attempt, start).text
+    return "\n".join([line for line in _TERMINAL_CODES.sub("", text).splitlines() if line.strip()][-LOG_LINES:])

@@ -1,0 +1,141 @@
+"""How each trigger stands."""
+
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from enum import Enum
+
+from django.utils.html import format_html_join
+
+from monitoring import times
+from windows.diagnosis import Survey, stale_windows
+from windows.diagnosis.forecast import Forecast, Outlook
+from windows.models import State, Status, Trigger
+from windows.models.selection import NONE
+from windows.timing import IndexSet
+
+STRIP = 36
+PHONE_STRIP = 18  # as in overview.css
+
+
+class Standing(Enum):
+    """Worst first, each with its label and the name of its mark."""
+
+    FAILED = "Failed", "failed"
+    DISABLED = "Disabled", "failed"
+    LOSING_GROUND = "Losing ground", "late"
+    LATE = "Late", "late"
+    BLOCKED = "Blocked", "barred"
+    STOPPED = "Stopped", "cancelled"
+    CATCHING_UP = "Catching up", "queued"
+    RUNNING = "Running", "running"
+    WAITING = "Waiting", "waiting"
+    GAPS = "Has cancelled windows", "cancelled"
+    ENDED = "Ended", "succeeded"
+    UP_TO_DATE = "Up to date", "succeeded"
+
+    def __init__(self, label: str, mark: str) -> None:
+        self.label, self.mark = label, mark
+
+
+TROUBLE = [Standing.FAILED, Standing.DISABLED, Standing.LOSING_GROUND, Standing.LATE, Standing.BLOCKED]
+
+
+@dataclass(frozen=True)
+class Row:
+    survey: Survey
+    zone: tzinfo
+    trigger: Trigger
+    forecast: Forecast | None
+    standing: Standing
+
+    @property
+    def failed(self) -> IndexSet:
+        return _failed(self.survey, self.trigger)
+
+    @property
+    def earlier_failure(self) -> tuple[int, bool] | None:
+        """Its first failed window if a phone's strip would leave that out, and whether a whole strip shows it."""
+        if not (failed := self.failed):
+            return None
+        first, opened = failed.bounds.start, self.survey.opened(self.trigger)
+        return None if first in opened.tail(PHONE_STRIP) else (first, first in opened.tail(STRIP))
+
+    @property
+    def complete_through(self) -> datetime | None:
+        first_unmet = self.survey.unmet(self.trigger).bounds.start
+        return self.trigger.grid.boundary(first_unmet) if first_unmet else None
+
+    @property
+    def next_due(self) -> datetime | None:
+        return self.trigger.opens_at(max(self.trigger.due_stop(self.survey.now), self.trigger.next_index))
+
+    @property
+    def outlook(self) -> str:
+        if self.forecast and self.forecast.causes:
+            return f"Waits for {self.forecast.causes[0].trigger.name}"
+        return self.forecast.sentence(self.survey.now).rstrip(".") if self.forecast else ""
+
+    @property
+    def strip(self) -> str:
+        """Its latest windows, as links. A template loop takes several times as long over a page's 720."""
+        survey, trigger = self.survey, self.trigger
+        recent = survey.opened(trigger).tail(STRIP)
+        looks = {
+            index: (status.value, status.label)
+            for status in Status
+            for index in recent & survey.having(trigger, status)
+        }
+        looks |= dict.fromkeys(recent & survey.waived(trigger), ("waived", "Waived"))
+        looks |= dict.fromkeys(recent & stale_windows(survey).get(trigger.pk, NONE), ("stale", "Stale"))
+        latest = recent.bounds.stop - 1
+        return format_html_join(
+            "",
+            '<a id="cell-{0}" class="cell {1}" href="?panel={0}" data-panel="{0}" title="{2}" tabindex="{3}"></a>',
+            (
+                (
+                    f"{trigger.pk}:{index}",
+                    mark,
+                    f"{times.period(trigger.grid.window(index), self.zone)}: {label}",
+                    0 if index == latest else -1,
+                )
+                for index, (mark, label) in sorted(looks.items())
+            ),
+        )
+
+
+def rows_of(survey: Survey, zone: tzinfo, outlooks: dict[int, Forecast], late: set[int | None]) -> list[Row]:
+    """Those in trouble first. The rest go by name alone, so that a row does not jump each time that it runs."""
+    rows = [
+        Row(survey, zone, trigger, outlooks.get(pk), _standing(survey, trigger, outlooks.get(pk), pk in late))
+        for pk, trigger in survey.graph.items()
+    ]
+    ranks = {standing: rank for rank, standing in enumerate(TROUBLE)}
+    return sorted(rows, key=lambda row: (ranks.get(row.standing, len(ranks)), row.trigger.key))
+
+
+def _failed(survey: Survey, trigger: Trigger) -> IndexSet:
+    failed = survey.having(trigger, Status.FAILED)
+    return failed and failed - survey.blocked(trigger)
+
+
+def _standing(survey: Survey, trigger: Trigger, forecast: Forecast | None, is_late: bool) -> Standing:
+    outlook = forecast.outlook if forecast else None
+    if _failed(survey, trigger):
+        return Standing.FAILED
+    if trigger.state == State.DISABLED:
+        return Standing.DISABLED
+    if outlook == Outlook.LOSING_GROUND:
+        return Standing.LOSING_GROUND
+    if is_late:
+        return Standing.LATE
+    if not trigger.is_started:
+        return Standing.STOPPED
+    if outlook == Outlook.BLOCKED or survey.timed_out(trigger):
+        return Standing.BLOCKED
+    if not forecast and survey.having(trigger, Status.CANCELLED):
+        return Standing.GAPS
+    if not forecast:
+        return Standing.ENDED if trigger.next_index >= trigger.stop_index else Standing.UP_TO_DATE
+    if len(forecast.backlog) > 1 and outlook != Outlook.NO_WORKER and forecast.backlog - survey.blocked(trigger):
+        return Standing.CATCHING_UP
+    return Standing.RUNNING if survey.having(trigger, Status.RUNNING) else Standing.WAITING

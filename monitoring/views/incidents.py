@@ -1,0 +1,104 @@
+"""The list of incidents, an incident's page, and the buttons on its card."""
+
+from datetime import timedelta
+
+from django.http import Http404, HttpResponse
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from monitoring.access import ConsoleRequest, requires
+from monitoring.incidents import handling
+from monitoring.keyset import leaf_of
+from monitoring.models import Incident, Role
+from monitoring.overview.cards import cards_of
+from monitoring.places import places_at
+from monitoring.views.audit import entries_of
+from monitoring.views.buttons import answer
+from monitoring.views.live import render_live
+from windows import operations
+from windows.diagnosis import Survey
+from windows.models import Event, EventKind
+from windows.refusal import Refusal
+
+MOST_WINDOWS = 10
+MOST_TRIGGERS = 20
+MOST_EVENTS = 30
+MUTES = {"1h": timedelta(hours=1), "4h": timedelta(hours=4), "1d": timedelta(days=1), "7d": timedelta(days=7)}
+
+
+@requires(Role.VIEWER)
+def incidents(request: ConsoleRequest) -> HttpResponse:
+    leaf = leaf_of(Incident.objects.all(), request.GET.get("before", ""))
+    return render_live(request, "monitoring/incidents/list.html", {"leaf": leaf})
+
+
+@requires(Role.VIEWER)
+def incident(request: ConsoleRequest, incident_id: int) -> HttpResponse:
+    survey, found = Survey(timezone.now()), _incident(incident_id)
+    [card] = cards_of(survey, [found], request.zone)
+    behind = {} if found.closed_at else card.report.impact
+    events = Event.objects.filter(trigger_name=found.subject, trigger=found.trigger_id, at__gte=found.opened_at)
+    events = events.exclude(actor="").exclude(kind=EventKind.NOTED).filter(at__lte=found.closed_at or survey.now)
+    context = {
+        "survey": survey,
+        "card": card,
+        "places": places_at(survey.graph, [(found.trigger_id or 0, each) for each in found.windows.head(MOST_WINDOWS)]),
+        "behind": [
+            (
+                trigger,
+                len(behind[trigger.pk]),
+                trigger.grid.span(behind[trigger.pk].bounds),
+                behind[trigger.pk].bounds[0],
+            )
+            for trigger in survey.graph.upstream_first(behind)[:MOST_TRIGGERS]
+        ],
+        "entries": entries_of(survey.graph, events.order_by("-pk")[:MOST_EVENTS]),
+        "is_page": True,
+    }
+    return render_live(request, "monitoring/incidents/incident.html", context)
+
+
+@requires(Role.OPERATOR)
+@require_POST
+def acknowledge(request: ConsoleRequest, incident_id: int) -> HttpResponse:
+    return answer(lambda: handling.acknowledge(incident_id, request.user.name, timezone.now()), "Acknowledged.")
+
+
+@requires(Role.OPERATOR)
+@require_POST
+def mute(request: ConsoleRequest, incident_id: int) -> HttpResponse:
+    now, length = timezone.now(), request.POST.get("for", "")
+
+    def act() -> None:
+        if length != "lift" and length not in MUTES:
+            raise Refusal(f"Say how long to mute it for: {', '.join(MUTES)}.")
+        handling.mute(incident_id, now + MUTES[length] if length in MUTES else None, request.user.name, now)
+
+    return answer(act, "Muted." if length in MUTES else "The mute is lifted.")
+
+
+@requires(Role.OPERATOR)
+@require_POST
+def note(request: ConsoleRequest, incident_id: int) -> HttpResponse:
+    text = request.POST.get("text", "")
+    return answer(lambda: handling.add_note(incident_id, text, request.user.name, timezone.now()), "Note added.")
+
+
+@requires(Role.OPERATOR)
+@require_POST
+def start(request: ConsoleRequest, incident_id: int) -> HttpResponse:
+    found = _incident(incident_id)
+
+    def act() -> None:
+        if found.closed_at or not found.trigger_id:
+            raise Refusal(f"Incident {incident_id} has no trigger that waits to be started.")
+        # The card has shown how many windows will open.
+        operations.start([found.trigger_id], request.user.name, timezone.now(), backfill=True)
+
+    return answer(act, f"Started {found.subject}.")
+
+
+def _incident(incident_id: int) -> Incident:
+    if not (found := Incident.objects.filter(pk=incident_id).first()):
+        raise Http404("There is no such incident.")
+    return found
