@@ -125,7 +125,7 @@ def _tell(progress: Progress) -> None:
         trigger = survey.graph.upstream_first(runs)[0]
         index = runs[trigger.pk].bounds.start
         sentence = why(survey, trigger, index, trigger.windows.filter(index=index).first())
-        lines.append(("Next", f"{times.title(trigger, index)}. {sentence}"))
+        lines.append(("Next", sentence and f"{times.title(trigger, index)}. {sentence}"))
         if duration := estimate(survey, merged(runs, unreached), stored.cap):
             lines.append(("Work left", f"about {roughly(duration)}"))
     fields(lines)

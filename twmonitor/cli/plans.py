@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from windows.operations import Plan
 
 RANGES_SHOWN = 5
+SKIPS_SHOWN = 3
 _DONE = {"rerun": "Gave a new run to", "cancel": "Cancelled", "waive": "Waived"}
 _SKIPPED = {"rerun": "unfinished", "cancel": "finished", "waive": "running or succeeded"}
 
@@ -68,7 +69,8 @@ def go_through(plan: Plan, manner: Manner, *, nothing: str, ask: bool = True, ma
         batch = operations.carry_out(plan, actor(), datetime.now(UTC))
         operations.see_through(batch)
         if not manner.as_json:
-            say(f"{_DONE[plan.action]} {counted(batch.size, 'window')}, as batch {batch.pk}.{_also(shown)}")
+            size = size if plan.ends_batch else batch.size
+            say(f"{_DONE[plan.action]} {counted(size, 'window')}, as batch {batch.pk}.{_also(shown)}")
         _follow_up(plan, batch.pk)
     if manner.as_json:
         click.echo(json.dumps(shown | {"batch": batch and batch.pk}, indent=2))
@@ -89,23 +91,28 @@ def note_ending_jobs() -> None:
 
 
 def _show(plan: dict[str, Any]) -> None:
-    action = plan["action"]
+    action, skipped = plan["action"], plan["skipped"]
+    # With --all, nearly every trigger has history to skip, which would bury the plan.
+    is_listed = len(skipped) <= SKIPS_SHOWN
     show_windows(
         {
             action: plan["selected"],
             "rerun (downstream)": plan["downstream"],
             "bring back (timed out)": plan["brought_back"],
-            f"skip ({_SKIPPED[action]})": plan["skipped"],
+            f"skip ({_SKIPPED[action]})": skipped if is_listed else [],
             "holds up" if action == "rerun" else "leaves blocked": plan["held_up"],
             "unblocks": plan["released"],
         }
     )
+    if not is_listed:
+        say(f"It skips {counted(_total(skipped), f'{_SKIPPED[action]} window')} of {len(skipped):,} triggers.")
     if plan["unopened"]:
         say(f"{counted(_total(plan['unopened']), 'window')} not opened yet will open as waived, and never run.")
     if action == "rerun" and plan["windows"]:
         seconds, cap = plan["estimate_seconds"], f", at most {plan['cap']:,} at a time" if plan["cap"] else ""
         time = "There is no estimate" if seconds is None else f"It takes about {roughly(timedelta(seconds=seconds))}"
-        say(f"{time}{cap}, and it holds up {counted(_total(plan['held_up']), 'live window')}.")
+        held_up = counted(_total(plan["held_up"]), "live window") if plan["held_up"] else "no live window"
+        say(f"{time}{cap}, and it holds up {held_up}.")
     for warning in plan["warnings"]:
         warn(warning)
 

@@ -24,11 +24,11 @@ def listed(cli, *arguments):
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [
-        ("", "Load3 Sum2 Load2 Load1 Sum0 Load0"),
-        ("--limit 2", "Load3 Sum2"),
+        ("", "Sum2 Load3 Load2 Sum0 Load1 Load0"),
+        ("--limit 2", "Sum2 Load3"),
         ("--trigger sum", "Sum2 Sum0"),
         ("--status FAILED --status waiting", "Sum2 Load2"),
-        ("--from 2026-03-01T01:30 --to 2026-03-01T03:30", "Load2 Load1 Sum0"),
+        ("--from 2026-03-01T01:30 --to 2026-03-01T03:30", "Load2 Sum0 Load1"),
         ("--trigger Load --from 2026-03-01T01:30 --to 2026-03-01T03:30", "Load2 Load1"),
         ("--from 0001-01-01 --to 9999-12-31 --status failed", "Load2"),
         ("--status running", ""),
@@ -65,7 +65,21 @@ def test_triggers_are_listed_with_their_counts(cli):
     assert load["windows"] == {"succeeded": 3, "failed": 1, "cancelled": 0, "unfinished": 0}
     assert total["depends_on"] == ["Load"]
     row = " ".join(cli("triggers").stdout.splitlines()[2].split())
-    assert row == "Sum Started 2 hours 1 0 0 1 2026-03-01T06:00:00Z Load"
+    assert row == "Sum Started 2 hours 1 0 0 0 1 blocked 2026-03-01T06:00:00Z Load"
+
+
+@pytest.mark.usefixtures("story")
+def test_runs_mark_stale_and_waived_windows_and_say_why_one_waits(cli, world):
+    assert "Waiting for Load 2026-03-01T02:00:00Z, which failed." in cli("runs", "--status", "waiting").stdout
+    world.waive("Load", 2)
+    world.tick(HOUR / 2)
+    world.rerun("Load", 0)
+    world.run_all()
+    table = cli("runs").stdout
+    assert table.count("succeeded (stale)") == table.count("succeeded (waived)") == 1
+    assert listed(cli, "--stale") == "Sum0"
+    assert [each["stale"] for each in json.loads(cli("triggers", "--json").stdout)] == [0, 1]
+    assert "1 ran again since" in cli("explain", "Sum", "2026-03-01").stdout
 
 
 def test_an_empty_database_lists_nothing(cli):

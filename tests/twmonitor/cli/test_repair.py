@@ -21,11 +21,13 @@ def test_one_window_is_rerun_without_a_question_and_only_once(cli, world):
 
 
 def test_a_range_shows_its_plan_and_changes_nothing_until_confirmed(cli, world):
-    plan = (
-        "Rerun 3 windows of Load:\n  2026-03-01T00:00:00Z to 2026-03-01T03:00:00Z\n"
-        "Skip 1 window of Load (unfinished):\n  2026-03-01T03:00:00Z to 2026-03-01T04:00:00Z\n"
-    )
-    assert cli("rerun", *ALL_DAY, "--dry-run", "--yes").stdout == cli("rerun", *ALL_DAY, code=1).stdout == plan
+    plan = cli("rerun", *ALL_DAY, "--dry-run", "--yes").stdout
+    assert plan.splitlines()[:3] == [
+        "PLAN               TRIGGER  COUNT  WINDOWS",
+        "rerun              Load         3  2026-03-01T00:00:00Z to 2026-03-01T03:00:00Z",
+        "skip (unfinished)  Load         1  2026-03-01T03:00:00Z to 2026-03-01T04:00:00Z",
+    ]
+    assert cli("rerun", *ALL_DAY, code=1).stdout == plan
     assert world.statuses("Load") == BEFORE
     assert cli("rerun", *ALL_DAY, "--yes").stdout.startswith(plan)
     assert world.statuses("Load") == ["queued"] * 4
@@ -37,7 +39,7 @@ def test_to_excludes_the_window_that_holds_it(cli, world):
     assert world.statuses("Load") == ["queued", *BEFORE[1:]]
 
 
-@pytest.mark.parametrize("selection", [ALL_DAY, ("Load", "2026-03-01T03:00")])
+@pytest.mark.parametrize("selection", [ALL_DAY, ("Load", "2026-03-01T03:00"), ("--all",)])
 def test_cancel_ends_only_what_is_unfinished(cli, world, selection):
     cli("cancel", *selection, "--dry-run")
     assert world.statuses("Load") == BEFORE

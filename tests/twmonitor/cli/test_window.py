@@ -20,6 +20,8 @@ def test_explain_names_the_range_and_the_root_cause(cli, world):
     assert lines[0] == "Sum 2026-03-01T00:00:00Z to 2026-03-01T04:00:00Z: waiting"
     assert "Load failed 3/4 2026-03-01T00:00:00Z to 2026-03-01T04:00:00Z -" in lines
     assert "Load failed 1 2026-03-01T02:00:00Z to 2026-03-01T03:00:00Z" in lines
+    blocked = cli("explain", "Load", "2026-03-01T02:00").stdout.split("BLOCKS")[1]
+    assert "Sum 1 2026-03-01T00:00:00Z to 2026-03-01T04:00:00Z" in " ".join(blocked.split())
     unopened = json.loads(cli("explain", "Sum", "2030-01-01 01:00+01:00", "--json").stdout)
     assert (unopened["window_start"], unopened["status"]) == ("2030-01-01T00:00:00Z", None)
 
