@@ -7,8 +7,8 @@ from heapq import merge
 from itertools import islice
 from typing import NamedTuple, Self
 
-from monitoring.places import Key
-from windows.models import Graph, Selection, Trigger
+from monitoring.places import Key, places_at
+from windows.models import Graph, Selection, Trigger, Window
 from windows.models.selection import count, without
 from windows.timing import ENDLESS, IndexSet, format_time, parse_time
 
@@ -51,8 +51,8 @@ def page_of(graph: Graph, selection: Selection, before: Cursor | None) -> Page:
     cuts = {pk: IndexSet.between(before.cut(graph[pk]) if before else ENDLESS) for pk in selection}
     older = without(selection, cuts)
     newer = without(selection, older)
-    rows = _first_rows(graph, older, latest=True)
-    above = _first_rows(graph, newer, latest=False)
+    rows = list(islice(_in_order(graph, older, latest=True), PAGE_SIZE + 1))
+    above = list(islice(_in_order(graph, newer, latest=False), PAGE_SIZE + 1))
     return Page(
         keys=[(cursor.trigger_id, index) for cursor, index in rows[:PAGE_SIZE]],
         total=count(selection),
@@ -62,8 +62,14 @@ def page_of(graph: Graph, selection: Selection, before: Cursor | None) -> Page:
     )
 
 
-def _first_rows(graph: Graph, selection: Selection, *, latest: bool) -> list[tuple[Cursor, int]]:
-    """One more than a page, from the latest end of the selection or from its earliest."""
+def newest_first(graph: Graph, selection: Selection) -> Iterator[Window]:
+    """Every page, end to end, in flat memory."""
+    rows = _in_order(graph, selection, latest=True)
+    while keys := [(cursor.trigger_id, index) for cursor, index in islice(rows, 1000)]:
+        yield from (place.window for place in places_at(graph, keys) if place.window)
+
+
+def _in_order(graph: Graph, selection: Selection, *, latest: bool) -> Iterator[tuple[Cursor, int]]:
     step = -1 if latest else 1
 
     def rows(trigger: Trigger) -> Iterator[tuple[Cursor, int]]:
@@ -71,4 +77,4 @@ def _first_rows(graph: Graph, selection: Selection, *, latest: bool) -> list[tup
             for index in part[::step]:
                 yield Cursor(trigger.grid.boundary(index + 1), trigger.pk), index
 
-    return list(islice(merge(*(rows(graph[pk]) for pk in selection), reverse=latest), PAGE_SIZE + 1))
+    return iter(merge(*(rows(graph[pk]) for pk in selection), reverse=latest))

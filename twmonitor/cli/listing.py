@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -16,7 +16,7 @@ from windows.wording import counted, roughly
 
 if TYPE_CHECKING:
     from windows.diagnosis import Survey
-    from windows.models import Graph, Selection, Window
+    from windows.models import Window
 
 STATUSES = ("waiting", "ready", "queued", "running", "retrying", "succeeded", "failed", "cancelled")
 TABLE_ROWS = 50
@@ -64,6 +64,7 @@ def runs(
 ) -> None:
     """List windows with their latest runs, newest first."""
     connect()
+    from monitoring.paging import newest_first
     from windows.diagnosis import Survey, stale_windows, window_json
     from windows.models.selection import NONE, count, merged
 
@@ -77,7 +78,7 @@ def runs(
         indexes = survey.having(trigger, *statuses) if statuses else survey.opened(trigger)
         indexes &= times.windows_between(trigger, first, to) if first or to else indexes
         selection[trigger.pk] = indexes & stale_windows(survey).get(trigger.pk, NONE) if stale else indexes
-    windows = _newest_first(graph, merged(selection))
+    windows = newest_first(graph, merged(selection))
     if as_json:
         print_list(window_json(survey, window) for window in islice(windows, limit))
         return
@@ -98,19 +99,6 @@ def marked_status(survey: Survey, window: Window) -> str:
         return f"{window.status} (waived)"
     stale = is_stale(survey, survey.graph[window.trigger_id], window.index)
     return f"{window.status} (stale)" if stale else window.status
-
-
-def _newest_first(graph: Graph, selection: Selection) -> Iterator[Window]:
-    """The pages of the console's list, end to end."""
-    from monitoring.paging import page_of
-    from monitoring.places import places_at
-
-    before = None
-    while True:
-        page = page_of(graph, selection, before)
-        yield from (place.window for place in places_at(graph, page.keys) if place.window)
-        if not (before := page.older):
-            return
 
 
 def _run_row(survey: Survey, window: Window) -> list[object]:

@@ -41,10 +41,9 @@ def rerun(target: Target, only: str | None, downstream: bool, cap: int | None, r
     from windows.models.selection import count
 
     now = datetime.now(UTC)
-    plan = operations.plan_rerun(
-        selection, now, only=operations.Only(only) if only else None, downstream=downstream, cap=cap, reason=reason
-    )
     if not target.is_one_window or only or downstream or cap or reason or manner.dry_run or manner.as_json:
+        kind = operations.Only(only) if only else None
+        plan = operations.plan_rerun(selection, now, only=kind, downstream=downstream, cap=cap, reason=reason)
         go_through(
             plan,
             manner,
@@ -54,10 +53,10 @@ def rerun(target: Target, only: str | None, downstream: bool, cap: int | None, r
         )
         return
     trigger, index = _only_window(selection)
-    operations.rerun(trigger, index, actor(), now)
+    revived = operations.rerun(trigger, index, actor(), now)
     say(f"Gave a new run to {times.title(trigger, index)}.")
-    if plan.revived:
-        say(f"Brought back {counted(count(plan.revived), 'window')} that had timed out behind it.")
+    if revived:
+        say(f"Brought back {counted(count(revived), 'window')} that had timed out behind it.")
     if trigger.is_started:
         note_if_idle()
     else:

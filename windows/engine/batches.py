@@ -64,10 +64,13 @@ def forget_triggers(trigger_ids: set[int]) -> None:
         batch.save(update_fields=["pending"])
 
 
-def revive_behind(held: Held, unblocked: Selection, actor: str) -> None:
-    """Bring back the runs that timed out behind windows which no longer block them."""
-    if unblocked and Window.objects.because(Reason.DEPENDENCY_TIMEOUT).exists():
-        revive(held, timed_out_behind(Survey(held.now), unblocked), actor)
+def revive_behind(held: Held, unblocked: Selection, actor: str) -> Selection:
+    """Bring back the runs that timed out behind windows which no longer block them, and return those."""
+    if not (unblocked and Window.objects.because(Reason.DEPENDENCY_TIMEOUT).exists()):
+        return {}
+    timed_out = timed_out_behind(Survey(held.now), unblocked)
+    revive(held, timed_out, actor)
+    return timed_out
 
 
 def revive(held: Held, timed_out: Selection, actor: str) -> None:

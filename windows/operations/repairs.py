@@ -23,8 +23,11 @@ _EVENT_KINDS = {Action.RERUN: EventKind.RERUN, Action.CANCEL: EventKind.CANCELLE
 CHANGED = "Things have changed since this plan was made, so nothing was done. Look at the new plan."
 
 
-def rerun(trigger: Trigger, index: int, actor: str, now: datetime, run_id: str | None = None) -> None:
-    """Give one window a new run, ahead of any backlog. Pass `run_id` to refuse if that is no longer its run."""
+def rerun(trigger: Trigger, index: int, actor: str, now: datetime, run_id: str | None = None) -> Selection:
+    """Give one window a new run, ahead of any backlog, and return the timed-out windows that this brings back.
+
+    Pass `run_id` to refuse if that is no longer the window's run.
+    """
     with locked([trigger.pk], now, Graph.with_descendants) as held:
         trigger, this = _current(held, trigger), IndexSet.of([index])
         if index < trigger.due_stop(now):
@@ -38,7 +41,7 @@ def rerun(trigger: Trigger, index: int, actor: str, now: datetime, run_id: str |
         _check_run(trigger, window, run_id)
         rerun_windows(held, trigger, [window], None, urgent=True)
         Event.record(EventKind.RERUN, trigger, now, actor=actor, windows=this)
-        revive_behind(held, {trigger.pk: this}, actor)
+        return revive_behind(held, {trigger.pk: this}, actor)
 
 
 def cancel(trigger: Trigger, index: int, actor: str, now: datetime, run_id: str | None = None) -> None:
