@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from django.db.models import Q
 from django.http import Http404
 
-from windows.models import Graph, Selection, Status, Trigger, Window
+from windows.models import Graph, Reason, Run, Selection, Status, Trigger, Window
 from windows.timing import IndexSet, Span
 from windows.timing.instants import LATEST
 
@@ -35,10 +35,14 @@ class Place:
     def status(self) -> tuple[str, str]:
         """The name of its mark, and its label."""
         if self.window:
-            return self.window.status, Status(self.window.status).label
+            return status_of(self.window)
         if self.index < self.trigger.first_index:
             return "succeeded", "Ran elsewhere"
         return "unopened", "Not opened" if self.index < self.trigger.stop_index else "Past the end"
+
+
+def status_of(run: Run) -> tuple[str, str]:
+    return ("waived", "Waived") if run.reason == Reason.WAIVED else (run.status, Status(run.status).label)
 
 
 def parse_keys(texts: Iterable[str]) -> list[Key]:

@@ -7,8 +7,9 @@ from urllib.parse import urlencode
 from zlib import crc32
 
 from monitoring.places import Place, places_at
-from windows.diagnosis import RangeState, Survey, range_of
+from windows.diagnosis import RangeState, Survey, range_of, stale_windows
 from windows.models import Dependency, Status, Trigger
+from windows.models.selection import NONE
 from windows.timing import IndexSet, Span, format_time
 
 MOST_NEEDED = 25
@@ -81,7 +82,8 @@ class Tree:
     def _worst_first(self, trigger: Trigger, indexes: IndexSet) -> Iterator[int]:
         unmet = indexes & self.survey.unmet(trigger)
         broken = unmet & self.survey.having(trigger, Status.FAILED, Status.CANCELLED)
-        return chain(broken, unmet - broken, indexes - unmet)
+        doubtful = indexes & (stale_windows(self.survey).get(trigger.pk, NONE) | self.survey.waived(trigger))
+        return chain(broken, unmet - broken, doubtful, indexes - unmet - doubtful)
 
     def _node(self, place: Place, path: str) -> Node:
         name = f"{crc32(f'{path}/{place.index}'.encode()):08x}"

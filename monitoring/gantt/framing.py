@@ -27,6 +27,7 @@ def explaining(survey: Survey, trigger: Trigger, index: int) -> Span:
     own = trigger.grid.window(index)
     spans = [own]
     spans += [edge.upstream.grid.span(needs) for edge in trigger.upstreams if (needs := edge.link.needs(index))]
+    spans += [span for edge in trigger.upstreams if (span := edge.link.span(index)).start < edge.upstream.grid.start]
     if index in survey.unmet(trigger):
         spans += [cause.trigger.grid.window(cause.windows.bounds[0]) for cause in root_causes(survey, trigger, index)]
     reach = (own.end - own.start) * DEPENDENT_REACH

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from monitoring.gantt.scene import Lane, Look, Ranges, Scene, WindowRef
-from windows.diagnosis import Survey, windows_by_range_state
+from windows.diagnosis import Survey, stale_windows, windows_by_range_state
 from windows.models import Dependency, Status, Trigger
+from windows.models.selection import NONE
 from windows.timing import IndexSet, Span
 
 _RANGE_LOOKS = {"failed": Look.RANGE_FAILED, "pending": Look.RANGE_PENDING, "succeeded": Look.RANGE_SUCCEEDED}
@@ -26,14 +27,18 @@ def read_scene(survey: Survey, triggers: Sequence[Trigger], span: Span, selected
     ranges = [
         Ranges(lanes[edge.upstream_id], lanes[edge.trigger_id], edge.link, looks)
         for edge in edges
-        if (looks := _range_looks(survey, edge, drawn[edge.trigger_id], span))
+        if (looks := _range_looks(survey, edge, drawn[edge.trigger_id], span, selected))
     ]
     return Scene(list(lanes.values()), ranges, selected)
 
 
 def _lane(survey: Survey, trigger: Trigger, rowless: IndexSet) -> Lane:
     earlier, later = IndexSet.between(0, trigger.first_index), IndexSet.between(trigger.stop_index)
+    stale, waived = stale_windows(survey).get(trigger.pk, NONE), survey.waived(trigger)
     windows = {Look[status.name]: survey.having(trigger, status) for status in Status} | {
+        Look.SUCCEEDED: survey.having(trigger, Status.SUCCEEDED) - stale - waived,
+        Look.STALE: stale,
+        Look.WAIVED: waived,
         Look.ELSEWHERE: rowless & earlier,
         Look.NEVER: rowless & later,
         Look.UNOPENED: rowless - earlier - later,
@@ -49,9 +54,16 @@ def _needed(edge: Dependency, dependents: IndexSet, absent: IndexSet) -> IndexSe
     return edge.link.needs_of(edge.link.needed_by(absent, dependents.bounds) & dependents)
 
 
-def _range_looks(survey: Survey, edge: Dependency, dependents: IndexSet, span: Span) -> dict[Look, IndexSet]:
+def _range_looks(
+    survey: Survey, edge: Dependency, dependents: IndexSet, span: Span, selected: WindowRef | None
+) -> dict[Look, IndexSet]:
     in_sight = IndexSet([edge.upstream.grid.overlapping(span)])
     windows = edge.link.needed_by(in_sight, dependents.bounds) & dependents
+    if selected and selected.trigger == edge.trigger_id:
+        # What is in sight of its range may all lie before the upstream's first window.
+        start, end = edge.link.span(selected.position)
+        if max(start, span.start) < min(end, span.end, edge.upstream.grid.start):
+            windows |= IndexSet.of([selected.position])
     if not windows:
         return {}
     by_state = windows_by_range_state(survey, edge, windows.bounds)

@@ -19,6 +19,8 @@ class Look(Enum):
     READY = "Waiting on concurrency"
     WAITING = "Waiting on dependency"
     NEVER = "After the trigger’s end"
+    STALE = "Stale"
+    WAIVED = "Waived"
     UNOPENED = "Not opened yet"
     SUCCEEDED = "Succeeded"
     ELSEWHERE = "Ran elsewhere"
@@ -26,6 +28,7 @@ class Look(Enum):
     RANGE_FAILED = "Blocked"
     RANGE_PENDING = "Pending"
     RANGE_SUCCEEDED = "Met"
+    RANGE_CLIPPED = "Not waited for"
 
 
 class WindowRef(NamedTuple):

@@ -55,7 +55,7 @@ def stack(ranges: Ranges, selected: WindowRef | None, most_rows: int, budget: in
             own = [(look, selected.position) for look, held in ranges.windows.items() if selected.position in held]
             chosen = own + [each for each in chosen if each not in own]
     rows = _pack(ranges, chosen, selected, most_rows, view)
-    return Stack(rows, len(windows) - sum(map(len, rows)), owner)
+    return Stack(rows, len(windows) - len({box.window for row in rows for box in row}), owner)
 
 
 def _pack(
@@ -65,14 +65,28 @@ def _pack(
     rows: list[list[Box]] = [[] for _ in range(most_rows)]
     taken: list[list[Span]] = [[] for _ in range(most_rows)]
     for look, index in chosen:
-        span = _waited_for(ranges, index)
+        span = ranges.link.span(index)
         for row, spans in zip(rows, taken, strict=True):
             at = bisect_left(spans, span)
             if (at == 0 or spans[at - 1].end <= span.start) and (at == len(spans) or span.end <= spans[at].start):
                 spans.insert(at, span)
-                row.insert(at, _single(ranges, look, index, selected, view))
+                row += _pieces(ranges, look, index, selected, view)
                 break
-    return [row for row in rows if row]
+    return [sorted(row, key=lambda box: box.left) for row in rows if row]
+
+
+def _pieces(ranges: Ranges, look: Look, index: int, selected: WindowRef | None, view: Viewport) -> list[Box]:
+    """One range: the part before the upstream's first window, if that is in sight, and the part that is waited for."""
+    span, first = ranges.link.span(index), ranges.upstream.grid.start
+    whole = _single(ranges, look, index, selected, view)
+    if max(span.start, view.span.start) >= first:
+        return [whole]
+    before = Span(span.start, min(span.end, first))
+    why = f"{Look.RANGE_CLIPPED.value}: before the first window of {ranges.upstream.name}"
+    lines = [whole.lines[0], times.period(before, view.zone), why]
+    labels = ["before the first window · not waited for", "not waited for"]
+    clipped = Box(Look.RANGE_CLIPPED, *view.place(before, 2, gap=2), lines, labels, whole.window)
+    return [clipped, whole] if first < min(span.end, view.span.end) else [clipped]
 
 
 def _short_name(ranges: Ranges) -> str:
@@ -82,7 +96,7 @@ def _short_name(ranges: Ranges) -> str:
 
 def _waited_for(ranges: Ranges, index: int) -> Span:
     span = ranges.link.span(index)
-    return Span(max(span.start, ranges.upstream.grid.start), span.end)
+    return Span(min(max(span.start, ranges.upstream.grid.start), span.end), span.end)
 
 
 def _single(ranges: Ranges, look: Look, index: int, selected: WindowRef | None, view: Viewport) -> Box:

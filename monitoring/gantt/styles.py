@@ -27,6 +27,7 @@ class Paint:
     line: str = "var(--gantt-clear)"
     line_width: float = 0
     hatch: str = ""
+    hatch_ink: str = "var(--gantt-hatch)"
     symbol: str = ""  # for when no label fits
 
 
@@ -41,12 +42,15 @@ PAINTS = {
     Look.READY: _WAITING,
     Look.WAITING: _WAITING,
     Look.NEVER: Paint("var(--gantt-clear)", "var(--failed)", "var(--failed)", 1, symbol="x-thin"),
+    Look.STALE: Paint("var(--gantt-stale)", hatch="x", hatch_ink="var(--gantt-stale-hatch)", symbol="diamond"),
+    Look.WAIVED: Paint("var(--gantt-waived)", line="var(--succeeded)", line_width=1.25, symbol="line-ne"),
     Look.UNOPENED: _HOLLOW,
     Look.SUCCEEDED: Paint("var(--gantt-succeeded)"),
     Look.ELSEWHERE: Paint("var(--gantt-clear)", "var(--muted)", "var(--succeeded)", 1),
     Look.RANGE_FAILED: Paint("var(--gantt-range-failed)", line="var(--failed)", line_width=1.75, symbol="x-thin"),
     Look.RANGE_PENDING: Paint("var(--gantt-range-pending)", line="var(--running)", line_width=1),
     Look.RANGE_SUCCEEDED: Paint("var(--gantt-range-succeeded)", line="var(--succeeded)", line_width=0.75),
+    Look.RANGE_CLIPPED: _HOLLOW,
 }
 
 
@@ -67,7 +71,7 @@ def styles() -> Styles:
         marker = go.bar.Marker(color=paint.fill, cornerradius=3, line={"color": paint.line, "width": paint.line_width})
         if paint.hatch:
             marker.pattern = go.bar.marker.Pattern(
-                shape=paint.hatch, bgcolor=paint.fill, fgcolor="var(--gantt-hatch)", fgopacity=1, size=7, solidity=0.25
+                shape=paint.hatch, bgcolor=paint.fill, fgcolor=paint.hatch_ink, fgopacity=1, size=7, solidity=0.25
             )
         name = look.name.lower().replace("_", "-")
         trace = go.Bar(name=name, orientation="h", offset=0, marker=marker, textposition="none", hoverinfo="none")

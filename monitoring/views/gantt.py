@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import wraps
-from hashlib import sha256
 from math import ceil
 from typing import Any
 
@@ -19,6 +18,7 @@ from monitoring.gantt.scene import WindowRef
 from monitoring.gantt.viewport import Viewport
 from monitoring.models import Role
 from monitoring.places import trigger_at
+from monitoring.views.live import unless_shown
 from monitoring.views.window import window_context
 from windows.diagnosis import Survey
 from windows.models import Graph, Status, Trigger, Window
@@ -36,8 +36,7 @@ def polled_figure(view: Callable[..., dict[str, Any]]) -> View:
             response = JsonResponse(view(request, **kwargs), json_dumps_params={"separators": (",", ":")})
         except Refusal as refusal:
             return JsonResponse({"problem": str(refusal)}, status=400)
-        response["X-Digest"] = digest = sha256(response.content).hexdigest()[:24]
-        return HttpResponse(status=204) if request.headers.get("X-Digest") == digest else response
+        return unless_shown(request, response)
 
     return answer
 

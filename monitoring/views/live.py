@@ -10,8 +10,12 @@ from monitoring.access import ConsoleRequest
 
 
 def render_part(request: ConsoleRequest, template: str, context: dict[str, Any]) -> HttpResponse:
-    """The part, or 204 if the browser already shows it. It must hold no CSRF token, which differs every time."""
-    response = render(request, template, context)
+    """The part must hold no CSRF token, which differs every time."""
+    return unless_shown(request, render(request, template, context))
+
+
+def unless_shown(request: ConsoleRequest, response: HttpResponse) -> HttpResponse:
+    """The response, or 204 if the browser already shows it."""
     digest = sha256(response.content).hexdigest()[:24]
     if request.headers.get("X-Digest") == digest:
         return HttpResponse(status=204)

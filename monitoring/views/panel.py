@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime
+from urllib.parse import urlencode, urlsplit
 
 from django.http import Http404, HttpResponse, JsonResponse
 from django.utils import timezone
@@ -12,11 +13,15 @@ from monitoring.access import ConsoleRequest, requires
 from monitoring.history import parameters_of, runs_of
 from monitoring.models import Role
 from monitoring.places import parse_keys, places_at, trigger_at
+from monitoring.planning import lines_of
 from monitoring.views.live import render_part
 from monitoring.views.window import window_context
 from windows import operations
-from windows.diagnosis import read_log, root_causes
-from windows.models import Attempt, Event, Graph, Trigger
+from windows.diagnosis import is_stale, read_log, root_causes
+from windows.diagnosis.causes import impact_of
+from windows.models import Action, Attempt, Event, Graph, Trigger
+from windows.models.selection import count
+from windows.operations.plans import eligible
 from windows.refusal import Refusal
 
 MOST_CAUSES = 5
@@ -37,16 +42,22 @@ def panel(request: ConsoleRequest) -> HttpResponse:
     runs = runs_of(place.window) if place.window else []
     attempt = runs[0].attempts[0] if runs and runs[0].attempts else None
     causes = root_causes(survey, place.trigger, place.index) if place.window else []
+    named = [(cause.trigger.pk, index) for cause in causes for index in cause.windows.head(MOST_CAUSES)][:MOST_CAUSES]
+    behind = impact_of(survey, place.trigger, place.index) if place.window and place.window.is_finished else {}
+    page = urlsplit(request.htmx.current_url or "")._replace(scheme="", netloc="").geturl()
     context |= {
         "window": place.window,
         "attempt": attempt,
         "runs": runs,
         "parameters": parameters_of(place, attempt),
         "events": Event.about(place.trigger, place.index)[::-1][:MOST_EVENTS],
-        "causes": places_at(
-            survey.graph,
-            [(cause.trigger.pk, index) for cause in causes for index in cause.windows.head(MOST_CAUSES)][:MOST_CAUSES],
-        ),
+        "causes": places_at(survey.graph, named),
+        "more_causes": sum(len(cause.windows) for cause in causes) - len(named),
+        "impact": lines_of(survey.graph, behind),
+        "impact_size": count(behind),
+        "is_stale": is_stale(survey, place.trigger, place.index),
+        "can_waive": place.index in eligible(survey, Action.WAIVE, place.trigger),
+        "plan_query": urlencode({"window": place.key, "next": page}, safe=":/"),
     }
     return render_part(request, "monitoring/panel/panel.html", context)
 

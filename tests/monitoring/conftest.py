@@ -4,12 +4,27 @@ import pytest
 
 
 @pytest.fixture
-def operator(client, world):
-    """A client signed in as the operator "ada"."""
+def sign_in(client, db):
     from monitoring.accounts import add_user  # pytest may load this file before Django is set up
 
-    client.force_login(add_user("ada", "operator"))
+    def as_user(name, role):
+        user = add_user(name, role)
+        client.force_login(user)
+        return user
+
+    return as_user
+
+
+@pytest.fixture
+def operator(client, world, sign_in):
+    """A client signed in as the operator "ada"."""
+    sign_in("ada", "operator")
     return client
+
+
+@pytest.fixture
+def viewer(sign_in):
+    return sign_in("vic", "viewer")
 
 
 @pytest.fixture

@@ -7,7 +7,8 @@ from django.contrib.sessions.models import Session
 from playwright.sync_api import expect
 
 from monitoring.accounts import add_user, sign_in_path
-from windows.models import LogChunk
+from monitoring.models import User
+from windows.models import Batch, LogChunk
 
 expect.set_options(timeout=20_000)
 
@@ -16,6 +17,7 @@ expect.set_options(timeout=20_000)
 def console(live_server, blocked_day, page):
     add_user("ada", "operator")
     page.goto(live_server.url + sign_in_path("ada"))
+    page.get_by_role("link", name="Trigger runs").first.click()
     expect(page.get_by_role("heading", name="Trigger runs")).to_be_visible()
     yield page
     page.goto("about:blank")
@@ -55,7 +57,7 @@ def test_the_panel_leads_to_the_cause_reruns_it_and_tails_its_log(console, world
     panel = console.locator("#panel")
     row(console, world, "Rollup", 0).locator(".when a").press("Enter")
     panel.locator(".cause").click()
-    panel.get_by_role("button", name="Rerun").click()
+    panel.get_by_role("button", name="Rerun", exact=True).click()
     expect(panel.locator(".verdict")).to_contain_text("Queued")
 
     job = world.claim()
@@ -73,6 +75,39 @@ def test_the_panel_leads_to_the_cause_reruns_it_and_tails_its_log(console, world
     expect(panel.get_by_role("heading", level=2)).to_have_text("Rollup")
     console.keyboard.press("Escape")
     expect(panel).to_be_hidden()
+
+
+def test_a_range_typed_in_another_zone_is_rerun_as_previewed_and_an_empty_one_says_so(console, world):
+    User.objects.update(time_zone="America/Denver")  # and the browser is in Tokyo
+    runs = console.url
+
+    def choose(start, end):
+        console.goto(runs + "?trigger=Load")
+        console.locator("#filters summary").click()
+        console.get_by_label("From", exact=True).fill(start)
+        console.get_by_label("Until", exact=True).fill(end)
+        console.get_by_role("button", name="Apply").click()
+
+    choose("2026-02-27 19:00", "2026-02-27 22:00")
+    expect(console.get_by_text("No windows match")).to_be_visible()
+    console.goto(console.url.replace("/runs/?", "/runs/plan/rerun/?all&"))
+    expect(console.get_by_text("That range is empty")).to_contain_text("Feb 27, 19:00 MST")
+
+    choose("2026-02-28 20:00", "2026-02-28 23:00")
+    expect(console.locator("tbody tr")).to_have_count(3)
+    console.get_by_role("link", name="Rerun all").click()
+    console.get_by_label("Of those selected").select_option("failed")
+    expect(console.get_by_role("button", name="Rerun 1 window")).to_be_visible()
+    console.reload()
+    expect(console.locator(".plan-lines").first).to_contain_text("Feb 28, 22:00 – 23:00 MST")
+    console.get_by_label("Reason").fill("New rates")
+    console.get_by_label("Of those selected").select_option("")
+    expect(console.locator(".plan-lines").first).to_contain_text("Feb 28, 20:00 – 23:00 MST")
+    console.get_by_role("button", name="Rerun 3 windows").click()
+    expect(console.locator(".batch")).to_contain_text("0 of 3 done")
+    assert [index for name, index in world.run_all() if name == "Load"] == [3, 4, 5]
+    expect(console.locator(".batch")).to_contain_text("3 of 3 done")
+    assert Batch.objects.get().reason == "New rates"
 
 
 def test_filters_combine_and_back_undoes_them_on_a_phone(console):
@@ -103,5 +138,5 @@ def test_a_lost_connection_raises_a_banner_and_a_lost_session_leads_to_sign_in(c
 
     console.locator("#status-failed").click()
     Session.objects.all().delete()
-    console.wait_for_url("**/sign-in/?next=/%3Fstatus%3Dfailed")
+    console.wait_for_url("**/sign-in/?next=/runs/%3Fstatus%3Dfailed")
     expect(console.get_by_role("heading", name="Sign in")).to_be_visible()

@@ -11,16 +11,7 @@ def history(db):
 
 
 @pytest.fixture
-def blocked_day(history):
+def stored_days(history):
     """Hour 29 failed, so day 1 waits."""
     load = history("Load", 60, {29: "failed"})
     return load, history("Rollup", 2, {1: "waiting"}, hours=24, needs=[(load, "00:00:00", "")])
-
-
-@pytest.fixture
-def viewer(db, client):
-    from monitoring.accounts import add_user
-
-    user = add_user("viewer", "viewer")
-    client.force_login(user)
-    return user

@@ -25,8 +25,8 @@ def visit(page, live_server, viewer):
 
 
 @pytest.fixture
-def chart(visit, blocked_day):
-    return visit(reverse("window-gantt", args=[blocked_day[1].pk, 1]))
+def chart(visit, stored_days):
+    return visit(reverse("window-gantt", args=[stored_days[1].pk, 1]))
 
 
 def wait_for_range_other_than(chart, before):
@@ -42,14 +42,14 @@ def test_there_is_no_button_that_uploads_the_chart(chart):
     assert chart.evaluate("document.querySelector('.gantt-plot')._context.showSendToCloud") is False
 
 
-def test_a_drag_goes_in_the_url_survives_an_update_and_is_undone_by_back(chart, blocked_day):
+def test_a_drag_goes_in_the_url_survives_an_update_and_is_undone_by_back(chart, stored_days):
     x, y = middle(box(chart, "failed"))
     first = shown_range(chart)
     chart.mouse.move(x, y)
     chart.mouse.down()
     chart.mouse.move(x + 500, y, steps=4)
     chart.mouse.up()
-    box(chart, "succeeded", f"{blocked_day[0].pk}:15")
+    box(chart, "succeeded", f"{stored_days[0].pk}:15")
     dragged = shown_range(chart)
     assert parse_qs(urlsplit(chart.url).query).keys() == {"from", "to"}
 
@@ -61,8 +61,8 @@ def test_a_drag_goes_in_the_url_survives_an_update_and_is_undone_by_back(chart, 
     assert shown_range(chart) == first
 
 
-def test_a_transparent_box_selects_the_window_that_needs_it_and_the_keyboard_reaches_the_failure(chart, blocked_day):
-    load, rollup = blocked_day
+def test_a_transparent_box_selects_the_window_that_needs_it_and_the_keyboard_reaches_the_failure(chart, stored_days):
+    load, rollup = stored_days
     click(chart, box(chart, "range-failed"))
     expect(chart).to_have_url(re.compile(f"panel={rollup.pk}:1$"))
     chart.reload()
@@ -93,6 +93,32 @@ def test_on_a_phone_a_tap_on_a_merged_failure_zooms_in_and_a_swipe_moves(visit, 
     touch((x, y), (x + 60, y), (x + 150, y))
     box(page, "succeeded", f"{load.pk}:123440")
     assert page.evaluate("(({ scrollWidth, clientWidth }) => scrollWidth - clientWidth)(content)") == 0
+
+
+def test_the_timelines_presets_time_form_and_trigger_picker_work_together(visit, stored_days, viewer):
+    viewer.time_zone = "America/Denver"
+    viewer.save()
+    page = visit(reverse("timeline"))
+    lanes, preset = page.locator(".gantt-lanes strong"), page.get_by_role("button", name="6h")
+    preset.click()
+    expect(preset).to_have_attribute("aria-pressed", "true")
+    start, end = shown_range(page)
+    assert 6 <= (end - start) / 3600 < 6.5
+
+    page.get_by_title("Choose a time range").click()
+    page.get_by_label("From (America/Denver)").fill("2026-03-01T17:00")
+    page.get_by_label("To", exact=True).fill("2026-03-02T05:00")
+    page.locator(".gantt-range").get_by_role("button").click()
+    expect(page).to_have_url(re.compile(r"\?from=2026-03-02T00:00:00Z&to=2026-03-02T12:00:00Z$"))
+    expect(preset).to_have_attribute("aria-pressed", "false")
+
+    page.get_by_label("Add a trigger").fill("load")
+    page.keyboard.press("Enter")
+    expect(lanes).to_have_text(["Load"])
+    box(page, "failed")
+    page.get_by_role("checkbox", name="Load").click()
+    expect(lanes).to_have_text(["Load", "Rollup"])
+    box(page, "range-failed")
 
 
 def test_names_stay_text(visit, history):

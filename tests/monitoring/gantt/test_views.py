@@ -52,14 +52,25 @@ def test_windows_past_the_upstreams_end_are_drawn_and_the_range_is_red(client, h
     assert (windows(figure, "never"), windows(figure, "range-failed")) == ([None], [f"{after.pk}:10"])
 
 
-def test_a_window_that_has_not_opened_shows_what_it_will_need(client, blocked_day):
-    load, rollup = blocked_day
+@pytest.mark.parametrize(("size", "waited_for"), [("06:00:00", True), ("02:00:00", False)])
+def test_the_part_of_a_range_before_the_upstreams_first_window_is_drawn_apart(client, history, size, waited_for):
+    load = history("Load", 10)
+    rolling = history("Rolling", 1, needs=[(load, "-05:00:00", size)])
+    figure = window_figure(client, rolling, 0)
+    assert windows(figure, "range-clipped") == [f"{rolling.pk}:0"]
+    assert windows(figure, "range-succeeded") == [f"{rolling.pk}:0"] * waited_for
+    [clipped] = (trace for trace in figure["data"] if trace["name"] == "range-clipped")
+    assert clipped["base"][0] + clipped["x"][0] <= load.grid.start.timestamp()
+
+
+def test_a_window_that_has_not_opened_shows_what_it_will_need(client, stored_days):
+    load, rollup = stored_days
     figure = window_figure(client, rollup, 2)
     assert windows(figure, "range-pending") == [f"{rollup.pk}:2"]
     assert windows(figure, "unopened") == [*(f"{load.pk}:{index}" for index in range(60, 72)), f"{rollup.pk}:2"]
 
 
-def test_an_unchanged_figure_is_not_sent_again(client, blocked_day):
+def test_an_unchanged_figure_is_not_sent_again(client, stored_days):
     url = reverse("timeline-figure") + "?last=3d"
     with time_machine.travel(datetime(2026, 3, 3, 12, 1, tzinfo=UTC), tick=False) as clock:
         headers = {"X-Digest": client.get(url)["X-Digest"]}
@@ -69,12 +80,12 @@ def test_an_unchanged_figure_is_not_sent_again(client, blocked_day):
         assert client.get(url, headers=headers).status_code == 200
 
 
-def test_the_timeline_shows_the_named_triggers_and_reads_bare_times_in_the_users_zone(client, viewer, blocked_day):
+def test_the_timeline_shows_the_named_triggers_and_reads_bare_times_in_the_users_zone(client, viewer, stored_days):
     viewer.time_zone = "Asia/Tokyo"
     viewer.save()
     figure = timeline(client, trigger=" LOAD", **{"from": "2026-03-01 10:00", "to": "2026-03-01T03:00:00Z"})
     assert names(figure) == ["Load"]
-    assert windows(figure, "succeeded") == [f"{blocked_day[0].pk}:1", f"{blocked_day[0].pk}:2"]
+    assert windows(figure, "succeeded") == [f"{stored_days[0].pk}:1", f"{stored_days[0].pk}:2"]
 
 
 def test_lanes_come_in_pages_and_a_failure_on_another_page_is_announced(client, history):
@@ -85,7 +96,7 @@ def test_lanes_come_in_pages_and_a_failure_on_another_page_is_announced(client, 
     assert (len(first["lanes"]), first["notice"]["search"], second["notice"]) == (20, "trigger=T22", None)
 
 
-def test_the_query_count_grows_with_neither_triggers_nor_windows(client, history, blocked_day):
+def test_the_query_count_grows_with_neither_triggers_nor_windows(client, history, stored_days):
     def queries():
         timeline(client, last="all")
         with CaptureQueriesContext(connection) as captured:
@@ -94,7 +105,7 @@ def test_the_query_count_grows_with_neither_triggers_nor_windows(client, history
 
     few = queries()
     for number in range(15):
-        history(f"Big{number}", 500_000, {7: Status.FAILED}, frequency="Second", needs=[(blocked_day[0], SAME, "")])
+        history(f"Big{number}", 500_000, {7: Status.FAILED}, frequency="Second", needs=[(stored_days[0], SAME, "")])
     assert queries() == few
 
 
@@ -109,7 +120,7 @@ def test_the_query_count_grows_with_neither_triggers_nor_windows(client, history
         ({"page": "two"}, "not a whole number"),
     ],
 )
-def test_a_bad_url_gets_its_cure(client, blocked_day, query, problem):
+def test_a_bad_url_gets_its_cure(client, stored_days, query, problem):
     response = client.get(reverse("timeline-figure"), query)
     assert response.status_code == 400
     assert problem in response.json()["problem"]
@@ -124,8 +135,8 @@ def test_a_bad_url_gets_its_cure(client, blocked_day, query, problem):
         {"panel": "999:1", "page": 999, "width": 999_999},
     ],
 )
-def test_extreme_urls_still_draw(client, blocked_day, query):
-    assert names(timeline(client, **query)) == names(window_figure(client, blocked_day[1], 1, **query))
+def test_extreme_urls_still_draw(client, stored_days, query):
+    assert names(timeline(client, **query)) == names(window_figure(client, stored_days[1], 1, **query))
     assert names(timeline(client, **query)) == ["Load", "Rollup"]
 
 
