@@ -35,6 +35,8 @@ _CANNOT_RESOLVE = {"betterstack", "jira", "lfgalarm", "opsgenie", "spike", "xmat
 # Apprise escapes a body for Markdown, but not a title. An underscore inside a word is no markup.
 _MARKDOWN = re.compile(r"[\[\]`~*|]|(?<![^\W_])_|_(?![^\W_])")
 
+_heard = local()
+
 
 class Undelivered(Exception):
     """Its text is safe to store and to show."""
@@ -96,9 +98,8 @@ def _plugin(url: str) -> "NotifyBase | None":
     from apprise import Apprise, AppriseAsset
 
     # Both quote URLs in what they log.
-    for logger in map(logging.getLogger, ("apprise", "urllib3")):
-        logger.propagate = False
-        logger.addHandler(_listener)
+    logging.getLogger("apprise").addFilter(_keep_only_status)
+    logging.getLogger("urllib3").propagate = False
     asset = AppriseAsset(app_id="twmonitor", app_desc="twmonitor", image_url_mask="", image_url_logo="")
     try:
         return Apprise.instantiate(url, asset)
@@ -106,13 +107,8 @@ def _plugin(url: str) -> "NotifyBase | None":
         return None
 
 
-class _StatusListener(logging.Handler):
-    """Apprise says why a send failed only in its log. Only the HTTP status is kept."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if match := re.search(r"error=(\d{3})\b", record.getMessage()):
-            _heard.status = match[1]
-
-
-_heard = local()
-_listener = _StatusListener()
+def _keep_only_status(record: logging.LogRecord) -> bool:
+    """Apprise says why a send failed only in its log."""
+    if match := re.search(r"error=(\d{3})\b", record.getMessage()):
+        _heard.status = match[1]
+    return False

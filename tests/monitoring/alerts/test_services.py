@@ -1,0 +1,102 @@
+"""Alerts and the heartbeat, on the scheduler's real threads."""
+
+import json
+import signal
+import subprocess
+import sys
+from datetime import timedelta
+from threading import Event
+
+import pytest
+from django.db import connection
+from django.utils import timezone
+
+from monitoring.alerts import delivery
+from monitoring.alerts.destinations import read_destinations
+from monitoring.models import Alert, Incident, Kind, News
+from tests.support.product import hour, trigger
+from tests.support.waiting import wait_until
+from twmonitor.services import watch
+
+
+def test_up_alerts_clears_and_beats(product, receiver):
+    receiver.listen()
+    product.environment["TWMONITOR_ALERT_URLS"] = receiver.url
+    product.environment["TWMONITOR_HEARTBEAT_URL"] = f"http://{receiver.address}/ping"
+    product.define(trigger("Load"), trigger("Report", "Load"), Load="echo private; [ -e mended ]")
+    up = product.spawn("up", "--port", 0)
+    url = up.wait_for(r"(http://127.0.0.1:\d+)/sign-in/")[1]
+    text = wait_until(lambda: receiver.messages)[0]["message"]
+    assert text.endswith(f"{url}/incidents/1/")
+    assert "Blocks 1 window of Report." in text
+    assert "private" not in text
+    (product.folder / "mended").touch()
+    product.run("rerun", "Load", hour(0), "--yes")
+    wait_until(lambda: len(receiver.messages) == 2)
+    up.send_signal(signal.SIGINT)
+    assert up.wait() == 0
+    assert receiver.titles == ["Load failed", "Cleared: Load failed"]
+    assert receiver.pings[0] == "/ping"
+
+
+def test_drain_keeps_what_it_cannot_deliver_and_the_next_one_delivers_it(product, receiver):
+    product.environment["TWMONITOR_ALERT_URLS"] = receiver.url
+    product.define(trigger("Load"), Load="exit 3")
+    complaint = product.run("drain", code=1).stderr
+    assert "still undelivered" in complaint
+    assert "s3cret" not in complaint
+    (pending,) = json.loads(product.run("alert", "pending", "--json").stdout)
+    assert pending["title"] == "Load failed"
+    receiver.listen()
+    product.run("drain", code=1)
+    assert product.run("alert", "test").stdout == f"{pending['destination']}: sent.\n"
+    assert receiver.titles == ["Load failed", "Test alert from twmonitor"]
+
+
+@pytest.mark.parametrize("name", ["TWMONITOR_ALERT_URLS", "TWMONITOR_HEARTBEAT_URL"])
+def test_a_wrong_url_stops_start_up_with_one_line(product, name):
+    product.environment[name] = "slak://s3cret"
+    (line,) = product.run("drain", code=1).stderr.splitlines()
+    assert name in line
+    assert "s3cret" not in line
+
+
+def test_apprise_is_not_loaded_without_a_destination(product):
+    code = (
+        "from twmonitor.boot import boot; boot(); from twmonitor.services.watch import Watch; Watch().close();"
+        "import sys; assert not {'apprise', 'requests'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], env=product.environment, check=True)
+
+
+def test_each_heartbeat_needs_a_new_tick(receiver, monkeypatch):
+    monkeypatch.setenv("TWMONITOR_HEARTBEAT_URL", f"http://{receiver.listen().address}/ping")
+    monkeypatch.setattr(watch, "HEARTBEAT_SECONDS", 0)
+    looks = []
+    monkeypatch.setattr(watch, "reconcile", lambda *_: looks.append(1))
+    running = watch.Watch()
+    wait_until(lambda: looks)
+    running.ticked()
+    wait_until(lambda: len(looks) > 1 and receiver.pings)
+    running.close()
+    assert receiver.pings == ["/ping"]
+
+
+def test_a_slow_send_holds_no_transaction_and_keeps_a_second_scheduler_off(transactional_db, receiver, monkeypatch):
+    monkeypatch.setattr(delivery, "CLAIM", timedelta(seconds=0.5))
+    (destination,), now, seen = read_destinations(receiver.listen().url), timezone.now(), Event()
+    incident = Incident.objects.create(kind=Kind.NO_WORKER, opened_at=now)
+    Alert.objects.create(incident=incident, destination=destination.name, news=News.OPENED, text="x", created_at=now)
+
+    def second_scheduler():
+        receiver.before_answer = lambda: None
+        first_claim = Alert.objects.get().claimed_until
+        wait_until(lambda: Alert.objects.get().claimed_until > first_claim + 2 * delivery.CLAIM, timeout=3)
+        if not delivery.deliver(destination, "", now, hurry=True) and Alert.objects.get().sent_at is None:
+            seen.set()
+        connection.close()
+
+    receiver.before_answer = second_scheduler
+    assert delivery.deliver(destination, "", now, hurry=True)
+    assert seen.is_set()
+    assert len(receiver.messages) == 1
