@@ -37,7 +37,7 @@ def send(url, message):
         (f"signl4://{KEY}", "resolved"),
         (f"victorops://routing@{KEY}", "recovery"),
         (f"squadcast://{KEY}", "resolve"),
-        (f"teampager://1234567890/tpwh_{KEY}", "resolve"),
+        (f"teampager://1234567890/tpwh_{KEY}", "resolved"),
     ],
 )
 def test_a_paging_service_resolves_the_page_that_it_opened(any_service, url, word):
