@@ -4,8 +4,8 @@ import sys
 
 import click
 
-from twmonitor.cli.links import sign_in_link
 from twmonitor.cli.terminal import connect, note, say
+from twmonitor.links import sign_in_link
 from windows.wording import counted
 
 

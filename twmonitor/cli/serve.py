@@ -2,8 +2,7 @@
 
 import click
 
-from twmonitor import environment
-from twmonitor.cli import links
+from twmonitor import environment, links
 from twmonitor.cli.shutdown import Shutdown
 from twmonitor.cli.terminal import connect, note, say
 from windows.refusal import Refusal

@@ -17,7 +17,10 @@ from windows.timing import format_time
 PROJECT = Path(__file__).with_name("project")
 LOCK = "demo.lock"
 # What would lead the demo to real data or real people.
-IGNORED = [f"TWMONITOR_{name}" for name in ("DATABASE_URL", "BROKER_URL", "BASE_URL", "SECRET_KEY", "ALERT_URLS")]
+IGNORED = [
+    f"TWMONITOR_{name}"
+    for name in ("DATABASE_URL", "BROKER_URL", "BASE_URL", "SECRET_KEY", "ALERT_URLS", "HEARTBEAT_URL")
+]
 
 
 def use_demo_home() -> str:

@@ -8,14 +8,13 @@ from threading import Event, Thread
 from time import monotonic, sleep
 from urllib.parse import urlsplit
 
-from django.conf import settings
 from django.utils import timezone
 
 from monitoring.alerts.delivery import deliver
 from monitoring.alerts.destinations import Destination, Undelivered, read_destinations
 from monitoring.incidents.keeping import reconcile
 from twmonitor import environment
-from twmonitor.cli.links import _ADDRESS_FILE
+from twmonitor.links import console_address
 from windows.engine.connections import Trouble, release_connection
 from windows.refusal import Refusal
 
@@ -98,11 +97,6 @@ class Watch:
                     log.warning("The heartbeat failed, and will be tried again: %s.", type(error).__name__)
                 is_failing = True
             self._closing.wait(HEARTBEAT_SECONDS)
-
-
-def console_address() -> str:
-    remembered = environment.home() / _ADDRESS_FILE
-    return remembered.read_text() if remembered.exists() and not environment.text("BASE_URL") else settings.BASE_URL
 
 
 def _heartbeat_url() -> str:

@@ -1,5 +1,5 @@
 from monitoring.models import User
-from twmonitor.cli.links import remember_console
+from twmonitor.links import remember_console
 
 
 def test_a_password_is_read_as_it_was_typed_however_the_file_was_saved(cli):

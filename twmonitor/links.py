@@ -1,4 +1,4 @@
-"""Sign-in links that lead to wherever the console is being served."""
+"""Links that lead to wherever the console is being served."""
 
 from twmonitor import environment
 
@@ -10,11 +10,14 @@ def remember_console(url: str) -> None:
     (environment.home() / _ADDRESS_FILE).write_text(url)
 
 
-def sign_in_link(name: str) -> str:
+def console_address() -> str:
     from django.conf import settings
 
+    remembered = environment.home() / _ADDRESS_FILE
+    return remembered.read_text() if remembered.exists() and not environment.text("BASE_URL") else settings.BASE_URL
+
+
+def sign_in_link(name: str) -> str:
     from monitoring.accounts import sign_in_path
 
-    remembered = environment.home() / _ADDRESS_FILE
-    base = remembered.read_text() if remembered.exists() and not environment.text("BASE_URL") else settings.BASE_URL
-    return base + sign_in_path(name)
+    return console_address() + sign_in_path(name)
