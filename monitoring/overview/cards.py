@@ -46,7 +46,7 @@ class Card:
     def state(self) -> tuple[str, str]:
         """The name of its mark, and its label."""
         if self.incident.closed_at:
-            return "succeeded", "Cleared"
+            return ("cancelled", "Superseded") if self.incident.successor_id else ("succeeded", "Cleared")
         if self.incident.kind == Kind.FAILED and (not self.cause or self.cause.reason.clears_itself):
             return "running", "Under repair"
         return "failed", "Open"

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from enum import Enum
+from functools import lru_cache
 
 from django.utils.html import format_html_join
 
@@ -11,7 +12,7 @@ from windows.diagnosis import Survey, stale_windows
 from windows.diagnosis.forecast import Forecast, Outlook
 from windows.models import State, Status, Trigger
 from windows.models.selection import NONE
-from windows.timing import IndexSet
+from windows.timing import Grid, IndexSet
 
 STRIP = 36
 PHONE_STRIP = 18  # as in overview.css
@@ -30,6 +31,7 @@ class Standing(Enum):
     RUNNING = "Running", "running"
     WAITING = "Waiting", "waiting"
     GAPS = "Has cancelled windows", "cancelled"
+    STALE = "Has stale windows", "stale"
     ENDED = "Ended", "succeeded"
     UP_TO_DATE = "Up to date", "succeeded"
 
@@ -77,34 +79,17 @@ class Row:
 
     @property
     def strip(self) -> str:
-        """Its latest windows, as links. A template loop takes several times as long over a page's 720."""
         survey, trigger = self.survey, self.trigger
         recent = survey.opened(trigger).tail(STRIP)
-        looks = {
-            index: (status.value, status.label)
-            for status in Status
-            for index in recent & survey.having(trigger, status)
-        }
-        looks |= dict.fromkeys(recent & survey.waived(trigger), ("waived", "Waived"))
-        looks |= dict.fromkeys(recent & stale_windows(survey).get(trigger.pk, NONE), ("stale", "Stale"))
-        latest = recent.bounds.stop - 1
-        return format_html_join(
-            "",
-            '<a id="cell-{0}" class="cell {1}" href="?panel={0}" data-panel="{0}" title="{2}" tabindex="{3}"></a>',
-            (
-                (
-                    f"{trigger.pk}:{index}",
-                    mark,
-                    f"{times.period(trigger.grid.window(index), self.zone)}: {label}",
-                    0 if index == latest else -1,
-                )
-                for index, (mark, label) in sorted(looks.items())
-            ),
-        )
+        looks = [(recent & survey.having(trigger, status), status.value, status.label) for status in Status]
+        looks.append((recent & survey.waived(trigger), "waived", "Waived"))
+        looks.append((recent & stale_windows(survey).get(trigger.pk, NONE), "stale", "Stale"))
+        return _cells(trigger.pk, trigger.grid, self.zone, tuple(looks))
 
 
 def rows_of(survey: Survey, zone: tzinfo, outlooks: dict[int, Forecast], late: set[int | None]) -> list[Row]:
     """Those in trouble first. The rest go by name alone, so that a row does not jump each time that it runs."""
+    survey.cover(survey.graph)
     rows = [
         Row(survey, zone, trigger, outlooks.get(pk), _standing(survey, trigger, outlooks.get(pk), pk in late))
         for pk, trigger in survey.graph.items()
@@ -113,14 +98,28 @@ def rows_of(survey: Survey, zone: tzinfo, outlooks: dict[int, Forecast], late: s
     return sorted(rows, key=lambda row: (ranks.get(row.standing, len(ranks)), row.trigger.key))
 
 
+@lru_cache(maxsize=256)
+def _cells(pk: int, grid: Grid, zone: tzinfo, looks: tuple[tuple[IndexSet, str, str], ...]) -> str:
+    """A link for each window, with the last look that fits it. Cached: a page's 720 were half the cost of a poll."""
+    cells = sorted({index: (mark, label) for indexes, mark, label in looks for index in indexes}.items())
+    return format_html_join(
+        "",
+        '<a id="cell-{0}" class="cell {1}" href="?panel={0}" data-panel="{0}" title="{2}: {3}" tabindex="{4}"></a>',
+        (
+            (f"{pk}:{index}", mark, times.period(grid.window(index), zone), label, 0 if index == cells[-1][0] else -1)
+            for index, (mark, label) in cells
+        ),
+    )
+
+
 def _failed(survey: Survey, trigger: Trigger) -> IndexSet:
     failed = survey.having(trigger, Status.FAILED)
     return failed and failed - survey.blocked(trigger)
 
 
 def _standing(survey: Survey, trigger: Trigger, forecast: Forecast | None, is_late: bool) -> Standing:
-    outlook = forecast.outlook if forecast else None
-    if _failed(survey, trigger):
+    outlook, is_unsettled = forecast.outlook if forecast else None, trigger.pk in survey.unsettled
+    if is_unsettled and _failed(survey, trigger):
         return Standing.FAILED
     if trigger.state == State.DISABLED:
         return Standing.DISABLED
@@ -130,10 +129,12 @@ def _standing(survey: Survey, trigger: Trigger, forecast: Forecast | None, is_la
         return Standing.LATE
     if not trigger.is_started:
         return Standing.STOPPED
-    if outlook == Outlook.BLOCKED or survey.timed_out(trigger):
+    if outlook == Outlook.BLOCKED or (is_unsettled and survey.timed_out(trigger)):
         return Standing.BLOCKED
-    if not forecast and survey.having(trigger, Status.CANCELLED):
+    if is_unsettled and not forecast:
         return Standing.GAPS
+    if not forecast and trigger.pk in stale_windows(survey):
+        return Standing.STALE
     if not forecast:
         return Standing.ENDED if trigger.next_index >= trigger.stop_index else Standing.UP_TO_DATE
     if len(forecast.backlog) > 1 and outlook != Outlook.NO_WORKER and forecast.backlog - survey.blocked(trigger):

@@ -54,11 +54,12 @@ def _incidents(request: ConsoleRequest, survey: Survey, incidents: list[Incident
     held = request.headers.get("X-Incident", "")[:15]
     if held.isdecimal() and all(each.pk != int(held) for each in shown):
         shown += Incident.objects.filter(pk=int(held))
+    cleared = Incident.objects.filter(closed_at__gt=survey.now - RECENTLY, successor=None)
     return {
         "open_count": len(incidents),
         "page": page,
         "cards": cards_of(survey, shown, request.zone),
-        "cleared": Incident.objects.filter(closed_at__gt=survey.now - RECENTLY).order_by("-closed_at")[:LINES],
+        "cleared": cleared.order_by("-closed_at")[:LINES],
     }
 
 

@@ -10,10 +10,9 @@ from django.utils.html import strip_tags
 from monitoring.accounts import add_user
 from monitoring.incidents.keeping import reconcile
 from monitoring.models import Incident
+from tests.support.world import FAILURE, HOUR
 from windows import operations
 from windows.models import Attempt, LogChunk, Scheduler, Worker
-
-HOUR = timedelta(hours=1)
 
 
 def look(client, world, path="/", **options):
@@ -45,7 +44,7 @@ def test_an_incident_names_its_cause_the_end_of_its_log_and_what_it_blocks(opera
     page = look(operator, blocked_day)
     assert re.search(r"Load Mar 1, 05:00 UTC, which failed.*Blocks 1 window of Rollup.*needs a rerun", words(page))
     assert "<pre>a\nb\n&lt;b&gt;refused&lt;/b&gt;\nbye</pre>" in page
-    assert "Load 1 failed Mar 1, 05:00 UTC Mar 2, 07:00 UTC None Rollup Blocked Nothing yet" in words(page)
+    assert "Load 1 failed … Mar 1, 05:00 UTC Mar 2, 07:00 UTC None Rollup Blocked Nothing yet" in words(page)
 
 
 def test_one_plan_repairs_every_failed_window_and_the_incident_is_seen_to_clear(operator, world):
@@ -126,7 +125,7 @@ def test_it_is_all_clear_only_while_something_is_running(operator, world):
     assert "Not running" in look(operator, world)
     Scheduler.objects.create(host="here", pid=1)
     assert re.search(r"All clear.*Catching up.*299 windows Clears in about 5 minutes", words(look(operator, world)))
-    Worker.objects.update(stopping=True)
+    Worker.objects.update(seen_at=world.now - HOUR)
     world.tick(HOUR)
     assert re.search("No worker is live.*run twmonitor worker", words(look(operator, world)))
 
@@ -157,10 +156,22 @@ def test_the_queries_do_not_grow_with_the_windows(operator, blocked_day):
             operator.get("/")
         return len(captured)
 
-    blocked_day.tick(24 * HOUR)
+    blocked_day.tick(HOUR)
     before = queries()
-    blocked_day.tick(250 * HOUR)
+    blocked_day.tick(160 * HOUR)  # short of the dependency time-out
     assert queries() == before
+
+
+def test_lateness_that_ends_in_a_failure_is_not_shown_as_cleared(operator, world):
+    world.trigger("Load", windows=1)
+    world.tick(HOUR)
+    job = world.claim()
+    world.tick(2 * HOUR)
+    assert "Open the late window" in look(operator, world)
+    late = Incident.objects.get()
+    world.finish(job, FAILURE)
+    assert "Cleared" not in look(operator, world) + look(operator, world, "/incidents/")
+    assert "It goes on as incident" in look(operator, world, f"/incidents/{late.pk}/")
 
 
 def test_an_incident_outlives_its_trigger(operator, blocked_day):
