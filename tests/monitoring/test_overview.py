@@ -10,7 +10,7 @@ from django.utils.html import strip_tags
 from monitoring.accounts import add_user
 from monitoring.incidents.keeping import reconcile
 from monitoring.models import Incident
-from tests.support.world import FAILURE, HOUR
+from tests.support.world import FAILURE, HOUR, PREVIOUS_HOUR
 from windows import operations
 from windows.models import Attempt, LogChunk, Scheduler, Worker
 
@@ -148,18 +148,20 @@ def test_many_triggers_and_incidents_are_paged_and_filtered_with_trouble_first(o
     assert len(world.run_all()) == 7
 
 
-def test_the_queries_do_not_grow_with_the_windows(operator, blocked_day):
-    def queries():
-        reconcile(blocked_day.now)
-        operator.get("/")
+def test_the_queries_do_not_grow_with_the_windows(operator, world):
+    def queries_after(hours):
+        world.tick(hours * HOUR)
+        world.run_all(failing=[("Load", 1)])
+        look(operator, world)
         with CaptureQueriesContext(connection) as captured:
-            operator.get("/")
-        return len(captured)
+            page = operator.get("/").text
+        return len(captured), page.count("<article"), re.search(r"Blocks (\d+)", page)[1]
 
-    blocked_day.tick(HOUR)
-    before = queries()
-    blocked_day.tick(160 * HOUR)  # short of the dependency time-out
-    assert queries() == before
+    world.trigger("Load")
+    world.trigger("Balance", "Load", PREVIOUS_HOUR)
+    queries, _, blocked = queries_after(5)
+    assert blocked == "4"
+    assert queries_after(150) == (queries, 1, "154")
 
 
 def test_lateness_that_ends_in_a_failure_is_not_shown_as_cleared(operator, world):
