@@ -76,7 +76,8 @@ def _group(pieces: list[tuple[Look, range]]) -> Group:
 
 
 def least_width(look: Look) -> float:
-    return FAILURE_WIDTH if look in ALARMING else 2
+    # A narrower waiver has no room for its symbol, and would pass for a success.
+    return FAILURE_WIDTH if look in ALARMING or look is Look.WAIVED else 2
 
 
 def zoom_to(span: Span, period: timedelta, view: Viewport) -> Span:
