@@ -1,7 +1,20 @@
 from django.urls import path, register_converter
 from django.urls.converters import IntConverter
 
-from monitoring.views import accounts, audit, batches, bulk, gantt, health, incidents, overview, panel, runs, window
+from monitoring.views import (
+    accounts,
+    audit,
+    batches,
+    bulk,
+    gantt,
+    health,
+    incidents,
+    overview,
+    panel,
+    runs,
+    triggers,
+    window,
+)
 
 
 class Number(IntConverter):
@@ -28,6 +41,8 @@ urlpatterns = [
     path("batches/<number:batch_id>/", batches.batch, name="batch"),
     path("timeline/", gantt.timeline, name="timeline"),
     path("timeline/figure/", gantt.timeline_figure, name="timeline-figure"),
+    path("triggers/", triggers.triggers, name="triggers"),
+    path("triggers/<number:trigger_id>/", triggers.trigger, name="trigger"),
     path(WINDOW, window.window, name="window"),
     path(WINDOW + "summary/", window.summary, name="window-summary"),
     path(WINDOW + "gantt/", gantt.window_gantt, name="window-gantt"),
