@@ -7,7 +7,7 @@ from typing import Any
 from monitoring.models import Incident, Kind
 from windows.diagnosis import Cause, RootCause, Survey
 from windows.diagnosis.causes import classify, impact
-from windows.diagnosis.forecast import Forecast, estimate, forecasts
+from windows.diagnosis.forecast import estimate, forecasts
 from windows.diagnosis.sentences import When, describe, describe_impact
 from windows.models import Selection, State, Status, Trigger, Window
 from windows.models.selection import count, merged
@@ -58,11 +58,10 @@ def open_incidents() -> list[Incident]:
 
 
 def reports(survey: Survey, incidents: list[Incident], when: When = format_time) -> list[Report]:
-    outlooks = forecasts(survey) if incidents else {}
-    return [_report(survey, incident, outlooks, when) for incident in incidents]
+    return [_report(survey, incident, when) for incident in incidents]
 
 
-def _report(survey: Survey, incident: Incident, outlooks: dict[int, Forecast], when: When) -> Report:
+def _report(survey: Survey, incident: Incident, when: When) -> Report:
     trigger = survey.graph.get(incident.trigger_id or 0)
     if trigger is None:
         return _without_trigger(survey, incident)
@@ -80,12 +79,13 @@ def _report(survey: Survey, incident: Incident, outlooks: dict[int, Forecast], w
     elif causes and causes[0].reason in _CURES:
         forecast = _CURES[causes[0].reason]
     else:
-        forecast = outlooks[trigger.pk].sentence(survey.now, when) if trigger.pk in outlooks else ""
+        outlook = forecasts(survey).get(trigger.pk)
+        forecast = outlook.sentence(survey.now, when) if outlook else ""
     if trigger.state == State.DISABLED and incident.kind == Kind.LATE:
         title, cause = f"{trigger.name} is disabled", f"The engine could not process it: {trigger.state_reason}"
     else:
         title = f"{trigger.name} failed" if incident.kind == Kind.FAILED else f"{trigger.name} {_lateness(causes)}"
-        cause = f"{describe(causes[0], when)}." if causes else "Its windows have succeeded."
+        cause = f"The cause is {describe(causes[0], when)}." if causes else "Its windows have succeeded."
         cause += f" {window.detail}" if window and is_failing else ""
     return Report(incident, trigger, title, cause, forecast, causes, window, behind, describe_impact(survey, behind))
 

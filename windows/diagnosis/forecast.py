@@ -9,7 +9,7 @@ from statistics import fmean
 from windows.diagnosis.capacity import Load, clearing_times
 from windows.diagnosis.causes import Cause, RootCause, root_causes_of
 from windows.diagnosis.sentences import When, describe
-from windows.diagnosis.survey import Survey
+from windows.diagnosis.survey import Survey, once_per_survey
 from windows.models import UNFINISHED, PastRun, Selection, Status, Trigger, Window
 from windows.models.selection import merged
 from windows.timing import ENDLESS, IndexSet, format_time
@@ -62,6 +62,7 @@ def backlogs(survey: Survey) -> Selection:
     return merged(found, unopened)
 
 
+@once_per_survey
 def forecasts(survey: Survey) -> dict[int, Forecast]:
     """A forecast for each trigger that has a backlog, by trigger id."""
     everything, found, causes = backlogs(survey), {}, {}

@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
 
+from django.db import connection
 from django.db.models import Count, Max, Min, QuerySet
 
 from windows.models import Window
@@ -10,6 +12,21 @@ from windows.timing import IndexSet
 
 # Fetching this many indexes costs about as much as the queries that would split them further.
 FEW = 2000
+
+
+@contextmanager
+def snapshot() -> Iterator[None]:
+    """Have several queries see one state. A window that changed status between two would seem to have succeeded."""
+    if connection.in_atomic_block:
+        yield
+        return
+    # Not atomic(), which on SQLite would take the write lock.
+    with connection.cursor() as cursor:
+        cursor.execute("BEGIN" if connection.vendor == "sqlite" else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        try:
+            yield
+        finally:
+            cursor.execute("ROLLBACK")
 
 
 def islands(rows: QuerySet[Window], field: str) -> dict[tuple[str, int], IndexSet]:

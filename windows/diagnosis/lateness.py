@@ -1,11 +1,12 @@
 from datetime import datetime
 from functools import cache
 
-from windows.diagnosis.survey import Survey
+from windows.diagnosis.survey import Survey, once_per_survey
 from windows.models import Selection
 from windows.timing import IndexSet
 
 
+@once_per_survey
 def late_windows(survey: Survey) -> Selection:
     """The windows that have not succeeded `lateAfter` past the latest due time of themselves and all they need."""
 

@@ -42,7 +42,7 @@ def why(survey: Survey, trigger: Trigger, index: int, window: Window | None, whe
         case Status.FAILED if not window.attempts and (causes := _causes(survey, trigger, index, when)):
             return f"Timed out waiting for {causes}."
         case Status.SUCCEEDED if is_stale(survey, trigger, index):
-            return "Stale: something that it was built from has run again since."
+            return "Something that it was built from has run again since, so it is stale."
     return window.detail
 
 

@@ -1,15 +1,18 @@
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, wraps
+from typing import Any, TypeVar, cast
 
 from django.db.models import Q
 
-from windows.diagnosis.islands import islands
-from windows.models import Graph, Reason, Selection, Status, Trigger, Window, Worker
+from windows.diagnosis.islands import FEW, islands, snapshot
+from windows.models import Graph, Reason, Status, Trigger, Window, Worker
 from windows.models.selection import NONE
 from windows.timing import IndexSet
 
 UNSUCCEEDED = [status for status in Status if status != Status.SUCCEEDED]
+
+Answer = TypeVar("Answer")
 
 
 class Survey:
@@ -22,7 +25,7 @@ class Survey:
         self.now = now
         self.graph = Graph.load()
         self.unsettled: set[int] = set()  # the covered triggers that have an opened window which has not succeeded
-        self.stale: Selection | None = None  # see stale_windows
+        self.answers: dict[object, Any] = {}  # see once_per_survey
         self._covered: set[int] = set()
         self._statuses: dict[tuple[str, int], IndexSet] = {}
         self._reasons: dict[tuple[str, int], IndexSet] = {}
@@ -35,12 +38,22 @@ class Survey:
         if not new:
             return
         self._covered |= new
-        rows = Window.objects.filter(trigger__in=new)
-        statuses = islands(rows.having(*UNSUCCEEDED), "status")
-        self._statuses |= statuses
-        self.unsettled |= {pk for _, pk in statuses}
-        special = rows.because(Reason.DEPENDENCY_TIMEOUT, Reason.WAIVED, Reason.ELSEWHERE)
-        self._reasons |= islands(special.filter(~Q(reason=Reason.DEPENDENCY_TIMEOUT) | Q(attempts=0)), "reason")
+        special = Window.objects.because(Reason.DEPENDENCY_TIMEOUT, Reason.WAIVED, Reason.ELSEWHERE)
+        special = special.filter(~Q(reason=Reason.DEPENDENCY_TIMEOUT) | Q(attempts=0), trigger__in=new)
+        unmet = Window.objects.having(*UNSUCCEEDED)
+        with snapshot():
+            self._reasons |= (reasons := islands(special, "reason"))
+            # A long run of time-outs is known to have failed, and is not counted a second time.
+            known = {
+                pk: longest
+                for (reason, pk), indexes in reasons.items()
+                if reason == Reason.DEPENDENCY_TIMEOUT and len(longest := max(indexes.ranges, key=len)) > FEW
+            }
+            self._note(islands(unmet.filter(trigger__in=new - known.keys()), "status"))
+            for pk, run in known.items():
+                self._note({(Status.FAILED, pk): IndexSet([run])})
+                for side in (Q(index__lt=run.start), Q(index__gte=run.stop)):
+                    self._note(islands(unmet.filter(side, trigger=pk), "status"))
 
     def opened(self, trigger: Trigger) -> IndexSet:
         return IndexSet.between(trigger.first_index, trigger.next_index) | IndexSet.from_json(trigger.opened_early)
@@ -88,6 +101,23 @@ class Survey:
         """The workers that are alive and taking work."""
         return list(Worker.live().filter(stopping=False))
 
+    def _note(self, found: dict[tuple[str, int], IndexSet]) -> None:
+        for (status, pk), indexes in found.items():
+            self._statuses[status, pk] = self._statuses.get((status, pk), NONE) | indexes
+            self.unsettled.add(pk)
+
     def _because(self, trigger: Trigger, reason: Reason) -> IndexSet:
         self.cover([trigger.pk])
         return self._reasons.get((reason, trigger.pk), NONE)
+
+
+def once_per_survey(question: Callable[[Survey], Answer]) -> Callable[[Survey], Answer]:
+    """Callers share the answer, so none may change it."""
+
+    @wraps(question)
+    def ask(survey: Survey) -> Answer:
+        if question not in survey.answers:
+            survey.answers[question] = question(survey)
+        return cast(Answer, survey.answers[question])
+
+    return ask

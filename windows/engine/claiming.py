@@ -11,9 +11,9 @@ from windows.engine.blockers import Blockers
 from windows.engine.halting import disabling_on_error
 from windows.engine.locks import Held
 from windows.engine.staleness import note_attempt
-from windows.models import HOLDING_SLOT, Attempt, Status, Trigger, Window
+from windows.models import HOLDING_SLOT, Attempt, Reason, Status, Trigger, Window
 from windows.models.statements import compiled, insert, update
-from windows.runners.job import Job
+from windows.runners.job import Job, Outcome
 
 
 @dataclass
@@ -66,7 +66,14 @@ def _begin_next(held: Held, trigger: Trigger, claimant: Claimant) -> Job | None:
         if trigger.pipeline is None:
             raise LookupError(f'its pipeline "{trigger.pipeline_name}" is not defined.')
         window = trigger.grid.window(index)
-        parameters = evaluate(trigger.parameters, window, now)
+        try:
+            parameters, fault = evaluate(trigger.parameters, window, now), None
+        except ValueError as error:
+            # An expression can be right for one window and wrong for another. That fails the window, not the trigger.
+            parameters, fault = (
+                {},
+                Outcome.failure(Reason.CANNOT_START, f"A parameter has no value for this window: {error}"),
+            )
         if attempts or reruns or index < trigger.needed_early_until:
             note_attempt(trigger, index)
         first = {} if attempts else {"started_at": now}
@@ -91,6 +98,7 @@ def _begin_next(held: Held, trigger: Trigger, claimant: Claimant) -> Job | None:
             number=attempts + 1,
             pipeline=trigger.pipeline,
             parameters=parameters,
+            fault=fault,
         )
     return None
 

@@ -126,7 +126,7 @@ class Puller:
         if self._ending:
             return Outcome.failure(Reason.NOT_STARTED, "Its worker was shut down before the job had started.")
         try:
-            return run_command(job, self._spawner)
+            return job.fault or run_command(job, self._spawner)
         except Exception as error:
             return Outcome.failure(Reason.CANNOT_START, f"The worker could not run the job: {error!r}.")
 

@@ -60,6 +60,7 @@ class Job:
     number: int
     pipeline: Pipeline
     parameters: dict[str, Parameter]
+    fault: Outcome | None = None  # why it cannot be run at all
     output: Output = field(default_factory=Output)
     interruption: Interruption = field(default_factory=Interruption)
 

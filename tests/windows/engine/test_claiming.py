@@ -75,3 +75,11 @@ def test_an_attempt_records_the_values_it_was_given_but_no_secret(world):
     world.tick(HOUR)
     assert world.claim().parameters["key"].value == "hunter2"
     assert Attempt.objects.get().parameters == {"from": "2026-03-01T00:00:00Z", "key": "********"}
+
+
+def test_an_expression_that_fails_for_one_window_fails_that_window_and_not_the_trigger(world):
+    world.trigger("Load", parameters={"share": "@div(1, dayOfWeek(trigger().outputs.windowStartTime))"})
+    world.tick(HOUR)
+    job = world.claim()
+    world.finish(job, job.fault)
+    assert (world.window("Load", 0).reason, world["Load"].state) == ("cannot_start", "Started")

@@ -10,6 +10,7 @@ from django.db import connection
 
 from tests.support.waiting import wait_until
 from tests.support.world import DAY, HOUR
+from windows.diagnosis import Survey
 from windows.engine.leases import end_lease
 from windows.engine.locks import writing
 from windows.models import Attempt
@@ -155,3 +156,25 @@ def test_two_clicks_on_rerun_make_one_run(world):
     click = partial(attempting, partial(world.rerun, "Load", 0))
     assert race(click, click) == (True, False)
     assert world.window("Load", 0).reruns == 1
+
+
+def test_a_survey_never_takes_a_window_that_changes_status_under_it_for_a_success(world):
+    load = world.trigger("Load")
+    world.tick(3 * HOUR)
+    world.run_all(failing=[("Load", 0), ("Load", 2)])
+
+    def rerun():
+        world.rerun("Load", 0)
+        connection.close()
+
+    def rerun_after_the_first_count(execute, sql, *rest):
+        rows = execute(sql, *rest)
+        if "COUNT" in sql and '"windows_window"."status" IN' in sql:
+            with ThreadPoolExecutor(1) as pool:
+                pool.submit(rerun).result()
+        return rows
+
+    survey = Survey(world.now)
+    with connection.execute_wrapper(rerun_after_the_first_count):
+        assert list(survey.having(survey.graph[load.pk], "succeeded")) == [1]
+    assert world.statuses("Load")[0] == "queued"

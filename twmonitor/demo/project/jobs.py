@@ -32,11 +32,7 @@ def load() -> None:
 
 
 def balance() -> None:
-    inputs = [hourly("readings", START)]
-    # Only the very first hour has no hour before it to carry forward.
-    if os.path.exists(hourly("readings", START - HOUR)):
-        inputs.append(hourly("balance", START - HOUR))
-    write(hourly("balance", START), totals(inputs))
+    write(hourly("balance", START), totals([hourly("readings", START), hourly("balance", START - HOUR)]))
 
 
 def rollup() -> None:
@@ -76,6 +72,10 @@ def download(readings: list[str]) -> list[str]:
 def totals(paths: list[str]) -> list[str]:
     sums = dict.fromkeys(SITES, 0)
     for path in paths:
+        if not os.path.exists(path):
+            # Dependencies see to it that every input has been made, unless it was waived or would precede the first.
+            log(f"Going on without {path}", "WARN")
+            continue
         with open(path) as file:
             for line in list(file)[1:]:
                 _, site, watt_hours = line.split(",")
