@@ -137,6 +137,7 @@ class Version(models.Model):
     definition = models.JSONField()
     created_at = models.DateTimeField()
     actor = models.TextField()
+    origin = models.TextField(default="", help_text='"console", or the path of the project that was applied.')
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["trigger", "number"], name="one_version_per_number")]

@@ -1,22 +1,26 @@
-"""Checking definition files against what is stored, and storing them."""
+"""Checking definitions, from files or from the editor, against what is stored, and storing them."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from django.db import transaction
 
 from windows.definitions.checks import check_project
-from windows.definitions.findings import InvalidDefinitions
+from windows.definitions.findings import InvalidDefinitions, Place
 from windows.definitions.limits import DEFAULT_LIMITS, Limits
 from windows.definitions.project import Project, read_project
 from windows.engine.locks import writing
-from windows.models import Graph
+from windows.models import Graph, Trigger
 from windows.operations import lifecycle
-from windows.operations.editing import editing
+from windows.operations.editing import Edit, editing
 from windows.operations.storing import Change, read_stored, store_pipelines, store_triggers
 from windows.refusal import Refusal
+
+CONSOLE = "console"
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,26 @@ class Applied:
     changes: list[Change]
     starts: list[lifecycle.StartPlan] = field(default_factory=list)
     needs_consent: bool = False  # nothing was stored, because a start would run windows on partial input
+
+
+class Base(NamedTuple):
+    """The version that an edit began from."""
+
+    trigger_id: int
+    version: int
+
+
+class Outdated(Refusal):
+    """Someone else changed or deleted the trigger after the edit began."""
+
+
+@dataclass
+class Published:
+    project: Project
+    changes: list[Change]
+    trigger: Trigger  # as stored, before any start
+    plan: lifecycle.StartPlan | None = None  # what is due: at once if it is started, else at its start
+    cannot_start: str = ""  # why there is no plan
 
 
 def validate(paths: Sequence[Path], limits: Limits = DEFAULT_LIMITS) -> Project:
@@ -53,12 +77,11 @@ def apply(
 ) -> Applied:
     """Store all of the definitions, or none. A dry run does the same and rolls it back, so the two cannot disagree."""
     project = read_project(paths, limits)
+    origin = ", ".join(os.fsencode(path.absolute()).decode(errors="replace") for path in paths)
     with writing():
         with editing(now, actor) as edit:
             check_project(project, read_stored(edit.graph))
-            if project.findings.errors:
-                raise InvalidDefinitions(project.findings)
-            applied = Applied(project, store_pipelines(project, edit) + store_triggers(project, edit, actor, now))
+            applied = _store(project, edit, actor, origin, now)
         after = Graph.load()
         _warn_of_stops(project, edit.graph, after)
         if start:
@@ -69,6 +92,81 @@ def apply(
         if dry_run or applied.needs_consent:
             transaction.set_rollback(True)
     return applied
+
+
+def validate_draft(document: Any, base: Base | None, graph: Graph, limits: Limits = DEFAULT_LIMITS) -> Project:
+    """One trigger's document, with the errors and warnings that `publish` would give. It takes no lock."""
+    project = Project()
+    project.add_trigger(document, Place(""), limits)
+    name = Place("", "name")
+    for key in project.triggers:
+        taken = next((trigger for trigger in graph.values() if trigger.key == key), None)
+        if base and base.trigger_id in graph and (edited := graph[base.trigger_id]).key != key:
+            project.findings.error(name, f'cannot change. Put it back ("{edited.name}"), or make a new trigger.')
+        elif taken and not base:
+            project.findings.error(name, f'"{taken.name}" already exists. Choose another name, or edit that trigger.')
+    # Under another trigger's name it would be checked against that trigger's history.
+    if not project.findings.errors:
+        check_project(project, read_stored(graph))
+    return project
+
+
+def publish(
+    document: Any,
+    base: Base | None,
+    actor: str,
+    now: datetime,
+    dry_run: bool = False,
+    *,
+    origin: str = CONSOLE,
+    limits: Limits = DEFAULT_LIMITS,
+    start: Start | None = None,
+) -> Published:
+    """Store one trigger: a new one, or the successor of `base`. With `start`, store and start it, or do neither."""
+    with writing():
+        with editing(now, actor) as edit:
+            _require_current(base, edit.graph)
+            project = validate_draft(document, base, edit.graph, limits)
+            applied = _store(project, edit, actor, origin, now)
+        after = Graph.load()
+        _warn_of_stops(project, edit.graph, after)
+        [entry] = project.triggers.values()
+        published = Published(project, applied.changes, after.named(entry.name))
+        try:
+            [published.plan] = lifecycle.plan_start([published.trigger.pk], now)
+        except Refusal as refusal:
+            published.cannot_start = str(refusal)
+        if start:
+            _require_consent(published, start)
+            lifecycle.start([published.trigger.pk], actor, now, backfill=start.backfill)
+        if dry_run:
+            transaction.set_rollback(True)
+    return published
+
+
+def _store(project: Project, edit: Edit, actor: str, origin: str, now: datetime) -> Applied:
+    if project.findings.errors:
+        raise InvalidDefinitions(project.findings)
+    return Applied(project, store_pipelines(project, edit) + store_triggers(project, edit, actor, origin, now))
+
+
+def _require_current(base: Base | None, graph: Graph) -> None:
+    if base and base.trigger_id not in graph:
+        raise Outdated("This trigger has been deleted. Publish the draft as a new trigger, or discard it.")
+    if base and (trigger := graph[base.trigger_id]).version != base.version:
+        raise Outdated(
+            f"{trigger.name} is at version {trigger.version}, and this edit began from version {base.version}. "
+            "Look at what changed, then publish again."
+        )
+
+
+def _require_consent(published: Published, start: Start) -> None:
+    if not (plan := published.plan):
+        raise Refusal(published.cannot_start)
+    if plan.needs_backfill and not start.backfill:
+        raise Refusal(f"Starting is a backfill of {plan.due:,} windows. Agree to that, or publish without starting.")
+    if plan.warnings and not start.partial_input:
+        raise Refusal("Some windows would run on partial input or none. Agree to that, or publish without starting.")
 
 
 def _warn_of_stops(project: Project, before: Graph, after: Graph) -> None:

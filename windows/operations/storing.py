@@ -62,7 +62,7 @@ def store_pipelines(project: Project, edit: Edit) -> list[Change]:
     return list(changes.values())
 
 
-def store_triggers(project: Project, edit: Edit, actor: str, now: datetime) -> list[Change]:
+def store_triggers(project: Project, edit: Edit, actor: str, origin: str, now: datetime) -> list[Change]:
     stored = {trigger.key: trigger for trigger in edit.graph.values()}
     current = dict(Version.objects.filter(number=F("trigger__version")).values_list("trigger", "definition"))
     written: list[tuple[Trigger, TriggerDefinition, Change]] = []
@@ -87,6 +87,7 @@ def store_triggers(project: Project, edit: Edit, actor: str, now: datetime) -> l
             definition=definition.to_json() | {"name": row.name},
             created_at=now,
             actor=actor,
+            origin=origin,
         )
         for row, definition, _ in written
     )

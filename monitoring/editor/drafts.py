@@ -1,0 +1,77 @@
+"""The documents that the editor starts from, and the draft that it sends back."""
+
+from datetime import datetime
+from typing import Any
+
+from django import forms
+
+from windows.definitions import documents
+from windows.definitions.changes import trigger_differences
+from windows.definitions.findings import Finding, Findings, InvalidDefinitions, Place
+from windows.definitions.parameters import masked
+from windows.definitions.trigger import TUMBLING, TriggerDefinition
+from windows.models import Version
+from windows.operations.apply import Base, Start
+from windows.timing import ENDLESS, format_time
+
+
+class Draft(forms.Form):
+    document = forms.CharField(required=False, strip=False)
+    trigger = forms.IntegerField(required=False, min_value=1, max_value=ENDLESS)
+    version = forms.IntegerField(required=False, min_value=1, max_value=2**31 - 1)
+    sample = forms.IntegerField(required=False)
+    confirmed = forms.BooleanField(required=False)
+    start = forms.BooleanField(required=False)
+    backfill = forms.BooleanField(required=False)
+    partial_input = forms.BooleanField(required=False)
+
+    @property
+    def base(self) -> Base | None:
+        given = self.cleaned_data
+        return Base(given["trigger"], given["version"] or 0) if given["trigger"] else None
+
+    @property
+    def wish_to_start(self) -> Start | None:
+        given = self.cleaned_data
+        return Start(given["backfill"], given["partial_input"]) if given["start"] else None
+
+    def parsed(self) -> Any:
+        try:
+            return documents.parse(self.cleaned_data["document"].encode())
+        except ValueError as error:
+            raise InvalidDefinitions(Findings([Finding(Place(""), str(error))])) from None
+
+
+def blank(now: datetime) -> dict[str, Any]:
+    start = format_time(now.replace(hour=0, minute=0, second=0))
+    parameters = {f"window{end}": f"@trigger().outputs.window{end}Time" for end in ("Start", "End")}
+    return {
+        "name": "",
+        "properties": {
+            "type": TUMBLING,
+            "pipeline": {"parameters": parameters},
+            "typeProperties": {"frequency": "Hour", "interval": 1, "startTime": start, "maxConcurrency": 4},
+        },
+    }
+
+
+def editable(version: Version) -> Any:
+    """Read again for the order of its keys, which PostgreSQL does not keep."""
+    return masked(_definition(version).to_json())
+
+
+def since(base: Base) -> dict[str, Any]:
+    """The versions that others have stored after `base`, and what they changed. None if the trigger is gone."""
+    versions = list(Version.objects.filter(trigger=base.trigger_id, number__gte=base.version).order_by("number"))
+    if not versions:
+        return {}
+    first, latest = versions[0], versions[-1]
+    return {
+        "versions": versions[1:][-5:],
+        "differences": trigger_differences(_definition(first), _definition(latest)),
+        "latest": {"version": latest.number, "document": editable(latest)},
+    }
+
+
+def _definition(version: Version) -> TriggerDefinition:
+    return TriggerDefinition.model_validate(version.definition)

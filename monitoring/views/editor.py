@@ -1,0 +1,118 @@
+"""The trigger editor's page, and the two questions that its script asks: check this draft, and publish it."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.conf import settings
+from django.contrib import messages
+from django.http import Http404, HttpResponse, JsonResponse
+from django.shortcuts import get_object_or_404, render
+from django.template.loader import render_to_string
+from django.urls import reverse
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from monitoring.access import ConsoleRequest, View, requires
+from monitoring.editor import drafts
+from monitoring.editor.preview import preview
+from monitoring.gantt import query
+from monitoring.models import Role
+from windows.definitions.findings import Findings, InvalidDefinitions
+from windows.definitions.parameters import MASK
+from windows.diagnosis import Survey
+from windows.models import Graph, Pipeline, Version
+from windows.operations import apply
+from windows.refusal import Refusal
+from windows.timing import Frequency
+
+Json = dict[str, Any]
+
+
+def about_draft(view: Callable[[ConsoleRequest, drafts.Draft], Json]) -> View:
+    @wraps(view)
+    def answer(request: ConsoleRequest) -> HttpResponse:
+        draft = drafts.Draft(request.POST)
+        if not draft.is_valid():
+            return JsonResponse({"problem": draft.errors.as_text()}, status=400)
+        try:
+            return JsonResponse(view(request, draft))
+        except InvalidDefinitions as invalid:
+            return JsonResponse(_findings(invalid.findings))
+        except Refusal as refusal:
+            return JsonResponse({"problem": str(refusal)})
+
+    return answer
+
+
+@requires(Role.ADMIN)
+def editor(request: ConsoleRequest, trigger_id: int | None = None) -> HttpResponse:
+    graph = Graph.load()
+    context: Json = {
+        "upstreams": sorted((each for each in graph.values() if each.pk != trigger_id), key=lambda each: each.key),
+        "pipelines": Pipeline.objects.order_by("key").values_list("name", flat=True),
+        "frequencies": [frequency.value for frequency in Frequency],
+    }
+    state: Json = {"document": drafts.blank(timezone.now()), "mask": MASK}
+    if trigger_id is not None:
+        if not (trigger := graph.get(trigger_id)):
+            raise Http404
+        number = request.GET.get("version") or str(trigger.version)
+        if not (number.isdecimal() and len(number) < 10):
+            raise Http404
+        current, source = (
+            get_object_or_404(Version, trigger=trigger_id, number=each) for each in (trigger.version, int(number))
+        )
+        state |= {"trigger": trigger_id, "version": current.number}
+        state |= {"document": drafts.editable(source), "stored": drafts.editable(current)}
+        context |= {"trigger": trigger, "source": source, "descendants": graph.with_descendants([trigger_id])}
+    return render(request, "monitoring/editor/editor.html", context | {"state": state})
+
+
+@requires(Role.ADMIN)
+@require_POST
+@about_draft
+def check(request: ConsoleRequest, draft: drafts.Draft) -> Json:
+    document, base, survey = draft.parsed(), draft.base, Survey(timezone.now())
+    stored = survey.graph.get(base.trigger_id) if base else None
+    project = apply.validate_draft(document, base, survey.graph, settings.DEFINITION_LIMITS)
+    index, width = draft.cleaned_data["sample"], query.width(request.POST)
+    return _findings(project.findings) | {
+        "isOutdated": bool(base and (not stored or stored.version != base.version)),
+        "preview": preview(survey, document, stored, index, width, request.zone),
+    }
+
+
+@requires(Role.ADMIN)
+@require_POST
+@about_draft
+def publish(request: ConsoleRequest, draft: drafts.Draft) -> Json:
+    """Until it is confirmed, this only describes what publishing would do."""
+    base, start, dry_run = draft.base, draft.wish_to_start, not draft.cleaned_data["confirmed"]
+    actor, limits = request.user.get_username(), settings.DEFINITION_LIMITS
+    try:
+        published = apply.publish(draft.parsed(), base, actor, timezone.now(), dry_run, limits=limits, start=start)
+    except apply.Outdated:
+        news = drafts.since(base) if base else {}
+        return {
+            "dialog": render_to_string("monitoring/editor/conflict.html", news, request),
+            "latest": news.get("latest"),
+        }
+    trigger = published.trigger
+    if dry_run:
+        context = {"published": published, "trigger": trigger, "plan": published.plan, "is_new": not base}
+        context["warnings"] = [
+            each
+            for each in published.project.findings.warnings
+            if base or not published.plan or each.message not in published.plan.warnings
+        ]
+        return {"dialog": render_to_string("monitoring/editor/review.html", context, request)}
+    messages.success(
+        request, f"Published {trigger.name} as version {trigger.version}{', and started it' if start else ''}."
+    )
+    return {"next": reverse("trigger", args=[trigger.pk])}
+
+
+def _findings(findings: Findings) -> Json:
+    kinds = {"error": findings.errors, "warning": findings.warnings}
+    return {"findings": [each.to_json() | {"kind": kind} for kind, found in kinds.items() for each in found[:100]]}
