@@ -85,7 +85,7 @@ def _report(survey: Survey, incident: Incident, when: When) -> Report:
         title, cause = f"{trigger.name} is disabled", f"The engine could not process it: {trigger.state_reason}"
     else:
         title = f"{trigger.name} failed" if incident.kind == Kind.FAILED else f"{trigger.name} {_lateness(causes)}"
-        cause = f"The cause is {describe(causes[0], when)}." if causes else "Its windows have succeeded."
+        cause = f"{describe(causes[0], when)}." if causes else "Its windows have succeeded."
         cause += f" {window.detail}" if window and is_failing else ""
     return Report(incident, trigger, title, cause, forecast, causes, window, behind, describe_impact(survey, behind))
 
