@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from typing import Any
 
 from monitoring.places import Place
 from windows.definitions.parameters import MASK, evaluate
@@ -32,4 +33,11 @@ def parameters_of(place: Place, attempt: Attempt | None) -> list[tuple[str, str]
         # As at its due time: a value that followed the clock would change the panel on every poll.
         given = evaluate(place.trigger.parameters, place.span, place.trigger.due_at(place.index))
         values = {name: MASK if each.secure else each.value for name, each in given.items()}
-    return [(name, value if isinstance(value, str) else json.dumps(value)) for name, value in values.items()]
+    return printed(values)
+
+
+def printed(values: dict[str, Any]) -> list[tuple[str, str]]:
+    return [
+        (name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+        for name, value in values.items()
+    ]

@@ -37,6 +37,10 @@ class User(AbstractBaseUser):
     def can_operate(self) -> bool:
         return self.holds(Role.OPERATOR)
 
+    @property
+    def can_administer(self) -> bool:
+        return self.holds(Role.ADMIN)
+
     def holds(self, role: Role) -> bool:
         return Role.values.index(self.role) >= Role.values.index(role)
 

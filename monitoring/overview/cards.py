@@ -13,12 +13,9 @@ from monitoring import times
 from monitoring.incidents.reports import Report, reports
 from monitoring.models import Incident, Kind
 from monitoring.places import Place
-from windows import operations
 from windows.diagnosis import Cause, RootCause, Survey, read_log
 from windows.models import Window
-from windows.refusal import Refusal
 from windows.timing import format_time
-from windows.wording import counted
 
 LOG_LINES = 4
 LOG_BYTES = 1200
@@ -69,16 +66,10 @@ class Card:
         return urlencode({"status": self.cause.reason, "trigger": self.cause.trigger.name, "from": start, "to": end})
 
     @property
-    def start_notices(self) -> list[str]:
-        """What to know before starting its trigger, if that is what repairs it."""
+    def needs_start(self) -> bool:
+        """Whether starting its trigger is what repairs it."""
         trigger = self.report.trigger
-        if not trigger or trigger.is_started or (self.cause and self.cause.reason != Cause.STOPPED):
-            return []
-        try:
-            [plan] = operations.plan_start([trigger.pk], self.survey.now)
-        except Refusal as refusal:
-            return [str(refusal)]
-        return [f"{trigger.name} catches up with no gap: {counted(plan.due, 'window')} will open now.", *plan.warnings]
+        return bool(trigger and not trigger.is_started and (not self.cause or self.cause.reason == Cause.STOPPED))
 
 
 def cards_of(survey: Survey, incidents: list[Incident], zone: tzinfo) -> list[Card]:

@@ -55,6 +55,10 @@ class Row:
         return _failed(self.survey, self.trigger)
 
     @property
+    def is_troubled(self) -> bool:
+        return self.standing in TROUBLE
+
+    @property
     def earlier_failure(self) -> tuple[int, bool] | None:
         """Its first failed window if a phone's strip would leave that out, and whether a whole strip shows it."""
         if not (failed := self.failed):

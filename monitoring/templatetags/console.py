@@ -7,7 +7,9 @@ from django.template import Context, Library
 from django.utils.html import format_html
 
 from monitoring import times
+from monitoring.history import printed
 from monitoring.places import Place, status_of
+from monitoring.triggers.wording import exactly, reach, schedule
 from windows.diagnosis import is_stale, why
 from windows.models import Attempt, Run
 from windows.timing import Span, Timespan, format_time
@@ -15,6 +17,10 @@ from windows.wording import counted
 
 register = Library()
 register.filter(counted)
+register.filter(exactly)
+register.filter(printed)
+register.filter(reach)
+register.filter(schedule)
 
 
 @register.simple_tag(takes_context=True)

@@ -6,12 +6,12 @@ from django.contrib.auth import login
 from django.contrib.auth.views import LoginView, LogoutView
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
 
 from monitoring import accounts
 from monitoring.access import ConsoleRequest, public, requires
 from monitoring.models import Role
+from monitoring.planning import local_page
 from windows.wording import did_you_mean
 
 sign_in = public(LoginView.as_view(template_name="accounts/sign_in.html", redirect_authenticated_user=True))
@@ -49,8 +49,7 @@ def zone(request: ConsoleRequest) -> HttpResponse:
 
 def back(request: ConsoleRequest) -> HttpResponse:
     """To the page that the form was on."""
-    page = request.POST.get("next", "")
-    return redirect(page if page.startswith("/") and url_has_allowed_host_and_scheme(page, None) else "home")
+    return redirect(local_page(request.POST.get("next", "")) or "home")
 
 
 @cache

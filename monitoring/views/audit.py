@@ -1,17 +1,17 @@
 """The audit log."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import NamedTuple
 
 from django import forms
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpResponse
 
 from monitoring.access import ConsoleRequest, requires
 from monitoring.keyset import leaf_of
 from monitoring.models import Role
 from monitoring.views.live import render_live
+from windows.diagnosis.reports import actions_of_people
 from windows.models import Event, EventKind, Graph
 from windows.refusal import Refusal
 from windows.timing import Span
@@ -34,19 +34,12 @@ class AuditFilter(forms.Form):
         return kind
 
     def events(self, graph: Graph) -> QuerySet[Event]:
-        """What people did. The engine's own events, such as failures, would bury that, so they show only by kind."""
-        if self.errors:
-            return Event.objects.none()
-        person, name, kind = (self.cleaned_data[field] for field in ("person", "trigger", "kind"))
-        events = Event.objects.filter(kind=kind) if kind else Event.objects.all()
-        if person or not kind:
-            events = events.exclude(actor="").filter(actor__icontains=person)
-        if name:
-            named = Q(trigger_name__iexact=name)
-            with suppress(Refusal):  # a deleted trigger has only its name
-                named |= Q(trigger=graph.named(name).pk)
-            events = events.filter(named)
-        return events
+        if not self.errors:
+            try:
+                return actions_of_people(graph, *(self.cleaned_data[field] for field in ("trigger", "person", "kind")))
+            except Refusal as refusal:
+                self.add_error("trigger", str(refusal))
+        return Event.objects.none()
 
 
 @requires(Role.VIEWER)

@@ -15,7 +15,6 @@ from monitoring.places import places_at
 from monitoring.views.audit import entries_of
 from monitoring.views.buttons import answer
 from monitoring.views.live import render_live
-from windows import operations
 from windows.diagnosis import Survey
 from windows.models import Event, EventKind
 from windows.refusal import Refusal
@@ -82,20 +81,6 @@ def mute(request: ConsoleRequest, incident_id: int) -> HttpResponse:
 def note(request: ConsoleRequest, incident_id: int) -> HttpResponse:
     text = request.POST.get("text", "")
     return answer(lambda: handling.add_note(incident_id, text, request.user.name, timezone.now()), "Note added.")
-
-
-@requires(Role.OPERATOR)
-@require_POST
-def start(request: ConsoleRequest, incident_id: int) -> HttpResponse:
-    found = _incident(incident_id)
-
-    def act() -> None:
-        if found.closed_at or not found.trigger_id:
-            raise Refusal(f"Incident {incident_id} has no trigger that waits to be started.")
-        # The card has shown how many windows will open.
-        operations.start([found.trigger_id], request.user.name, timezone.now(), backfill=True)
-
-    return answer(act, f"Started {found.subject}.")
 
 
 def _incident(incident_id: int) -> Incident:

@@ -10,7 +10,7 @@ from django.utils import timezone
 from monitoring.access import ConsoleRequest, requires
 from monitoring.models import Incident, Kind, Role
 from monitoring.overview.cards import cards_of
-from monitoring.overview.rows import TROUBLE, Row, Standing, rows_of
+from monitoring.overview.rows import Row, Standing, rows_of
 from monitoring.views.live import render_live
 from windows.diagnosis import Survey, stale_windows
 from windows.diagnosis.batches import progress_of, running_batches
@@ -67,7 +67,7 @@ def _verdict(survey: Survey, rows: list[Row]) -> dict[str, Any]:
     return {
         "is_watched": bool(survey.workers) and Scheduler.live().exists(),
         "started": sum(row.trigger.is_started for row in rows),
-        "troubled": sum(row.standing in TROUBLE for row in rows),
+        "troubled": sum(row.is_troubled for row in rows),
         "failing": sum(row.standing == Standing.FAILED for row in rows),
         "catching_up": sum(row.standing == Standing.CATCHING_UP for row in rows),
     }

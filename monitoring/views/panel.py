@@ -7,13 +7,13 @@ from urllib.parse import urlencode, urlsplit
 from django.http import Http404, HttpResponse, JsonResponse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
-from django_htmx.http import trigger_client_event
 
 from monitoring.access import ConsoleRequest, requires
 from monitoring.history import parameters_of, runs_of
 from monitoring.models import Role
 from monitoring.places import parse_keys, places_at, trigger_at
 from monitoring.planning import lines_of
+from monitoring.views.buttons import answer
 from monitoring.views.live import render_part
 from monitoring.views.window import window_context
 from windows import operations
@@ -22,7 +22,6 @@ from windows.diagnosis.causes import impact_of
 from windows.models import Action, Attempt, Event, Graph, Trigger
 from windows.models.selection import count
 from windows.operations.plans import eligible
-from windows.refusal import Refusal
 
 MOST_CAUSES = 5
 MOST_EVENTS = 30
@@ -95,11 +94,5 @@ def _attempt(attempt_id: int) -> Attempt:
 
 def _act(request: ConsoleRequest, operation: Operation, trigger_id: int, index: int, done: str) -> HttpResponse:
     trigger = trigger_at(Graph.load(), trigger_id, index)
-    try:
-        operation(trigger, index, request.user.name, timezone.now(), request.POST.get("run_id") or None)
-        toast = {"text": done}
-    except Refusal as refusal:
-        toast = {"text": str(refusal), "kind": "error"}
-    # Aimed at the body: a poll may have replaced the button by the time this arrives.
-    response = trigger_client_event(HttpResponse(status=204), "console:toast", {**toast, "target": "body"})
-    return trigger_client_event(response, "console:refresh", {"target": "body"})
+    run_id = request.POST.get("run_id") or None
+    return answer(lambda: operation(trigger, index, request.user.name, timezone.now(), run_id), done)

@@ -1,17 +1,121 @@
-"""The list of triggers, and each trigger's page."""
+"""The list of triggers, their dependency graph, and each trigger's page."""
 
-from django.http import HttpResponse
-from django.shortcuts import redirect
+import shlex
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.http import Http404, HttpResponse
+from django.utils import timezone
 
 from monitoring.access import ConsoleRequest, requires
-from monitoring.models import Role
+from monitoring.history import printed
+from monitoring.models import Incident, Kind, Role
+from monitoring.overview.rows import Row, rows_of
+from monitoring.places import trigger_at
+from monitoring.triggers import versions
+from monitoring.triggers.drawing import draw
+from monitoring.triggers.groups import MOST_DRAWN, group_of, groups_of, neighbours
+from monitoring.views.live import render_live
+from windows.definitions.parameters import masked
+from windows.diagnosis import Survey
+from windows.diagnosis.forecast import forecasts
+from windows.models import Trigger
+from windows.names import name_key
+from windows.refusal import Refusal
+
+ROWS = 50
+GROUPS = 8
 
 
 @requires(Role.VIEWER)
 def triggers(request: ConsoleRequest) -> HttpResponse:
-    return redirect("home")
+    survey = Survey(timezone.now())
+    name, annotation, needs = (request.GET.get(field, "").strip() for field in ("name", "annotation", "needs"))
+    name_part, upstream = name_key(name), name_key(needs)
+    matching = [
+        each
+        for each in sorted(survey.graph.values(), key=lambda each: each.key)
+        if name_part in each.key
+        and (not annotation or annotation in map(str, each.annotations))
+        and (not needs or any(edge.upstream.key == upstream and not edge.is_self for edge in each.upstreams))
+    ]
+    page, rows = Paginator(matching, ROWS).get_page(request.GET.get("page")), _rows(request, survey)
+    annotations = {str(note) for each in survey.graph.values() for note in each.annotations}
+    context = {
+        "survey": survey,
+        "name": name,
+        "annotation": annotation,
+        "needs": needs,
+        "annotations": sorted((annotations | {annotation}) - {""}),
+        "page": page,
+        "rows": [rows[each.pk] for each in page],
+    }
+    return render_live(request, "monitoring/triggers/list.html", context)
+
+
+@requires(Role.VIEWER)
+def dependencies(request: ConsoleRequest) -> HttpResponse:
+    survey, name = Survey(timezone.now()), request.GET.get("trigger", "").strip()
+    graph, rows = survey.graph, _rows(request, survey)
+    groups = groups_of(graph)
+    context: dict[str, Any] = {"survey": survey, "name": name, "alone": len(graph) - sum(map(len, groups))}
+    shown = groups[0] if groups else []
+    if name:
+        try:
+            context["focus"] = focus = graph.named(name)
+            shown = group_of(graph, focus.pk)
+        except Refusal as refusal:
+            context["problem"], shown = str(refusal), []
+    # A group goes by its trigger in the worst trouble, so that trouble outside the drawing is one click away.
+    rank = {pk: at for at, (pk, row) in enumerate(rows.items()) if row.is_troubled}
+    heads = {min(group, key=lambda pk: rank.get(pk, len(rows))): group for group in groups}
+    first = sorted(heads, key=lambda pk: pk not in rank)[:GROUPS]
+    context |= {
+        "drawing": shown and draw(graph, rows, shown),
+        "groups": [(rows[pk], len(heads[pk]), pk in shown[:MOST_DRAWN]) for pk in first],
+        "more_groups": len(groups) - len(first),
+    }
+    return render_live(request, "monitoring/triggers/graph.html", context)
 
 
 @requires(Role.VIEWER)
 def trigger(request: ConsoleRequest, trigger_id: int) -> HttpResponse:
-    return redirect("home")
+    survey = Survey(timezone.now())
+    found, rows = trigger_at(survey.graph, trigger_id, 0), _rows(request, survey)
+    near = [found.pk, *neighbours(survey.graph, found.pk)]
+    command = found.pipeline.command if found.pipeline else ""
+    context = {
+        "survey": survey,
+        "trigger": found,
+        "row": rows[found.pk],
+        "drawing": draw(survey.graph, rows, near) if found.upstreams or found.dependents else None,
+        "near": [survey.graph[pk] for pk in near[:MOST_DRAWN]],
+        "dependents": len(survey.graph.with_dependents([found.pk])) - 1,
+        "command": command if isinstance(command, str) else shlex.join(command),
+        "parameters": printed({name: masked(value) for name, value in found.parameters.items()}),
+        **_versions(found, request.GET.get("version") or str(found.version)),
+    }
+    return render_live(request, "monitoring/triggers/trigger.html", context)
+
+
+def _versions(trigger: Trigger, asked: str) -> dict[str, Any]:
+    number = int(asked) if asked.isdecimal() and len(asked) < 10 else 0
+    if not 1 <= number <= trigger.version:
+        raise Http404(f"{trigger.name} has no such version. Its latest is {trigger.version}.")
+    page = versions.page_holding(trigger, number)
+    steps = versions.steps_of(trigger, list(page))
+    shown = next((step.version for step in steps if step.version.number == number), None)
+    return {
+        "number": number,
+        "steps": steps,
+        "newer": page.has_previous() and page[0] + 1,
+        "older": page[-1] - 1,
+        "shown": shown,
+        "json": shown and versions.as_text(shown),
+    }
+
+
+def _rows(request: ConsoleRequest, survey: Survey) -> dict[int, Row]:
+    """By trigger id, those in trouble first."""
+    late = set(Incident.objects.filter(closed_at=None, kind=Kind.LATE).values_list("trigger", flat=True))
+    return {row.trigger.pk: row for row in rows_of(survey, request.zone, forecasts(survey), late)}

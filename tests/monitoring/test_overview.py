@@ -66,9 +66,11 @@ def test_a_stopped_upstream_is_repaired_by_starting_it(operator, world):
     world.trigger("Report", "Load")
     world.stop("Load")
     world.tick(4 * HOUR)
-    page = words(look(operator, world))
-    assert re.search(r"Load is stopped.*Start the trigger….*4 windows will open now", page)
-    assert "Started Load." in press(operator, "start")
+    page = look(operator, world)
+    assert re.search(r"Load is stopped.*Start the trigger…", words(page))
+    plan = unescape(re.search(r'href="(/triggers/start/[^"]+)"', page)[1])
+    assert "4 windows due" in words(operator.get(plan).text)
+    assert operator.post(plan, {"planned": ""}).url == "/"
     assert world["Load"].is_started
 
 
@@ -97,7 +99,7 @@ def test_an_incident_is_acknowledged_muted_and_noted(operator, blocked_day):
 def test_a_viewer_sees_an_incident_and_cannot_act_on_it(client, blocked_day):
     client.force_login(add_user("vic", "viewer"))
     assert re.search("Load failed.*need the operator role", words(look(client, blocked_day)))
-    for button in ("acknowledge", "mute", "note", "start"):
+    for button in ("acknowledge", "mute", "note"):
         assert client.post(f"/incidents/{Incident.objects.get().pk}/{button}/").status_code == 403
 
 

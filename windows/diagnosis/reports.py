@@ -4,7 +4,7 @@ from datetime import datetime
 from itertools import islice
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from windows.diagnosis.causes import impact_of, root_causes
 from windows.diagnosis.forecast import Forecast, forecasts
@@ -14,7 +14,7 @@ from windows.diagnosis.stale import is_stale, stale_windows
 from windows.diagnosis.survey import Survey
 from windows.models import FINISHED, UNFINISHED, Event, Graph, Reason, Selection, Trigger, Window
 from windows.models.selection import NONE
-from windows.names import name_key
+from windows.refusal import Refusal
 from windows.timing import format_time
 
 MOST_ROOT_CAUSES = 1000
@@ -87,15 +87,22 @@ def selection_json(graph: Graph, selection: Selection) -> list[dict[str, Any]]:
     ]
 
 
-def actions_of_people(graph: Graph, trigger_name: str | None = None) -> QuerySet[Event]:
-    """The audit log, newest first. A deleted trigger is found by the name that it had."""
-    events = Event.objects.exclude(actor="").order_by("-pk")
-    if trigger_name is None:
-        return events
-    orphans = events.filter(trigger=None, trigger_name__iexact=trigger_name)
-    if all(each.key != name_key(trigger_name) for each in graph.values()) and orphans.exists():
-        return orphans
-    return events.filter(trigger=graph.named(trigger_name).pk) | orphans
+def actions_of_people(
+    graph: Graph, trigger_name: str | None = None, person: str = "", kind: str = ""
+) -> QuerySet[Event]:
+    """The audit log, newest first. The engine's own events, such as failures, would bury it, and show only by kind."""
+    events = Event.objects.filter(kind=kind) if kind else Event.objects.all()
+    if person or not kind:
+        events = events.exclude(actor="").filter(actor__icontains=person)
+    if trigger_name:
+        named = Q(trigger=None, trigger_name__iexact=trigger_name)  # a deleted trigger has only its name
+        try:
+            named |= Q(trigger=graph.named(trigger_name).pk)
+        except Refusal:
+            if not Event.objects.filter(named).exists():
+                raise
+        events = events.filter(named)
+    return events.order_by("-pk")
 
 
 def event_json(graph: Graph, event: Event) -> dict[str, Any]:

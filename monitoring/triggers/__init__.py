@@ -1,0 +1,1 @@
+"""What the Triggers pages show: schedules in words, versions and the dependency graph."""

@@ -1,0 +1,92 @@
+"""The dependency graph in pixels: a box for each trigger, and a labelled arrow for what each waits for."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import accumulate
+
+from monitoring.overview.rows import Row
+from monitoring.triggers.groups import MOST_DRAWN, neighbours
+from monitoring.triggers.layers import Edge, Slot, arrange
+from monitoring.triggers.wording import reach
+from windows.models import Dependency, Graph
+
+WIDTH, HEIGHT = 190, 54  # of a box
+PORT = 20  # between arrows that enter one box
+LOOP = 22  # above a box, for its self-dependency
+BEND = 56
+LETTER = 6  # the mean width of a label's characters, rounded up
+MARGIN = 20
+
+
+@dataclass(frozen=True)
+class Box:
+    row: Row
+    x: int
+    y: int
+    height: int
+    hidden: int  # its neighbours that are not drawn
+
+
+@dataclass(frozen=True)
+class Arrow:
+    path: str
+    label: str
+    x: int  # where the label ends
+    y: int
+    is_troubled: bool  # its upstream is
+
+
+@dataclass(frozen=True)
+class Drawing:
+    boxes: list[Box]
+    arrows: list[Arrow]
+    width: int
+    height: int
+    left_out: int
+
+
+def draw(graph: Graph, rows: Mapping[int, Row], wanted: list[int]) -> Drawing:
+    """The first of the `wanted` triggers, as many as can be read at once."""
+    triggers = graph.upstream_first(wanted[:MOST_DRAWN])
+    drawn = {trigger.pk for trigger in triggers}
+    links: dict[Edge, list[Dependency]] = defaultdict(list)
+    for dependency in (each for trigger in triggers for each in trigger.upstreams if each.upstream_id in drawn):
+        links[dependency.upstream_id, dependency.trigger_id].append(dependency)
+    labels = {edge: reach(each[0]) + (f" +{len(each) - 1} more" if each[1:] else "") for edge, each in links.items()}
+    entering = {each.pk: [edge for edge in links if edge[0] != edge[1] == each.pk] for each in triggers}
+    heights = {pk: max(HEIGHT, PORT * len(edges) + 10) for pk, edges in entering.items()}
+    room = {pk: height + 2 * LOOP * ((pk, pk) in links) for pk, height in heights.items()}
+    slots, routes = arrange(room, [edge for edges in entering.values() for edge in edges])
+
+    runs = [0] * (max(slot.column for slot in slots.values()) + 1)  # the straight stretch that holds the labels
+    for edge, route in routes.items():
+        runs[route[-1].column] = max(runs[route[-1].column], LETTER * len(labels[edge]) + 12)
+    lefts = list(accumulate((WIDTH + BEND + run for run in runs[1:]), initial=MARGIN))
+
+    boxes, arrows = [], []
+    for pk, edges in entering.items():
+        x, middle = lefts[slots[pk].column], int(slots[pk].y) + MARGIN
+        top = middle - heights[pk] // 2
+        boxes.append(Box(rows[pk], x, top, heights[pk], len(set(neighbours(graph, pk)) - drawn)))
+        for at, edge in enumerate(sorted(edges, key=lambda edge: routes[edge][-2].y)):
+            y = middle + PORT * at - PORT * (len(edges) - 1) // 2
+            path = _path(routes[edge], y, lefts, runs)
+            arrows.append(Arrow(path, labels[edge], x - 12, y - 5, rows[edge[0]].is_troubled))
+        if (pk, pk) in links:
+            loop = f"M{x + WIDTH - 12} {top}v-9a10 10 0 0 0-20 0v8"
+            arrows.append(Arrow(loop, labels[pk, pk], x + WIDTH - 40, top - 7, False))
+    bottom = max(slot.y + slot.height / 2 for route in (slots.values(), *routes.values()) for slot in route)
+    return Drawing(boxes, arrows, lefts[-1] + WIDTH + MARGIN, int(bottom) + 2 * MARGIN, len(wanted) - len(drawn))
+
+
+def _path(route: list[Slot], port: int, lefts: list[int], runs: list[int]) -> str:
+    y = int(route[0].y) + MARGIN
+    path = f"M{lefts[route[0].column] + WIDTH} {y}"
+    for slot in route[1:]:
+        is_last = slot is route[-1]
+        to, end = port if is_last else int(slot.y) + MARGIN, lefts[slot.column] - runs[slot.column]
+        path += f"C{end - BEND // 2} {y} {end - BEND // 2} {to} {end} {to}"
+        path += f"H{lefts[slot.column] + (-1 if is_last else WIDTH)}"
+        y = to
+    return path

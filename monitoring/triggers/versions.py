@@ -1,0 +1,38 @@
+"""A trigger's stored versions, and what each changed."""
+
+import json
+from dataclasses import dataclass
+
+from django.core.paginator import Page, Paginator
+
+from windows.definitions.changes import Difference, trigger_differences
+from windows.definitions.parameters import masked
+from windows.definitions.trigger import TriggerDefinition
+from windows.models import Trigger, Version
+
+PER_PAGE = 10
+
+
+@dataclass(frozen=True)
+class Step:
+    version: Version
+    differences: list[Difference]  # from the version before
+
+
+def as_text(version: Version) -> str:
+    return json.dumps(masked(version.definition), indent=2, ensure_ascii=False)
+
+
+def page_holding(trigger: Trigger, number: int) -> "Page[int]":
+    """Version numbers, latest first."""
+    return Paginator(range(trigger.version, 0, -1), PER_PAGE).get_page((trigger.version - number) // PER_PAGE + 1)
+
+
+def steps_of(trigger: Trigger, numbers: list[int]) -> list[Step]:
+    versions = list(trigger.versions.filter(number__range=(min(numbers) - 1, max(numbers))).order_by("-number"))
+    read = {each.number: TriggerDefinition.model_validate(each.definition) for each in versions}
+    return [
+        Step(each, trigger_differences(read[each.number - 1], read[each.number]) if each.number - 1 in read else [])
+        for each in versions
+        if each.number in numbers
+    ]

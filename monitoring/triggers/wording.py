@@ -1,0 +1,25 @@
+"""A definition in words."""
+
+from datetime import timedelta
+
+from monitoring import times
+from windows.models import Dependency, Trigger
+from windows.timing import Timespan
+from windows.wording import counted
+
+
+def schedule(trigger: Trigger) -> str:
+    unit = trigger.frequency.lower()
+    every = f"Every {unit if trigger.interval == 1 else counted(trigger.interval, unit)}"
+    return f"{every}, {trigger.time_zone}" if trigger.time_zone else every
+
+
+def reach(dependency: Dependency) -> str:
+    """Its offset and size, leaving out what is the default."""
+    link = dependency.link
+    parts = [f"{name} {times.timespan(span)}" for name, span in (("offset", link.offset), ("size", link.size)) if span]
+    return ", ".join(parts) or "same window"
+
+
+def exactly(duration: timedelta) -> str:
+    return times.timespan(Timespan.of(duration))

@@ -1,0 +1,107 @@
+"""Starting, stopping and deleting triggers. A GET shows what would happen, and a POST to the same address does it."""
+
+from datetime import datetime
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils import timezone
+
+from monitoring.access import ConsoleRequest, requires
+from monitoring.models import Role
+from monitoring.planning import local_page
+from windows import operations
+from windows.models import Graph, Trigger
+from windows.operations import StartPlan
+from windows.operations.plans import BACKFILL_WITHOUT_ASKING
+from windows.refusal import Refusal
+from windows.timing import Span, parse_time
+from windows.wording import counted
+
+
+@requires(Role.OPERATOR)
+def start(request: ConsoleRequest) -> HttpResponse:
+    now, chosen = timezone.now(), [each for each in _chosen(request, Graph.load()) if not each.is_started]
+    ids, typed = [each.pk for each in chosen], request.POST.get("from", "").strip()
+    new = [each.pk for each in chosen if not each.has_windows]
+    context: dict[str, Any] = {"typed": typed, "has_new": bool(new), "limit": BACKFILL_WITHOUT_ASKING}
+    try:
+        first_times = dict.fromkeys(new, _time(typed, request, now)) if typed else None
+        plans = operations.plan_start(ids, now, first_times)
+        backfill = sum(plan.due for plan in plans if plan.needs_backfill)
+        context |= {"plans": [(plan, *_outlook(plan)) for plan in plans], "backfill": backfill}
+        # A time typed since the plan was drawn gets a plan of its own first.
+        if plans and request.POST.get("planned") == typed and "replan" not in request.POST:
+            if backfill and "backfill" not in request.POST:
+                raise Refusal("Nothing was started. Tick the backfill to run it all, or give a time to begin from.")
+            operations.start(ids, request.user.name, now, first_times, backfill=bool(backfill))
+            return _done(request, "Started", chosen, _back(request))
+    except Refusal as refusal:
+        context["problem"] = str(refusal)
+    return _ask(request, "start", chosen, context)
+
+
+@requires(Role.OPERATOR)
+def stop(request: ConsoleRequest) -> HttpResponse:
+    graph = Graph.load()
+    chosen = [each for each in _chosen(request, graph) if each.is_started]
+    ids = {each.pk for each in chosen}
+    if chosen and request.method == "POST":
+        operations.stop(ids, request.user.name, timezone.now())
+        return _done(request, "Stopped", chosen, _back(request))
+    behind = [each for each in graph.upstream_first(graph.with_descendants(ids) - ids) if each.is_started]
+    return _ask(request, "stop", chosen, {"behind": behind})
+
+
+@requires(Role.ADMIN)
+def delete(request: ConsoleRequest) -> HttpResponse:
+    graph = Graph.load()
+    chosen, context = _chosen(request, graph), dict[str, Any]()
+    ids = {each.pk for each in chosen}
+    if chosen and request.method == "POST":
+        try:
+            operations.delete(ids, request.user.name, timezone.now())
+            return _done(request, "Deleted", chosen, reverse("triggers"))
+        except Refusal as refusal:
+            context["problem"] = str(refusal)
+    return _ask(request, "delete", chosen, context | {"behind": graph.upstream_first(graph.with_dependents(ids) - ids)})
+
+
+def _chosen(request: ConsoleRequest, graph: Graph) -> list[Trigger]:
+    named = set(request.GET.getlist("trigger"))
+    return graph.upstream_first(pk for pk in graph if str(pk) in named)
+
+
+def _time(typed: str, request: ConsoleRequest, now: datetime) -> datetime:
+    try:
+        return now if typed.lower() == "now" else parse_time(typed, request.zone)
+    except ValueError as error:
+        raise Refusal(str(error)) from None
+
+
+def _outlook(plan: StartPlan) -> tuple[Span | None, datetime | None]:
+    """The time that its due windows cover, and when the first of its windows is due."""
+    trigger = plan.trigger
+    index = plan.first_index if plan.is_first else trigger.next_index
+    span = trigger.grid.span(range(index, index + plan.due)) if plan.due else None
+    return span, trigger.due_at(index) if index < trigger.stop_index else None
+
+
+def _back(request: ConsoleRequest) -> str:
+    return local_page(request.GET.get("next", "")) or reverse("triggers")
+
+
+def _ask(request: ConsoleRequest, action: str, chosen: list[Trigger], context: dict[str, Any]) -> HttpResponse:
+    context |= {"action": action, "chosen": chosen, "subject": _subject(chosen), "back": _back(request)}
+    return render(request, f"monitoring/triggers/{action}.html", context)
+
+
+def _done(request: ConsoleRequest, verb: str, chosen: list[Trigger], page: str) -> HttpResponse:
+    messages.success(request, f"{verb} {_subject(chosen)}.")
+    return redirect(page)
+
+
+def _subject(chosen: list[Trigger]) -> str:
+    return chosen[0].name if len(chosen) == 1 else counted(len(chosen), "trigger")
