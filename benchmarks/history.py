@@ -23,8 +23,9 @@ def generate(failures):
             cursor.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
         for trigger in graph.upstream_first(graph):
             stop, unmet[trigger.pk] = trigger.due_stop(now), set()
-            Trigger.objects.filter(pk=trigger.pk).update(next_index=stop, next_due_at=trigger.opens_at(stop))
             _insert(cursor, Window, _windows(graph, trigger, set(failures.get(trigger.name, ())), unmet, now))
+            progress = {"next_index": stop, "next_due_at": trigger.opens_at(stop), "unmet_rows": len(unmet[trigger.pk])}
+            Trigger.objects.filter(pk=trigger.pk).update(**progress)
         worker = Worker.objects.create(host="generated", pid=1, slots=8, lease=timedelta(seconds=60), ended=True)
         cursor.execute(
             f"INSERT INTO {Attempt._meta.db_table} "

@@ -1,17 +1,19 @@
 """Which indexes a query matches, as ranges, without fetching a row for each."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from django.db import connection
 from django.db.models import Count, Max, Min, QuerySet
 
-from windows.models import Window
+from windows.models import Status, Window
+from windows.models.window import WindowQuerySet
 from windows.timing import IndexSet
 
 # Fetching this many indexes costs about as much as the queries that would split them further.
 FEW = 2000
+HEAD = 500
 
 
 @contextmanager
@@ -46,6 +48,25 @@ def islands(rows: QuerySet[Window], field: str) -> dict[tuple[str, int], IndexSe
             indexes[trigger_id].append(index)
         found |= {(value, trigger_id): IndexSet.of(each) for trigger_id, each in indexes.items()}
     return found
+
+
+def outlines(rows: WindowQuerySet, statuses: Sequence[Status], size: int) -> dict[Status, IndexSet]:
+    """The indexes in each status, of one trigger that has `size` such rows, without counting them. Empty if unsure.
+
+    A long backlog is ragged at its head, where it is being worked on, and unbroken from there to its end. Taking it to
+    be so can only add indexes, so if the total is right, then so is every set.
+    """
+    heads, tails = {}, {}
+    for status in statuses:
+        indexes = rows.having(status).order_by("index").values_list("index", flat=True)
+        heads[status] = IndexSet.of(head := list(indexes[:HEAD]))
+        if len(head) == HEAD:
+            tails[status] = IndexSet.between(head[-1], (indexes.last() or 0) + 1)
+    known = IndexSet.union(heads.values())
+    found = {
+        status: head | (tails[status] - known) if status in tails else head for status, head in heads.items() if head
+    }
+    return found if sum(map(len, found.values())) == size else {}
 
 
 def _split(rows: QuerySet[Window], bounds: range, size: int) -> Iterator[range]:

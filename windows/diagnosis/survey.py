@@ -3,14 +3,14 @@ from datetime import datetime
 from functools import cached_property, wraps
 from typing import Any, TypeVar, cast
 
-from django.db.models import Q
-
-from windows.diagnosis.islands import FEW, islands, snapshot
+from windows.diagnosis.islands import FEW, islands, outlines, snapshot
 from windows.models import Graph, Reason, Status, Trigger, Window, Worker
 from windows.models.selection import NONE
 from windows.timing import IndexSet
 
 UNSUCCEEDED = [status for status in Status if status != Status.SUCCEEDED]
+_RAN_NO_JOB = (Reason.WAIVED, Reason.ELSEWHERE)
+_OTHER_REASONS = [reason for reason in Reason if reason not in (Reason.NONE, Reason.DEPENDENCY_TIMEOUT)]
 
 Answer = TypeVar("Answer")
 
@@ -34,36 +34,30 @@ class Survey:
 
     def cover(self, trigger_ids: Iterable[int]) -> None:
         """Read these triggers now, in a few queries for all of them."""
-        new = set(trigger_ids) - self._covered
+        new = {pk for pk in trigger_ids if pk not in self._covered}
         if not new:
             return
         self._covered |= new
-        special = Window.objects.because(Reason.DEPENDENCY_TIMEOUT, Reason.WAIVED, Reason.ELSEWHERE)
-        special = special.filter(~Q(reason=Reason.DEPENDENCY_TIMEOUT) | Q(attempts=0), trigger__in=new)
-        unmet = Window.objects.having(*UNSUCCEEDED)
         with snapshot():
-            self._reasons |= (reasons := islands(special, "reason"))
-            # A long run of time-outs is known to have failed, and is not counted a second time.
-            known = {
-                pk: longest
-                for (reason, pk), indexes in reasons.items()
-                if reason == Reason.DEPENDENCY_TIMEOUT and len(longest := max(indexes.ranges, key=len)) > FEW
-            }
-            self._note(islands(unmet.filter(trigger__in=new - known.keys()), "status"))
-            for pk, run in known.items():
-                self._note({(Status.FAILED, pk): IndexSet([run])})
-                for side in (Q(index__lt=run.start), Q(index__gte=run.stop)):
-                    self._note(islands(unmet.filter(side, trigger=pk), "status"))
+            large = dict(Trigger.objects.filter(unmet_rows__gt=FEW).values_list("pk", "unmet_rows"))
+            rows = Window.objects.filter(trigger__in=new - large.keys())
+            statuses = islands(rows.having(*UNSUCCEEDED), "status")
+            self._reasons |= islands(rows.because(Reason.DEPENDENCY_TIMEOUT, *_RAN_NO_JOB), "reason")
+            for pk in new & large.keys():
+                statuses |= self._read_large(pk, large[pk])
+        self._statuses |= statuses
+        self.unsettled |= {pk for _, pk in statuses}
 
     def opened(self, trigger: Trigger) -> IndexSet:
-        return IndexSet.between(trigger.first_index, trigger.next_index) | IndexSet.from_json(trigger.opened_early)
+        return trigger.opened
 
     def having(self, trigger: Trigger, *statuses: str) -> IndexSet:
-        self.cover([trigger.pk])
-        if Status.SUCCEEDED in statuses:
-            return self.opened(trigger) - self.having(trigger, *(set(UNSUCCEEDED) - set(statuses)))
+        if trigger.pk not in self._covered:
+            self.cover([trigger.pk])
         if trigger.pk not in self.unsettled:
-            return NONE
+            return trigger.opened if Status.SUCCEEDED in statuses else NONE
+        if Status.SUCCEEDED in statuses:
+            return trigger.opened - self.having(trigger, *(set(UNSUCCEEDED) - set(statuses)))
         found = IndexSet.union(self._statuses.get((status, trigger.pk), NONE) for status in statuses)
         return found & self.opened(trigger) if found else found
 
@@ -101,10 +95,15 @@ class Survey:
         """The workers that are alive and taking work."""
         return list(Worker.live().filter(stopping=False))
 
-    def _note(self, found: dict[tuple[str, int], IndexSet]) -> None:
-        for (status, pk), indexes in found.items():
-            self._statuses[status, pk] = self._statuses.get((status, pk), NONE) | indexes
-            self.unsettled.add(pk)
+    def _read_large(self, pk: int, size: int) -> dict[tuple[str, int], IndexSet]:
+        rows = Window.objects.filter(trigger=pk)
+        statuses = {(status, pk): each for status, each in outlines(rows, UNSUCCEEDED, size).items()}
+        statuses = statuses or islands(rows.having(*UNSUCCEEDED), "status")
+        # Time-outs come by the thousand, so they are the failures that have no other reason.
+        self._reasons |= (reasons := islands(rows.because(*_OTHER_REASONS), "reason"))
+        timed_out = statuses.get((Status.FAILED, pk), NONE) - IndexSet.union(reasons.values())
+        self._reasons[Reason.DEPENDENCY_TIMEOUT, pk] = timed_out
+        return statuses
 
     def _because(self, trigger: Trigger, reason: Reason) -> IndexSet:
         self.cover([trigger.pk])

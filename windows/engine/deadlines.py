@@ -3,6 +3,8 @@
 from collections import defaultdict
 from datetime import datetime
 
+from django.db.models import Case, Value, When
+
 from windows.diagnosis import Survey
 from windows.diagnosis.causes import impact, root_causes_of
 from windows.engine.blockers import NOT_WAITING, Blockers, deadline
@@ -51,7 +53,7 @@ def _time_out(held: Held, trigger: Trigger, expired: dict[int, int]) -> None:
         detail = f"Its dependencies were not met within {Timespan.of(trigger.dependency_timeout)}."
         Window.objects.filter(pk__in=[expired[index] for index in failing]).update(
             status=Status.FAILED,
-            reason=Reason.DEPENDENCY_TIMEOUT,
+            reason=Case(When(attempts=0, then=Value(Reason.DEPENDENCY_TIMEOUT)), default=Value(Reason.RETRY_TIMEOUT)),
             detail=detail,
             ended_at=held.now,
             since=held.now,

@@ -7,7 +7,7 @@ from windows.engine.blockers import Blockers
 from windows.engine.locks import Held
 from windows.engine.reruns import waive_windows
 from windows.models import Reason, Status, Trigger, Window
-from windows.models.statements import update
+from windows.models.statements import add, update
 from windows.timing import IndexSet, format_time
 
 # A window this fresh is newly due even if, on a grid of seconds, the next one is due as well.
@@ -32,6 +32,7 @@ def open_due(held: Held, trigger: Trigger, limit: int) -> None:
     Window.objects.bulk_create(windows)
     next_index = trigger.next_index + len(due)
     update(Trigger, trigger.pk, next_index=next_index, next_due_at=trigger.opens_at(next_index))
+    add(Trigger, trigger.pk, "unmet_rows", len(due))
     held.to_fill.add(trigger.pk)
     for indexes, detail in waivers.items():
         waive_windows(held, trigger, Window.objects.unmet().at(trigger, indexes), detail)

@@ -9,7 +9,7 @@ from windows.engine.locks import Held
 from windows.engine.reruns import rerun_windows
 from windows.engine.waiting import wake_watchers
 from windows.models import Attempt, Event, EventKind, Reason, Status, Trigger, Window
-from windows.models.statements import compiled, update
+from windows.models.statements import add, compiled, update
 from windows.runners.job import CANCELLED, Outcome
 from windows.timing import IndexSet
 
@@ -40,6 +40,7 @@ def record_result(held: Held, trigger_id: int, attempt_id: int, outcome: Outcome
     update(Window, run.window_id, ended_at=held.now, since=held.now, cancelling=False, **_result(outcome))
     this = IndexSet.of([run.position])
     if run.next_batch_id:
+        add(Trigger, trigger_id, "unmet_rows", -(outcome.status == Status.SUCCEEDED))  # as the rerun counts it back
         rerun_windows(held, trigger, [Window.objects.get(pk=run.window_id)], run.next_batch_id)
     elif outcome.status == Status.SUCCEEDED:
         wake_watchers(held, trigger, this)

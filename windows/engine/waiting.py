@@ -9,7 +9,7 @@ from windows.engine.blockers import Blockers, deadline, waiting_on
 from windows.engine.halting import disabling_on_error
 from windows.engine.locks import Held
 from windows.models import Status, Trigger, Window
-from windows.models.statements import compiled, update
+from windows.models.statements import add, compiled, update
 from windows.timing import IndexSet
 
 # The most windows that one transaction handles one by one.
@@ -22,6 +22,8 @@ UNCHECKED = 0
 
 def wake_watchers(held: Held, trigger: Trigger, met: IndexSet) -> None:
     """Call this when windows become met, holding their trigger's dependents."""
+    if met:
+        add(Trigger, trigger.pk, "unmet_rows", -len(met))
     if trigger.dependents:
         for indexes in met.ranges:
             _wake(held, trigger.pk, indexes)
@@ -29,6 +31,7 @@ def wake_watchers(held: Held, trigger: Trigger, met: IndexSet) -> None:
 
 def hold_back_dependents(held: Held, trigger: Trigger, unmet: IndexSet) -> None:
     """Call this when windows cease to be met, holding their trigger's dependents."""
+    add(Trigger, trigger.pk, "unmet_rows", len(unmet))
     for edge in trigger.dependents:
         dependent = held.graph[edge.trigger_id]
         with disabling_on_error(held, dependent):

@@ -50,6 +50,13 @@ def update(model: type[models.Model], pk: int, **values: Any) -> None:
         cursor.execute(sql, [*prepared, pk])
 
 
+def add(model: type[models.Model], pk: int, column: str, amount: int) -> None:
+    with connections["default"].cursor() as cursor:
+        cursor.execute(
+            f'UPDATE "{model._meta.db_table}" SET "{column}" = "{column}" + %s WHERE "id" = %s', [amount, pk]
+        )
+
+
 def insert(model: type[models.Model], **values: Any) -> int:
     """Add a row, with defaults for the fields not given, and return its id."""
     fields, sql = _insert_statement(model)

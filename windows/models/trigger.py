@@ -5,7 +5,7 @@ from functools import cached_property
 from django.db import models
 
 from windows.models.pipeline import Pipeline
-from windows.timing import ENDLESS, Frequency, Grid, Link, Span, Timespan, parse_time
+from windows.timing import ENDLESS, Frequency, Grid, IndexSet, Link, Span, Timespan, parse_time
 
 
 def new_revision() -> int:
@@ -49,6 +49,9 @@ class Trigger(models.Model):
     started_at = models.DateTimeField(null=True, help_text="The latest start. Null if there never was one.")
     first_index = models.BigIntegerField(default=0, help_text="Earlier windows ran elsewhere, and count as met.")
     next_index = models.BigIntegerField(default=0, help_text="Every window from first_index up to this has a row.")
+    unmet_rows = models.BigIntegerField(
+        default=0, help_text="How many of its windows are open and have not succeeded. A Graph's copy is out of date."
+    )
     opened_early = models.JSONField(default=list, help_text="The index ranges before first_index that reruns opened.")
     waived_ahead = models.JSONField(default=list, help_text="[start, end, detail] of waivers of windows yet to open.")
     needed_early_until = models.BigIntegerField(
@@ -82,8 +85,14 @@ class Trigger(models.Model):
         return self.state == State.STARTED
 
     @property
+    def opened(self) -> IndexSet:
+        """The windows that have a row."""
+        since_start = IndexSet.between(self.first_index, self.next_index)
+        return since_start | IndexSet.from_json(self.opened_early) if self.opened_early else since_start
+
+    @property
     def has_windows(self) -> bool:
-        return self.next_index > self.first_index or bool(self.opened_early)
+        return bool(self.opened)
 
     @cached_property
     def waivers_ahead(self) -> dict[range, str]:

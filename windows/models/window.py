@@ -36,6 +36,7 @@ class Reason(models.TextChoices):
     WORKER_LOST = "worker_lost", "Worker lost"
     NOT_STARTED = "not_started", "Never started"
     DEPENDENCY_TIMEOUT = "dependency_timeout", "Dependency time-out"
+    RETRY_TIMEOUT = "retry_timeout", "Dependency time-out before a retry"
     WITHDRAWN = "withdrawn", "Cancelled before it started"
     ELSEWHERE = "elsewhere", "Ran elsewhere"
     WAIVED = "waived", "Waived"
@@ -155,7 +156,7 @@ class Window(Run):
             models.Index(fields=["start", "trigger"], name="window_start"),
             models.Index(fields=["trigger", "index"], condition=UNMET, name="window_unmet"),
             models.Index(fields=["status", "trigger", "index"], condition=UNMET, name="window_status"),
-            models.Index(fields=["reason", "trigger", "index", "attempts"], condition=HAS_REASON, name="window_reason"),
+            models.Index(fields=["reason", "trigger", "index"], condition=HAS_REASON, name="window_reason"),
             models.Index(fields=["trigger", "lane", "index"], condition=Q(status=Status.READY), name="window_ready"),
             models.Index(
                 fields=["watch_trigger", "watch_index"], condition=Q(watch_trigger__isnull=False), name="window_watch"

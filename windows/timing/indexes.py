@@ -1,6 +1,6 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, groupby
 from operator import attrgetter
 from typing import Self
 
@@ -26,11 +26,16 @@ class IndexSet:
 
     @classmethod
     def of(cls, indexes: Iterable[int]) -> Self:
-        return cls(range(index, index + 1) for index in indexes)
+        ordered = sorted(set(indexes))
+        # Neighbours keep the same difference between their value and their position.
+        runs = (list(run) for _, run in groupby(enumerate(ordered), lambda pair: pair[1] - pair[0]))
+        return cls(range(run[0][1], run[-1][1] + 1) for run in runs)
 
     @classmethod
     def between(cls, start: int, stop: int = ENDLESS) -> Self:
-        return cls([range(start, stop)])
+        found = cls.__new__(cls)  # built a thousand times a page, with nothing to sort or merge
+        found.ranges = (range(start, stop),) if start < stop else ()
+        return found
 
     @classmethod
     def union(cls, sets: Iterable["IndexSet"]) -> Self:
@@ -74,13 +79,19 @@ class IndexSet:
         return IndexSet(range(1 - part.stop, 1 - part.start) for part in self.ranges)
 
     def __or__(self, other: "IndexSet") -> "IndexSet":
-        return IndexSet(self.ranges + other.ranges)
+        return IndexSet(self.ranges + other.ranges) if self.ranges and other.ranges else self or other
 
     def __and__(self, other: "IndexSet") -> "IndexSet":
+        if not self.ranges or self.ranges == other.ranges:
+            return self
+        if not other.ranges:
+            return other
         few, many = sorted((self, other), key=lambda each: len(each.ranges))
         return IndexSet(common for part in few.ranges for common in many.within(part))
 
     def __sub__(self, other: "IndexSet") -> "IndexSet":
+        if not (self.ranges and other.ranges):
+            return self
         kept = []
         for part in self.ranges:
             start = part.start

@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 
 from tests.support.world import DAY, HOUR, PREVIOUS_HOUR, START
 from windows.diagnosis import Survey, explain, range_of, why, windows_by_range_state
-from windows.models import Window
+from windows.models import Trigger, Window
 from windows.timing import IndexSet
 
 
@@ -75,6 +75,7 @@ def test_a_ready_run_says_whether_it_lacks_a_slot_or_a_start(world):
 def test_a_survey_finds_exactly_the_windows_in_a_status_however_they_are_scattered(world, monkeypatch):
     for module in ("islands", "survey"):
         monkeypatch.setattr(f"windows.diagnosis.{module}.FEW", 4)
+    monkeypatch.setattr("windows.diagnosis.islands.HEAD", 3)
     load = world.trigger("Load")
     world.tick(40 * HOUR)
 
@@ -84,8 +85,9 @@ def test_a_survey_finds_exactly_the_windows_in_a_status_however_they_are_scatter
         timed_out = set(range(first, min(first + 8, 40)))
         failed = failed | timed_out
         Window.objects.update(status="succeeded", reason="")
-        Window.objects.filter(index__in=failed).update(status="failed")
+        Window.objects.filter(index__in=failed).update(status="failed", reason="exit_code")
         Window.objects.filter(index__in=timed_out).update(reason="dependency_timeout")
+        Trigger.objects.update(unmet_rows=len(failed))
         survey = Survey(world.now)
         assert set(survey.having(survey.graph[load.pk], "failed")) == failed
         assert set(survey.timed_out(survey.graph[load.pk])) == timed_out

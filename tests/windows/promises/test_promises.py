@@ -25,6 +25,7 @@ from windows.diagnosis import Survey, root_causes, stale_windows
 from windows.diagnosis.causes import impact_of
 from windows.engine.leases import end_lease
 from windows.models import Attempt, PastRun, Window
+from windows.models import Trigger as StoredTrigger
 from windows.operations import accept, plan_cancel, plan_rerun, plan_waive
 from windows.refusal import Refusal
 from windows.runners.job import SUCCESS
@@ -235,6 +236,8 @@ class Promises(RuleBasedStateMachine):
             window: ("waiting" if run.waiting else run.state, run.attempts) for window, run in self.model.runs.items()
         }
         counts = Counter((name, status) for name, _, status, _ in rows)
+        unmet = Counter(name for name, _, status, _ in rows if status != "succeeded")
+        assert dict(StoredTrigger.objects.values_list("name", "unmet_rows")) == {name: unmet[name] for name in NAMES}
         for name, trigger in self.model.triggers.items():
             free = max(trigger.limit - counts[name, "running"], 0) if trigger.started else 0
             assert counts[name, "queued"] == min(free, counts[name, "queued"] + counts[name, "ready"])

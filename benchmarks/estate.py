@@ -1,0 +1,43 @@
+"""A large installation to measure on: 1,000 triggers and a million windows of generated history."""
+
+from datetime import UTC, datetime, timedelta
+
+from benchmarks.rig import inside
+from tests.support.product import trigger
+
+TEAMS = 199  # of five triggers each
+
+
+def build(product, large=True):
+    """With `large` off, the same shapes with about a hundred windows, to compare against."""
+    now = datetime.now(UTC).replace(second=0, microsecond=0)
+    minutes, chain, hours, teams = (500_000, 100_001, 505, TEAMS) if large else (40, 20, 8, 1)
+
+    def since(back, **more):
+        return {"startTime": (now - back).isoformat(), "endTime": None, **more}
+
+    by_minute = since(timedelta(minutes=minutes), frequency="Minute")
+    triggers = [
+        trigger("Events", **by_minute),
+        trigger("Week", "Events", **by_minute | {"interval": 10_080 if large else 10}),
+        trigger("Ledger", ("self", "-00:01:00"), **since(timedelta(minutes=chain), frequency="Minute")),
+        trigger(
+            "Statement", "Ledger", **since(timedelta(minutes=chain), frequency="Minute", interval=1440 if large else 10)
+        ),
+        trigger("Spare", **since(timedelta(hours=hours))),
+    ]
+    for team in range(teams):
+        hourly = since(timedelta(hours=hours))
+        load, clean, balance, export, daily = (
+            f"Team{team:03} {name}" for name in ("Load", "Clean", "Balance", "Export", "Daily")
+        )
+        triggers += [
+            trigger(load, **hourly),
+            trigger(clean, load, **hourly),
+            trigger(balance, clean, ("self", "-01:00:00"), **hourly),
+            trigger(export, clean, **hourly),
+            trigger(daily, export, **hourly | {"interval": 24 if large else 2}),
+        ]
+    product.define(*triggers)
+    failures = {"Events": [minutes // 3], "Ledger": [0], "Team000 Load": [hours - 3]}
+    return inside(product, "benchmarks.history:generate", failures)
