@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from monitoring.gantt.scene import Lane, Look, Ranges, Scene, WindowRef
+from monitoring.triggers.wording import every
 from windows.diagnosis import Survey, stale_windows, windows_by_range_state
 from windows.models import Dependency, Status, Trigger
 from windows.models.selection import NONE
@@ -43,8 +44,7 @@ def _lane(survey: Survey, trigger: Trigger, rowless: IndexSet) -> Lane:
         Look.NEVER: rowless & later,
         Look.UNOPENED: rowless - earlier - later,
     }
-    unit = trigger.frequency.lower()
-    caption = f"every {unit}" if trigger.interval == 1 else f"every {trigger.interval:,} {unit}s"
+    caption = every(trigger)
     if not trigger.is_started:
         caption += f" · {trigger.state.lower()}"
     return Lane(trigger.pk, trigger.name, trigger.grid, windows, survey.unmet(trigger), caption)

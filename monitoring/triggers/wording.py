@@ -8,10 +8,13 @@ from windows.timing import Timespan
 from windows.wording import counted
 
 
-def schedule(trigger: Trigger) -> str:
+def every(trigger: Trigger) -> str:
     unit = trigger.frequency.lower()
-    every = f"Every {unit if trigger.interval == 1 else counted(trigger.interval, unit)}"
-    return f"{every}, {trigger.time_zone}" if trigger.time_zone else every
+    return f"every {unit if trigger.interval == 1 else counted(trigger.interval, unit)}"
+
+
+def schedule(trigger: Trigger) -> str:
+    return every(trigger).capitalize() + (f", {trigger.time_zone}" if trigger.time_zone else "")
 
 
 def reach(dependency: Dependency) -> str:

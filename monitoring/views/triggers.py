@@ -117,5 +117,5 @@ def _versions(trigger: Trigger, asked: str) -> dict[str, Any]:
 
 def _rows(request: ConsoleRequest, survey: Survey) -> dict[int, Row]:
     """By trigger id, those in trouble first."""
-    late = set(Incident.objects.filter(closed_at=None, kind=Kind.LATE).values_list("trigger", flat=True))
+    late = set[int | None](Incident.objects.filter(closed_at=None, kind=Kind.LATE).values_list("trigger", flat=True))
     return {row.trigger.pk: row for row in rows_of(survey, request.zone, forecasts(survey), late)}
