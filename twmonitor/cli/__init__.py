@@ -23,8 +23,10 @@ SECTIONS = {
         "alert": "alerts",
     },
     "Define triggers": {
+        "init": "starter",
         "validate": "definitions",
         "apply": "definitions",
+        "export": "definitions",
         "start": "lifecycle",
         "stop": "lifecycle",
         "delete": "lifecycle",

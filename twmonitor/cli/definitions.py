@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from twmonitor import environment
-from twmonitor.cli.lifecycle import report_starts
+from twmonitor.cli.lifecycle import named, report_starts
 from twmonitor.cli.terminal import actor, confirm, connect, dry_run_option, json_option, note, say, warn, yes_option
 from windows.definitions.findings import Findings, InvalidDefinitions
 from windows.definitions.limits import DEFAULT_LIMITS, Limits
@@ -29,13 +29,14 @@ paths_argument = click.argument(
 
 @click.command()
 @paths_argument
+@click.option("--adf", is_flag=True, help="Also reject what Data Factory would.")
 @json_option
-def validate(paths: Sequence[Path], as_json: bool) -> None:
+def validate(paths: Sequence[Path], adf: bool, as_json: bool) -> None:
     """Check trigger files and pipelines.toml, and change nothing.
 
     A PATH is a file, or a folder to search recursively.
     """
-    project = _validated(paths)
+    project = _validated(paths, _limits()._replace(adf=adf))
     findings = project.findings
     if as_json:
         report = {
@@ -90,16 +91,30 @@ def apply(paths: Sequence[Path], start: bool, backfill: bool, dry_run: bool, yes
         note("A new trigger is stopped until `twmonitor start` starts it.")
 
 
-def _validated(paths: Sequence[Path]) -> Project:
+@click.command()
+@click.argument("names", metavar="[TRIGGER]...", nargs=-1)
+def export(names: Sequence[str]) -> None:
+    """Print stored triggers as JSON that apply reads back.
+
+    Secure parameters are masked, and applying a masked value keeps the stored one.
+    """
+    triggers = named(names)
+    from windows.models import Graph
+    from windows.operations.export import exported
+
+    click.echo(json.dumps(exported([trigger.pk for trigger in triggers] or Graph.load()), indent=2))
+
+
+def _validated(paths: Sequence[Path], limits: Limits) -> Project:
     if environment.has_database():
         connect()
         from windows.operations import apply as operation
 
-        return operation.validate(paths, _limits())
+        return operation.validate(paths, limits)
     from windows.definitions.checks import Stored, check_project
     from windows.definitions.project import read_project
 
-    project = read_project(paths, _limits())
+    project = read_project(paths, limits)
     check_project(project, Stored())
     return project
 
@@ -116,6 +131,8 @@ def _report(findings: Findings, notice: str = "") -> None:
         note(notice)
     for warning in findings.warnings:
         warn(str(warning))
+        for line in warning.snippet.splitlines():
+            note(f"    {line}")
     for error in findings.errors:
         note(str(error))
 

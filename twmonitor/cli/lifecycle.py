@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from twmonitor.cli import times
+from twmonitor.cli.first_times import read_first_times
 from twmonitor.cli.terminal import actor, confirm, connect, dry_run_option, note, say, warn, yes_option
+from windows.refusal import Refusal
 from windows.timing import format_time
 from windows.wording import counted
 
@@ -21,21 +24,36 @@ names_argument = click.argument("names", metavar="TRIGGER...", nargs=-1, require
 
 
 @click.command()
-@names_argument
+@click.argument("names", metavar="TRIGGER...", nargs=-1)
 @click.option("--from", "first", type=times.TIME, metavar="TIME|now", help="Begin with the window that holds this.")
+@click.option(
+    "--from-file",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A CSV of trigger,time: a --from for each. With no TRIGGER, start all that it lists.",
+)
 @click.option("--backfill", is_flag=True, help="Allow a first start with more than 1,000 windows due.")
 @dry_run_option
 @yes_option
-def start(names: Sequence[str], first: str | None, backfill: bool, dry_run: bool, yes: bool) -> None:
+def start(
+    names: Sequence[str], first: str | None, from_file: Path | None, backfill: bool, dry_run: bool, yes: bool
+) -> None:
     """Start triggers, catching up on every window that is due.
 
     --from takes over from another scheduler: earlier windows count as met. It works only before any window exists.
+    --dry-run lists each first window, and every range that will not be waited for.
     """
-    triggers = _named(names)
+    if first and from_file:
+        raise click.UsageError("Give --from or --from-file, not both.")
+    if not (names or from_file):
+        raise click.UsageError("Say which triggers: give TRIGGER or --from-file.")
+    triggers = named(names)
     from windows import operations
 
-    ids = [trigger.pk for trigger in triggers]
-    first_times = {trigger.pk: times.moment(trigger, first) for trigger in triggers} if first else None
+    if from_file:
+        first_times = _listed(from_file, triggers)
+    else:
+        first_times = {trigger.pk: times.moment(trigger, first) for trigger in triggers} if first else {}
+    ids = [trigger.pk for trigger in triggers] or list(first_times)
     plans = operations.plan_start(ids, datetime.now(UTC), first_times)
     warnings = [warning for plan in plans for warning in plan.warnings]
     for warning in warnings:
@@ -52,7 +70,7 @@ def start(names: Sequence[str], first: str | None, backfill: bool, dry_run: bool
 @names_argument
 def stop(names: Sequence[str]) -> None:
     """Stop triggers. Running jobs finish, and nothing more starts."""
-    triggers = _named(names)
+    triggers = named(names)
     from windows import operations
 
     operations.stop([trigger.pk for trigger in triggers], actor(), datetime.now(UTC))
@@ -65,7 +83,7 @@ def stop(names: Sequence[str]) -> None:
 @yes_option
 def delete(names: Sequence[str], yes: bool) -> None:
     """Delete triggers, with all their runs and logs."""
-    triggers = _named(names)
+    triggers = named(names)
     from windows import operations
 
     if with_history := [trigger for trigger in triggers if trigger.has_windows]:
@@ -79,6 +97,15 @@ def report_starts(plans: Sequence[StartPlan], *, backfill: bool, dry_run: bool) 
     for plan in plans:
         verb = "Already started" if plan.trigger.is_started else "Would start" if dry_run else "Started"
         say(f"{verb} {plan.trigger.name}: {_outlook(plan, backfill)}.")
+        if dry_run and plan.is_first and plan.first_index < plan.trigger.stop_index:
+            say(f"  First window: {times.describe(plan.trigger, range(plan.first_index, plan.first_index + 1))}.")
+        for unwaited in plan.unwaited if dry_run else ():
+            say(f"  {unwaited}.")
+        for upstream in plan.left_out:
+            warn(
+                f"{plan.trigger.name} depends on {upstream.name}, which is {upstream.state.lower()} and not part of "
+                "this start. Windows that need more of it will wait: start it too."
+            )
     if plans and not dry_run:
         note_if_idle()
 
@@ -95,13 +122,23 @@ def _outlook(plan: StartPlan, backfill: bool) -> str:
     index = plan.first_index if plan.is_first else trigger.next_index
     if plan.due:
         needs = ", which needs --backfill or --from" if plan.needs_backfill and not backfill else ""
-        return f"{counted(plan.due, 'window')} due, {times.describe(trigger, range(index, index + plan.due))}{needs}"
+        due = f"{counted(plan.due, 'window')} due{f' ({plan.waived:,} waived)' if plan.waived else ''}"
+        return f"{due}, {times.describe(trigger, range(index, index + plan.due))}{needs}"
     if index >= trigger.stop_index:
         return "no window is left before its endTime"
     return f"its next window is due at {format_time(trigger.due_at(index))}"
 
 
-def _named(names: Sequence[str]) -> list[Trigger]:
+def _listed(path: Path, triggers: Sequence[Trigger]) -> dict[int, datetime]:
+    from windows.models import Graph
+
+    first_times = read_first_times(path, Graph.load())
+    if lacking := [trigger.name for trigger in triggers if trigger.pk not in first_times]:
+        raise Refusal(f"{path} has no time for {', '.join(lacking)}. Add a row for each. Nothing was started.")
+    return first_times
+
+
+def named(names: Sequence[str]) -> list[Trigger]:
     connect()
     from windows.models import Graph
 

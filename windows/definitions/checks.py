@@ -1,22 +1,29 @@
 """The rules that span definitions, and those that compare a definition with what is stored."""
 
+import json
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from graphlib import CycleError, TopologicalSorter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from windows.definitions import reach
+from windows.definitions.backfill import backfill
 from windows.definitions.dependency import ON_SELF
 from windows.definitions.findings import Finding, Place, partial_input
 from windows.definitions.project import Entry, Project
 from windows.definitions.schedule import Schedule
+from windows.definitions.secrets import with_secrets
 from windows.definitions.trigger import TriggerDefinition
 from windows.names import name_key
-from windows.timing import Grid, format_time
-from windows.wording import did_you_mean
+from windows.timing import Grid, Link, format_time
+from windows.wording import counted, did_you_mean
 
 # Finding a close name costs a pass over all names, so a flood of errors goes without hints.
 _MOST_HINTS = 50
 _MOST_CYCLES = 20
+_MOST_NAMED = 10
 
 
 class StoredTrigger(NamedTuple):
@@ -27,6 +34,9 @@ class StoredTrigger(NamedTuple):
     upstreams: list[str]  # the keys of the other triggers that it depends on
     next_index: int
     last_opened: int | None
+    stop_index: int
+    parameters: dict[str, Any]
+    links: list[tuple[str, Link]]  # each dependency on another trigger, with that trigger's key
 
 
 @dataclass(frozen=True)
@@ -37,36 +47,71 @@ class Stored:
     pipelines: dict[str, str] = field(default_factory=dict)
 
 
-def check_project(project: Project, stored: Stored) -> None:
-    """Add to the project's findings what would be wrong once it was stored."""
-    checker = _Checker(project, stored)
+def check_project(project: Project, stored: Stored, now: datetime | None = None) -> None:
+    """Add to the project's findings what would be wrong once it was stored, and put back the secrets that it masks."""
+    checker = _Checker(project, stored, now or datetime.now(UTC))
     for key, entry in project.triggers.items():
-        checker.check_pipeline(entry)
+        known, schedule, place = stored.triggers.get(key), entry.definition.schedule, _schedule_place(entry)
+        unmasked = with_secrets(entry.definition, known.parameters if known else {}, entry.place, project.findings)
+        project.triggers[key] = entry._replace(definition=unmasked)
         checker.check_upstreams(entry)
-        if key in stored.triggers:
-            project.findings.errors += _history(entry.definition.schedule, stored.triggers[key], _schedule_place(entry))
+        if known and known.last_opened is not None:
+            project.findings.errors += _history(schedule, known, known.last_opened, place)
+        else:
+            project.findings.warnings += backfill(schedule, checker.to_come(entry.definition), checker.now, place)
+    checker.check_stored_dependents()
     checker.check_cycles()
+    checker.check_pipelines()
 
 
 class _Checker:
-    def __init__(self, project: Project, stored: Stored) -> None:
-        self.project, self.stored, self.findings = project, stored, project.findings
+    def __init__(self, project: Project, stored: Stored, now: datetime) -> None:
+        self.project, self.stored, self.findings, self.now = project, stored, project.findings, now
         self.hints_left = _MOST_HINTS
         self.pipelines = stored.pipelines | {key: entry.name for key, entry in project.pipelines.items()}
         self.names = {key: each.name for key, each in (stored.triggers | project.triggers).items()}
-        self.grids = {key: each.grid for key, each in stored.triggers.items()}
-        self.grids |= {key: entry.definition.schedule.grid for key, entry in project.triggers.items()}
+        self.schedules = stored.triggers | {key: entry.definition.schedule for key, entry in project.triggers.items()}
 
-    def check_pipeline(self, entry: Entry[TriggerDefinition]) -> None:
-        name, place = entry.definition.pipeline_name, entry.place.at("properties", "pipeline")
-        if not name:
-            self.findings.warn(place, "names no pipeline, so the trigger cannot start. Add a pipelineReference.")
-        elif name_key(name) not in self.pipelines and name_key(name) not in self.project.broken:
-            self.findings.warn(
-                place.at("pipelineReference", "referenceName"),
-                f'the pipeline "{name}" is not defined, so the trigger cannot start.'
-                + (self._hint(name, self.pipelines) or " Add it to pipelines.toml."),
+    def to_come(self, trigger: TriggerDefinition) -> range:
+        """The windows that have yet to open."""
+        known, schedule = self.stored.triggers.get(trigger.key), trigger.schedule
+        return range(known.next_index if known and known.grid == schedule.grid else 0, schedule.stop_index)
+
+    def check_pipelines(self) -> None:
+        lacking: dict[str, list[Entry[TriggerDefinition]]] = {}
+        for entry in self.project.triggers.values():
+            if not (key := name_key(entry.definition.pipeline_name)):
+                self.findings.warn(
+                    entry.place.at("properties", "pipeline"),
+                    "names no pipeline, so the trigger cannot start. Add a pipelineReference.",
+                )
+            elif key not in self.pipelines and key not in self.project.broken:
+                lacking.setdefault(key, []).append(entry)
+        if not lacking:
+            return
+        entries = [entry for each in lacking.values() for entry in each]
+        names = [each[0].definition.pipeline_name for each in lacking.values()]
+        listed = ", ".join(f'"{name}"' for name in names[:_MOST_NAMED])
+        listed += f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+        subject, them = (f"pipelines {listed} are", "them") if len(names) > 1 else (f"pipeline {listed} is", "it")
+        hints = "".join(dict.fromkeys(self._hint(name, self.pipelines) for name in names[:_MOST_NAMED]))
+        self.findings.warnings.append(
+            Finding(
+                entries[0].place.at("properties", "pipeline", "pipelineReference", "referenceName"),
+                f"the {subject} not defined, so {counted(len(entries), 'trigger')} cannot start.{hints} "
+                f"Add {them} to pipelines.toml, with the command that a window runs.",
+                "\n".join(f'[{_toml_key(name)}]\ncommand = ""' for name in names),
             )
+        )
+
+    def check_stored_dependents(self) -> None:
+        """An endTime in the files can strand a trigger that they do not mention."""
+        for key, dependent in self.stored.triggers.items():
+            for upstream, link in () if key in self.project.triggers else dependent.links:
+                if entry := self.project.triggers.get(upstream):
+                    to_come = range(dependent.next_index, dependent.stop_index)
+                    link = replace(link, upstream=entry.definition.schedule.grid)
+                    self._check_end(link, dependent.name, to_come, upstream, _schedule_place(entry).at("endTime"))
 
     def check_upstreams(self, entry: Entry[TriggerDefinition]) -> None:
         for position, name in entry.definition.upstream_names():
@@ -74,8 +119,8 @@ class _Checker:
             reference = place.at("referenceTrigger", "referenceName")
             if key == entry.definition.key:
                 self.findings.error(reference, f'names this trigger itself. Use the type "{ON_SELF}" for that.')
-            elif key in self.grids:
-                self._check_clipping(entry.definition, position, key, place)
+            elif key in self.schedules:
+                self._check_range(entry.definition, position, key, place)
             elif key in self.project.other_triggers:
                 self.findings.error(
                     reference, f'"{name}" is not a tumbling window trigger, so it has no windows. Name one that is.'
@@ -104,22 +149,26 @@ class _Checker:
             )
             upstreams[cycle[0]].remove(cycle[1])
 
-    def _check_clipping(self, trigger: TriggerDefinition, position: int, upstream: str, place: Place) -> None:
-        schedule, grid = trigger.schedule, self.grids[upstream]
-        known = self.stored.triggers.get(trigger.key)
-        to_come = range(known.next_index if known and known.grid == schedule.grid else 0, schedule.stop_index)
-        if clipped := schedule.depends_on[position].link(schedule.grid, grid).clipped(to_come):
-            self.findings.warn(place, partial_input(trigger.name, schedule.grid, clipped, self.names[upstream], grid))
+    def _check_range(self, trigger: TriggerDefinition, position: int, upstream: str, place: Place) -> None:
+        link = trigger.schedule.depends_on[position].link(trigger.schedule.grid, self.schedules[upstream].grid)
+        name, to_come = self.names[upstream], self.to_come(trigger)
+        self.findings.warnings += [*reach.future(link, name, place), *reach.misalignment(link, name, place)]
+        if clipped := link.clipped(to_come):
+            self.findings.warn(place, partial_input(trigger.name, link.grid, clipped, name, link.upstream))
+        self._check_end(link, trigger.name, to_come, upstream, place)
+
+    def _check_end(self, link: Link, name: str, to_come: range, upstream: str, place: Place) -> None:
+        stop_index = self.schedules[upstream].stop_index
+        if message := reach.past_the_end(link, name, to_come, self.names[upstream], stop_index, self.now):
+            self.findings.warn(place, message)
 
     def _hint(self, name: str, names: dict[str, str]) -> str:
         self.hints_left -= 1
         return did_you_mean(name, names.values()) if self.hints_left >= 0 else ""
 
 
-def _history(schedule: Schedule, stored: StoredTrigger, place: Place) -> Iterator[Finding]:
+def _history(schedule: Schedule, stored: StoredTrigger, last_opened: int, place: Place) -> Iterator[Finding]:
     """An edit may not move, or remove, a window that has opened."""
-    if stored.last_opened is None:
-        return
     old, new = stored.grid, schedule.grid
     has_new_period = old.period.nominal != new.period.nominal or old.period.months != new.period.months
     frozen = {
@@ -135,10 +184,14 @@ def _history(schedule: Schedule, stored: StoredTrigger, place: Place) -> Iterato
                 f"is frozen, because {stored.name} has windows. Put it back ({was}), or end this trigger with an "
                 "endTime and add one of another name.",
             )
-    if old == new and schedule.stop_index <= stored.last_opened:
-        end = format_time(old.boundary(stored.last_opened + 1))
+    if old == new and schedule.stop_index <= last_opened:
+        end = format_time(old.boundary(last_opened + 1))
         yield Finding(place.at("endTime"), f'would remove a window that has opened. Use "{end}" or later.')
 
 
 def _schedule_place(entry: Entry[TriggerDefinition]) -> Place:
     return entry.place.at("properties", "typeProperties")
+
+
+def _toml_key(name: str) -> str:
+    return name if re.fullmatch(r"[\w-]+", name, re.ASCII) else json.dumps(name, ensure_ascii=False)

@@ -24,9 +24,11 @@ class Place(NamedTuple):
 class Finding(NamedTuple):
     place: Place
     message: str
+    snippet: str = ""  # lines to paste
 
     def to_json(self) -> dict[str, str]:
-        return {"file": self.place.file, "field": self.place.field, "message": self.message}
+        document = {"file": self.place.file, "field": self.place.field, "message": self.message}
+        return document | ({"snippet": self.snippet} if self.snippet else {})
 
     def __str__(self) -> str:
         return f"{self.place}: {self.message}"

@@ -6,6 +6,7 @@ class Limits(NamedTuple):
 
     concurrency: int = 50
     dependencies: int = 5
+    adf: bool = False  # also refuse all that Data Factory would
 
 
 DEFAULT_LIMITS = Limits()

@@ -3,16 +3,17 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from windows.definitions.documents import member
 from windows.definitions.findings import Finding, Place
+from windows.definitions.reach import samples
 from windows.definitions.schedule import CALENDAR, Schedule
 from windows.definitions.shape import Shape
 from windows.definitions.trigger import TriggerDefinition
 from windows.definitions.values import shown
-from windows.timing import Link, Timespan, format_time
+from windows.timing import Grid, Link, Timespan, format_time
 from windows.timing.instants import LATEST
 from windows.wording import did_you_mean
 
@@ -27,6 +28,12 @@ def lint(trigger: TriggerDefinition, written: Any, place: Place) -> Iterator[Fin
     written, place = member(written, "properties", "typeProperties"), place.at("properties", "typeProperties")
     yield from _times(schedule, written, place)
     yield from _tail(schedule, place.at("endTime"))
+    if schedule.max_concurrency == 1 and all(entry.upstream_name for entry in schedule.depends_on):
+        yield Finding(
+            place.at("maxConcurrency"),
+            "1 runs windows one at a time, but neither keeps them in order nor stops at a failed one. For that, add a "
+            f'self-dependency with the offset "{_one_back(schedule.grid)}". If order does not matter, leave it.',
+        )
     yield from _long_hours(written, place, "delay", "dependencyTimeout", "lateAfter")
     for position, entry in enumerate(schedule.depends_on):
         entry_written, entry_place = member(written, "dependsOn")[position], place.at("dependsOn", position)
@@ -90,7 +97,9 @@ def _long_hours(written: Any, place: Place, *keys: str) -> Iterator[Finding]:
 
 
 def _is_cut(link: Link) -> bool:
-    # Months differ in length, so a range may fit in some and not in others.
     grid, uncut = link.grid, replace(link, is_self=False)
-    samples = {grid.index_at(Timespan(exact=timedelta(days=28 * step)).after(grid.start)) for step in range(14)}
-    return any(uncut.span(index).end > grid.boundary(index) for index in samples)
+    return any(uncut.span(index).end > grid.boundary(index) for index in samples(grid))
+
+
+def _one_back(grid: Grid) -> Timespan:
+    return Timespan.of(-grid.period.exact) if grid.is_exact else grid.period * -1

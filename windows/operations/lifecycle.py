@@ -1,7 +1,7 @@
 """Starting, stopping and deleting triggers."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from windows.definitions.findings import partial_input
@@ -28,6 +28,7 @@ from windows.models import (
 from windows.models.selection import merged
 from windows.operations.editing import editing
 from windows.operations.plans import BACKFILL_WITHOUT_ASKING, MOST_WINDOWS
+from windows.operations.takeover import Unwaited, left_out, unwaited
 from windows.refusal import Refusal
 from windows.timing import IndexSet, format_time
 
@@ -40,6 +41,9 @@ class StartPlan:
     due: int  # how many windows will open at once
     needs_backfill: bool
     warnings: list[str]  # windows that will run on partial input or none
+    waived: int  # how many of those due will open as waived
+    unwaited: list[Unwaited] = field(default_factory=list)
+    left_out: list[Trigger] = field(default_factory=list)  # upstreams that are not started, now or by this start
 
 
 def plan_start(
@@ -47,7 +51,16 @@ def plan_start(
 ) -> list[StartPlan]:
     """What starting these triggers would do, upstream first. `first_times` are where they take over."""
     graph = Graph.load()
-    return [_plan(trigger, now, (first_times or {}).get(trigger.pk)) for trigger in graph.upstream_first(trigger_ids)]
+    plans = [_plan(trigger, now, (first_times or {}).get(trigger.pk)) for trigger in graph.upstream_first(trigger_ids)]
+    firsts = {plan.trigger.pk: plan.first_index for plan in plans}
+    return [
+        replace(
+            plan,
+            unwaited=list(unwaited(graph, plan.trigger, firsts)) if plan.is_first else [],
+            left_out=left_out(graph, plan.trigger, firsts),
+        )
+        for plan in plans
+    ]
 
 
 def start(
@@ -132,7 +145,8 @@ def _plan(trigger: Trigger, now: datetime, first_time: datetime | None) -> Start
             raise Refusal(
                 f"{trigger.name} ends before {format_time(first_time)}. Name an earlier time, or extend endTime."
             )
-    due = len(range(first_index if is_first else trigger.next_index, trigger.due_stop(now)))
+    opening = IndexSet.between(first_index if is_first else trigger.next_index, trigger.due_stop(now))
+    due, waived = len(opening), len(opening & IndexSet(trigger.waivers_ahead))
     is_new_start = is_first and not trigger.is_started
     if is_first and due > MOST_WINDOWS:
         raise Refusal(
@@ -141,7 +155,7 @@ def _plan(trigger: Trigger, now: datetime, first_time: datetime | None) -> Start
         )
     needs_backfill = is_new_start and first_time is None and due > BACKFILL_WITHOUT_ASKING
     warnings = _partial_input(trigger, first_index) if is_new_start else []
-    return StartPlan(trigger, first_index, is_first, due, needs_backfill, warnings)
+    return StartPlan(trigger, first_index, is_first, due, needs_backfill, warnings, waived)
 
 
 def _partial_input(trigger: Trigger, first_index: int) -> list[str]:

@@ -41,6 +41,9 @@ def read_stored(graph: Graph) -> Stored:
             upstreams=[edge.upstream.key for edge in trigger.upstreams if not edge.is_self],
             next_index=trigger.next_index,
             last_opened=opened.bounds[-1] if opened else None,
+            stop_index=trigger.stop_index,
+            parameters=trigger.parameters,
+            links=[(edge.upstream.key, edge.link) for edge in trigger.upstreams if not edge.is_self],
         )
     return Stored(triggers, dict(Pipeline.objects.values_list("key", "name")))
 

@@ -6,7 +6,7 @@ def test_start_says_what_is_due_and_records_who_asked(cli, world, monkeypatch):
     monkeypatch.setenv("SUDO_USER", "on-call")
     world.trigger("Load", start=False, start_time=START - 3 * HOUR)
     due = "Load: 3 windows due, 2026-02-28T21:00:00Z to 2026-03-01T00:00:00Z.\n"
-    assert cli("start", "load", "--dry-run").stdout == f"Would start {due}"
+    assert cli("start", "load", "--dry-run").stdout.startswith(f"Would start {due}")
     assert not world["Load"].is_started
     result = cli("start", "load", "LOAD")
     assert result.stdout == f"Started {due}"

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.support.product import START
 from windows.definitions.checks import Stored, check_project
 from windows.definitions.limits import DEFAULT_LIMITS
 from windows.definitions.project import read_project
@@ -12,7 +13,7 @@ def read(tmp_path, monkeypatch):
     """Check a folder, after writing triggers to a file each. `files` maps more paths to bytes, text or JSON."""
     monkeypatch.chdir(tmp_path)
 
-    def read(*triggers, files=(), limits=DEFAULT_LIMITS, pipelines=True):
+    def read(*triggers, files=(), limits=DEFAULT_LIMITS, pipelines=True, now=START):
         for name, content in (
             {f"{position}.json": each for position, each in enumerate(triggers)} | dict(files)
         ).items():
@@ -21,7 +22,7 @@ def read(tmp_path, monkeypatch):
             (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
         project = read_project([tmp_path.relative_to(tmp_path)], limits)
         names = [entry.definition.pipeline_name for entry in project.triggers.values()] if pipelines else []
-        check_project(project, Stored(pipelines={name.casefold(): name for name in names}))
+        check_project(project, Stored(pipelines={name.casefold(): name for name in names}), now)
         return project
 
     return read

@@ -92,7 +92,8 @@ def test_depending_on_a_broken_trigger_is_not_a_second_error(read):
 
 
 def test_a_clipped_range_is_reported_with_its_count_and_the_start_that_avoids_it(read):
-    (warning,) = read(LOAD, trigger("Report", ("Load", "-06:00:00", "07:00:00"), endTime=None)).findings.warnings
+    load = trigger("Load", windows=9)
+    (warning,) = read(load, trigger("Report", ("Load", "-06:00:00", "07:00:00"), windows=9)).findings.warnings
     assert warning.message.startswith("6 of Report's windows")
     assert warning.message.endswith(f"{hour(6)}.")
 

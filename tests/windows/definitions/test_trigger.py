@@ -85,7 +85,7 @@ def test_an_error_names_the_field_and_the_cure(read, document, field, cure):
         (load(("self", "-01:00:00", "00:00:00")), "dependsOn[0].size", "zero"),
         (load(("self", "-01:00:00", "02:00:00")), "dependsOn[0].size", "cut"),
         (load(("self", "-00:30:00")), "dependsOn[0].offset", "cut"),
-        (load(("self", "-P1M", "P30D"), startTime="2026-01-01", endTime=None), "dependsOn[0].size", "cut"),
+        (load(("self", "-P1M", "P30D"), startTime="2026-04-01", endTime=None), "dependsOn[0].size", "cut"),
         (load() | {"endTime": "2027-01-01"}, "endTime", "Move it into typeProperties"),
     ],
 )
@@ -100,7 +100,7 @@ def test_an_ordinary_project_draws_no_warning(read):
     project = read(
         load(("self", "-01:00:00"), startTime="2026-03-01T01:00:00.000+01:00", endTime="9999-12-31T23:59:59Z"),
         trigger("Daily", "Load", ("self", "-1.00:00:00"), **BERLIN, startTime="2026-03-02"),
-        trigger("Monthly", "Daily", ("self", "-P1M"), frequency="Month", startTime="2026-03-31", endTime=None),
+        trigger("Monthly", "Daily", ("self", "-P1M"), **BERLIN | {"frequency": "Month"}, startTime="2026-03-31"),
     )
     assert project.findings.errors + project.findings.warnings == []
 

@@ -167,7 +167,7 @@ def test_a_refused_start_stores_nothing_so_that_the_next_try_starts_it(world, de
 
 def test_an_edit_that_stops_a_trigger_says_so(deploy):
     deploy(load(), start=Start())
-    assert "this stops Load" in deploy(load(startTime="2020-01-01")).project.findings.warnings[0].message
+    assert "this stops Load" in deploy(load(startTime="2020-01-01")).project.findings.warnings[-1].message
 
 
 def test_new_and_unchanged_triggers_are_handled_in_bulk(deploy, django_assert_max_num_queries):

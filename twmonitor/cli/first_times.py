@@ -1,0 +1,62 @@
+"""The file that `start --from-file` reads: a row for each trigger, with its name and the time to begin at."""
+
+from __future__ import annotations
+
+import csv
+import io
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from twmonitor.cli import times
+from windows.names import name_key
+from windows.refusal import Refusal
+
+if TYPE_CHECKING:
+    from windows.models import Graph
+
+MAX_BYTES = 1_000_000
+_ROW = "Give each trigger a row with its name and a time, like HourlyLoad,2026-03-01T10:00:00Z"
+
+
+def read_first_times(path: Path, graph: Graph) -> dict[int, datetime]:
+    """By trigger id. A refusal lists every row that is wrong."""
+    keys = {trigger.key for trigger in graph.values()}
+    found: dict[int, datetime] = {}
+    errors: list[str] = []
+    for line, cells in _rows(path):
+        # A row with a trigger's name, or with digits where the time belongs, is never passed over as a heading.
+        is_data = any(name_key(cell) in keys for cell in cells) or any(map(str.isdigit, "".join(cells[1:])))
+        if not (is_data or found or errors):
+            continue
+        try:
+            if len(cells) != 2:
+                raise ValueError(f"has {'more than two values' if cells[2:] else 'only one value'}. {_ROW}")
+            name, time = cells if name_key(cells[1]) not in keys else reversed(cells)
+            trigger = graph.named(name)
+            moment = times.moment(trigger, time)
+            if found.setdefault(trigger.pk, moment) != moment:
+                raise ValueError(f"{trigger.name} already has another time. Keep one row for it.")
+        except (Refusal, ValueError) as error:
+            errors.append(f"{path}: line {line}: {error}")
+    if errors or not found:
+        raise Refusal("\n".join([*(errors[:20] or [f"{path} names no trigger. {_ROW}"]), "Nothing was started."]))
+    return found
+
+
+def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
+    """The filled cells of each row that has any, with its line number."""
+    with path.open("rb") as file:
+        data = file.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise Refusal(f"{path} is larger than {MAX_BYTES // 1_000_000} MB. {_ROW}")
+    try:
+        text = data.decode("utf-8-sig")
+        # Where decimals have a comma, spreadsheets save with semicolons.
+        reader = csv.reader(io.StringIO(text, newline=""), delimiter=max(",;\t", key=text.count), skipinitialspace=True)
+        for row in reader:
+            if cells := [cell.strip() for cell in row if cell.strip()]:
+                yield reader.line_num, cells
+    except (UnicodeDecodeError, csv.Error):
+        raise Refusal(f'{path} is not CSV in UTF-8. Save it as "CSV UTF-8".') from None

@@ -1,0 +1,71 @@
+"""What Data Factory would refuse in a trigger that is valid here, going by Microsoft's documentation."""
+
+import re
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any
+
+from windows.definitions.documents import member
+from windows.definitions.findings import Finding, Place
+from windows.definitions.limits import DEFAULT_LIMITS
+from windows.definitions.schedule import Schedule
+from windows.definitions.trigger import TriggerDefinition
+from windows.names import name_key
+from windows.timing import Frequency, Timespan
+
+_FREQUENCIES = (Frequency.MINUTE, Frequency.HOUR, Frequency.MONTH)
+_SHORTEST_WINDOW = timedelta(minutes=5)
+_RETRY_SECONDS = range(30, 86_401)
+_MOST_PARAMETERS = 50
+_OUR_FIELDS = ("timeZone", "dependencyTimeout", "lateAfter")
+_TIMESPAN = re.compile(r"-?(\d+\.)?\d\d:\d\d:\d\d")
+
+
+def refusals(trigger: TriggerDefinition, written: Any, place: Place) -> Iterator[Finding]:
+    """`written` is the document that `trigger` was read from."""
+    if len(trigger.properties.pipeline.parameters) > _MOST_PARAMETERS:
+        yield Finding(
+            place.at("properties", "pipeline", "parameters"),
+            f"Data Factory allows a pipeline {_MOST_PARAMETERS} parameters. Group some in an object.",
+        )
+    schedule = trigger.schedule
+    written, place = member(written, "properties", "typeProperties"), place.at("properties", "typeProperties")
+    yield from _period(schedule, place)
+    for key in _OUR_FIELDS:
+        if (member(written, key) or "").strip():
+            yield Finding(place.at(key), "Data Factory's tumbling window triggers have no such field. Remove it.")
+    if schedule.max_concurrency > (most := DEFAULT_LIMITS.concurrency):
+        yield Finding(place.at("maxConcurrency"), f"Data Factory allows at most {most}. Lower it.")
+    seconds = schedule.retry_policy.interval_in_seconds
+    if not isinstance(seconds, int) or seconds not in _RETRY_SECONDS:
+        yield Finding(
+            place.at("retryPolicy", "intervalInSeconds"),
+            f"Data Factory needs a whole number from {_RETRY_SECONDS[0]} to {_RETRY_SECONDS[-1]:,}. Use one.",
+        )
+    if len({name_key(name) for _, name in trigger.upstream_names()}) > (most := DEFAULT_LIMITS.dependencies):
+        yield Finding(place.at("dependsOn"), f"Data Factory allows at most {most} other triggers. Remove some.")
+    yield from _timespans(written, place, "delay")
+    for position in range(len(schedule.depends_on)):
+        yield from _timespans(member(written, "dependsOn")[position], place.at("dependsOn", position), "offset", "size")
+
+
+def _period(schedule: Schedule, place: Place) -> Iterator[Finding]:
+    length = schedule.grid.period.nominal
+    if schedule.frequency not in _FREQUENCIES:
+        unit = Frequency.MINUTE if length % timedelta(hours=1) else Frequency.HOUR
+        interval = max(length, _SHORTEST_WINDOW) // unit.unit.nominal
+        yield Finding(
+            place.at("frequency"),
+            f'Data Factory has only "Minute", "Hour" and "Month". Use "{unit}" with the interval {interval}.',
+        )
+    elif length < _SHORTEST_WINDOW:
+        yield Finding(place.at("interval"), "Data Factory's shortest window is 5 minutes. Use 5 or more.")
+
+
+def _timespans(written: Any, place: Place, *keys: str) -> Iterator[Finding]:
+    for key in keys:
+        if (text := (member(written, key) or "").strip()) and not _TIMESPAN.fullmatch(text):
+            span = Timespan.parse(text)
+            plain = Timespan.of(timedelta(seconds=round(span.nominal.total_seconds())))
+            cure = "It cannot say months: use days." if span.months else f'Write "{plain}".'
+            yield Finding(place.at(key), f"Data Factory reads only [-][d.]hh:mm:ss. {cure}")
