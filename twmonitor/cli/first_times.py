@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from windows.models import Graph
 
 MAX_BYTES = 1_000_000
+_TIME_LIKE = re.compile(r"\d+[-:/]\d")
 _ROW = "Give each trigger a row with its name and a time, like HourlyLoad,2026-03-01T10:00:00Z"
 
 
@@ -31,9 +33,10 @@ def read_first_times(path: Path, graph: Graph) -> dict[int, datetime]:
         if not (is_data or found or errors):
             continue
         try:
-            if len(cells) != 2:
-                raise ValueError(f"has {'more than two values' if cells[2:] else 'only one value'}. {_ROW}")
-            name, time = cells if name_key(cells[1]) not in keys else reversed(cells)
+            # Further columns are notes, unless one could be the time meant, or a part of it.
+            if len(cells) < 2 or any(_TIME_LIKE.match(cell) for cell in cells[2:]):
+                raise ValueError(f"has {'a time after its second column' if cells[2:] else 'only one value'}. {_ROW}")
+            name, time = cells[:2] if name_key(cells[1]) not in keys else cells[1::-1]
             trigger = graph.named(name)
             moment = times.moment(trigger, time)
             if found.setdefault(trigger.pk, moment) != moment:

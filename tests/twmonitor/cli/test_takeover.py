@@ -53,6 +53,7 @@ def test_a_take_over_lists_what_it_releases_in_a_dependent_that_already_runs(cli
         "\ufeffTrigger,Resume at\r\nload,2026-03-01 06:00:00\r\n,\r\n",
         'Cut-over 2026;;\n\ntrigger;time;\n"Load"; 2026-03-01T07:30+01:00;',
         "2026-03-01T06:00:00Z\tLoad",
+        "trigger,time,note\nLoad,2026-03-01T06:00Z,failed twice",
     ],
 )
 def test_a_file_is_read_as_spreadsheets_save_it(cli, world, listing, content):
@@ -68,6 +69,7 @@ def test_a_file_is_read_as_spreadsheets_save_it(cli, world, listing, content):
         ("Report,3/1/2026 6:00", "is not an ISO 8601 time"),
         (f"Report,{hour(1)}\nREPORT,{hour(2)}", "line 2: Report already has another time"),
         (f"Load,{hour(1)}", "has no time for Report"),
+        ("Report,2026-03-01,06:00", "a time after its second column"),
         ("trigger,time", "names no trigger"),
         (f"Report,{hour(1)}".encode("utf-16"), "CSV UTF-8"),
     ],
