@@ -128,7 +128,7 @@ class RunFilter(forms.Form):
         if wanted["annotation"]:
             triggers = [each for each in triggers if wanted["annotation"] in map(str, each.annotations)]
         survey.cover([each.pk for each in triggers])
-        scope = {each.pk: survey.opened(each) for each in triggers}
+        scope = {each.pk: each.opened for each in triggers}
         if wanted["from"] or wanted["to"]:
             span = Span(wanted["from"] or EARLIEST, wanted["to"] or LATEST)
             scope = {each.pk: scope[each.pk] & IndexSet([each.grid.overlapping(span)]) for each in triggers}

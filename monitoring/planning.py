@@ -68,7 +68,7 @@ def plan_for(action: str, selection: Selection, options: Options, survey: Survey
 
 def split_stale(survey: Survey, selection: Selection) -> tuple[Selection, Selection]:
     """The stale ones among these windows, and the other opened ones."""
-    opened = {pk: each & survey.opened(survey.graph[pk]) for pk, each in selection.items() if pk in survey.graph}
+    opened = {pk: each & survey.graph[pk].opened for pk, each in selection.items() if pk in survey.graph}
     others = without(opened, stale_windows(survey))
     return without(opened, others), others
 

@@ -16,13 +16,13 @@ def read_scene(survey: Survey, triggers: Sequence[Trigger], span: Span, selected
     """A lane for each trigger, in the order given, and the ranges between them that touch `span`."""
     survey.cover([trigger.pk for trigger in triggers])
     # A range is drawn for each window that has opened, and for the selected one even if it has not.
-    drawn = {trigger.pk: survey.opened(trigger) for trigger in triggers}
+    drawn = {trigger.pk: trigger.opened for trigger in triggers}
     if selected and selected.trigger in drawn:
         drawn[selected.trigger] |= IndexSet.of([selected.position])
     edges = [edge for trigger in triggers for edge in trigger.upstreams if edge.upstream_id in drawn]
     lanes = {}
     for trigger in triggers:
-        absent = IndexSet([trigger.grid.overlapping(span)]) - survey.opened(trigger)
+        absent = IndexSet([trigger.grid.overlapping(span)]) - trigger.opened
         needed = [_needed(edge, drawn[edge.trigger_id], absent) for edge in edges if edge.upstream_id == trigger.pk]
         lanes[trigger.pk] = _lane(survey, trigger, IndexSet.union([drawn[trigger.pk], *needed]) & absent)
     ranges = [

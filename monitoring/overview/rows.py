@@ -63,7 +63,7 @@ class Row:
         """Its first failed window if a phone's strip would leave that out, and whether a whole strip shows it."""
         if not (failed := self.failed):
             return None
-        first, opened = failed.bounds.start, self.survey.opened(self.trigger)
+        first, opened = failed.bounds.start, self.trigger.opened
         return None if first in opened.tail(PHONE_STRIP) else (first, first in opened.tail(STRIP))
 
     @property
@@ -84,7 +84,7 @@ class Row:
     @property
     def strip(self) -> str:
         survey, trigger = self.survey, self.trigger
-        recent = survey.opened(trigger).tail(STRIP)
+        recent = trigger.opened.tail(STRIP)
         looks = [(recent & survey.having(trigger, status), status.value, status.label) for status in Status]
         looks.append((recent & survey.waived(trigger), "waived", "Waived"))
         looks.append((recent & stale_windows(survey).get(trigger.pk, NONE), "stale", "Stale"))

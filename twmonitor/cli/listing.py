@@ -75,7 +75,7 @@ def runs(
         survey.cover(each.pk for each in chosen)
     selection = {}
     for trigger in chosen:
-        indexes = survey.having(trigger, *statuses) if statuses else survey.opened(trigger)
+        indexes = survey.having(trigger, *statuses) if statuses else trigger.opened
         indexes &= times.windows_between(trigger, first, to) if first or to else indexes
         selection[trigger.pk] = indexes & stale_windows(survey).get(trigger.pk, NONE) if stale else indexes
     windows = newest_first(graph, merged(selection))

@@ -7,7 +7,7 @@ from enum import StrEnum
 from windows.diagnosis.survey import Survey
 from windows.diagnosis.walks import downstream, upstream
 from windows.models import Selection, Status, Trigger
-from windows.models.selection import NONE, without
+from windows.models.selection import NONE, merged, without
 from windows.timing import IndexSet
 
 
@@ -82,3 +82,10 @@ def impact_of(survey: Survey, trigger: Trigger, index: int) -> Selection:
 def timed_out_behind(survey: Survey, windows: Selection) -> Selection:
     behind = impact(survey, windows).items()
     return {pk: found for pk, indexes in behind if (found := indexes & survey.timed_out(survey.graph[pk]))}
+
+
+def revived_by_rerun(survey: Survey, windows: Selection) -> Selection:
+    """Only a window that has not succeeded can have been a blocker."""
+    survey.cover(windows)
+    blockers = merged({pk: indexes & survey.unmet(survey.graph[pk]) for pk, indexes in windows.items()})
+    return without(timed_out_behind(survey, blockers), windows)

@@ -48,9 +48,6 @@ class Survey:
         self._statuses |= statuses
         self.unsettled |= {pk for _, pk in statuses}
 
-    def opened(self, trigger: Trigger) -> IndexSet:
-        return trigger.opened
-
     def having(self, trigger: Trigger, *statuses: str) -> IndexSet:
         if trigger.pk not in self._covered:
             self.cover([trigger.pk])
@@ -59,7 +56,7 @@ class Survey:
         if Status.SUCCEEDED in statuses:
             return trigger.opened - self.having(trigger, *(set(UNSUCCEEDED) - set(statuses)))
         found = IndexSet.union(self._statuses.get((status, trigger.pk), NONE) for status in statuses)
-        return found & self.opened(trigger) if found else found
+        return found & trigger.opened if found else found
 
     def unmet(self, trigger: Trigger) -> IndexSet:
         """The windows that a dependent would wait for, all that have yet to open included."""
@@ -97,7 +94,9 @@ class Survey:
 
     def _read_large(self, pk: int, size: int) -> dict[tuple[str, int], IndexSet]:
         rows = Window.objects.filter(trigger=pk)
-        statuses = {(status, pk): each for status, each in outlines(rows, UNSUCCEEDED, size).items()}
+        statuses: dict[tuple[str, int], IndexSet] = {
+            (status, pk): each for status, each in outlines(rows, UNSUCCEEDED, size).items()
+        }
         statuses = statuses or islands(rows.having(*UNSUCCEEDED), "status")
         # Time-outs come by the thousand, so they are the failures that have no other reason.
         self._reasons |= (reasons := islands(rows.because(*_OTHER_REASONS), "reason"))

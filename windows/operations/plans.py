@@ -9,7 +9,7 @@ from django.db.models import Max
 
 from windows.diagnosis import Survey, stale_windows, walks
 from windows.diagnosis.batches import unfinished_in
-from windows.diagnosis.causes import timed_out_behind
+from windows.diagnosis.causes import revived_by_rerun, timed_out_behind
 from windows.models import FINISHED, UNFINISHED, Action, Batch, Event, Selection, Status, Trigger
 from windows.models.selection import NONE, count, merged, without
 from windows.operations.remarks import remark
@@ -72,7 +72,7 @@ def plan_rerun(
         raise Refusal("A batch's cap is a whole number from 1 up. Leave it out for no cap.")
     plan, survey = _plan(Action.RERUN, selection, now, only)
     built = _built_from(survey, plan.windows) if downstream else {}
-    revived = timed_out_behind(survey, merged(plan.windows, built))
+    revived = revived_by_rerun(survey, merged(plan.windows, built))
     plan = replace(plan, downstream=built, revived=revived, cap=cap, reason=remark(reason))
     if plan.size > MOST_WINDOWS:
         raise Refusal(f"That is {plan.size:,} windows, and the most at once is {MOST_WINDOWS:,}. Narrow the range.")
@@ -108,7 +108,7 @@ def eligible(survey: Survey, action: Action, trigger: Trigger) -> IndexSet:
         unopened = IndexSet.between(trigger.next_index, due_stop) - IndexSet(trigger.waivers_ahead)
         return survey.having(trigger, *set(Status) - {Status.RUNNING, Status.SUCCEEDED}) | unopened
     taken_over = IndexSet.between(0, min(trigger.first_index, due_stop))
-    return survey.having(trigger, *FINISHED) | (taken_over - survey.opened(trigger))
+    return survey.having(trigger, *FINISHED) | (taken_over - trigger.opened)
 
 
 def _plan(action: Action, selection: Selection, now: datetime, only: Only | None = None) -> tuple[Plan, Survey]:
@@ -121,13 +121,13 @@ def _plan(action: Action, selection: Selection, now: datetime, only: Only | None
             indexes &= (
                 stale_windows(survey).get(pk, NONE) if only == Only.STALE else survey.having(trigger, Status.FAILED)
             )
-        windows[pk], opened[pk] = indexes & eligible(survey, action, trigger), indexes & survey.opened(trigger)
+        windows[pk], opened[pk] = indexes & eligible(survey, action, trigger), indexes & trigger.opened
     return Plan(action, last_event, merged(windows), without(opened, windows)), survey
 
 
 def _built_from(survey: Survey, windows: Selection) -> Selection:
     # A waived window was built from nothing, so it also shields what was built from it.
-    reached = walks.downstream(survey, windows, lambda trigger: survey.opened(trigger) - survey.waived(trigger))
+    reached = walks.downstream(survey, windows, lambda trigger: trigger.opened - survey.waived(trigger))
     # One that has yet to start needs no new run: it will find the new inputs.
     has_run = {pk: each & survey.having(survey.graph[pk], *FINISHED, Status.RUNNING) for pk, each in reached.items()}
     return without(has_run, windows)

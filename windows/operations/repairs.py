@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from windows.diagnosis import Survey, stale_windows
 from windows.diagnosis.batches import unfinished_in
-from windows.diagnosis.causes import timed_out_behind
+from windows.diagnosis.causes import revived_by_rerun
 from windows.engine.batches import advance, advance_stored, new_batch, record_revivals, revive_behind
 from windows.engine.locks import Held, locked
 from windows.engine.opening import open_early
@@ -41,7 +41,7 @@ def rerun(trigger: Trigger, index: int, actor: str, now: datetime, run_id: str |
         _check_run(trigger, window, run_id)
         rerun_windows(held, trigger, [window], None, urgent=True)
         Event.record(EventKind.RERUN, trigger, now, actor=actor, windows=this)
-        return revive_behind(held, {trigger.pk: this}, actor)
+        return {} if window.status == Status.SUCCEEDED else revive_behind(held, {trigger.pk: this}, actor)
 
 
 def cancel(trigger: Trigger, index: int, actor: str, now: datetime, run_id: str | None = None) -> None:
@@ -68,7 +68,7 @@ def carry_out(plan: Plan, actor: str, now: datetime) -> Batch:
             _check_plan(survey, plan)
         windows = merged(plan.windows, plan.downstream)
         # Runs go on timing out while a plan is read, and none may be left behind.
-        revived = timed_out_behind(survey, windows) if plan.action == Action.RERUN else {}
+        revived = revived_by_rerun(survey, windows) if plan.action == Action.RERUN else {}
         batch = new_batch(held, plan.action, merged(windows, revived), actor, plan.reason, plan.cap)
         for pk, indexes in windows.items():
             kind = _EVENT_KINDS[plan.action]

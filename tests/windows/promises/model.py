@@ -179,7 +179,7 @@ class Model:
             self.runs[window] = Run(earlier=run)
 
     def rerun(self, windows):
-        for window in windows | self.timed_out_behind(windows):
+        for window in windows | self.timed_out_behind({each for each in windows if self.state(each) != "succeeded"}):
             if self.state(window) == "running":
                 self.runs[window].again = True
             else:
