@@ -1,12 +1,13 @@
 """The documents that the editor starts from, and the draft that it sends back."""
 
+import json
 from datetime import datetime
 from typing import Any
 
 from django import forms
 
-from windows.definitions import documents
 from windows.definitions.changes import trigger_differences
+from windows.definitions.documents import MAX_DEPTH, Malformed
 from windows.definitions.findings import Finding, Findings, InvalidDefinitions, Place
 from windows.definitions.parameters import masked
 from windows.definitions.trigger import TUMBLING, TriggerDefinition
@@ -37,9 +38,12 @@ class Draft(forms.Form):
 
     def parsed(self) -> Any:
         try:
-            return documents.parse(self.cleaned_data["document"].encode())
-        except ValueError as error:
-            raise InvalidDefinitions(Findings([Finding(Place(""), str(error))])) from None
+            return json.loads(self.cleaned_data["document"].encode())
+        except json.JSONDecodeError as error:
+            message = str(Malformed(error))
+        except (RecursionError, ValueError):
+            message = f"nests deeper than {MAX_DEPTH} levels, or holds a number with thousands of digits. Simplify it."
+        raise InvalidDefinitions(Findings([Finding(Place(""), message)]))
 
 
 def blank(now: datetime) -> dict[str, Any]:
@@ -57,11 +61,14 @@ def blank(now: datetime) -> dict[str, Any]:
 
 def editable(version: Version) -> Any:
     """Read again for the order of its keys, which PostgreSQL does not keep."""
-    return masked(_definition(version).to_json())
+    document = _definition(version).to_json()
+    if "parameters" in (pipeline := document["properties"].get("pipeline", {})):
+        pipeline["parameters"] = {name: masked(written) for name, written in pipeline["parameters"].items()}
+    return document
 
 
 def since(base: Base) -> dict[str, Any]:
-    """The versions that others have stored after `base`, and what they changed. None if the trigger is gone."""
+    """The versions that others have stored after `base`, and what they changed. Empty if the trigger is gone."""
     versions = list(Version.objects.filter(trigger=base.trigger_id, number__gte=base.version).order_by("number"))
     if not versions:
         return {}

@@ -16,6 +16,7 @@ from django.views.decorators.http import require_POST
 from monitoring.access import ConsoleRequest, View, requires
 from monitoring.editor import drafts
 from monitoring.editor.preview import preview
+from monitoring.editor.review import review
 from monitoring.gantt import query
 from monitoring.models import Role
 from windows.definitions.findings import Findings, InvalidDefinitions
@@ -75,7 +76,7 @@ def editor(request: ConsoleRequest, trigger_id: int | None = None) -> HttpRespon
 def check(request: ConsoleRequest, draft: drafts.Draft) -> Json:
     document, base, survey = draft.parsed(), draft.base, Survey(timezone.now())
     stored = survey.graph.get(base.trigger_id) if base else None
-    project = apply.validate_draft(document, base, survey.graph, settings.DEFINITION_LIMITS)
+    project = apply.validate_draft(document, base, survey.graph, survey.now, settings.DEFINITION_LIMITS)
     index, width = draft.cleaned_data["sample"], query.width(request.POST)
     return _findings(project.findings) | {
         "isOutdated": bool(base and (not stored or stored.version != base.version)),
@@ -100,13 +101,7 @@ def publish(request: ConsoleRequest, draft: drafts.Draft) -> Json:
         }
     trigger = published.trigger
     if dry_run:
-        context = {"published": published, "trigger": trigger, "plan": published.plan, "is_new": not base}
-        context["warnings"] = [
-            each
-            for each in published.project.findings.warnings
-            if base or not published.plan or each.message not in published.plan.warnings
-        ]
-        return {"dialog": render_to_string("monitoring/editor/review.html", context, request)}
+        return {"dialog": render_to_string("monitoring/editor/review.html", review(published), request)}
     messages.success(
         request, f"Published {trigger.name} as version {trigger.version}{', and started it' if start else ''}."
     )

@@ -59,9 +59,9 @@ class Published:
     cannot_start: str = ""  # why there is no plan
 
 
-def validate(paths: Sequence[Path], limits: Limits = DEFAULT_LIMITS) -> Project:
+def validate(paths: Sequence[Path], limits: Limits = DEFAULT_LIMITS, parameters: Path | None = None) -> Project:
     """The project, with the errors and warnings that `apply` would give."""
-    project = read_project(paths, limits)
+    project = read_project(paths, limits, parameters)
     check_project(project, read_stored(Graph.load()))
     return project
 
@@ -74,13 +74,14 @@ def apply(
     *,
     limits: Limits = DEFAULT_LIMITS,
     start: Start | None = None,
+    parameters: Path | None = None,
 ) -> Applied:
     """Store all of the definitions, or none. A dry run does the same and rolls it back, so the two cannot disagree."""
-    project = read_project(paths, limits)
+    project = read_project(paths, limits, parameters)
     origin = ", ".join(os.fsencode(path.absolute()).decode(errors="replace") for path in paths)
     with writing():
         with editing(now, actor) as edit:
-            check_project(project, read_stored(edit.graph))
+            check_project(project, read_stored(edit.graph), now)
             applied = _store(project, edit, actor, origin, now)
         after = Graph.load()
         _warn_of_stops(project, edit.graph, after)
@@ -94,7 +95,9 @@ def apply(
     return applied
 
 
-def validate_draft(document: Any, base: Base | None, graph: Graph, limits: Limits = DEFAULT_LIMITS) -> Project:
+def validate_draft(
+    document: Any, base: Base | None, graph: Graph, now: datetime, limits: Limits = DEFAULT_LIMITS
+) -> Project:
     """One trigger's document, with the errors and warnings that `publish` would give. It takes no lock."""
     project = Project()
     project.add_trigger(document, Place(""), limits)
@@ -107,7 +110,7 @@ def validate_draft(document: Any, base: Base | None, graph: Graph, limits: Limit
             project.findings.error(name, f'"{taken.name}" already exists. Choose another name, or edit that trigger.')
     # Under another trigger's name it would be checked against that trigger's history.
     if not project.findings.errors:
-        check_project(project, read_stored(graph))
+        check_project(project, read_stored(graph), now)
     return project
 
 
@@ -126,7 +129,7 @@ def publish(
     with writing():
         with editing(now, actor) as edit:
             _require_current(base, edit.graph)
-            project = validate_draft(document, base, edit.graph, limits)
+            project = validate_draft(document, base, edit.graph, now, limits)
             applied = _store(project, edit, actor, origin, now)
         after = Graph.load()
         _warn_of_stops(project, edit.graph, after)

@@ -1,0 +1,140 @@
+// The rows of dependsOn. Presets, the amount and unit, and the written timespan are three ways to set the same two keys.
+import { SCHEDULE, choose, get, isObject, newRow, set } from "./draft.js";
+import * as spans from "./timespans.js";
+
+const PATH = `${SCHEDULE}.dependsOn`;
+const ON_SELF = "SelfDependencyTumblingWindowTriggerReference";
+const ON_TRIGGER = "TumblingWindowTriggerDependencyReference";
+
+export function dependencies(draft, changed) {
+  const list = document.getElementById("dependencies");
+  const adder = document.getElementById("new-dependency");
+  const period = () => spans.period(get(draft.document, `${SCHEDULE}.frequency`), get(draft.document, `${SCHEDULE}.interval`));
+  const part = (within, name) => within.querySelector(`[name=${name}]`);
+  const isSelf = (row) => String(get(row.entry, "type")).toLowerCase() === ON_SELF.toLowerCase();
+  const written = (row, key) => String(get(row.entry, key) ?? "");
+
+  function aim(row, name) {
+    set(row.entry, "type", name ? ON_TRIGGER : ON_SELF);
+    if (!name) return set(row.entry, "referenceTrigger", undefined);
+    set(row.entry, "referenceTrigger.type", "TriggerReference");
+    set(row.entry, "referenceTrigger.referenceName", name);
+  }
+
+  // The last N end with this window, or just before it when a trigger waits for itself.
+  function usePreset(row, preset) {
+    row.preset = preset === "same" && isSelf(row) ? "previous" : preset;
+    const [one, count] = [period(), Number(part(row, "count").value)];
+    if (!one || (preset === "last" && !(Number.isInteger(count) && count > 0))) return;
+    const times = (factor) => spans.write({ amount: one.amount * factor, unit: one.unit });
+    set(row.entry, "offset", times({ same: 0, previous: -1, last: (isSelf(row) ? 0 : 1) - count }[row.preset]));
+    set(row.entry, "size", preset === "last" ? times(count) : undefined);
+  }
+
+  function presetOf(row) {
+    const one = period();
+    const windows = (span) => (span?.amount === 0 ? 0 : span && one && (span.unit === one.unit ? span.amount : (span.amount * span.unit) / one.unit) / one.amount);
+    const offset = written(row, "offset") ? windows(spans.read(written(row, "offset"))) : 0;
+    const size = written(row, "size") ? windows(spans.read(written(row, "size"))) : 1;
+    if (size === 1 && (offset === 0 || offset === -1)) return [offset ? "previous" : "same"];
+    return Number.isInteger(size) && size > 1 && offset === (isSelf(row) ? 0 : 1) - size ? ["last", size] : [];
+  }
+
+  function showSpan(row, group, typedIn) {
+    const text = written(row, group.dataset.span);
+    if (typedIn !== part(group, "written")) part(group, "written").value = text;
+    if (group.contains(typedIn) && typedIn.name !== "written") return;
+    const span = spans.read(text);
+    part(group, "amount").value = span ? Math.abs(span.amount) : "";
+    part(group, "unit").value = span?.amount ? span.unit : (period()?.unit ?? 3600);
+    if (part(group, "sign")) part(group, "sign").value = span?.amount > 0 ? 1 : -1;
+  }
+
+  function show(row, typedIn = null) {
+    const [[preset, count], one] = [presetOf(row), period()];
+    for (const button of row.querySelectorAll("[data-preset]")) button.ariaPressed = button.dataset.preset === preset;
+    row.querySelector("[data-preset=same]").disabled = isSelf(row);
+    if (count && typedIn !== part(row, "count")) part(row, "count").value = count;
+    row.querySelector(".last .muted").textContent = !one ? "windows" : `${one.amount > 1 ? `× ${one.amount} ` : ""}${spans.unitName(one.unit)}s`;
+    row.querySelectorAll("[data-span]").forEach((group) => showSpan(row, group, typedIn));
+  }
+
+  function typedSpan(group, field) {
+    if (field.name === "written") return field.value.trim();
+    const [amount, unit] = [part(group, "amount").value.trim(), part(group, "unit").value];
+    // Anything but a count goes to the server as typed, so that it is refused beside this field.
+    if (!/^\d{1,9}$/.test(amount)) return amount;
+    return spans.write({ amount: amount * (part(group, "sign")?.value ?? 1), unit: unit === spans.MONTH ? unit : Number(unit) });
+  }
+
+  function number() {
+    [...list.children].forEach((row, position) => {
+      for (const notes of row.querySelectorAll("[data-notes]")) notes.dataset.notes = `${PATH}[${position}]${notes.dataset.part}`;
+    });
+  }
+
+  function save() {
+    set(draft.document, PATH, [...list.children].map((row) => row.entry));
+    number();
+    changed();
+  }
+
+  const addRow = (entry) => list.appendChild(Object.assign(newRow("dependency-row"), { entry: isObject(entry) ? entry : {} }));
+
+  list.addEventListener("input", ({ target }) => {
+    const [row, group] = [target.closest("li"), target.closest("[data-span]")];
+    if (group) {
+      row.preset = null;
+      set(row.entry, group.dataset.span, typedSpan(group, target) || undefined);
+    } else if (target.name === "count") usePreset(row, "last");
+    else {
+      const [preset] = presetOf(row);
+      aim(row, target.value);
+      if (preset) usePreset(row, preset);
+    }
+    show(row, target);
+    save();
+  });
+  list.addEventListener("click", ({ target }) => {
+    const [row, button] = [target.closest("li"), target.closest("button")];
+    if (!button) return;
+    if (button.dataset.preset) {
+      usePreset(row, button.dataset.preset);
+      show(row);
+    } else {
+      row.remove();
+      adder.focus();
+    }
+    save();
+  });
+  adder.addEventListener("click", () => {
+    const row = addRow({});
+    aim(row, part(row, "upstream").value);
+    usePreset(row, "same");
+    show(row);
+    save();
+    part(row, "upstream").focus();
+  });
+
+  return {
+    fill() {
+      const entries = get(draft.document, PATH);
+      list.replaceChildren();
+      for (const row of Array.isArray(entries) ? entries.map(addRow) : []) {
+        choose(part(row, "upstream"), isSelf(row) ? "" : written(row, "referenceTrigger.referenceName") || "(no trigger named)");
+        show(row);
+      }
+      number();
+    },
+    // "Previous window", once chosen, stays the previous window when windows change their length.
+    followPeriod() {
+      for (const row of list.children) {
+        if (row.preset) usePreset(row, row.preset);
+        show(row);
+      }
+    },
+    explain(waits) {
+      [...list.children].forEach((row, at) => (row.querySelector(".outcome").textContent = waits.find(({ position }) => position === at)?.text ?? ""));
+    },
+  };
+}

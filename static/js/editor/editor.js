@@ -1,0 +1,194 @@
+// The trigger editor: keeps the form, the JSON and the server's verdict in step, and publishes.
+import { dependencies } from "./dependencies.js";
+import { SCHEDULE, choose, get, isObject, merge, parse, same, set } from "./draft.js";
+import { showNotes } from "./notes.js";
+import { parameters } from "./parameters.js";
+import { preview } from "./preview.js";
+
+const PAUSE_MS = 200;
+const PIPELINE = "properties.pipeline.pipelineReference";
+const byId = (id) => document.getElementById(id);
+const [editor, form, source, dialog] = ["editor", "form", "source", "dialog"].map(byId);
+const fields = form.querySelectorAll("[data-path]");
+const stateText = byId("editor-state").textContent;
+const draft = parse(stateText);
+const [needs, values, sample] = [dependencies(draft, formChanged), parameters(draft, formChanged), preview(checkSoon)];
+let stored = parse(stateText)[draft.trigger ? "stored" : "document"];
+let [timer, asked, latest, isLeaving] = [0, 0, null, false];
+// A blank form is not yet a mistake.
+let isNameAwaited = !draft.trigger;
+
+const isDirty = () => byId("fields").disabled || !same(draft.document, stored);
+
+function complain(text) {
+  byId("trouble").hidden = !text;
+  byId("trouble").lastElementChild.textContent = text ?? "";
+}
+
+async function ask(url, more) {
+  const body = new URLSearchParams({ document: source.value, trigger: draft.trigger ?? "", version: draft.version ?? "", ...more });
+  // From the cookie, because signing in again in another tab changes it.
+  const headers = { "X-CSRFToken": document.cookie.match(/twmonitor_csrf=(\w+)/)?.[1] };
+  try {
+    const response = await fetch(url, { method: "POST", body, headers, signal: AbortSignal.timeout(30_000) });
+    if (response.redirected || response.status === 403) return { problem: "You are no longer signed in as an admin. Sign in in another tab, and carry on here." };
+    if (response.status === 400) return { problem: "This draft is too large for the console. Use twmonitor apply." };
+    return parse(await response.text());
+  } catch {
+    return { problem: "The server did not answer. Your draft is still here: try again." };
+  }
+}
+
+function report(found) {
+  const findings = [...values.findings(), ...found].filter(({ field }) => !(isNameAwaited && field === "name"));
+  showNotes(form, findings);
+  const errors = findings.filter(({ kind }) => kind === "error").length;
+  const tally = Object.entries({ error: errors, warning: findings.length - errors }).filter(([, count]) => count);
+  const standing = isDirty() ? "Unpublished changes" : draft.trigger ? `Version ${draft.version}` : "Draft";
+  byId("standing").textContent = [standing, ...tally.map(([kind, count]) => `${count} ${kind}${count > 1 ? "s" : ""}`)].join(" · ");
+  byId("standing").className = errors ? "problem" : "muted";
+}
+
+async function check() {
+  const mine = ++asked;
+  const answer = await ask(editor.dataset.check, sample.question());
+  if (mine !== asked) return;
+  complain(answer.problem);
+  if (answer.problem) return;
+  report(answer.findings);
+  byId("outdated").hidden = !answer.isOutdated;
+  byId("first-window").textContent = answer.preview ? `First window: ${answer.preview.first}` : "";
+  needs.explain(answer.preview?.waits ?? []);
+  values.explain(answer.preview?.values ?? {});
+  await sample.show(answer.preview);
+  if (mine === asked) delete editor.dataset.checking;
+}
+
+function checkSoon() {
+  asked++; // an answer on its way is about older text
+  editor.dataset.checking = "";
+  clearTimeout(timer);
+  timer = setTimeout(check, PAUSE_MS);
+}
+
+function formChanged() {
+  source.value = JSON.stringify(draft.document, null, 2);
+  checkSoon();
+}
+
+function fillForm() {
+  for (const field of fields) {
+    const value = get(draft.document, field.dataset.path) ?? "";
+    const text = typeof value === "string" ? value : JSON.stringify(value);
+    if (field.matches("select")) choose(field, text);
+    else field.value = text;
+  }
+  needs.fill();
+  values.fill();
+  if (byId("dependencies").children.length) byId("advanced").open = true;
+}
+
+form.addEventListener("input", ({ target: { dataset: { path, kind }, value } }) => {
+  if (!path) return;
+  const isNumber = kind === "number" && /^\s*\d{1,15}(\.\d+)?\s*$/.test(value);
+  if (path.startsWith(PIPELINE)) set(draft.document, `${PIPELINE}.type`, "PipelineReference");
+  if (path.startsWith(PIPELINE) && !value) set(draft.document, PIPELINE, undefined);
+  else set(draft.document, path, isNumber ? Number(value) : value || (path === "name" ? "" : undefined));
+  if (path === "name") isNameAwaited = false;
+  if (["frequency", "interval", "startTime"].some((key) => path === `${SCHEDULE}.${key}`)) {
+    needs.followPeriod();
+    sample.reset();
+  }
+  formChanged();
+});
+
+source.addEventListener("input", () => {
+  let typed = null;
+  try {
+    typed = parse(source.value);
+  } catch {
+    // The server says where the mistake is.
+  }
+  byId("fields").disabled = !isObject(typed);
+  byId("unreadable").hidden = isObject(typed);
+  if (isObject(typed)) {
+    draft.document = typed;
+    fillForm();
+  }
+  isNameAwaited = false;
+  checkSoon();
+});
+
+const tabs = [...editor.querySelectorAll("[role=tab]")];
+function openTab(chosen) {
+  for (const tab of tabs) {
+    Object.assign(tab, { ariaSelected: tab === chosen, tabIndex: tab === chosen ? 0 : -1 });
+    byId(tab.getAttribute("aria-controls")).hidden = tab !== chosen;
+  }
+  chosen.focus();
+}
+tabs.forEach((tab, at) => {
+  tab.addEventListener("click", () => openTab(tab));
+  tab.addEventListener("keydown", ({ key }) => (key === "ArrowLeft" || key === "ArrowRight") && openTab(tabs[1 - at]));
+});
+
+function goToError(findings) {
+  dialog.close();
+  report(findings);
+  const wrong = form.hidden ? source : form.querySelector("[aria-invalid=true]:enabled");
+  if (wrong) wrong.focus();
+  else form.querySelector(".note.error")?.scrollIntoView({ block: "center" });
+}
+
+async function publish(choices = {}) {
+  isNameAwaited = false;
+  const answer = await ask(editor.dataset.publish, choices);
+  if (answer.next) {
+    isLeaving = true;
+    location.assign(answer.next);
+  } else if (answer.findings || values.findings().length) goToError(answer.findings ?? []);
+  else if (answer.dialog) {
+    latest = answer.latest;
+    dialog.innerHTML = answer.dialog;
+    if (!dialog.open) dialog.showModal();
+    byId("dialog-title").focus();
+  } else if (dialog.open && dialog.querySelector(".problem")) dialog.querySelector(".problem").textContent = answer.problem;
+  else {
+    dialog.close();
+    complain(answer.problem);
+  }
+}
+
+function takeLatest() {
+  if (latest) {
+    draft.document = merge(stored, draft.document, parse(JSON.stringify(latest.document)));
+    [stored, draft.version] = [latest.document, latest.version];
+  } else draft.trigger = draft.version = undefined;
+  fillForm();
+  formChanged();
+  publish();
+}
+
+byId("review").addEventListener("click", () => publish());
+dialog.addEventListener("click", ({ target }) => {
+  if (target.value === "close") dialog.close();
+  if (target.value === "merge") takeLatest();
+});
+dialog.addEventListener("change", ({ target }) => {
+  if (target.name !== "start") return;
+  Object.assign(dialog.querySelector("fieldset"), { disabled: !target.checked, hidden: !target.checked });
+  dialog.querySelector(".primary").textContent = target.checked ? "Publish and start" : "Publish";
+});
+dialog.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  if (dialog.ariaBusy === "true") return;
+  dialog.ariaBusy = true;
+  await publish({ confirmed: "on", ...Object.fromEntries(new FormData(event.target)) });
+  dialog.ariaBusy = isLeaving;
+});
+addEventListener("beforeunload", (event) => isDirty() && !isLeaving && event.preventDefault());
+
+fillForm();
+showNotes(form, []);
+formChanged();
+if (!draft.trigger) fields[0].focus();

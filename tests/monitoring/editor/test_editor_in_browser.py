@@ -1,0 +1,102 @@
+import re
+from datetime import UTC, datetime, timedelta
+
+from playwright.sync_api import expect
+
+from monitoring.accounts import add_user, sign_in_path
+from tests.support.chart import box
+from tests.support.product import trigger
+from tests.support.waiting import wait_until
+from windows.models import Version
+from windows.operations.apply import Base, publish
+
+expect.set_options(timeout=20_000)
+
+
+def test_a_rolling_week_is_built_previewed_published_and_run(product, page):
+    today = datetime.now(UTC).date()
+    days = [f"{today - timedelta(days=8 - count)}T00:00:00Z" for count in range(9)]
+    daily = trigger("Daily", frequency="Day", startTime=days[0], endTime=days[8])
+    product.define(daily, Report='echo "$TW_PARAM_windowStart" >> reported')
+    up = product.spawn("up", "--port", "0")
+    page.goto(up.wait_for(r"http://\S+/sign-in/\S+/")[0])
+    page.get_by_role("link", name="Triggers", exact=True).first.click()
+    page.get_by_role("link", name="New trigger").click()
+
+    page.get_by_label("Name", exact=True).first.fill("Weekly")
+    page.get_by_label("Frequency").select_option("Day")
+    page.get_by_label("Start", exact=True).fill(days[6])
+    page.get_by_label("End optional").fill(days[8])
+    page.get_by_role("combobox", name="Pipeline").select_option("Report")
+    page.get_by_text("Advanced").click()
+    page.get_by_role("button", name="New dependency").click()
+    page.get_by_label("Wait for").select_option("Daily")
+    page.get_by_role("button", name="Last").click()
+    expect(page.get_by_label("Offset as a timespan")).to_have_value("-6.00:00:00")
+    expect(page.get_by_label("Size as a timespan")).to_have_value("7.00:00:00")
+
+    wait_until(lambda: [run["status"].lower() for run in product.runs()] == ["succeeded"] * 8, what="the upstream")
+    page.get_by_role("button", name="First").click()
+    expect(page.locator("#editor")).not_to_have_attribute("data-checking", "")
+    expect(page.locator("#waits")).to_contain_text("Waits for 7 windows of Daily")
+    needed = box(page, "range-succeeded")
+    drawn = [each.bounding_box() for each in page.locator('.gantt-plot [data-look="succeeded"] path').all()]
+    assert sum(needed["left"] < each["x"] + each["width"] / 2 < needed["right"] for each in drawn) == 7
+
+    page.get_by_role("button", name="Publish…").click()
+    expect(page.get_by_role("dialog")).to_contain_text("2 windows will come due")
+    page.get_by_label("Start it now").check()
+    page.get_by_role("button", name="Publish and start").click()
+    page.wait_for_url(re.compile(r"/triggers/\d+/$"))
+    page.get_by_role("link", name="Trigger runs").first.click()
+    expect(page.get_by_role("row").filter(has_text="Weekly").filter(has_text="Succeeded")).to_have_count(2)
+    assert sorted((product.folder / "reported").read_text().split()) == days[6:8]
+    page.goto("about:blank")
+    up.terminate()
+    assert up.wait(30) == 0
+
+
+def test_a_draft_survives_mistakes_both_tabs_and_a_colleague(live_server, world, page):
+    world.trigger("Load")
+    document = trigger("Report", "Load", parameters={"id": 2**62 + 1}) | {"owner": "data"}
+    pk = publish(document, None, "bob", world.now).trigger.pk
+    add_user("ada", "admin")
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(live_server.url + sign_in_path("ada"))
+    page.goto(f"{live_server.url}/triggers/{pk}/edit/")
+
+    offset = page.get_by_label("Offset as a timespan")
+    offset.fill("-1h")
+    expect(offset).to_have_accessible_description(re.compile("is not a timespan"))
+    expect(offset).to_be_focused()
+    expect(offset).to_have_value("-1h")
+    page.get_by_label("Offset amount").fill("36")
+    expect(offset).to_have_value("-PT36H")
+    page.get_by_label("Wait for").select_option(label="itself")
+    assert page.evaluate("document.getElementById('content').scrollWidth") <= 390
+
+    page.get_by_role("tab", name="Form").press("ArrowRight")
+    source = page.get_by_label("Definition as JSON")
+    source.fill(source.input_value().replace("-PT36H", "-01:00:00"))
+    page.get_by_role("tab", name="JSON").press("ArrowLeft")
+    expect(page.get_by_role("button", name="Previous window")).to_have_attribute("aria-pressed", "true")
+
+    with page.expect_event("dialog") as leaving:
+        page.once("dialog", lambda dialog: dialog.dismiss())
+        page.get_by_role("link", name="Cancel").click(no_wait_after=True)
+    assert leaving.value.type == "beforeunload"
+
+    document["properties"]["typeProperties"]["maxConcurrency"] = 9
+    publish(document, Base(pk, 1), "bob", world.now)
+    page.get_by_role("button", name="Publish…").click()
+    expect(page.get_by_role("dialog")).to_contain_text(re.compile("bob published version 2.*maxConcurrency", re.DOTALL))
+    page.get_by_role("button", name="Merge and review").click()
+    page.get_by_role("button", name="Publish", exact=True).click()
+    page.wait_for_url(f"**/triggers/{pk}/")
+    page.goto("about:blank")
+
+    stored = Version.objects.get(number=3).definition
+    schedule = stored["properties"]["typeProperties"]
+    assert (stored["owner"], stored["properties"]["pipeline"]["parameters"]) == ("data", {"id": 2**62 + 1})
+    assert schedule["maxConcurrency"] == 9
+    assert schedule["dependsOn"] == [{"type": "SelfDependencyTumblingWindowTriggerReference", "offset": "-01:00:00"}]

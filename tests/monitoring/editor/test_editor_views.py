@@ -1,0 +1,128 @@
+import json
+from datetime import timedelta
+
+import pytest
+from django.urls import reverse
+
+from tests.support.product import hour, trigger
+from windows.models import Trigger, Version
+from windows.operations.apply import apply
+
+SECRET = {"token": {"type": "SecureString", "value": "hunter2"}}
+
+
+@pytest.fixture
+def send(client, world, sign_in):
+    """Posts a draft as an admin. The hourly trigger Load and its pipeline are stored."""
+    sign_in("ada", "admin")
+    world.trigger("Load")
+
+    def post(action, document, **fields):
+        text = document if isinstance(document, str) else json.dumps(document)
+        response = client.post(reverse(f"draft-{action}"), {"document": text, **fields})
+        assert response.status_code == 200
+        return response.json()
+
+    return post
+
+
+def draft(*needs, name="Report", **options):
+    document = trigger(name, *needs, **{"endTime": None} | options)
+    document["properties"]["pipeline"]["pipelineReference"]["referenceName"] = "Load"
+    return document
+
+
+def errors(answer):
+    return [each["field"].split(".")[-1] for each in answer["findings"] if each["kind"] == "error"]
+
+
+def test_nothing_is_stored_until_the_review_is_confirmed(send, world):
+    world.tick(timedelta(hours=5))
+    assert "5 windows will come due when it is started" in send("publish", draft())["dialog"]
+    assert not Version.objects.exists()
+    send("publish", draft(), confirmed=True)
+    assert Version.objects.values_list("actor", "origin").get() == ("ada", "console")
+    assert not world["Report"].is_started
+
+
+def test_an_applied_version_records_its_project(world, tmp_path):
+    (tmp_path / "report.json").write_text(json.dumps(draft()))
+    apply([tmp_path], "ada", world.now)
+    assert Version.objects.get().origin == str(tmp_path)
+
+
+def test_a_start_needs_each_consent_and_a_refused_one_stores_nothing(send, world):
+    document = draft("Load", startTime=hour(-2000))
+    assert "backfill of 2,000" in send("publish", document, confirmed=True, start=True, partial_input=True)["problem"]
+    assert "partial input" in send("publish", document, confirmed=True, start=True, backfill=True)["problem"]
+    assert not Version.objects.exists()
+    send("publish", document, confirmed=True, start=True, backfill=True, partial_input=True)
+    assert world["Report"].is_started
+
+
+def test_no_draft_overwrites_what_its_author_has_not_seen(send, world):
+    send("publish", draft(), confirmed=True)
+    base = {"trigger": world["Report"].pk, "version": 1, "confirmed": True}
+    assert errors(send("publish", draft(name="REPORT"), confirmed=True)) == ["name"]
+    assert errors(send("publish", draft(name="Load"), **base)) == ["name"]
+    send("publish", draft(maxConcurrency=2), **base)
+    late = send("publish", draft(maxConcurrency=3), **base)
+    assert "maxConcurrency" in late["dialog"]
+    assert (late["latest"]["version"], world["Report"].max_concurrency) == (2, 2)
+    assert "was deleted" in send("publish", draft(), **base | {"trigger": 999})["dialog"]
+
+
+def test_a_secure_value_never_reaches_the_page_and_outlives_an_edit(send, world, client):
+    assert "hunter2" not in str(send("publish", draft(parameters=SECRET)))
+    send("publish", draft(parameters=SECRET), confirmed=True)
+    base = {"trigger": world["Report"].pk, "version": 1}
+    page = client.get(reverse("trigger-edit", args=[base["trigger"]]))
+    document = page.context["state"]["document"]
+    document["properties"]["description"] = "Edited"
+    answers = [send("check", document, **base), send("publish", document, **base)]
+    send("publish", document, confirmed=True, **base)
+    assert "hunter2" not in page.text + str([*answers, send("publish", document, **base)])
+    assert Trigger.objects.values_list("version", "parameters").get(name="Report") == (2, SECRET)
+
+
+def test_an_edit_can_start_from_an_earlier_version(send, world, client):
+    send("publish", draft(), confirmed=True)
+    send("publish", draft(maxConcurrency=2), trigger=world["Report"].pk, version=1, confirmed=True)
+    url = reverse("trigger-edit", args=[world["Report"].pk])
+    state = client.get(url, {"version": 1}).context["state"]
+    assert (state["version"], state["document"]["properties"]["typeProperties"]["maxConcurrency"]) == (2, 50)
+    assert {client.get(url, {"version": each}).status_code for each in ("3", "x", "9" * 30)} == {404}
+
+
+@pytest.mark.parametrize(
+    ("need", "sample", "sentence"),
+    [
+        (("Load", "-06:00:00", "07:00:00"), "", "Waits for 7 windows of Load: Mar 1, 00:00 – 07:00 UTC."),
+        (("Load", "-06:00:00", "07:00:00"), 1, "The rest of the range is before its first window"),
+        (("Load", "02:00:00"), 0, "That ends 2h after this window does."),
+        (("self", "-01:00:00"), 3, "Waits for 1 earlier window of this trigger: Mar 1, 02:00 – 03:00 UTC."),
+        (("self", "-01:00:00"), -5, "Waits for no window of this trigger"),
+    ],
+)
+def test_the_preview_says_what_the_sample_waits_for(send, need, sample, sentence):
+    [wait] = send("check", draft(need), sample=sample)["preview"]["waits"]
+    assert sentence in wait["text"]
+
+
+def test_a_broken_parameter_hides_neither_the_preview_nor_the_other_values(send):
+    answer = send("check", draft(parameters={"bad": "@nope(", "end": "@trigger().outputs.windowEndTime"}), sample=2)
+    assert (errors(answer), answer["preview"]["values"]) == (["bad"], {"end": hour(3)})
+
+
+@pytest.mark.parametrize(
+    "document", ["", "{", "[]", "null", "[" * 100_000, "9" * 5000, draft("Gone"), draft(name="\ud800")], ids=range(8)
+)
+def test_a_bad_draft_is_an_error_to_show(send, document):
+    assert errors(send("check", document))
+    assert errors(send("publish", document, confirmed=True))
+
+
+@pytest.mark.parametrize("start", ["0001-01-01", "9999-12-01"])
+def test_the_ends_of_time_can_be_previewed(send, start):
+    document = draft(("Load", "-P99Y"), ("self", "-P1M"), startTime=start, frequency="Month")
+    assert len(send("check", document, sample=10**30)["preview"]["waits"]) == 2
