@@ -1,6 +1,6 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 
@@ -65,7 +65,7 @@ class Link:
     def clipped(self, among: range) -> IndexSet:
         """Every window of `among` whose range begins before the upstream's first window."""
         begins = self.upstream.start
-        doubtful = self._candidates(Span(begins, begins), among)
+        doubtful = replace(self, size=None)._candidates(Span(begins, begins), among)  # only the start matters
         found = [
             stretch[: bisect_left(stretch, begins, key=lambda index: self.span(index).start)]
             for stretch in self._even_stretches(doubtful)
