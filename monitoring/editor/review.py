@@ -3,7 +3,6 @@
 from typing import Any
 
 from windows.definitions.changes import Difference, differences
-from windows.definitions.parameters import is_secret
 from windows.definitions.trigger import TriggerDefinition
 from windows.operations.apply import Published
 
@@ -28,19 +27,12 @@ def review(published: Published) -> dict[str, Any]:
 
 
 def _all_of(definition: TriggerDefinition) -> list[Difference]:
-    """Each value on a line of its own, without the type tags that only restate the shape."""
+    """A line for each field, dependency and parameter."""
     properties = definition.to_json()["properties"]
-    fields = properties.pop("typeProperties") | properties
-    del fields["type"]
-    found = differences(_hollow(fields), fields)
-    return [each for each in found if not (each.field.endswith(".type") and each.new.endswith('Reference"'))]
-
-
-def _hollow(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_hollow(each) for each in value] if all(map(_has_parts, value)) else []
-    return {key: _hollow(each) for key, each in value.items() if _has_parts(each)}
-
-
-def _has_parts(value: Any) -> bool:
-    return isinstance(value, dict | list) and not is_secret(value)
+    fields = properties.pop("typeProperties")
+    for at, (entry, written) in enumerate(zip(definition.schedule.depends_on, fields.pop("dependsOn"), strict=True)):
+        spans = [f"{key} {written[key]}" for key in ("offset", "size") if key in written]
+        fields[f"dependsOn[{at}]"] = ", ".join([entry.upstream_name or "itself", *spans])
+    fields["pipeline"] = definition.pipeline_name
+    fields |= {f"parameters.{name}": each for name, each in definition.properties.pipeline.parameters.items()}
+    return differences({}, fields | {key: each for key, each in properties.items() if key not in ("type", "pipeline")})

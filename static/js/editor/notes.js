@@ -6,7 +6,7 @@ let ids = 0;
 function note({ kind, message }, subject) {
   const line = element("p", { className: `note ${kind}` });
   const icon = element("span", { className: "icon icon-alert", role: "img", ariaLabel: kind });
-  line.append(icon, element("span", { textContent: subject ? `${subject}: ${message}` : message }));
+  line.append(icon, element("span", { textContent: subject ? `${subject}: ${message}` : message.charAt(0).toUpperCase() + message.slice(1) }));
   return line;
 }
 

@@ -23,7 +23,7 @@ def test_a_rolling_week_is_built_previewed_published_and_run(product, page):
     page.get_by_role("link", name="Triggers", exact=True).first.click()
     page.get_by_role("link", name="New trigger").click()
 
-    page.get_by_label("Name", exact=True).first.fill("Weekly")
+    page.get_by_role("textbox", name="Name", exact=True).fill("Weekly")
     page.get_by_label("Frequency").select_option("Day")
     page.get_by_label("Start", exact=True).fill(days[6])
     page.get_by_label("End optional").fill(days[8])
