@@ -25,18 +25,25 @@ if TYPE_CHECKING:
 paths_argument = click.argument(
     "paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(readable=False, path_type=Path)
 )
+parameters_option = click.option(
+    "--parameters",
+    metavar="FILE",
+    type=click.Path(readable=False, path_type=Path),
+    help="An ARM parameters file for the templates, in place of the one beside each.",
+)
 
 
 @click.command()
 @paths_argument
+@parameters_option
 @click.option("--adf", is_flag=True, help="Also reject what Data Factory would.")
 @json_option
-def validate(paths: Sequence[Path], adf: bool, as_json: bool) -> None:
+def validate(paths: Sequence[Path], parameters: Path | None, adf: bool, as_json: bool) -> None:
     """Check trigger files and pipelines.toml, and change nothing.
 
     A PATH is a file, or a folder to search recursively.
     """
-    project = _validated(paths, _limits()._replace(adf=adf))
+    project = _validated(paths, _limits()._replace(adf=adf), parameters)
     findings = project.findings
     if as_json:
         report = {
@@ -56,11 +63,14 @@ def validate(paths: Sequence[Path], adf: bool, as_json: bool) -> None:
 
 @click.command()
 @paths_argument
+@parameters_option
 @click.option("--start", is_flag=True, help="Also start each new trigger, unless its file says Stopped.")
 @click.option("--backfill", is_flag=True, help="With --start, allow more than 1,000 windows to be due.")
 @dry_run_option
 @yes_option
-def apply(paths: Sequence[Path], start: bool, backfill: bool, dry_run: bool, yes: bool) -> None:
+def apply(
+    paths: Sequence[Path], parameters: Path | None, start: bool, backfill: bool, dry_run: bool, yes: bool
+) -> None:
     """Store triggers and pipelines, all or nothing, and print what changed.
 
     A PATH is a file, or a folder to search recursively.
@@ -74,7 +84,9 @@ def apply(paths: Sequence[Path], start: bool, backfill: bool, dry_run: bool, yes
     def store(partial_input: bool) -> Applied:
         wish = operation.Start(backfill, partial_input) if start else None
         try:
-            return operation.apply(paths, actor(), datetime.now(UTC), dry_run, limits=limits, start=wish)
+            return operation.apply(
+                paths, actor(), datetime.now(UTC), dry_run, limits=limits, start=wish, parameters=parameters
+            )
         except InvalidDefinitions as invalid:
             _report(invalid.findings)
             raise Refusal(f"Found {counted(len(invalid.findings.errors), 'error')}. Nothing was stored.") from None
@@ -105,16 +117,16 @@ def export(names: Sequence[str]) -> None:
     click.echo(json.dumps(exported([trigger.pk for trigger in triggers] or Graph.load()), indent=2))
 
 
-def _validated(paths: Sequence[Path], limits: Limits) -> Project:
+def _validated(paths: Sequence[Path], limits: Limits, parameters: Path | None) -> Project:
     if environment.has_database():
         connect()
         from windows.operations import apply as operation
 
-        return operation.validate(paths, limits)
+        return operation.validate(paths, limits, parameters)
     from windows.definitions.checks import Stored, check_project
     from windows.definitions.project import read_project
 
-    project = read_project(paths, limits)
+    project = read_project(paths, limits, parameters)
     check_project(project, Stored())
     return project
 

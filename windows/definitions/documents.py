@@ -15,6 +15,32 @@ MAX_BYTES = 50_000_000
 MAX_DEPTH = 32
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
+
+
+class Malformed(ValueError):
+    """Text that is not JSON."""
+
+    def __init__(self, error: json.JSONDecodeError) -> None:
+        super().__init__(
+            f"line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}). "
+            "Look there for a trailing or missing comma, a comment, or an unfilled <placeholder>."
+        )
+        self.text = error.doc
+
+
+class _Decoder(json.JSONDecoder):
+    """ARM allows a template to hold comments, and line breaks inside strings."""
+
+    def decode(self, s: str, *_: Any) -> Any:
+        try:
+            return super().decode(s)
+        except json.JSONDecodeError:
+            if '"contentVersion"' not in s:
+                raise
+        # Blanks keep the line and column of any error that remains.
+        bare = _STRING_OR_COMMENT.sub(lambda found: found[1] or re.sub(".", " ", found[0]), s)
+        return json.JSONDecoder(object_pairs_hook=_Object, strict=False).decode(bare)
 
 
 class _Object(dict[str, Any]):
@@ -22,8 +48,8 @@ class _Object(dict[str, Any]):
 
     def __init__(self, pairs: list[tuple[str, Any]]) -> None:
         super().__init__(pairs)
-        counts = Counter(key for key, _ in pairs) if len(self) < len(pairs) else Counter()
-        self.repeated = [key for key, count in counts.items() if count > 1]
+        if len(self) < len(pairs):
+            self.repeated = [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]
 
 
 def find(paths: Iterable[Path], findings: Findings) -> list[Path]:
@@ -60,12 +86,11 @@ def load(path: Path) -> Any:
     if len(data) > MAX_BYTES:
         raise ValueError(f"is larger than {MAX_BYTES // 1_000_000} MB. Split it, or move it out of the folder.")
     try:
-        return tomllib.loads(data.decode("utf-8-sig")) if is_toml(path) else json.loads(data, object_pairs_hook=_Object)
+        if is_toml(path):
+            return tomllib.loads(data.decode("utf-8-sig"))
+        return json.loads(data, cls=_Decoder, object_pairs_hook=_Object)
     except json.JSONDecodeError as error:
-        raise ValueError(
-            f"line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}). "
-            "Look there for a trailing or missing comma, a comment, or an unfilled <placeholder>."
-        ) from None
+        raise Malformed(error) from None
     except tomllib.TOMLDecodeError as error:
         raise ValueError(f"not valid TOML: {error}. Text needs quotes, and a name may appear only once.") from None
     except UnicodeDecodeError as error:
@@ -74,6 +99,13 @@ def load(path: Path) -> Any:
         raise ValueError(f"is nested too deeply. A definition has at most {MAX_DEPTH} levels.") from None
     except ValueError:
         raise ValueError("holds a number with thousands of digits. Put it in quotes.") from None
+
+
+def rebuilt(original: dict[str, Any], items: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """An object made from `original`, which still knows the keys that it was given twice."""
+    copy = _Object(list(items))
+    copy.repeated = getattr(original, "repeated", [])
+    return copy
 
 
 def unstorable(value: Any, place: Place, depth: int = 0) -> Iterator[Finding]:

@@ -1,11 +1,13 @@
 """Telling tumbling window triggers from all else that a factory's files hold."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from windows.definitions.documents import member
-from windows.definitions.findings import Place
+from windows.definitions.findings import Finding, Place
+from windows.names import name_key
 
 _OTHER_TRIGGERS = {
     "blobeventstrigger",
@@ -18,20 +20,66 @@ _OTHER_TRIGGERS = {
 }
 # A REST reply describes the factory's copy with these. They change when the definition does not.
 _ENVELOPE = {"id", "etag", "type"}
+_OTHER_PLACES = re.compile(
+    r"(pipeline|dataset|linkedservice|dataflow|integrationruntime|notebook|sqlscript|credential|factory)s?/[^/]*"
+    r"|.*/(package(-lock)?|[tj]sconfig|publish_config)\.json"
+)
+_TUMBLING_SIGNS = re.compile(r'tumbl\w*trigger|"tumbl|"maxconcurrency"')
+_OTHER_SIGNS = re.compile(rf'"(activities|linkedservicename|{"|".join(_OTHER_TRIGGERS)})"')
 
 
-def resources(document: Any, path: Path) -> Iterator[tuple[Place, Any]]:
+class Found(NamedTuple):
+    """Something that a file defines. `faults` are what a template left unresolved in it."""
+
+    resource: Any
+    place: Place
+    is_export: bool
+    faults: tuple[Finding, ...] = ()
+
+    @property
+    def key(self) -> str:
+        name = member(self.resource, "name")
+        return name_key(name.strip()) if isinstance(name, str) else ""
+
+
+def resources(document: Any, path: Path) -> Iterator[Found]:
     """Each thing that a JSON file defines. One that is alone in its file takes the file's name if it has none."""
     place = Place(str(path))
     if isinstance(listed := member(document, "value"), list):
         document, place = listed, place.at("value")
     if isinstance(document, list):
         for position, each in enumerate(document):
-            yield place.at(position), each
+            yield Found(each, place.at(position), is_export=True)
         return
     if isinstance(document, dict) and member(document, "name") is None:
         document["name"] = path.stem
-    yield place, document
+    yield Found(document, place, is_export=False)
+
+
+def buries_trigger(document: Any) -> bool:
+    """Whether there is a tumbling window trigger at any depth."""
+    pending = [document]
+    while pending:
+        part = pending.pop()
+        if isinstance(part, dict):
+            if _type(part) == "tumblingwindowtrigger" and member(part, "typeProperties"):
+                return True
+            pending += part.values()
+        elif isinstance(part, list):
+            pending += part
+    return False
+
+
+def is_plainly_unrelated(path: Path, text: str) -> bool:
+    """Whether a file that cannot be parsed is surely no trigger. One that was cut short may not say "tumbling"."""
+    text, where = text.lower(), f"{path.absolute().parent.name}/{path.name}".lower()
+    if _TUMBLING_SIGNS.search(text):
+        return False
+    if '"contentversion"' in text:
+        return not re.search(r"microsoft\.(datafactory|synapse)", text)
+    if _OTHER_PLACES.fullmatch(where) or _OTHER_SIGNS.search(text):
+        return True
+    return '"' in text and "trigger" not in where and not re.search('"(name|properties)"', text)
 
 
 def strip_envelope(resource: dict[str, Any]) -> None:
@@ -40,7 +88,7 @@ def strip_envelope(resource: dict[str, Any]) -> None:
 
 
 def is_template(document: Any) -> bool:
-    return isinstance(member(document, "resources"), list) and member(document, "contentVersion") is not None
+    return isinstance(member(document, "resources"), list | dict) and not is_tumbling(document)
 
 
 def is_other_trigger(resource: Any) -> bool:

@@ -3,12 +3,20 @@
 import json
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from windows.timing import Span, format_time
 
+if TYPE_CHECKING:
+    from windows.definitions.expressions.window import WindowScope
+
 MASK = "********"
+# Linux refuses to start a process that has an environment variable of 128 KiB.
+MAX_BYTES = 100_000
+TOO_LARGE = f"a value is over {MAX_BYTES:,} bytes. Put it in a file, and pass the path."
 
 _VARIABLES: dict[str, Callable[[Span, datetime], datetime]] = {
     "trigger().outputs.windowstarttime": lambda window, now: window.start,
@@ -18,7 +26,7 @@ _VARIABLES: dict[str, Callable[[Span, datetime], datetime]] = {
     "trigger().scheduledtime": lambda window, now: window.end,
     "trigger().starttime": lambda window, now: now,
 }
-_INTERPOLATION = re.compile(r"@@\{|@\{([^}]*)(\}?)")
+_INTERPOLATION = re.compile(r"@@\{|@\{((?:[^}']|'[^']*')*+)(\}?)")
 
 
 class Parameter(NamedTuple):
@@ -28,7 +36,17 @@ class Parameter(NamedTuple):
 
 def evaluate(parameters: dict[str, Any], window: Span, now: datetime) -> dict[str, Parameter]:
     """What one attempt is given. Raises ValueError for an expression that cannot be evaluated."""
-    return {name: Parameter(_value(written, window, now), _has_secret(written)) for name, written in parameters.items()}
+    return {
+        name: Parameter(_Evaluation(window, now).result(written), _has_secret(written))
+        for name, written in parameters.items()
+    }
+
+
+def rehearse(written: Any, window: Span) -> list[str]:
+    """Try one parameter before it is saved. Gives its warnings, or raises ValueError."""
+    warnings: list[str] = []
+    _Evaluation(window, window.end, warnings).result(written)
+    return list(dict.fromkeys(warnings))
 
 
 def is_secret(written: Any) -> bool:
@@ -59,41 +77,62 @@ def _member(written: dict[str, Any], name: str) -> Any:
     return next((value for key, value in written.items() if key.casefold() == name), None)
 
 
-def _value(written: Any, window: Span, now: datetime) -> Any:
-    match written:
-        case dict() if is_secret(written):
-            return _member(written, "value")
-        case dict() if _wrapper(written) == "expression":
-            return _value(_member(written, "value"), window, now)
-        case dict():
-            return {key: _value(each, window, now) for key, each in written.items()}
-        case list():
-            return [_value(each, window, now) for each in written]
-        case str():
-            return _text(written, window, now)
-    return written
+@dataclass
+class _Evaluation:
+    """Of one parameter. With a list for `warnings`, it also reviews each expression."""
 
+    window: Span
+    now: datetime
+    warnings: list[str] | None = None
 
-def _text(text: str, window: Span, now: datetime) -> str:
-    def interpolate(match: re.Match[str]) -> str:
+    def result(self, written: Any) -> Any:
+        value = self._value(written)
+        if len(json.dumps(value, ensure_ascii=False).encode()) > MAX_BYTES:
+            raise ValueError(TOO_LARGE)
+        return value
+
+    def _value(self, written: Any) -> Any:
+        match written:
+            case dict() if is_secret(written):
+                return _member(written, "value")
+            case dict() if _wrapper(written) == "expression":
+                return self._value(_member(written, "value"))
+            case dict():
+                return {key: self._value(each) for key, each in written.items()}
+            case list():
+                return [self._value(each) for each in written]
+            case str() if written.startswith("@@"):
+                return "@" + _INTERPOLATION.sub(self._interpolate, written[2:])
+            case str() if written.startswith("@") and not written.startswith("@{"):
+                return self._expression(written[1:], as_text=False)
+            case str():
+                return _INTERPOLATION.sub(self._interpolate, written)
+        return written
+
+    def _interpolate(self, match: re.Match[str]) -> str:
         if match[1] is None:
             return "@{"
         if not match[2]:
-            raise ValueError('an "@{" is never closed. Add the "}", or write "@@{" for a literal "@{".')
-        return _expression(match[1], window, now)
+            raise ValueError(
+                'an "@{" is never closed. Add the missing quote or "}", or write "@@{" for a literal "@{".'
+            )
+        return str(self._expression(match[1], as_text=True))
 
-    if text.startswith("@@"):
-        return "@" + _INTERPOLATION.sub(interpolate, text[2:])
-    if text.startswith("@") and not text.startswith("@{"):
-        return _expression(text[1:], window, now)
-    return _INTERPOLATION.sub(interpolate, text)
+    def _expression(self, source: str, as_text: bool) -> Any:
+        if variable := _VARIABLES.get(source.strip().casefold()):
+            return format_time(variable(self.window, self.now))
+        try:
+            if self.warnings is not None:
+                self.warnings += self._scope.review(source)
+            return self._scope.value(source, as_text)
+        except ValueError as error:
+            escape = "" if "(" in source or "." in source else ' For a literal "@", write "@@".'
+            shown = source if len(source) <= 60 else f"{source[:57]}..."
+            raise ValueError(f"{json.dumps('@' + shown, ensure_ascii=False)}: {error}{escape}") from None
 
+    @cached_property
+    def _scope(self) -> "WindowScope":
+        # Most triggers pass only bare window times, and their workers need not load a parser.
+        from windows.definitions.expressions.window import WindowScope
 
-def _expression(source: str, window: Span, now: datetime) -> str:
-    variable = _VARIABLES.get("".join(source.split()).casefold())
-    if variable is None:
-        raise ValueError(
-            f"the expression {json.dumps(source[:80], ensure_ascii=False)} is not supported. Use "
-            '"@trigger().outputs.windowStartTime" or "@trigger().outputs.windowEndTime", or "@@" for a literal "@".'
-        )
-    return format_time(variable(window, now))
+        return WindowScope(self.window, self.now)

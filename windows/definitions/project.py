@@ -1,11 +1,16 @@
 """Reading files and folders into definitions."""
 
+import os
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from windows.definitions import documents, factory, values
+from windows.definitions.adf import refusals
+from windows.definitions.changes import trigger_differences
+from windows.definitions.factory import Found
 from windows.definitions.findings import Findings, Place
 from windows.definitions.limits import Limits
 from windows.definitions.lint import lint
@@ -33,20 +38,27 @@ class Project:
     broken: set[str] = field(default_factory=set)
     other_triggers: set[str] = field(default_factory=set)
     other_files: int = 0
+    switched_off: int = 0
 
     @property
     def notice(self) -> str:
         """What was skipped, if anything was."""
-        counts = {"triggers of other types": len(self.other_triggers), "files with no trigger": self.other_files}
+        counts = {
+            "triggers of other types": len(self.other_triggers),
+            "triggers whose condition is false": self.switched_off,
+            "files with no trigger": self.other_files,
+        }
         skipped = [f"{what} ({count:,})" for what, count in counts.items() if count]
         return f"Skipped {' and '.join(skipped)}." if skipped else ""
 
     def add_trigger(self, document: Any, place: Place, limits: Limits) -> None:
         if trigger := TriggerDefinition.read(document, place, self.findings, limits):
             self.findings.warnings += lint(trigger, document, place)
+            if limits.adf:
+                self.findings.errors += refusals(trigger, document, place)
             self._add(self.triggers, Entry(trigger.name, trigger, place), place.at("name"))
         else:
-            self.broken.add(_key(document))
+            self.broken.add(Found(document, place, is_export=False).key)
 
     def add_pipeline(self, name: str, table: Any, path: Path) -> None:
         place = Place(str(path)).at(name)
@@ -72,47 +84,118 @@ class Project:
             )
 
 
-def read_project(paths: Sequence[Path], limits: Limits) -> Project:
-    """Check each definition on its own. `check_project` then checks them together."""
+def read_project(paths: Sequence[Path], limits: Limits, parameters: Path | None = None) -> Project:
+    """Check each definition on its own. `check_project` then checks them together.
+
+    `parameters` is a parameters file for every template, in place of the one beside it.
+    """
     project = Project()
+    found: list[Found] = []
+    templates: dict[Path, Any] = {}
     for path in documents.find(paths, project.findings):
         try:
             document = documents.load(path)
         except ValueError as error:
-            project.findings.error(Place(str(path)), str(error))
-            project.broken.add(name_key(path.stem))
+            _add_unreadable(project, path, error, is_named=path in paths)
             continue
         if documents.is_toml(path):
             for name, table in document.items():
                 project.add_pipeline(name, table, path)
+        elif factory.is_template(document):
+            templates[path] = document
         else:
-            _add_json(project, document, path, limits)
+            found += _plain_triggers(project, document, path, is_named=path in paths)
+    if templates or parameters:
+        found += _template_triggers(project, templates, parameters)
+    copies = defaultdict(list)
+    for each in found:
+        if factory.is_other_trigger(each.resource):
+            project.other_triggers.add(each.key)
+        else:
+            copies[each.key or str(each.place)].append(each)
+    for same in copies.values():
+        _add_copies(project, same, limits)
+    # A broken parameters file or linked template is met once in its folder, and again from its template.
+    project.findings.errors[:] = dict.fromkeys(project.findings.errors)
     if not (project.triggers or project.pipelines or project.findings.errors):
         project.findings.error(
             Place(", ".join(map(str, paths))),
-            "holds no tumbling window trigger and no pipeline. Name a trigger's JSON file, a pipelines.toml, "
-            "or a folder with those in it.",
+            "holds no tumbling window trigger and no pipeline. Name a trigger's JSON file, a template, "
+            "a pipelines.toml, or a folder with those in it.",
         )
     return project
 
 
-def _add_json(project: Project, document: Any, path: Path, limits: Limits) -> None:
-    if factory.is_template(document):
-        project.findings.warn(Place(str(path)), "ARM templates are not read. Give each trigger in it a JSON file.")
-        return
-    has_triggers = False
-    for place, resource in factory.resources(document, path):
-        if factory.is_tumbling(resource):
-            factory.strip_envelope(resource)
-            project.add_trigger(resource, place, limits)
-        elif factory.is_other_trigger(resource):
-            project.other_triggers.add(_key(resource))
+def _add_unreadable(project: Project, path: Path, error: ValueError, is_named: bool) -> None:
+    text = error.text if isinstance(error, documents.Malformed) else ""
+    if is_named or documents.is_toml(path) or not factory.is_plainly_unrelated(path, text):
+        project.findings.error(Place(str(path)), str(error))
+        project.broken.add(name_key(path.stem))
+    else:
+        project.findings.warn(Place(str(path)), f"{error} It is skipped, as it shows no sign of a tumbling trigger.")
+
+
+def _plain_triggers(project: Project, document: Any, path: Path, is_named: bool) -> list[Found]:
+    triggers, place = [], Place(str(path))
+    for each in factory.resources(document, path):
+        if factory.is_tumbling(each.resource) or factory.is_other_trigger(each.resource):
+            factory.strip_envelope(each.resource)
+            triggers.append(each)
+        elif factory.buries_trigger(each.resource):
+            project.findings.warn(
+                each.place, "holds a tumbling window trigger where none is read. Give the trigger a file of its own."
+            )
+    if triggers and documents.member(document, "nextLink"):
+        project.findings.warn(place.at("nextLink"), "this is one page of a listing. Save the other pages beside it.")
+    if is_named and documents.member(document, "contentVersion"):
+        project.findings.warn(place, "is not a template. To use it for a template's values, name it with --parameters.")
+    project.other_files += not triggers
+    return triggers
+
+
+def _template_triggers(project: Project, templates: dict[Path, Any], parameters: Path | None) -> list[Found]:
+    # These load the expression parser, which most projects do not need.
+    from windows.definitions.templates import parameter_files
+    from windows.definitions.templates.deployment import Deployment
+
+    given = parameter_files.read(parameters, project.findings) if parameters else None
+    for name in parameter_files.undeclared(given or {}, templates.values()):
+        project.findings.warn(Place(str(parameters), name), "no template has this parameter. Check its spelling.")
+    deployments: dict[str, Deployment] = {}
+    for path, template in templates.items():
+        deployment = deployments[os.path.realpath(path)] = Deployment()
+        deployment.read(template, path, given)
+    # A linked template gets its values from the one that links it. Those in a cycle are kept, for their errors.
+    linked = {path for own, each in deployments.items() if own not in each.linked for path in each.linked}
+    found = []
+    for deployment in (each for own, each in deployments.items() if own not in linked):
+        found += deployment.found
+        project.findings.errors += deployment.findings.errors
+        project.findings.warnings += dict.fromkeys(deployment.findings.warnings)
+        project.switched_off += deployment.switched_off
+        project.other_files += not (deployment.found or deployment.switched_off)
+    return found
+
+
+def _add_copies(project: Project, copies: list[Found], limits: Limits) -> None:
+    """A trigger's own file wins over exports, and the last export over the rest. Two that tie are an error."""
+    last = max(Path(each.place.file) for each in copies)
+    chosen = [each for each in copies if not each.is_export] or [e for e in copies if Path(e.place.file) == last]
+    for each in chosen:
+        if each.faults:
+            project.findings.errors += each.faults
+            project.broken.add(each.key)
         else:
-            continue
-        has_triggers = True
-    project.other_files += not has_triggers
+            project.add_trigger(each.resource, each.place, limits)
+    winner, places = project.triggers.get(copies[0].key), {each.place for each in chosen}
+    for each in copies:
+        if winner and each.place not in places and (how := _difference(winner.definition, each, limits)):
+            project.findings.warn(each.place, f'"{winner.name}" is taken from {winner.place.file}. This copy {how}')
 
 
-def _key(resource: Any) -> str:
-    name = documents.member(resource, "name")
-    return name_key(name) if isinstance(name, str) else ""
+def _difference(winner: TriggerDefinition, copy: Found, limits: Limits) -> str:
+    findings = Findings(errors=list(copy.faults))
+    if copy.faults or not (other := TriggerDefinition.read(copy.resource, copy.place, findings, limits)):
+        return f"cannot be compared with it: {findings.errors[0].message}"
+    fields = ", ".join(difference.field for difference in trigger_differences(winner, other)[:5])
+    return f"differs in {fields}. Export it again, or remove the copy that is out of date." if fields else ""

@@ -2,21 +2,18 @@
 
 import json
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field
 
 from windows.definitions import values
-from windows.definitions.parameters import evaluate
+from windows.definitions.findings import Findings, Place
+from windows.definitions.parameters import MAX_BYTES, TOO_LARGE, rehearse
 from windows.definitions.schedule import Schedule
 from windows.definitions.shape import OpenShape
 from windows.names import name_key
-from windows.timing import Span
-from windows.timing.instants import EARLIEST
 
 TUMBLING = "TumblingWindowTrigger"
-# Linux refuses to start a process that has an environment variable of 128 KiB.
-MAX_PARAMETER_BYTES = 100_000
 
 
 def _parameter_name(name: str) -> str:
@@ -26,9 +23,8 @@ def _parameter_name(name: str) -> str:
 
 
 def _parameter(written: Any) -> Any:
-    evaluate({"": written}, Span(EARLIEST, EARLIEST), EARLIEST)
-    if len(json.dumps(written)) > MAX_PARAMETER_BYTES:
-        raise ValueError(f"is over {MAX_PARAMETER_BYTES:,} bytes as JSON. Put it in a file, and pass the path.")
+    if len(json.dumps(written)) > MAX_BYTES:
+        raise ValueError(TOO_LARGE)
     return written
 
 
@@ -54,6 +50,21 @@ class Properties(OpenShape):
 class TriggerDefinition(OpenShape):
     name: values.Name = Field(examples=['"HourlyLoad"'])
     properties: Properties = Field(examples=[f'{{"type": "{TUMBLING}", "typeProperties": {{...}}}}'])
+
+    @classmethod
+    def read(cls, document: Any, place: Place, findings: Findings, context: object = None) -> Self | None:
+        """Also tries each parameter on the first window."""
+        if not (trigger := super().read(document, place, findings, context)):
+            return None
+        errors_before = len(findings.errors)
+        for name, written in trigger.properties.pipeline.parameters.items():
+            at = place.at("properties", "pipeline", "parameters", name)
+            try:
+                for warning in rehearse(written, trigger.schedule.grid.window(0)):
+                    findings.warn(at, warning)
+            except ValueError as error:
+                findings.error(at, str(error))
+        return trigger if len(findings.errors) == errors_before else None
 
     @property
     def key(self) -> str:

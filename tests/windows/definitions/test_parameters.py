@@ -41,12 +41,18 @@ def test_a_secure_value_is_never_evaluated_and_marks_all_that_holds_it():
     assert given({"login": SECRET}) == Parameter({"login": "@hunter2"}, secure=True)
 
 
-@pytest.mark.parametrize("written", ["@", "@utcNow()", "a@{pipeline().RunId}", "@{trigger().startTime", ["@x"]])
-def test_any_other_expression_is_refused(written):
+@pytest.mark.parametrize("written", ["@", "@{trigger().startTime", ["@x"]])
+def test_a_stray_at_sign_is_refused_with_its_escape(written):
     with pytest.raises(ValueError, match="@@"):
         given(written)
 
 
-def test_workers_do_not_pay_for_pydantic():
-    code = "import sys, windows.definitions.parameters; sys.exit('pydantic' in sys.modules)"
+def test_workers_with_bare_window_times_load_neither_pydantic_nor_the_parser():
+    code = """
+import datetime, sys
+from windows.definitions.parameters import Span, evaluate
+now = datetime.datetime.now(datetime.UTC)
+evaluate({"a": "@trigger().outputs.windowStartTime", "b": "to @{trigger().outputs.windowEndTime}"}, Span(now, now), now)
+sys.exit("pydantic" in sys.modules or "lark" in sys.modules)
+"""
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

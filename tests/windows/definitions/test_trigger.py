@@ -59,7 +59,7 @@ def only(findings):
         (load(("self", "01:00:00")), "dependsOn[0].offset", "must look backwards"),
         (load(("self", "-1h")), "dependsOn[0].offset", "hh:mm:ss"),
         (load(("self", "-01:00:00", "-01:00:00")), "dependsOn[0].size", "positive size"),
-        (load(parameters={"day": "@utcNow()"}), "pipeline.parameters.day", "not supported"),
+        (load(parameters={"day": "@utcNo()"}), "pipeline.parameters.day", "utcNow"),
         (load(parameters={"a=b": 1}), "pipeline.parameters.a=b", "environment variable"),
         (load(parameters={"p": "x" * 200_000}), "pipeline.parameters.p", "in a file"),
         (load(parameters={"p": "a\0"}), "pipeline.parameters.p", "\\u0000"),

@@ -1,0 +1,1 @@
+"""The expression language that pipeline parameters and ARM templates share."""

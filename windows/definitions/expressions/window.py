@@ -1,0 +1,58 @@
+"""What a pipeline parameter's expression can see: its window, and the time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from windows.definitions.expressions import formats
+from windows.definitions.expressions.arguments import Format, convert, kinds
+from windows.definitions.expressions.dates import ROUND_TRIP
+from windows.definitions.expressions.functions import FUNCTIONS, string
+from windows.definitions.expressions.scope import Scope
+from windows.definitions.expressions.syntax import Call, Literal, Member, Node, parse, walk
+from windows.timing import Span, format_time
+
+
+def _outputs(scope: "WindowScope") -> dict[str, str]:
+    return {"windowStartTime": format_time(scope.window.start), "windowEndTime": format_time(scope.window.end)}
+
+
+def _trigger(scope: "WindowScope") -> dict[str, Any]:
+    times = {"scheduledTime": format_time(scope.window.end), "startTime": format_time(scope.now)}
+    return {"outputs": _outputs(scope), **times}
+
+
+def _utc_now(scope: "WindowScope", format: Format = ROUND_TRIP) -> str:
+    return formats.write(scope.now.astimezone(UTC), format)
+
+
+@dataclass
+class WindowScope(Scope):
+    window: Span
+    now: datetime
+
+    functions = FUNCTIONS | {"trigger": _trigger, "triggerOutputs": _outputs, "utcNow": _utc_now}
+    unknown_cure = "A trigger sees only its window and the time: work out anything else in the pipeline."
+
+    def value(self, source: str, as_text: bool) -> Any:
+        value = self.evaluate(parse(source))
+        return string(value) if as_text else value
+
+    def review(self, source: str) -> Iterator[str]:
+        """Yield warnings, and raise what is wrong in any branch, whether this window takes it or not."""
+        for node in walk(parse(source)):
+            if isinstance(node, Member) and _is_variable(node):
+                self.evaluate(node)
+            if isinstance(node, Call):
+                name, function = self.look_up(node.name)
+                for kind, argument in zip(kinds(name, function, len(node.arguments)), node.arguments, strict=True):
+                    if isinstance(argument, Literal):
+                        convert(name, kind, argument.value)
+                        yield from formats.doubts(argument.value) if kind is Format else ()
+
+
+def _is_variable(node: Node) -> bool:
+    if isinstance(node, Member):
+        return isinstance(node.key, Literal) and _is_variable(node.owner)
+    return isinstance(node, Call) and not node.arguments

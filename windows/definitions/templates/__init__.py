@@ -1,0 +1,1 @@
+"""Reading triggers out of ARM and Synapse templates."""

@@ -1,0 +1,184 @@
+"""Walking a template, and those that it nests and links, for the triggers that it would deploy."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from windows.definitions import factory
+from windows.definitions.documents import load, member, rebuilt
+from windows.definitions.expressions.syntax import quoted
+from windows.definitions.factory import Found
+from windows.definitions.findings import Finding, Findings, Place
+from windows.definitions.parameters import is_secret
+from windows.definitions.templates import parameter_files
+from windows.definitions.templates.scope import GAP, Effort, Secret, TemplateScope, Unresolved
+
+MAX_COPIES = 800
+MAX_LEVELS = 10
+
+_PARAMETERS = ("properties", "pipeline", "parameters")
+
+
+@dataclass
+class Deployment:
+    found: list[Found] = field(default_factory=list)
+    findings: Findings = field(default_factory=Findings)
+    linked: set[str] = field(default_factory=set)  # real paths
+    switched_off: int = 0
+    _effort: Effort = field(default_factory=Effort)
+
+    def read(self, template: Any, path: Path, given: dict[str, Any] | None) -> None:
+        """With nothing `given`, the parameters file beside the template is used."""
+        place, about_parameters = Place(str(path)), Findings()
+        if given is None:
+            file = parameter_files.beside(path)
+            given = parameter_files.read(file, about_parameters) if file else {}
+        try:
+            self._walk(template, place, TemplateScope(template, given, self._effort), 0)
+        except RecursionError:
+            self.findings.error(place, "its values or variables are nested too deeply. Write them more directly.")
+        except Unresolved as unresolved:
+            self.findings.error(place, unresolved.reason)
+            self.found.clear()  # checking thousands of copies would only delay the refusal
+        if self.found or self.switched_off:
+            self.findings.errors += about_parameters.errors
+        elif not self.findings.errors and factory.buries_trigger(template):
+            self.findings.warn(place, "holds a tumbling window trigger that no resource deploys, so it is not read.")
+        if self._effort.reads_clock:
+            self.findings.warn(place, "uses utcNow(), so each apply sees another value. Fix it with --parameters FILE.")
+
+    def _walk(self, parent: Any, place: Place, scope: TemplateScope, level: int) -> None:
+        resources = member(parent, "resources")
+        listed = enumerate(resources) if isinstance(resources, list) else ()
+        for step, resource in resources.items() if isinstance(resources, dict) else listed:
+            at, kind = place.at("resources", step), str(member(resource, "type")).casefold().rpartition("/")[2]
+            self._effort.resources -= 1
+            if level > MAX_LEVELS or self._effort.resources < 0:
+                raise Unresolved(f"deploys too many resources, or more than {MAX_LEVELS} levels of them. Split it.")
+            if kind == "deployments":
+                for _ in self._instances(resource, at, scope):
+                    self._deploy(member(resource, "properties"), at.at("properties"), scope, level + 1)
+            elif factory.is_other_trigger(resource):
+                self.found.append(Found(_named(resource, scope) | {"properties": _body(resource)}, at, is_export=True))
+            elif factory.is_tumbling(resource) or (kind == "triggers" and isinstance(_body(resource), str | dict)):
+                for _ in self._instances(resource, at, scope):
+                    self._add_trigger(resource, at, scope)
+            else:
+                # A child is deployed whatever its parent's condition says.
+                self._walk(resource, at, scope, level + 1)
+
+    def _instances(self, resource: Any, place: Place, scope: TemplateScope) -> Iterator[None]:
+        """Yield once for each copy whose condition holds, with the scope set to that copy."""
+        loop, outer = member(resource, "copy"), scope.copy_index
+        count = scope.resolve(member(loop, "count")) if loop else 1
+        if not (isinstance(count, int) and 0 <= count <= MAX_COPIES):
+            self._refuse(resource, place.at("copy", "count"), count, f"must be a number from 0 to {MAX_COPIES}.")
+            return
+        for index in range(count):
+            self._effort.resources -= 1
+            if self._effort.resources < 0:
+                raise Unresolved("deploys too many resources. Split it.")
+            scope.copy_index = index if loop else outer
+            condition = scope.resolve(member(resource, "condition"))
+            condition = condition.value if isinstance(condition, Secret) else condition
+            if condition is None or condition is True:
+                yield
+            elif condition is False:
+                self.switched_off += factory.buries_trigger(resource)
+            else:
+                self._refuse(resource, place.at("condition"), condition, "must be true or false.")
+                break
+        scope.copy_index = outer
+
+    def _refuse(self, resource: Any, place: Place, value: Any, rule: str) -> None:
+        message = value.reason if isinstance(value, Unresolved) else rule
+        if factory.buries_trigger(resource) or factory.is_tumbling(resource):
+            self.findings.error(place, message)
+        elif member(resource, "properties", "templateLink"):
+            self.findings.warn(place, f"{message} Until then, the linked template is not followed.")
+
+    def _add_trigger(self, resource: Any, place: Place, scope: TemplateScope) -> None:
+        faults: list[Finding] = []
+        self._effort.resources -= len(repr(resource)) // 1000
+        written = _named(resource, scope) | {"properties": scope.resolve(_body(resource))}
+        trigger = _settled(written, place, faults, ())
+        if faults or factory.is_tumbling(trigger) or factory.is_other_trigger(trigger):
+            self.found.append(Found(trigger, place, is_export=True, faults=tuple(faults)))
+
+    def _deploy(self, properties: Any, place: Place, scope: TemplateScope, level: int) -> None:
+        template, link = member(properties, "template"), member(properties, "templateLink")
+        is_inner = str(member(properties, "expressionEvaluationOptions", "scope")).casefold() == "inner"
+        if link:
+            if not (path := self._linked_path(link, place.at("templateLink"), scope)):
+                return
+            place = Place(str(path))
+            try:
+                template = load(path)
+            except ValueError as error:
+                self.findings.error(place, str(error))
+                return
+            self._effort.resources -= path.stat().st_size // 10_000
+        else:
+            place = place.at("template")
+        if link or is_inner:
+            given = parameter_files.values(scope.resolve(member(properties, "parameters")))
+            scope = TemplateScope(template, given, self._effort)
+        self._walk(template, place, scope, level)
+
+    def _linked_path(self, link: Any, place: Place, scope: TemplateScope) -> Path | None:
+        """Nothing is fetched: a link is matched to the file under this template's folder that its address ends in."""
+        address = _outline(scope.resolve(member(link, "relativePath") or member(link, "uri")))
+        steps = re.split(f"[/{GAP}]", address[: address.lower().rfind(".json") + 5])[-4:]
+        for first in range(len(steps)):
+            path = Path(place.file).parent.joinpath(*steps[first:])
+            if path.suffix.lower() == ".json" and os.path.isfile(path):  # noqa: PTH113 (it never raises)
+                self.linked.add(os.path.realpath(path))
+                return path
+        self.findings.warn(place, "the linked template is not read. If it holds triggers, save it beside this file.")
+        return None
+
+
+def _body(resource: Any) -> Any:
+    return member(resource, "properties")
+
+
+def _outline(value: Any) -> str:
+    value = value.value if isinstance(value, Secret) else value
+    return value.outline if isinstance(value, Unresolved) else value if isinstance(value, str) else GAP
+
+
+def _named(resource: Any, scope: TemplateScope) -> dict[str, Any]:
+    name = scope.resolve(member(resource, "name"))
+    last = _outline(name).rpartition("/")[2]
+    return {"name": name if GAP in last else last}
+
+
+def _settled(value: Any, place: Place, faults: list[Finding], steps: tuple[str, ...]) -> Any:
+    """Plain JSON: what is unresolved becomes a fault, and a Secret becomes a secure pipeline parameter."""
+    match value:
+        case Unresolved():
+            faults.append(Finding(place, value.reason))
+            return None
+        case Secret(dict() as secrets) if steps == _PARAMETERS:
+            return _settled({name: Secret(each) for name, each in secrets.items()}, place, faults, steps)
+        case Secret() if steps[:3] != _PARAMETERS or steps == _PARAMETERS:
+            faults.append(
+                Finding(
+                    place, f"{quoted(steps[-1])} is shown to all, but its parameter is secure. Use an ordinary one."
+                )
+            )
+            return None
+        case Secret():
+            plain = _settled(value.value, place, faults, steps)
+            kind = "SecureString" if isinstance(plain, str) else "SecureObject"
+            return plain if is_secret(plain) else {"type": kind, "value": plain}
+        case dict():
+            items = {key: _settled(each, place.at(key), faults, (*steps, key.lower())) for key, each in value.items()}
+            inner = member(items, "value")
+            return inner if is_secret(items) and is_secret(inner) else rebuilt(value, items.items())
+        case list():
+            return [_settled(each, place.at(position), faults, steps) for position, each in enumerate(value)]
+    return value
