@@ -102,7 +102,7 @@ class Deployment:
 
     def _add_trigger(self, resource: Any, place: Place, scope: TemplateScope) -> None:
         faults: list[Finding] = []
-        self._effort.resources -= len(repr(resource)) // 1000
+        self._effort.resources -= 4 + len(repr(resource)) // 1000
         written = _named(resource, scope) | {"properties": scope.resolve(_body(resource))}
         trigger = _settled(written, place, faults, ())
         if faults or factory.is_tumbling(trigger) or factory.is_other_trigger(trigger):
