@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
 
+from windows.definitions.limits import DEFAULT_LIMITS, Limits
 from windows.refusal import Refusal
 
 DATABASE_FILE = "twmonitor.sqlite3"
@@ -30,6 +31,13 @@ def number(name: str, default: int, *, least: int = 1) -> int:
     if not (value.isdecimal() and least <= int(value) <= 1_000_000):
         raise Refusal(f'TWMONITOR_{name}: "{value}" will not do. Use a whole number from {least} to 1000000.')
     return int(value)
+
+
+def limits() -> Limits:
+    return Limits(
+        concurrency=number("MAX_CONCURRENCY", DEFAULT_LIMITS.concurrency),
+        dependencies=number("MAX_DEPENDENCIES", DEFAULT_LIMITS.dependencies),
+    )
 
 
 def home() -> Path:

@@ -2,7 +2,6 @@ import re
 from pathlib import Path
 
 from twmonitor import environment
-from windows.definitions.limits import DEFAULT_LIMITS, Limits
 from windows.refusal import Refusal
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -11,10 +10,7 @@ LEASE_SECONDS = environment.number("LEASE_SECONDS", 60)
 BROKER_URL = environment.broker_url()
 DATABASES = {"default": environment.database(LEASE_SECONDS)}
 SECRET_KEY = environment.secret_key()
-DEFINITION_LIMITS = Limits(
-    concurrency=environment.number("MAX_CONCURRENCY", DEFAULT_LIMITS.concurrency),
-    dependencies=environment.number("MAX_DEPENDENCIES", DEFAULT_LIMITS.dependencies),
-)
+DEFINITION_LIMITS = environment.limits()
 
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = "UTC"

@@ -1,18 +1,17 @@
 """The documents that the editor starts from, and the draft that it sends back."""
 
-import json
 from datetime import datetime
 from typing import Any
 
 from django import forms
 
 from windows.definitions.changes import trigger_differences
-from windows.definitions.documents import MAX_DEPTH, Malformed
+from windows.definitions.documents import parse
 from windows.definitions.findings import Finding, Findings, InvalidDefinitions, Place
-from windows.definitions.parameters import masked
 from windows.definitions.trigger import TUMBLING, TriggerDefinition
 from windows.models import Version
 from windows.operations.apply import Base, Start
+from windows.operations.export import document_of
 from windows.timing import ENDLESS, format_time
 
 
@@ -38,12 +37,9 @@ class Draft(forms.Form):
 
     def parsed(self) -> Any:
         try:
-            return json.loads(self.cleaned_data["document"].encode())
-        except json.JSONDecodeError as error:
-            message = str(Malformed(error))
-        except (RecursionError, ValueError):
-            message = f"nests deeper than {MAX_DEPTH} levels, or holds a number with thousands of digits. Simplify it."
-        raise InvalidDefinitions(Findings([Finding(Place(""), message)]))
+            return parse(self.cleaned_data["document"].encode())
+        except ValueError as error:
+            raise InvalidDefinitions(Findings([Finding(Place(""), str(error))])) from None
 
 
 def blank(now: datetime) -> dict[str, Any]:
@@ -59,14 +55,6 @@ def blank(now: datetime) -> dict[str, Any]:
     }
 
 
-def editable(version: Version) -> Any:
-    """Read again for the order of its keys, which PostgreSQL does not keep."""
-    document = _definition(version).to_json()
-    if "parameters" in (pipeline := document["properties"].get("pipeline", {})):
-        pipeline["parameters"] = {name: masked(written) for name, written in pipeline["parameters"].items()}
-    return document
-
-
 def since(base: Base) -> dict[str, Any]:
     """The versions that others have stored after `base`, and what they changed. Empty if the trigger is gone."""
     versions = list(Version.objects.filter(trigger=base.trigger_id, number__gte=base.version).order_by("number"))
@@ -76,7 +64,7 @@ def since(base: Base) -> dict[str, Any]:
     return {
         "versions": versions[1:][-5:],
         "differences": trigger_differences(_definition(first), _definition(latest)),
-        "latest": {"version": latest.number, "document": editable(latest)},
+        "latest": {"version": latest.number, "document": document_of(latest)},
     }
 
 

@@ -24,6 +24,7 @@ from windows.definitions.parameters import MASK
 from windows.diagnosis import Survey
 from windows.models import Graph, Pipeline, Version
 from windows.operations import apply
+from windows.operations.export import document_of
 from windows.refusal import Refusal
 from windows.timing import Frequency
 
@@ -65,7 +66,7 @@ def editor(request: ConsoleRequest, trigger_id: int | None = None) -> HttpRespon
             get_object_or_404(Version, trigger=trigger_id, number=each) for each in (trigger.version, int(number))
         )
         state |= {"trigger": trigger_id, "version": current.number}
-        state |= {"document": drafts.editable(source), "stored": drafts.editable(current)}
+        state |= {"document": document_of(source), "stored": drafts.editable(current)}
         context |= {"trigger": trigger, "source": source, "descendants": graph.with_descendants([trigger_id])}
     return render(request, "monitoring/editor/editor.html", context | {"state": state})
 

@@ -14,7 +14,7 @@ from twmonitor import environment
 from twmonitor.cli.lifecycle import named, report_starts
 from twmonitor.cli.terminal import actor, confirm, connect, dry_run_option, json_option, note, say, warn, yes_option
 from windows.definitions.findings import Findings, InvalidDefinitions
-from windows.definitions.limits import DEFAULT_LIMITS, Limits
+from windows.definitions.limits import Limits
 from windows.refusal import Refusal
 from windows.wording import counted
 
@@ -43,7 +43,7 @@ def validate(paths: Sequence[Path], parameters: Path | None, adf: bool, as_json:
 
     A PATH is a file, or a folder to search recursively.
     """
-    project = _validated(paths, _limits()._replace(adf=adf), parameters)
+    project = _validated(paths, environment.limits()._replace(adf=adf), parameters)
     findings = project.findings
     if as_json:
         report = {
@@ -77,7 +77,7 @@ def apply(
     """
     if backfill and not start:
         raise click.UsageError("--backfill needs --start.")
-    limits = _limits()
+    limits = environment.limits()
     connect()
     from windows.operations import apply as operation
 
@@ -129,13 +129,6 @@ def _validated(paths: Sequence[Path], limits: Limits, parameters: Path | None) -
     project = read_project(paths, limits, parameters)
     check_project(project, Stored())
     return project
-
-
-def _limits() -> Limits:
-    return Limits(
-        concurrency=environment.number("MAX_CONCURRENCY", DEFAULT_LIMITS.concurrency),
-        dependencies=environment.number("MAX_DEPENDENCIES", DEFAULT_LIMITS.dependencies),
-    )
 
 
 def _report(findings: Findings, notice: str = "") -> None:

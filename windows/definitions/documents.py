@@ -85,8 +85,12 @@ def load(path: Path) -> Any:
         raise ValueError(f"cannot be read: {error.strerror}. Check the path and its permissions.") from None
     if len(data) > MAX_BYTES:
         raise ValueError(f"is larger than {MAX_BYTES // 1_000_000} MB. Split it, or move it out of the folder.")
+    return parse(data, toml=is_toml(path))
+
+
+def parse(data: bytes, *, toml: bool = False) -> Any:
     try:
-        if is_toml(path):
+        if toml:
             return tomllib.loads(data.decode("utf-8-sig"))
         return json.loads(data, cls=_Decoder, object_pairs_hook=_Object)
     except json.JSONDecodeError as error:

@@ -8,17 +8,18 @@ from django.db.models import F
 from windows.definitions.parameters import masked
 from windows.definitions.trigger import TriggerDefinition
 from windows.models import Version
+from windows.names import name_key
 
 
 def exported(trigger_ids: Iterable[int]) -> list[dict[str, Any]]:
     """The current definitions, by name, with secure parameters masked."""
     versions = Version.objects.filter(trigger__in=list(trigger_ids), number=F("trigger__version"))
+    return [document_of(version) for version in sorted(versions, key=lambda each: name_key(each.definition["name"]))]
+
+
+def document_of(version: Version) -> dict[str, Any]:
     # Read and written again, as PostgreSQL does not keep the order of keys.
-    triggers = map(TriggerDefinition.model_validate, versions.values_list("definition", flat=True))
-    return [_masked(trigger.to_json()) for trigger in sorted(triggers, key=lambda each: each.key)]
-
-
-def _masked(document: dict[str, Any]) -> dict[str, Any]:
+    document = TriggerDefinition.model_validate(version.definition).to_json()
     parameters = document["properties"].get("pipeline", {}).get("parameters", {})
     parameters |= {name: masked(each) for name, each in parameters.items()}
     return document

@@ -14,7 +14,6 @@ from windows.models import Dependency, Event, EventKind, Graph, Pipeline, Trigge
 from windows.models.statements import update
 from windows.names import name_key
 from windows.operations.editing import Edit
-from windows.timing import IndexSet
 
 
 class Change(NamedTuple):
@@ -32,7 +31,6 @@ class Change(NamedTuple):
 def read_stored(graph: Graph) -> Stored:
     triggers = {}
     for trigger in graph.values():
-        opened = IndexSet.between(trigger.first_index, trigger.next_index) | IndexSet.from_json(trigger.opened_early)
         triggers[trigger.key] = StoredTrigger(
             name=trigger.name,
             frequency=trigger.frequency,
@@ -40,7 +38,7 @@ def read_stored(graph: Graph) -> Stored:
             grid=trigger.grid,
             upstreams=[edge.upstream.key for edge in trigger.upstreams if not edge.is_self],
             next_index=trigger.next_index,
-            last_opened=opened.bounds[-1] if opened else None,
+            last_opened=trigger.opened.bounds[-1] if trigger.opened else None,
             stop_index=trigger.stop_index,
             parameters=trigger.parameters,
             links=[(edge.upstream.key, edge.link) for edge in trigger.upstreams if not edge.is_self],
