@@ -1,6 +1,8 @@
 from unicodedata import normalize
 
+DEFAULT_QUEUE = "default"
+
 
 def name_key(name: str) -> str:
-    """What two names of triggers or pipelines must share to be the same name."""
+    """What two names of triggers, pipelines, pools or queues must share to be the same name."""
     return normalize("NFC", name.strip()).casefold()

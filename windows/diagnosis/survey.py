@@ -4,6 +4,7 @@ from functools import cached_property, wraps
 from typing import Any, TypeVar, cast
 
 from windows.diagnosis.islands import FEW, islands, outlines, snapshot
+from windows.diagnosis.pools import PoolUse, pool_use
 from windows.models import Graph, Reason, Status, Trigger, Window, Worker
 from windows.models.selection import NONE
 from windows.timing import IndexSet
@@ -91,6 +92,14 @@ class Survey:
     def workers(self) -> list[Worker]:
         """The workers that are alive and taking work."""
         return list(Worker.live().filter(stopping=False))
+
+    def workers_of(self, trigger: Trigger) -> list[Worker]:
+        """Those that serve its pipeline's queue."""
+        return [worker for worker in self.workers if trigger.queue in worker.queues]
+
+    @cached_property
+    def pools(self) -> dict[str, PoolUse]:
+        return pool_use()
 
     def _read_large(self, pk: int, size: int) -> dict[tuple[str, int], IndexSet]:
         rows = Window.objects.filter(trigger=pk)

@@ -2,6 +2,7 @@
 
 import os
 import socket
+from collections.abc import Collection
 from datetime import datetime, timedelta
 
 from django.db.models import F
@@ -10,12 +11,15 @@ from django.db.models.functions import Now
 from windows.engine.locks import locked, writing
 from windows.engine.results import record_result
 from windows.models import Attempt, Graph, Reason, Worker
+from windows.names import DEFAULT_QUEUE
 from windows.runners.job import Outcome
 
 
-def take_lease(slots: int, lease: timedelta) -> int:
+def take_lease(slots: int, lease: timedelta, queues: Collection[str] = (DEFAULT_QUEUE,)) -> int:
     with writing():
-        return Worker.objects.create(host=socket.gethostname(), pid=os.getpid(), slots=slots, lease=lease).pk
+        return Worker.objects.create(
+            host=socket.gethostname(), pid=os.getpid(), slots=slots, queues=sorted(queues), lease=lease
+        ).pk
 
 
 def renew_lease(worker_id: int, *, stopping: bool = False) -> bool:

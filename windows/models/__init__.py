@@ -2,7 +2,7 @@ from windows.models.attempt import Attempt, LogChunk
 from windows.models.batch import Action, Batch
 from windows.models.event import Event, EventKind
 from windows.models.graph import Graph
-from windows.models.pipeline import Pipeline
+from windows.models.pipeline import Pipeline, Pool
 from windows.models.process import Scheduler, Worker
 from windows.models.selection import Selection
 from windows.models.staleness import Staleness
@@ -23,6 +23,7 @@ __all__ = [
     "LogChunk",
     "PastRun",
     "Pipeline",
+    "Pool",
     "Reason",
     "Run",
     "Scheduler",

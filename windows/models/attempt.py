@@ -14,6 +14,7 @@ class Attempt(models.Model):
     worker = models.ForeignKey(Worker, models.PROTECT, db_index=False, related_name="attempts")
     version = models.PositiveIntegerField(help_text="The number of the trigger's Version that it ran under.")
     parameters = models.JSONField(default=dict, help_text="The values that the job was given, with secure ones masked.")
+    pool = models.TextField(default="", help_text="The key of the pool that it counts against.")
     started_at = models.DateTimeField()
     ended_at = models.DateTimeField(null=True)
     status = models.CharField(max_length=9, choices=Status, default=Status.RUNNING)

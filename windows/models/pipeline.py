@@ -1,5 +1,7 @@
 from django.db import models
 
+from windows.names import DEFAULT_QUEUE
+
 
 class Pipeline(models.Model):
     """What a window runs. Triggers refer to it by name, so either may be stored first."""
@@ -10,6 +12,17 @@ class Pipeline(models.Model):
     workdir = models.TextField()
     timeout = models.DurationField()
     idempotent = models.BooleanField(default=False)
+    pool = models.TextField(default="", help_text="The key of a Pool, or blank.")
+    queue = models.TextField(default=DEFAULT_QUEUE, help_text="In the form that name_key gives.")
+    env_file = models.TextField(default="", help_text="A path on the worker. Its contents are never stored.")
 
     def __str__(self) -> str:
         return self.name
+
+
+class Pool(models.Model):
+    """A limit on running jobs, across all the pipelines that name it."""
+
+    name = models.TextField()
+    key = models.TextField(unique=True)
+    size = models.PositiveIntegerField()

@@ -32,6 +32,7 @@ class Worker(Process):
     """One lease of a process that runs jobs. A process that loses its lease takes a new one, as a new row."""
 
     slots = models.PositiveIntegerField()
+    queues = models.JSONField(default=list)
     lease = models.DurationField()
     stopping = models.BooleanField(default=False, help_text="It claims nothing more, and waits for its jobs.")
     ended = models.BooleanField(default=False, db_index=True, help_text="The lease was given up or revoked, for good.")

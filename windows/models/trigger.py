@@ -5,6 +5,7 @@ from functools import cached_property
 from django.db import models
 
 from windows.models.pipeline import Pipeline
+from windows.names import DEFAULT_QUEUE
 from windows.timing import ENDLESS, Frequency, Grid, IndexSet, Link, Span, Timespan, parse_time
 
 
@@ -79,6 +80,14 @@ class Trigger(models.Model):
     def stop_index(self) -> int:
         """The first window that does not exist, because it would end after `end_time`."""
         return ENDLESS if self.end_time is None else max(self.grid.index_at(self.end_time), 0)
+
+    @property
+    def queue(self) -> str:
+        return self.pipeline.queue if self.pipeline else DEFAULT_QUEUE
+
+    @property
+    def pool(self) -> str:
+        return self.pipeline.pool if self.pipeline else ""
 
     @property
     def is_started(self) -> bool:
