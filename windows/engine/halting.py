@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 
 from django.db import InterfaceError, OperationalError, connection
 
@@ -16,9 +17,18 @@ log = logging.getLogger(__name__)
 OUTAGE = (OperationalError, InterfaceError)
 
 
-def halt(held: Held, trigger: Trigger, state: State, reason: str) -> None:
-    """Open and start nothing more. Running jobs finish."""
-    held.revise(trigger, state=state, state_reason=reason, next_due_at=None)
+def halt(held: Held, trigger: Trigger, state: State, reason: str, by: str = "", until: datetime | None = None) -> None:
+    """Open and start nothing more, for good or `until` a time. Running jobs finish."""
+    held.revise(
+        trigger,
+        state=state,
+        state_reason=reason,
+        stopped_by=by,
+        stopped_at=trigger.stopped_at or held.now,
+        resume_at=until,
+        catch_up_by=None,
+        next_due_at=None,
+    )
     empty_slots(trigger, held.now)
     Window.objects.filter(trigger=trigger.pk).having(Status.WAITING).update(wake_at=None)
 

@@ -47,6 +47,11 @@ class Trigger(models.Model):
 
     state = models.CharField(max_length=8, choices=State, default=State.STOPPED)
     state_reason = models.TextField(default="")
+    stopped_by = models.TextField(default="", help_text="Blank unless a person's stop is in force.")
+    stopped_at = models.DateTimeField(null=True)
+    resume_at = models.DateTimeField(null=True, db_index=True, help_text="Set during maintenance, which ends then.")
+    catch_up_by = models.DateTimeField(null=True, help_text="Set after maintenance, until its backlog has cleared.")
+    catch_up_from = models.BigIntegerField(default=0, help_text="The first window of that backlog.")
     started_at = models.DateTimeField(null=True, help_text="The latest start. Null if there never was one.")
     first_index = models.BigIntegerField(default=0, help_text="Earlier windows ran elsewhere, and count as met.")
     next_index = models.BigIntegerField(default=0, help_text="Every window from first_index up to this has a row.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from windows.definitions.findings import partial_input
 from windows.diagnosis import Survey
@@ -28,9 +28,12 @@ from windows.models import (
 from windows.models.selection import merged
 from windows.operations.editing import editing
 from windows.operations.plans import BACKFILL_WITHOUT_ASKING, MOST_WINDOWS
+from windows.operations.remarks import remark
 from windows.operations.takeover import Unwaited, left_out, unwaited
 from windows.refusal import Refusal
 from windows.timing import IndexSet, format_time
+
+LONGEST_MAINTENANCE = timedelta(days=90)
 
 
 @dataclass(frozen=True)
@@ -92,12 +95,59 @@ def start(
     return plans
 
 
-def stop(trigger_ids: Iterable[int], actor: str, now: datetime) -> None:
+def stop(
+    trigger_ids: Iterable[int],
+    actor: str,
+    now: datetime,
+    *,
+    until: datetime | None = None,
+    reason: str = "",
+    wake: bool = False,
+) -> list[Trigger]:
+    """Stop all of these triggers, or none, and return those that changed, as they were.
+
+    With `until` it is maintenance: they start again then. That takes `wake` for any that `would_wake` lists.
+    """
+    reason = remark(reason)
+    if until and not now < until <= now + LONGEST_MAINTENANCE:
+        raise Refusal(
+            f"Maintenance must end in the future, and within {LONGEST_MAINTENANCE.days} days. "
+            f"{format_time(until)} is {'not in the future' if until <= now else 'later than that'}."
+        )
     with locked(trigger_ids, now) as held:
-        for trigger in list(held.graph.values()):
-            if trigger.is_started:
-                halt(held, trigger, State.STOPPED, "")
-                Event.record(EventKind.STOPPED, trigger, now, actor=actor)
+        triggers = list(held.graph.values())
+        for trigger in would_wake(triggers, actor) if until else ():
+            _check_waking(trigger, until or now, wake)
+        changing = [
+            each
+            for each in triggers
+            if each.is_started or each.resume_at != until or (reason and each.state == State.STOPPED)
+        ]
+        for trigger in changing:
+            # A note on another person's open-ended stop does not make it ours to end.
+            by = actor if trigger.is_started or trigger.resume_at != until else trigger.stopped_by or actor
+            halt(held, trigger, State.STOPPED, reason or trigger.state_reason, by, until)
+            end = f"Until {format_time(until)}." if until else "No end time any more." if trigger.resume_at else ""
+            Event.record(EventKind.STOPPED, trigger, now, actor=actor, detail=f"{end} {reason}".strip())
+    return changing
+
+
+def would_wake(triggers: Iterable[Trigger], actor: str) -> list[Trigger]:
+    """Those that the end of a maintenance would start, though somebody else left them out of service."""
+    return [
+        each
+        for each in triggers
+        if not (each.is_started or each.resume_at or (each.started_at and each.stopped_by == actor))
+    ]
+
+
+def _check_waking(trigger: Trigger, until: datetime, wake: bool) -> None:
+    if not wake or trigger.state == State.DISABLED:
+        raise Refusal(
+            f"{trigger.name} is not running, and an end time would start it. Leave it out, or start it first."
+        )
+    if _plan(trigger, until, None).needs_backfill:
+        raise Refusal(f"{trigger.name} would begin with a large backfill. Leave it out, or start it first.")
 
 
 def delete(trigger_ids: Iterable[int], actor: str, now: datetime) -> None:
@@ -179,6 +229,9 @@ def _start(held: Held, plan: StartPlan, actor: str) -> None:
         before,
         state=State.STARTED,
         state_reason="",
+        stopped_by="",
+        stopped_at=None,
+        resume_at=None,
         started_at=now,
         first_index=plan.first_index,
         next_index=next_index,
