@@ -9,6 +9,8 @@ from windows.timing import IndexSet
 
 class EventKind(models.TextChoices):
     APPLIED = "applied"
+    RENAMED = "renamed"
+    ARCHIVED = "archived"
     DELETED = "deleted"
     STARTED = "started"
     STOPPED = "stopped"

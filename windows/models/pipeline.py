@@ -15,6 +15,8 @@ class Pipeline(models.Model):
     pool = models.TextField(default="", help_text="The key of a Pool, or blank.")
     queue = models.TextField(default=DEFAULT_QUEUE, help_text="In the form that name_key gives.")
     env_file = models.TextField(default="", help_text="A path on the worker. Its contents are never stored.")
+    project = models.TextField(default="", help_text="The project that it was applied from.")
+    source = models.TextField(default="", help_text="Its file in that project.")
 
     def __str__(self) -> str:
         return self.name
@@ -26,3 +28,5 @@ class Pool(models.Model):
     name = models.TextField()
     key = models.TextField(unique=True)
     size = models.PositiveIntegerField()
+    project = models.TextField(default="", help_text="The project that it was applied from.")
+    source = models.TextField(default="", help_text="Its file in that project.")

@@ -45,6 +45,11 @@ class Trigger(models.Model):
     parameters = models.JSONField(default=dict, help_text="As written, with expressions unevaluated.")
     annotations = models.JSONField(default=list)
 
+    project = models.TextField(default="", help_text="The project that it was applied from. Blank if none was.")
+    source = models.TextField(default="", help_text="Its file in that project.")
+    applied_version = models.PositiveIntegerField(default=0, help_text="The latest version that its file matched.")
+    archived_at = models.DateTimeField(null=True, help_text="When it was pruned. It is stopped, and keeps its history.")
+
     state = models.CharField(max_length=8, choices=State, default=State.STOPPED)
     state_reason = models.TextField(default="")
     stopped_by = models.TextField(default="", help_text="Blank unless a person's stop is in force.")
