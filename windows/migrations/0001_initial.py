@@ -100,6 +100,8 @@ class Migration(migrations.Migration):
                     "env_file",
                     models.TextField(default="", help_text="A path on the worker. Its contents are never stored."),
                 ),
+                ("project", models.TextField(default="", help_text="The project that it was applied from.")),
+                ("source", models.TextField(default="", help_text="Its file in that project.")),
             ],
         ),
         migrations.CreateModel(
@@ -109,6 +111,8 @@ class Migration(migrations.Migration):
                 ("name", models.TextField()),
                 ("key", models.TextField(unique=True)),
                 ("size", models.PositiveIntegerField()),
+                ("project", models.TextField(default="", help_text="The project that it was applied from.")),
+                ("source", models.TextField(default="", help_text="Its file in that project.")),
             ],
         ),
         migrations.CreateModel(
@@ -160,6 +164,21 @@ class Migration(migrations.Migration):
                 ("pipeline_name", models.TextField(default="")),
                 ("parameters", models.JSONField(default=dict, help_text="As written, with expressions unevaluated.")),
                 ("annotations", models.JSONField(default=list)),
+                (
+                    "project",
+                    models.TextField(default="", help_text="The project that it was applied from. Blank if none was."),
+                ),
+                ("source", models.TextField(default="", help_text="Its file in that project.")),
+                (
+                    "applied_version",
+                    models.PositiveIntegerField(default=0, help_text="The latest version that its file matched."),
+                ),
+                (
+                    "archived_at",
+                    models.DateTimeField(
+                        help_text="When it was pruned. It is stopped, and keeps its history.", null=True
+                    ),
+                ),
                 (
                     "state",
                     models.CharField(
@@ -399,6 +418,8 @@ class Migration(migrations.Migration):
                     models.CharField(
                         choices=[
                             ("applied", "Applied"),
+                            ("renamed", "Renamed"),
+                            ("archived", "Archived"),
                             ("deleted", "Deleted"),
                             ("started", "Started"),
                             ("stopped", "Stopped"),
