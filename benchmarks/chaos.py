@@ -15,6 +15,7 @@ from tests.support.waiting import wait_until
 
 LEASE = 3
 LIMITS = {"Chain": 3, "Hour": 4, "Day": 2, "Top": 3, "Left": 2, "Right": 2, "Bottom": 3}
+POOLED, POOL_SIZE = ("Hour", "Left", "Right"), 4
 # The job's work is done by a child. One first attempt in a hundred outlasts the lease, so that a child which survived
 # its worker would still be writing when the retry began.
 JOB = f"""
@@ -45,7 +46,8 @@ def define(product, days):
         )
         for name, limit in LIMITS.items()
     ]
-    product.define(*triggers, **dict.fromkeys(LIMITS, JOB))
+    pipelines = dict.fromkeys(LIMITS, JOB) | {name: {"command": JOB, "pool": "source"} for name in POOLED}
+    product.define(*triggers, pools={"source": POOL_SIZE}, **pipelines)
     needs = {
         (name, hour): [(each, hour) for each in upstreams.get(name, [])]
         for name in LIMITS.keys() - {"Chain", "Day"}
@@ -117,7 +119,11 @@ def run(product, back_end, days, faults, seed=0):
     crashed += [process.output for process in havoc.processes if process.poll()]
     lives = read_lives(path.read_text())
     facts = {"windows": len(needs), "attempts": len(lives), "cut short": sum(not life.ended for life in lives)}
-    return judge(lives, needs, LIMITS) | {"processes crashed": len(crashed)}, facts | dict(havoc.done), crashed
+    return (
+        judge(lives, needs, LIMITS, (POOLED, POOL_SIZE)) | {"processes crashed": len(crashed)},
+        facts | dict(havoc.done),
+        crashed,
+    )
 
 
 def main():

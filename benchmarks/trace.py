@@ -30,8 +30,11 @@ def read_lives(text):
     return list(lives.values())
 
 
-def judge(lives, needs, limits):
-    """`needs` maps every (trigger, hour) that should run to those it needs. `limits` is each trigger's concurrency."""
+def judge(lives, needs, limits, pool=((), 0)):
+    """`needs` maps every (trigger, hour) that should run to those it needs.
+
+    `limits` is each trigger's concurrency, and `pool` is the names of the triggers in a pool, with its size.
+    """
     by_window = defaultdict(list)
     for life in lives:
         by_window[life.trigger, life.hour].append(life)
@@ -50,6 +53,7 @@ def judge(lives, needs, limits):
         "over the limit": sum(
             _excess([life for life in lives if life.trigger == name], limit) for name, limit in limits.items()
         ),
+        "over the pool": _excess([life for life in lives if life.trigger in pool[0]], pool[1]),
     }
 
 

@@ -23,13 +23,13 @@ def test_no_promise_breaks_under_faults(product, request, back_end, faults):
         ("begin A 0 1, end A 0 1, begin A 1 1, begin B 0 1, end B 0 1", {"lost"}),
         (
             "begin A 0 1, end A 0 1, begin A 1 1, end A 1 1, begin B 0 1, begin B 0 2, alive B 0 1, end B 0 2",
-            {"overlapping"},
+            {"overlapping", "over the pool"},
         ),
-        ("begin A 0 1, begin B 0 1, end A 0 1, begin A 1 1, end A 1 1, end B 0 1", {"out of order"}),
-        ("begin A 0 1, begin A 1 1, end A 0 1, end A 1 1, begin B 0 1, end B 0 1", {"over the limit"}),
+        ("begin A 0 1, begin B 0 1, end A 0 1, begin A 1 1, end A 1 1, end B 0 1", {"out of order", "over the pool"}),
+        ("begin A 0 1, begin A 1 1, end A 0 1, end A 1 1, begin B 0 1, end B 0 1", {"over the limit", "over the pool"}),
     ],
 )
 def test_the_judge_sees_each_kind_of_broken_promise(lines, broken):
     text = "\n".join(f"{w} {name} {hour(int(i))} {n} 1" for w, name, i, n in map(str.split, lines.split(",")))
-    verdict = judge(read_lives(text), {("A", 0): [], ("A", 1): [], ("B", 0): [("A", 0)]}, {"A": 1, "B": 2})
+    verdict = judge(read_lives(text), {("A", 0): [], ("A", 1): [], ("B", 0): [("A", 0)]}, {"A": 1, "B": 2}, ("AB", 1))
     assert {name for name, count in verdict.items() if count} == broken

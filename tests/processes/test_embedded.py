@@ -53,3 +53,20 @@ def test_up_names_a_port_that_is_in_use(product):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         assert f"127.0.0.1:{port}: Address already in use" in product.run("up", "--port", port, code=1).stderr
+
+
+def test_no_secret_is_stored_and_a_queue_waits_for_its_own_worker(product):
+    (product.folder / "erp.env").write_text("PASSWORD=correct-horse-battery\n")
+    # The pause is longer than the worker's beat, so the two halves are stored at different times.
+    command = 'printf "%.8s" "$PASSWORD"; sleep 1.3; echo "${PASSWORD#????????} $TW_PARAM_key"'
+    product.define(
+        trigger("Erp", parameters={"key": {"type": "SecureString", "value": "staple-42"}}),
+        trigger("Other"),
+        Erp={"command": command, "env_file": str(product.folder / "erp.env"), "queue": "OnPrem"},
+    )
+    assert "1 queued" in product.run("drain", code=1).stderr
+    assert "No worker serves onprem" in product.run("explain", "Erp", hour(0)).stdout
+    product.run("drain", "--queue", "onprem")
+    assert product.run("logs", "Erp", hour(0)).stdout == "******** ********\n"
+    stored = b"".join(path.read_bytes() for path in (product.folder / "home").iterdir())
+    assert (b"correct-" in stored, b"horse-battery" in stored) == (False, False)

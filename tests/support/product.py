@@ -108,12 +108,12 @@ class Product:
         self.spawned.append(Spawned(command, log, env=self.environment, cwd=self.folder, **options))
         return self.spawned[-1]
 
-    def define(self, *triggers, **pipelines):
+    def define(self, *triggers, pools=None, **pipelines):
         """Apply and start triggers. A pipeline is a command or a dict of settings, and is `true` if not given."""
         project = self.folder / "project"
         project.mkdir(exist_ok=True)
         (project / "triggers.json").write_text(json.dumps(triggers))
-        lines = []
+        lines = ["[pools]", *(f"{name} = {size}" for name, size in pools.items())] if pools else []
         for name, pipeline in ({each["name"]: ["true"] for each in triggers} | pipelines).items():
             settings = {"workdir": str(self.folder)} | (
                 pipeline if isinstance(pipeline, dict) else {"command": pipeline}

@@ -13,7 +13,7 @@ from windows.engine.leases import take_lease
 from windows.engine.locks import locked
 from windows.engine.results import record_result
 from windows.engine.tick import tick
-from windows.models import Dependency, Graph, Pipeline, Reason, Trigger, Window
+from windows.models import Dependency, Graph, Pipeline, Pool, Reason, Trigger, Window
 from windows.names import name_key
 from windows.operations.editing import editing
 from windows.runners.job import SUCCESS, Outcome
@@ -36,10 +36,14 @@ class World:
     def now(self):
         return timezone.now()
 
-    def new_worker(self):
-        return Claimant(take_lease(8, timedelta(seconds=60)))
+    def new_worker(self, *queues):
+        queues = queues or ["default"]
+        return Claimant(take_lease(8, timedelta(seconds=60), queues), queues)
 
-    def trigger(self, name, *needs, start=True, windows=None, idempotent=False, **fields):
+    def pool(self, name, size):
+        Pool.objects.update_or_create(key=name, defaults={"name": name, "size": size})
+
+    def trigger(self, name, *needs, start=True, windows=None, idempotent=False, pool="", queue="default", **fields):
         """Store a trigger, hourly from START by default. Each of `needs` is a name or (name, offset[, size])."""
         fields = {
             "frequency": "Hour",
@@ -50,7 +54,7 @@ class World:
         } | fields
         with editing(self.now) as edit:
             pipeline = {"command": "true", "workdir": "/", "timeout": HOUR, "idempotent": idempotent}
-            Pipeline.objects.create(name=name, key=name_key(name), **pipeline)
+            Pipeline.objects.create(name=name, key=name_key(name), pool=pool, queue=queue, **pipeline)
             trigger = Trigger(name=name, key=name_key(name), pipeline_name=name, **fields)
             if windows is not None:
                 trigger.end_time = trigger.grid.boundary(windows)

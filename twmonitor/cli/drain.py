@@ -1,6 +1,6 @@
 import click
 
-from twmonitor.cli.serve import slots_option, stop_timeout_option
+from twmonitor.cli.serve import queues_option, slots_option, stop_timeout_option
 from twmonitor.cli.shutdown import Shutdown
 from twmonitor.cli.terminal import connect, say
 from windows.refusal import Refusal
@@ -9,8 +9,9 @@ from windows.wording import counted
 
 @click.command()
 @slots_option
+@queues_option
 @stop_timeout_option
-def drain(slots: int, stop_timeout: float | None) -> None:
+def drain(slots: int, queues: list[str], stop_timeout: float | None) -> None:
     """Run all that can run now, then exit: 0 only if every due window succeeded."""
     connect()
     from twmonitor.cli.progress import Backlog
@@ -18,7 +19,7 @@ def drain(slots: int, stop_timeout: float | None) -> None:
 
     shutdown = Shutdown()
     with Backlog() as backlog:
-        engine = Engine(scheduler=True, slots=slots)
+        engine = Engine(scheduler=True, slots=slots, queues=queues)
         drained = shutdown.wait(lambda: backlog.is_drained(engine), 0.05)
     shutdown.stop(engine, stop_timeout)
     if not drained:

@@ -12,7 +12,7 @@ from twmonitor.services.engine import Engine
 from windows.diagnosis import Survey
 from windows.diagnosis.survey import UNSUCCEEDED
 from windows.engine.connections import Trouble
-from windows.engine.tick import is_idle
+from windows.engine.idleness import is_idle
 from windows.models import State
 from windows.timing import IndexSet
 
@@ -51,7 +51,7 @@ class Backlog:
                 self._bar.update(self._task, total=self.total, completed=self.total - left)
                 self._drawn_at = monotonic()
             now = timezone.now()
-            if not (engine.puller and engine.puller.is_busy) and is_idle(now):
+            if not (engine.puller and engine.puller.is_busy) and is_idle(now, engine.queues):
                 self._idle_at = now
         return self._idle_at is not None
 

@@ -5,12 +5,23 @@ import click
 from twmonitor import environment, links
 from twmonitor.cli.shutdown import Shutdown
 from twmonitor.cli.terminal import connect, note, say
+from windows.names import DEFAULT_QUEUE, name_key
 from windows.refusal import Refusal
+from windows.wording import counted
 
 host_option = click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 port_option = click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
 slots_option = click.option(
     "--slots", type=click.IntRange(1, 1000), default=8, show_default=True, help="How many jobs to run at once."
+)
+queues_option = click.option(
+    "--queue",
+    "queues",
+    multiple=True,
+    default=[DEFAULT_QUEUE],
+    show_default=True,
+    callback=lambda _context, _option, names: sorted({name_key(each) for name in names for each in name.split(",")}),
+    help="Run only the pipelines of this queue. May be repeated.",
 )
 stop_timeout_option = click.option(
     "--stop-timeout",
@@ -25,8 +36,9 @@ stop_timeout_option = click.option(
 @host_option
 @port_option
 @slots_option
+@queues_option
 @stop_timeout_option
-def up(demo: bool, host: str, port: int, slots: int, stop_timeout: float | None) -> None:
+def up(demo: bool, host: str, port: int, slots: int, queues: list[str], stop_timeout: float | None) -> None:
     """Run the console, the scheduler and a worker together."""
     from twmonitor import demo as sample
     from twmonitor.services import web
@@ -42,7 +54,7 @@ def up(demo: bool, host: str, port: int, slots: int, stop_timeout: float | None)
 
         if demo:
             sample.set_up_demo()
-        engine = Engine(scheduler=True, slots=slots)
+        engine = Engine(scheduler=True, slots=slots, queues=queues)
         _announce(url, first_user="demo" if demo else "admin")
         if shell_line:
             say("To use the command line on the demo, paste this into another terminal:")
@@ -74,18 +86,20 @@ def web(host: str, port: int, processes: int) -> None:
 @click.command()
 def scheduler() -> None:
     """Run the scheduler alone. It needs Redis."""
-    _run_part("The scheduler is running.", scheduler=True, slots=0, stop_timeout=None)
+    _run_part("The scheduler is running.", scheduler=True, slots=0, queues=[], stop_timeout=None)
 
 
 @click.command()
 @slots_option
+@queues_option
 @stop_timeout_option
-def worker(slots: int, stop_timeout: float | None) -> None:
+def worker(slots: int, queues: list[str], stop_timeout: float | None) -> None:
     """Run a worker alone. It needs Redis."""
-    _run_part(f"The worker is running, with {slots} slots.", scheduler=False, slots=slots, stop_timeout=stop_timeout)
+    greeting = f"The worker is running, with {counted(slots, 'slot')} for the queue {' and '.join(queues)}."
+    _run_part(greeting, scheduler=False, slots=slots, queues=queues, stop_timeout=stop_timeout)
 
 
-def _run_part(greeting: str, *, scheduler: bool, slots: int, stop_timeout: float | None) -> None:
+def _run_part(greeting: str, *, scheduler: bool, slots: int, queues: list[str], stop_timeout: float | None) -> None:
     if environment.broker_url().startswith("memory"):
         raise Refusal(
             "A scheduler and workers in separate processes need Redis. "
@@ -95,7 +109,7 @@ def _run_part(greeting: str, *, scheduler: bool, slots: int, stop_timeout: float
     from twmonitor.services.engine import Engine
 
     shutdown = Shutdown()
-    engine = Engine(scheduler=scheduler, slots=slots)
+    engine = Engine(scheduler=scheduler, slots=slots, queues=queues)
     note(greeting)
     shutdown.wait(lambda: False, 60)
     shutdown.stop(engine, stop_timeout)

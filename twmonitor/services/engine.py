@@ -1,7 +1,7 @@
 """The scheduler and the worker of one process, tied to the broker."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from datetime import timedelta
 from threading import Lock
@@ -20,13 +20,14 @@ from windows.engine.worker import Puller
 
 
 class Engine:
-    def __init__(self, *, scheduler: bool, slots: int) -> None:
+    def __init__(self, *, scheduler: bool, slots: int, queues: Collection[str] = ()) -> None:
         """With no slots, there is no worker."""
         _set_up_logging()
         self._watch = Watch() if scheduler else None  # first: it refuses wrong settings
         lease = timedelta(seconds=settings.LEASE_SECONDS)
         self.ticker = Ticker(lease) if scheduler else None
-        self.puller = Puller(slots, lease, environment.for_jobs()) if slots else None
+        self.puller = Puller(slots, lease, environment.for_jobs(), queues) if slots else None
+        self.queues = queues
         self._ticking = Lock()
         self._ticked_at = -celery.TICK_SECONDS
         self._trouble = Trouble("The scheduler")

@@ -47,7 +47,7 @@ class Forecast:
             case Outlook.STOPPED:
                 return "Does not clear until the trigger is started."
             case Outlook.NO_WORKER:
-                return "Does not clear until a worker runs."
+                return "Does not clear until a worker serves its queue."
         return "No estimate until a job has finished."
 
 
@@ -74,11 +74,11 @@ def forecasts(survey: Survey) -> dict[int, Forecast]:
             found[pk] = Forecast(backlog, Outlook.STOPPED)
         elif stuck := [cause for cause in causes[pk] if not cause.reason.clears_itself]:
             found[pk] = Forecast(backlog, Outlook.BLOCKED, causes=stuck)
-        elif not survey.workers:
+        elif not survey.workers_of(trigger):
             found[pk] = Forecast(backlog, Outlook.NO_WORKER)
     moving = {pk: backlog for pk, backlog in everything.items() if pk not in found}
     loads = _loads(survey, moving)
-    seconds = clearing_times(loads, sum(worker.slots for worker in survey.workers))
+    seconds = _shared_times(survey, loads)
     for trigger in survey.graph.upstream_first(moving):
         pk = trigger.pk
         if pk not in loads:
@@ -106,8 +106,7 @@ def estimate(survey: Survey, windows: Selection, cap: int | None = None) -> time
     }
     if not loads:
         return None
-    slots = sum(worker.slots for worker in survey.workers) or DEFAULT_SLOTS
-    seconds = clearing_times(loads, min(slots, cap or slots))
+    seconds = _shared_times(survey, loads, cap)
     for trigger in survey.graph.upstream_first(loads):
         before = [
             seconds[edge.upstream_id] for edge in trigger.upstreams if not edge.is_self and edge.upstream_id in loads
@@ -115,6 +114,23 @@ def estimate(survey: Survey, windows: Selection, cap: int | None = None) -> time
         if before:
             seconds[trigger.pk] = max(seconds[trigger.pk], max(before) + loads[trigger.pk].seconds)
     return timedelta(seconds=min(max(seconds.values()), _LONGEST))
+
+
+def _shared_times(survey: Survey, loads: dict[int, Load], cap: int | None = None) -> dict[int, float]:
+    """Backlogs compete for a queue's workers, a pool and a batch's cap. Each takes as long as its tightest allows."""
+    groups: dict[tuple[str, str, int], dict[int, Load]] = defaultdict(dict)
+    for pk, load in loads.items():
+        trigger = survey.graph[pk]
+        slots = sum(worker.slots for worker in survey.workers_of(trigger)) or DEFAULT_SLOTS
+        groups["queue", trigger.queue, slots][pk] = load
+        if trigger.pool and (pool := survey.pools.get(trigger.pool)):
+            groups["pool", pool.name, pool.size][pk] = load
+        if cap:
+            groups["cap", "", cap][pk] = load
+    seconds: dict[int, float] = {}
+    for (_, _, slots), group in groups.items():
+        seconds |= {pk: max(each, seconds.get(pk, 0)) for pk, each in clearing_times(group, slots).items()}
+    return seconds
 
 
 def _until_due(survey: Survey, cause: RootCause) -> float:

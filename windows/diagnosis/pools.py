@@ -7,7 +7,6 @@ from windows.models.statements import compiled
 
 
 class PoolUse(NamedTuple):
-    pk: int
     name: str
     size: int
     running: int
@@ -25,4 +24,4 @@ def pool_use() -> dict[str, PoolUse]:
 @compiled
 def _pools() -> QuerySet[Pool, Any]:
     live = Attempt.objects.filter(ended_at=None, pool=OuterRef("key")).values_list(Func(F("id"), function="COUNT"))
-    return Pool.objects.values_list("key", "id", "name", "size", Subquery(live))
+    return Pool.objects.values_list("key", "name", "size", Subquery(live))

@@ -8,6 +8,7 @@ from windows.diagnosis.stale import is_stale
 from windows.diagnosis.survey import Survey
 from windows.models import Selection, State, Status, Trigger, Window
 from windows.models.selection import count
+from windows.names import DEFAULT_QUEUE
 from windows.timing import format_time
 from windows.wording import counted
 
@@ -31,7 +32,7 @@ def why(survey: Survey, trigger: Trigger, index: int, window: Window | None, whe
         case Status.READY:
             return f"Waiting for a slot: maxConcurrency is {trigger.max_concurrency}."
         case Status.QUEUED:
-            return "Waiting for a free worker." if survey.workers else "No worker is running."
+            return _why_queued(survey, trigger)
         case Status.RUNNING if window.cancelling:
             return "Cancelled, and waiting for its job to end."
         case Status.RUNNING:
@@ -82,6 +83,18 @@ def _causes(survey: Survey, trigger: Trigger, index: int, when: When) -> str:
     if others := sum(len(cause.windows) for cause in causes[_CAUSES_NAMED:]):
         named.append(f"{others:,} more")
     return "; and ".join(filter(None, ["; ".join(named[:-1]), *named[-1:]]))
+
+
+def _why_queued(survey: Survey, trigger: Trigger) -> str:
+    if not survey.workers_of(trigger):
+        return (
+            "No worker is running."
+            if not survey.workers and trigger.queue == DEFAULT_QUEUE
+            else f"No worker serves {trigger.queue}."
+        )
+    if trigger.pool and (pool := survey.pools.get(trigger.pool)) and not pool.free:
+        return f"Waiting for the pool {pool.name}, which is full at {counted(pool.size, 'job')}."
+    return "Waiting for a free worker."
 
 
 def _why_unopened(survey: Survey, trigger: Trigger, index: int, when: When) -> str:

@@ -10,6 +10,7 @@ class Topic(IntEnum):
     STALENESS = 0x74770002
     BATCH = 0x74770003
     INCIDENTS = 0x74770004
+    POOL = 0x74770010
 
 
 def exclusive(topic: Topic, number: int = 0, *, wait: bool = True) -> bool:

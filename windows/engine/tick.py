@@ -14,7 +14,7 @@ from windows.engine.locks import Held, locked
 from windows.engine.opening import open_due
 from windows.engine.slots import triggers_under_their_cap
 from windows.engine.waiting import STEP, check_unchecked, triggers_with_unchecked_runs
-from windows.models import HOLDING_SLOT, Batch, State, Status, Trigger, Window
+from windows.models import Batch, Status, Trigger, Window
 
 _TRIGGERS_PER_TRANSACTION = 25
 
@@ -34,24 +34,6 @@ def tick(now: datetime) -> None:
 
 def has_queued_runs() -> bool:
     return Window.objects.having(Status.QUEUED).exists()
-
-
-def is_idle(now: datetime) -> bool:
-    """Whether nothing more can run until another window comes due or a person acts."""
-
-    def is_busy() -> bool:
-        return (
-            Window.objects.having(*HOLDING_SLOT).exists()
-            or Window.objects.having(Status.RETRYING).filter(trigger__state=State.STARTED).exists()
-            or Trigger.objects.filter(next_due_at__lte=now).exists()
-            or Batch.objects.filter(pending__isnull=False).exists()
-            or Trigger.objects.filter(pk__in=triggers_with_unchecked_runs(), state=State.STARTED).exists()
-            or Trigger.objects.filter(pk__in=triggers_under_their_cap(), state=State.STARTED).exists()
-            or bool(overdue(now))
-        )
-
-    # Twice, because work may move from a place not yet looked at to one that has been.
-    return not (is_busy() or is_busy())
 
 
 def _open(held: Held, trigger: Trigger, limit: int) -> None:

@@ -3,7 +3,7 @@
 import logging
 import resource
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import timedelta
@@ -20,6 +20,7 @@ from windows.engine.locks import locked, writing
 from windows.engine.logs import save_output
 from windows.engine.results import record_result
 from windows.models import Attempt, Graph, Reason
+from windows.names import DEFAULT_QUEUE
 from windows.runners.command import run_command
 from windows.runners.job import CANCELLED, Job, Outcome
 from windows.runners.spawner import Spawner
@@ -40,14 +41,16 @@ class _Slot:
 
 
 class Puller:
-    def __init__(self, slots: int, lease: timedelta, environment: Mapping[str, str]) -> None:
+    def __init__(
+        self, slots: int, lease: timedelta, environment: Mapping[str, str], queues: Collection[str] = (DEFAULT_QUEUE,)
+    ) -> None:
         self._size, self._lease = slots, lease
         _allow_open_files(256 + 6 * slots)
         self._period = min(lease.total_seconds() / 5, 1.0)
         # A frozen process may hold SQLite's one write lock, and must lose it before the others lose their leases.
         frozen_after = lease.total_seconds() / 2 if connection.vendor == "sqlite" else inf
         self._spawner = Spawner(environment, frozen_after)
-        self._claimant = Claimant(worker_id=0)
+        self._claimant = Claimant(worker_id=0, queues=queues)
         self._leased_until = -inf
         self._slots: set[_Slot] = set()
         self._slots_lock = Lock()
@@ -192,7 +195,7 @@ class Puller:
         if not renew_lease(self._claimant.worker_id, stopping=self._stopping):
             if self._claimant.worker_id:
                 log.warning("This worker was silent for too long and lost its lease. Taking a new one.")
-            self._claimant.worker_id = take_lease(self._size, self._lease)
+            self._claimant.worker_id = take_lease(self._size, self._lease, self._claimant.queues)
         self._spawner.renew(self._claimant.worker_id, deadline)
         self._leased_until = deadline
 

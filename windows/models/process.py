@@ -40,3 +40,9 @@ class Worker(Process):
     @classmethod
     def live(cls) -> models.QuerySet["Worker"]:
         return cls.objects.filter(ended=False, seen_at__gt=Now() - SILENCE)
+
+    @classmethod
+    def served_queues(cls) -> set[str]:
+        return {
+            queue for queues in cls.live().filter(stopping=False).values_list("queues", flat=True) for queue in queues
+        }

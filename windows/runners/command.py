@@ -11,6 +11,7 @@ from io import FileIO
 from typing import Any
 
 from windows.models import Reason
+from windows.runners.env_file import read_env_file
 from windows.runners.job import SUCCESS, Job, Outcome
 from windows.runners.spawner import Spawner
 from windows.timing import format_time
@@ -20,7 +21,12 @@ _READ_SIZE = 1 << 16
 
 def run_command(job: Job, spawner: Spawner) -> Outcome:
     """Returns only when every process of the job is gone."""
-    request = json.dumps(_request(job)).encode() + b"\n"
+    try:
+        secrets = read_env_file(job.pipeline.env_file) if job.pipeline.env_file else {}
+    except ValueError as error:
+        return Outcome.failure(Reason.CANNOT_START, str(error))
+    job.output.hide([*secrets.values(), *job.secure_values()])
+    request = json.dumps(_request(job, secrets)).encode() + b"\n"
     control, their_control = socket.socketpair()
     read_end, write_end = os.pipe()
     output, their_output = FileIO(read_end), FileIO(write_end, "w")
@@ -34,12 +40,13 @@ def run_command(job: Job, spawner: Spawner) -> Outcome:
             report = _follow(job, control, output.fileno())
         finally:
             job.interruption.listen(None)
+            job.output.write(b"", final=True)
     return _outcome(job, report)
 
 
-def _request(job: Job) -> dict[str, Any]:
+def _request(job: Job, secrets: dict[str, str]) -> dict[str, Any]:
     command = job.pipeline.command
-    environment = {
+    environment = secrets | {
         "TW_TRIGGER": job.trigger_name,
         "TW_WINDOW_START": format_time(job.window.start),
         "TW_WINDOW_END": format_time(job.window.end),

@@ -1,4 +1,5 @@
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from threading import Lock
 
@@ -64,7 +65,21 @@ class Job:
     output: Output = field(default_factory=Output)
     interruption: Interruption = field(default_factory=Interruption)
 
+    def secure_values(self) -> Iterator[str]:
+        for parameter in self.parameters.values():
+            if parameter.secure:
+                yield from _texts(parameter.value)
+
     def timed_out(self) -> Outcome:
         return Outcome.failure(
             Reason.TIMEOUT, f"The job ran past its time-out of {Timespan.of(self.pipeline.timeout)}."
         )
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _texts(each)
+    else:
+        # Inside an object, it reaches the job with JSON's escapes.
+        yield from (str(value), json.dumps(value, ensure_ascii=False).strip('"'))

@@ -1,5 +1,8 @@
+from collections.abc import Iterable
 from threading import Lock
 from typing import NamedTuple
+
+from windows.runners.masking import Masker
 
 HEAD = 256 * 1024
 TAIL = 512 * 1024
@@ -19,10 +22,16 @@ class Output:
     def __init__(self) -> None:
         self.written = 0
         self._lock = Lock()
+        self._masker = Masker([])
         self._open = bytearray()
         self._sealed: list[Chunk] = []
 
-    def write(self, data: bytes) -> None:
+    def hide(self, secrets: Iterable[str]) -> None:
+        """Call this before the first write, and make the last one `final`."""
+        self._masker = Masker(secrets)
+
+    def write(self, data: bytes, *, final: bool = False) -> None:
+        data = self._masker.feed(data, final=final)
         with self._lock:
             if self.written < HEAD <= self.written + len(data):
                 room = HEAD - self.written

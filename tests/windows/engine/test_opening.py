@@ -1,7 +1,7 @@
 from datetime import timedelta
 
 from tests.support.world import DAY, HOUR, START
-from windows.engine.tick import is_idle
+from windows.engine.idleness import is_idle
 from windows.engine.waiting import STEP
 
 SECOND = timedelta(seconds=1)

@@ -178,3 +178,12 @@ def test_a_survey_never_takes_a_window_that_changes_status_under_it_for_a_succes
     with connection.execute_wrapper(rerun_after_the_first_count):
         assert list(survey.having(survey.graph[load.pk], "succeeded")) == [1]
     assert world.statuses("Load")[0] == "queued"
+
+
+def test_two_workers_cannot_both_take_the_last_place_in_a_pool(world):
+    world.pool("erp", 1)
+    world.trigger("A", pool="erp")
+    world.trigger("B", pool="erp")
+    world.tick(HOUR)
+    first, second = race(world.claim, partial(world.claim, world.new_worker()))
+    assert (bool(first), second) == (True, None)

@@ -18,6 +18,7 @@ class Trigger:
     idempotent: bool
     needs: list  # of (upstream name, offset, size or None)
     windows: int
+    pooled: bool
     started: bool = False
     opened: int = 0
 
@@ -46,6 +47,7 @@ class Model:
     triggers: dict = field(default_factory=dict)
     runs: dict = field(default_factory=dict)
     now: float = 0
+    pool_size: int = 2
     outdated: set = field(default_factory=set)
     accepted: set = field(default_factory=set)
     waived_ahead: set = field(default_factory=set)
@@ -77,6 +79,8 @@ class Model:
     def may_start(self, window):
         trigger = self.triggers[window[0]]
         has_room = trigger.started and self.running(window[0]) < trigger.limit
+        in_pool = sum(self.running(name) for name, each in self.triggers.items() if each.pooled)
+        has_room = has_room and (not trigger.pooled or in_pool < self.pool_size)
         return has_room and self.state(window) == "pending" and not self.unmet(window)
 
     def is_blocked(self, window):

@@ -53,6 +53,7 @@ def triggers(name):
         limit=st.integers(1, 3),
         retries=st.integers(0, 1),
         idempotent=st.booleans(),
+        pooled=st.booleans(),
         needs=needs_of(name),
         windows=st.sampled_from([6, 6, 3]),
     )
@@ -76,7 +77,7 @@ class Promises(RuleBasedStateMachine):
         self.stack.callback(transaction.set_rollback, True)
         self.world = World(self.stack.enter_context(time_machine.travel(START, tick=False)))
         self.model = Model()
-        self.workers = [self.world.new_worker() for _ in range(2)]
+        self.workers = [self.world.new_worker() for _ in range(3)]
         self.jobs = {}  # live, by window
         self.zombies = []  # rescued, though their worker may yet report
         self.revoked = set()
@@ -91,6 +92,7 @@ class Promises(RuleBasedStateMachine):
     )
     def define(self, graph, head_start):
         self.model.triggers = graph
+        self.world.pool("erp", self.model.pool_size)
         for name, trigger in sorted(graph.items()):
             self.world.trigger(
                 name,
@@ -101,6 +103,7 @@ class Promises(RuleBasedStateMachine):
                 retry_count=trigger.retries,
                 dependency_timeout=TIMEOUT * HOUR,
                 idempotent=trigger.idempotent,
+                pool="erp" if trigger.pooled else "",
                 windows=trigger.windows,
             )
             self.model.start(name)
@@ -119,7 +122,7 @@ class Promises(RuleBasedStateMachine):
                     self.model.finish(window, "lost")
             self.model.settle()
 
-    @rule(workers=st.lists(st.integers(0, 1), min_size=1, max_size=3))
+    @rule(workers=st.lists(st.integers(0, 2), min_size=1, max_size=4))
     def claim(self, workers):
         for worker in workers:
             self._claim(worker)
@@ -136,7 +139,7 @@ class Promises(RuleBasedStateMachine):
                 self._finish(window, how)
 
     @precondition(lambda self: self.jobs)
-    @rule(worker=st.integers(0, 1))
+    @rule(worker=st.integers(0, 2))
     def lose_worker(self, worker):
         end_lease(self.workers[worker].worker_id)
         self.revoked.add(self.workers[worker].worker_id)
@@ -214,12 +217,15 @@ class Promises(RuleBasedStateMachine):
             self.world.start(name)
             self.model.start(name)
 
-    @rule(name=names, data=st.data(), what=st.sampled_from(["limit", "needs", "end"]))
+    @rule(name=names, data=st.data(), what=st.sampled_from(["limit", "needs", "end", "pool"]))
     def edit(self, name, data, what):
         trigger = self.model.triggers[name]
         if what == "limit":
             trigger.limit = data.draw(st.integers(1, 3))
             self.world.edit(name, max_concurrency=trigger.limit)
+        elif what == "pool":
+            self.model.pool_size = data.draw(st.integers(1, 3))
+            self.world.pool("erp", self.model.pool_size)
         elif what == "needs":
             self.model.depend(name, data.draw(needs_of(name)))
             self.world.edit(name, needs=spelled(trigger.needs))
@@ -277,7 +283,7 @@ class Promises(RuleBasedStateMachine):
             return None
         window = self.world.window_of(job)
         assert window not in self.jobs, "two live attempts"
-        assert self.model.may_start(window), "started with a range unmet, over maxConcurrency or while stopped"
+        assert self.model.may_start(window), "started with a range unmet, over a limit or while stopped"
         self.jobs[window] = job
         self.model.begin(window)
         return window

@@ -34,8 +34,10 @@ class Bench:
         self.spawner.renew(LEASE, time.monotonic() + 600)
         self.threads = ThreadPoolExecutor()
 
-    def start(self, command, timeout=600, workdir=None):
-        pipeline = Pipeline(command=command, workdir=str(workdir or self.folder), timeout=timedelta(seconds=timeout))
+    def start(self, command, timeout=600, workdir=None, **settings):
+        pipeline = Pipeline(
+            command=command, workdir=str(workdir or self.folder), timeout=timedelta(seconds=timeout), **settings
+        )
         self.job = Job(1, LEASE, 1, "Load", Span(START, START + HOUR), f"run-{id(pipeline)}", 1, pipeline, {})
         return self.threads.submit(run_command, self.job, self.spawner)
 
@@ -147,3 +149,28 @@ def test_if_the_guardian_is_killed_its_jobs_die_and_another_takes_its_place(benc
     assert future.result().reason == "worker_lost"
     assert all(map(is_gone, pids))
     assert bench.run("true") == SUCCESS
+
+
+def test_an_env_file_reaches_its_own_job_only_and_its_values_never_reach_the_log(bench):
+    path = bench.folder / "erp.env"
+    path.write_bytes(b'\xef\xbb\xbf# The ERP\r\nexport TOKEN="s3cr3t $value"\r\nTW_TRIGGER=Other\r\nRETRIES=1\r\n')
+    split = 'printf "%.4s" "$TOKEN"; until [ -e seen ]; do sleep 0.01; done; echo "${TOKEN#????} $TW_TRIGGER $RETRIES"'
+    future = bench.start(f"echo first; {split}", env_file=str(path))
+    wait_until(lambda: bench.output == b"first\n")
+    (bench.folder / "seen").touch()
+    assert future.result() == SUCCESS
+    assert bench.output == b"first\n******** Load 1\n"
+    bench.run('echo "[$TOKEN]"')
+    assert bench.output == b"[]\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "said"), [(None, "No such file"), ('A=1\n\nB="hunter2\n', "line 3"), ("hunter2", "line 1")]
+)
+def test_a_missing_or_broken_env_file_is_named_with_the_host_but_not_quoted(bench, text, said):
+    path = bench.folder / "erp.env"
+    if text:
+        path.write_text(text)
+    detail = bench.run("true", env_file=str(path)).detail
+    assert all(part in detail for part in (socket.gethostname(), str(path), said))
+    assert "hunter2" not in detail

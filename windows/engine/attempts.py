@@ -1,0 +1,74 @@
+"""Beginning an attempt of a trigger's best queued run."""
+
+from datetime import datetime
+from typing import Any
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from windows.definitions.parameters import MASK, Parameter, evaluate
+from windows.engine.blockers import Blockers
+from windows.engine.locks import Held
+from windows.engine.staleness import note_attempt
+from windows.models import Attempt, Reason, Status, Trigger, Window
+from windows.models.statements import compiled, insert, update
+from windows.runners.job import Job, Outcome
+from windows.timing import Span
+
+
+def begin_next(held: Held, trigger: Trigger, worker_id: int) -> Job | None:
+    if not (rows := _next_queued(trigger.pk)):
+        return None
+    [(window_id, index, run_id, attempts, reruns)] = rows
+    # Read after the lock is held, so that no attempt seems to begin before what it needed had ended.
+    now = timezone.now()
+    place = Blockers().placement(trigger, index, now)
+    if place["status"] == Status.WAITING:
+        update(Window, window_id, **place)
+        held.to_fill.add(trigger.pk)
+        return None
+    if trigger.pipeline is None:
+        raise LookupError(f'its pipeline "{trigger.pipeline_name}" is not defined.')
+    window = trigger.grid.window(index)
+    parameters, fault = _parameters(trigger, window, now)
+    if attempts or reruns or index < trigger.needed_early_until:
+        note_attempt(trigger, index)
+    first = {} if attempts else {"started_at": now}
+    update(Window, window_id, status=Status.RUNNING, since=now, attempts=attempts + 1, **first)
+    attempt_id = insert(
+        Attempt,
+        window_id=window_id,
+        run_id=run_id,
+        number=attempts + 1,
+        worker_id=worker_id,
+        version=trigger.version,
+        parameters={name: MASK if each.secure else each.value for name, each in parameters.items()},
+        pool=trigger.pool,
+        started_at=now,
+    )
+    return Job(
+        attempt_id=attempt_id,
+        worker_id=worker_id,
+        trigger_id=trigger.pk,
+        trigger_name=trigger.name,
+        window=window,
+        run_id=run_id,
+        number=attempts + 1,
+        pipeline=trigger.pipeline,
+        parameters=parameters,
+        fault=fault,
+    )
+
+
+def _parameters(trigger: Trigger, window: Span, now: datetime) -> tuple[dict[str, Parameter], Outcome | None]:
+    try:
+        return evaluate(trigger.parameters, window, now), None
+    except ValueError as error:
+        # An expression can be right for one window and wrong for another. That fails the window, not the trigger.
+        return {}, Outcome.failure(Reason.CANNOT_START, f"A parameter has no value for this window: {error}")
+
+
+@compiled
+def _next_queued(trigger_id: int) -> QuerySet[Window, Any]:
+    queued = Window.objects.filter(trigger=trigger_id).having(Status.QUEUED)
+    return queued.order_by("-urgent", "lane", "index").values_list("id", "index", "run_id", "attempts", "reruns")[:1]
