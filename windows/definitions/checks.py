@@ -45,6 +45,7 @@ class Stored:
 
     triggers: dict[str, StoredTrigger] = field(default_factory=dict)
     pipelines: dict[str, str] = field(default_factory=dict)
+    pools: dict[str, str] = field(default_factory=dict)
 
 
 def check_project(project: Project, stored: Stored, now: datetime | None = None) -> None:
@@ -62,6 +63,7 @@ def check_project(project: Project, stored: Stored, now: datetime | None = None)
     checker.check_stored_dependents()
     checker.check_cycles()
     checker.check_pipelines()
+    checker.check_pools()
 
 
 class _Checker:
@@ -103,6 +105,13 @@ class _Checker:
                 "\n".join(f'[{_toml_key(name)}]\ncommand = ""' for name in names),
             )
         )
+
+    def check_pools(self) -> None:
+        pools = self.stored.pools | {key: entry.name for key, entry in self.project.pools.items()}
+        for _, pipeline, place in self.project.pipelines.values():
+            if (pool := pipeline.pool) and pool not in pools and pool not in self.project.broken:
+                cure = self._hint(pool, pools) or f" Add it under [pools], with its size: {_toml_key(pool)} = 8"
+                self.findings.error(place.at("pool"), f'there is no pool named "{pool}".{cure}')
 
     def check_stored_dependents(self) -> None:
         """An endTime in the files can strand a trigger that they do not mention."""

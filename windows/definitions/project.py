@@ -14,7 +14,7 @@ from windows.definitions.factory import Found
 from windows.definitions.findings import Findings, Place
 from windows.definitions.limits import Limits
 from windows.definitions.lint import lint
-from windows.definitions.pipeline import PipelineDefinition
+from windows.definitions.pipeline import POOLS, PipelineDefinition, pool_size
 from windows.definitions.trigger import TriggerDefinition
 from windows.names import name_key
 
@@ -33,6 +33,7 @@ class Project:
 
     triggers: dict[str, Entry[TriggerDefinition]] = field(default_factory=dict)
     pipelines: dict[str, Entry[PipelineDefinition]] = field(default_factory=dict)
+    pools: dict[str, Entry[int]] = field(default_factory=dict)
     findings: Findings = field(default_factory=Findings)
     # A reference to something that has an error of its own is not a second error.
     broken: set[str] = field(default_factory=set)
@@ -74,6 +75,18 @@ class Project:
         else:
             self.broken.add(name_key(name))
 
+    def add_pools(self, table: Any, path: Path) -> None:
+        place = Place(str(path)).at(POOLS)
+        if not isinstance(table, dict):
+            self.findings.error(place, "must be a heading, [pools], with a line under it for each, like erp = 8.")
+            return
+        for name, size in table.items():
+            try:
+                self._add(self.pools, Entry(values.name(name), pool_size(size), place.at(name)), place.at(name))
+            except ValueError as error:
+                self.findings.error(place.at(name), str(error))
+                self.broken.add(name_key(name))
+
     def _add(self, entries: dict[str, Entry[Definition]], entry: Entry[Definition], place: Place) -> None:
         first = entries.setdefault(name_key(entry.name), entry)
         if first is not entry:
@@ -100,7 +113,10 @@ def read_project(paths: Sequence[Path], limits: Limits, parameters: Path | None 
             continue
         if documents.is_toml(path):
             for name, table in document.items():
-                project.add_pipeline(name, table, path)
+                if name_key(name) == POOLS:
+                    project.add_pools(table, path)
+                else:
+                    project.add_pipeline(name, table, path)
         elif factory.is_template(document):
             templates[path] = document
         else:
@@ -117,7 +133,7 @@ def read_project(paths: Sequence[Path], limits: Limits, parameters: Path | None 
         _add_copies(project, same, limits)
     # A broken parameters file or linked template is met once in its folder, and again from its template.
     project.findings.errors[:] = dict.fromkeys(project.findings.errors)
-    if not (project.triggers or project.pipelines or project.findings.errors):
+    if not (project.triggers or project.pipelines or project.pools or project.findings.errors):
         project.findings.error(
             Place(", ".join(map(str, paths))),
             "holds no tumbling window trigger and no pipeline. Name a trigger's JSON file, a template, "

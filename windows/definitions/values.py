@@ -58,15 +58,16 @@ def one_of(*choices: str) -> BeforeValidator:
 
 
 def number(least: int, most: int, *, whole: bool = True) -> BeforeValidator:
-    def read(value: Any) -> float:
-        with suppress(ValueError, TypeError, OverflowError):
-            amount = float(value)
-            if least <= amount <= most and (amount.is_integer() or not whole) and not isinstance(value, bool):
-                return int(amount) if amount.is_integer() else amount
-        kind = "a whole number" if whole else "a number"
-        raise ValueError(f"{shown(value)} will not do. Use {kind} from {least} to {most:,}.")
+    return BeforeValidator(lambda value: read_number(value, least, most, whole=whole))
 
-    return BeforeValidator(read)
+
+def read_number(value: Any, least: int, most: int, *, whole: bool = True) -> float:
+    with suppress(ValueError, TypeError, OverflowError):
+        amount = float(value)
+        if least <= amount <= most and (amount.is_integer() or not whole) and not isinstance(value, bool):
+            return int(amount) if amount.is_integer() else amount
+    kind = "a whole number" if whole else "a number"
+    raise ValueError(f"{shown(value)} will not do. Use {kind} from {least} to {most:,}.")
 
 
 def timespan(value: Any) -> Timespan:

@@ -17,7 +17,7 @@ from windows.engine.locks import writing
 from windows.models import Graph, Trigger
 from windows.operations import lifecycle
 from windows.operations.editing import Edit, editing
-from windows.operations.storing import Change, read_stored, store_pipelines, store_triggers
+from windows.operations.storing import Change, read_stored, store_pipelines, store_pools, store_triggers
 from windows.refusal import Refusal
 
 CONSOLE = "console"
@@ -150,7 +150,8 @@ def publish(
 def _store(project: Project, edit: Edit, actor: str, origin: str, now: datetime) -> Applied:
     if project.findings.errors:
         raise InvalidDefinitions(project.findings)
-    return Applied(project, store_pipelines(project, edit) + store_triggers(project, edit, actor, origin, now))
+    changes = store_pools(project) + store_pipelines(project, edit)
+    return Applied(project, changes + store_triggers(project, edit, actor, origin, now))
 
 
 def _require_current(base: Base | None, graph: Graph) -> None:

@@ -10,7 +10,7 @@ from windows.definitions.checks import Stored, StoredTrigger
 from windows.definitions.pipeline import PipelineDefinition
 from windows.definitions.project import Project
 from windows.definitions.trigger import TriggerDefinition
-from windows.models import Dependency, Event, EventKind, Graph, Pipeline, Trigger, Version
+from windows.models import Dependency, Event, EventKind, Graph, Pipeline, Pool, Trigger, Version
 from windows.models.statements import update
 from windows.names import name_key
 from windows.operations.editing import Edit
@@ -43,7 +43,21 @@ def read_stored(graph: Graph) -> Stored:
             parameters=trigger.parameters,
             links=[(edge.upstream.key, edge.link) for edge in trigger.upstreams if not edge.is_self],
         )
-    return Stored(triggers, dict(Pipeline.objects.values_list("key", "name")))
+    pipelines, pools = (dict(model.objects.values_list("key", "name")) for model in (Pipeline, Pool))
+    return Stored(triggers, pipelines, pools)
+
+
+def store_pools(project: Project) -> list[Change]:
+    stored = {pool.key: pool for pool in Pool.objects.all()}
+    changes = []
+    for key, (name, size, _) in project.pools.items():
+        if not (old := stored.get(key)):
+            Pool.objects.create(name=name, key=key, size=size)
+            changes.append(Change("pool", name, []))
+        elif found := differences({"size": old.size}, {"size": size}):
+            update(Pool, old.pk, size=size)
+            changes.append(Change("pool", old.name, found))
+    return changes
 
 
 def store_pipelines(project: Project, edit: Edit) -> list[Change]:
