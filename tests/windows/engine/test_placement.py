@@ -40,7 +40,7 @@ def test_a_worker_takes_only_the_runs_of_its_queues(world):
 @pytest.mark.parametrize("is_served", [True, False])
 def test_a_backlog_leaves_a_pools_next_place_to_a_newly_due_window_on_another_queue(world, is_served):
     world.pool("erp", 1)
-    world.trigger("History", start_time=START - DAY, pool="erp")
+    world.trigger("History", start_time=START - DAY, windows=24, pool="erp")
     world.trigger("Live", pool="erp", queue="onprem")
     onprem = world.new_worker("onprem" if is_served else "other")
     world.tick()
