@@ -29,6 +29,7 @@ SECTIONS = {
         "export": "definitions",
         "start": "lifecycle",
         "stop": "lifecycle",
+        "rename": "definitions",
         "delete": "lifecycle",
     },
     "Look": {"triggers": "listing", "runs": "listing", "explain": "window", "logs": "window"},
