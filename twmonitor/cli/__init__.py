@@ -32,7 +32,7 @@ SECTIONS = {
         "rename": "definitions",
         "delete": "lifecycle",
     },
-    "Look": {"triggers": "listing", "runs": "listing", "explain": "window", "logs": "window"},
+    "Look": {"status": "status", "triggers": "listing", "runs": "listing", "explain": "window", "logs": "window"},
     "Repair": {"rerun": "repair", "cancel": "repair", "waive": "repair", "accept": "repair"},
     "Keep track": {
         "incidents": "incidents",
