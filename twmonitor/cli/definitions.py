@@ -21,6 +21,7 @@ from windows.wording import counted
 if TYPE_CHECKING:
     from windows.definitions.project import Project
     from windows.operations.apply import Applied
+    from windows.operations.ownership import Question
 
 paths_argument = click.argument(
     "paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(readable=False, path_type=Path)
@@ -66,10 +67,21 @@ def validate(paths: Sequence[Path], parameters: Path | None, adf: bool, as_json:
 @parameters_option
 @click.option("--start", is_flag=True, help="Also start each new trigger, unless its file says Stopped.")
 @click.option("--backfill", is_flag=True, help="With --start, allow more than 1,000 windows to be due.")
+@click.option("--prune", is_flag=True, help="Stop and archive the triggers that are no longer in these paths.")
+@click.option(
+    "--project", metavar="NAME", help="The project that the files are of. Default: git's origin, or the folder."
+)
 @dry_run_option
 @yes_option
 def apply(
-    paths: Sequence[Path], parameters: Path | None, start: bool, backfill: bool, dry_run: bool, yes: bool
+    paths: Sequence[Path],
+    parameters: Path | None,
+    start: bool,
+    backfill: bool,
+    prune: bool,
+    project: str | None,
+    dry_run: bool,
+    yes: bool,
 ) -> None:
     """Store triggers and pipelines, all or nothing, and print what changed.
 
@@ -81,11 +93,22 @@ def apply(
     connect()
     from windows.operations import apply as operation
 
+    agreed: list[Question] = []
+
     def store(partial_input: bool) -> Applied:
         wish = operation.Start(backfill, partial_input) if start else None
         try:
             return operation.apply(
-                paths, actor(), datetime.now(UTC), dry_run, limits=limits, start=wish, parameters=parameters
+                paths,
+                actor(),
+                datetime.now(UTC),
+                dry_run,
+                limits=limits,
+                start=wish,
+                parameters=parameters,
+                project_name=project,
+                prune=prune,
+                agreed=agreed,
             )
         except InvalidDefinitions as invalid:
             _report(invalid.findings)
@@ -93,14 +116,41 @@ def apply(
 
     applied = store(partial_input=yes)
     _report(applied.project.findings, applied.project.notice)
-    if applied.needs_consent:
-        confirm("Start on partial input all the same?", yes=yes)
-        applied = store(partial_input=True)
-    _print_changes(applied, dry_run)
+    partial_input = yes
+    # Each try asks afresh, so an edit that lands while a person is reading is not overwritten unseen.
+    while applied.questions or applied.needs_consent:
+        _show_questions(applied)
+        if dry_run:
+            note("Without --dry-run, this asks first.")
+            break
+        if applied.questions:
+            confirm("Go ahead?", yes=yes)
+            agreed += applied.questions
+        if applied.needs_consent:
+            confirm("Start on partial input all the same?", yes=yes)
+            partial_input = True
+        applied = store(partial_input)
+    _print_changes(applied, prune, dry_run)
     report_starts(applied.starts, backfill=backfill, dry_run=dry_run)
     added = sum(change.is_new and change.kind == "trigger" for change in applied.changes)
     if added > len(applied.starts) and not dry_run:
         note("A new trigger is stopped until `twmonitor start` starts it.")
+
+
+@click.command()
+@click.argument("old")
+@click.argument("new")
+def rename(old: str, new: str) -> None:
+    """Rename a trigger, keeping its history, its state and its dependencies.
+
+    Then make the same change in the files, and the next apply changes nothing.
+    """
+    [trigger] = named([old])
+    from windows.operations import renaming
+
+    dependents = renaming.rename(trigger.pk, new, actor(), datetime.now(UTC))
+    say(f"Renamed trigger {trigger.name} to {new.strip()}.")
+    note(f"Use the new name in its file{', and in those of ' + ', '.join(dependents) if dependents else ''}.")
 
 
 @click.command()
@@ -114,7 +164,8 @@ def export(names: Sequence[str]) -> None:
     from windows.models import Graph
     from windows.operations.export import exported
 
-    click.echo(json.dumps(exported([trigger.pk for trigger in triggers] or Graph.load()), indent=2))
+    triggers = triggers or [trigger for trigger in Graph.load().values() if not trigger.archived_at]
+    click.echo(json.dumps(exported(trigger.pk for trigger in triggers), indent=2))
 
 
 def _validated(paths: Sequence[Path], limits: Limits, parameters: Path | None) -> Project:
@@ -142,14 +193,32 @@ def _report(findings: Findings, notice: str = "") -> None:
         note(str(error))
 
 
-def _print_changes(applied: Applied, dry_run: bool) -> None:
+def _show_questions(applied: Applied) -> None:
+    for question in applied.questions:
+        note(question.text)
+        for detail in question.details:
+            note(f"  {detail}")
+
+
+def _print_changes(applied: Applied, prune: bool, dry_run: bool) -> None:
+    for old, new in applied.renamed:
+        say(f"{'Would rename' if dry_run else 'Renamed'} trigger {old} to {new}.")
+    for name in applied.restored:
+        say(f"{'Would restore' if dry_run else 'Restored'} trigger {name}, stopped and with its history.")
     added, changed = ("Would add", "Would change") if dry_run else ("Added", "Changed")
     for change in applied.changes:
         say(f"{added} {change.kind} {change.name}." if change.is_new else f"{changed} {change.kind} {change.name}:")
         for difference in change.differences:
             say(f"  {difference}")
-    if not applied.changes:
+    if not (applied.changes or applied.renamed or applied.restored or (prune and applied.gone)):
         say(f"No changes: {_contents(applied.project)} already stored.")
+    for name in applied.gone:
+        if prune:
+            say(f"{'Would archive' if dry_run else 'Archived'} trigger {name}.")
+        else:
+            say(f"Trigger {name} is no longer in these files. It is left as it is: --prune stops and archives it.")
+    if prune:
+        note(f"Pruning looked at what came from these paths of the project {applied.project_name}.")
 
 
 def _contents(project: Project) -> str:

@@ -37,6 +37,7 @@ class StoredTrigger(NamedTuple):
     stop_index: int
     parameters: dict[str, Any]
     links: list[tuple[str, Link]]  # each dependency on another trigger, with that trigger's key
+    is_archived: bool = False
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,7 @@ class _Checker:
     def __init__(self, project: Project, stored: Stored, now: datetime) -> None:
         self.project, self.stored, self.findings, self.now = project, stored, project.findings, now
         self.hints_left = _MOST_HINTS
+        self.archived = {key for key, each in stored.triggers.items() if each.is_archived} - project.triggers.keys()
         self.pipelines = stored.pipelines | {key: entry.name for key, entry in project.pipelines.items()}
         self.names = {key: each.name for key, each in (stored.triggers | project.triggers).items()}
         self.schedules = stored.triggers | {key: entry.definition.schedule for key, entry in project.triggers.items()}
@@ -116,7 +118,7 @@ class _Checker:
     def check_stored_dependents(self) -> None:
         """An endTime in the files can strand a trigger that they do not mention."""
         for key, dependent in self.stored.triggers.items():
-            for upstream, link in () if key in self.project.triggers else dependent.links:
+            for upstream, link in () if key in self.project.triggers or key in self.archived else dependent.links:
                 if entry := self.project.triggers.get(upstream):
                     to_come = range(dependent.next_index, dependent.stop_index)
                     link = replace(link, upstream=entry.definition.schedule.grid)
@@ -128,6 +130,10 @@ class _Checker:
             reference = place.at("referenceTrigger", "referenceName")
             if key == entry.definition.key:
                 self.findings.error(reference, f'names this trigger itself. Use the type "{ON_SELF}" for that.')
+            elif key in self.archived:
+                self.findings.error(
+                    reference, f'"{name}" is archived. Apply its file again, or remove this dependency.'
+                )
             elif key in self.schedules:
                 self._check_range(entry.definition, position, key, place)
             elif key in self.project.other_triggers:

@@ -1,7 +1,7 @@
 """Checking definitions, from files or from the editor, against what is stored, and storing them."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from django.db import transaction
 
+from windows.definitions.checkout import Checkout
 from windows.definitions.checks import check_project
 from windows.definitions.findings import InvalidDefinitions, Place
 from windows.definitions.limits import DEFAULT_LIMITS, Limits
@@ -16,11 +17,12 @@ from windows.definitions.project import Project, read_project
 from windows.engine.locks import writing
 from windows.models import Graph, Trigger
 from windows.operations import lifecycle
+from windows.operations.archiving import archive, restore
 from windows.operations.editing import Edit, editing
+from windows.operations.ownership import CONSOLE, Ownership, Question
+from windows.operations.renaming import Lookalike, lookalikes, rename
 from windows.operations.storing import Change, read_stored, store_pipelines, store_pools, store_triggers
 from windows.refusal import Refusal
-
-CONSOLE = "console"
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,11 @@ class Applied:
     changes: list[Change]
     starts: list[lifecycle.StartPlan] = field(default_factory=list)
     needs_consent: bool = False  # nothing was stored, because a start would run windows on partial input
+    questions: list[Question] = field(default_factory=list)  # nothing was stored, until these are agreed to
+    project_name: str = ""
+    gone: list[str] = field(default_factory=list)  # no longer in these paths, and archived if pruning
+    restored: list[str] = field(default_factory=list)
+    renamed: list[tuple[str, str]] = field(default_factory=list)
 
 
 class Base(NamedTuple):
@@ -75,14 +82,34 @@ def apply(
     limits: Limits = DEFAULT_LIMITS,
     start: Start | None = None,
     parameters: Path | None = None,
+    project_name: str | None = None,
+    prune: bool = False,
+    agreed: Collection[Question] = (),
 ) -> Applied:
     """Store all of the definitions, or none. A dry run does the same and rolls it back, so the two cannot disagree."""
     project = read_project(paths, limits, parameters)
     origin = ", ".join(os.fsencode(path.absolute()).decode(errors="replace") for path in paths)
+    checkout = Checkout.of(paths, project_name)
     with writing():
         with editing(now, actor) as edit:
+            suspects = lookalikes(project, edit.graph, Ownership(project, checkout))
+        renames = [each for each in suspects if each.is_plain and prune]
+        for each in renames:
+            rename(each.old.pk, each.new.name, actor, now)
+        with editing(now, actor) as edit:
+            ownership = Ownership(project, checkout)
             check_project(project, read_stored(edit.graph), now)
             applied = _store(project, edit, actor, origin, now)
+            applied.restored = restore(project, edit, actor, now)
+            ownership.record(applied.changes)
+        _check_lookalikes(project, [each for each in suspects if each not in renames], start)
+        gone = {pk: each.name for pk, each in edit.graph.items() if ownership.is_gone(each) and not each.archived_at}
+        if prune and gone:
+            archive(gone, actor, now)
+        applied.project_name, applied.gone = checkout.project, sorted(gone.values())
+        applied.renamed = [(each.old.name, each.new.name) for each in renames]
+        questions = [*map(_rename_question, renames), *ownership.questions(applied.changes)]
+        applied.questions = [each for each in questions if each not in agreed]
         after = Graph.load()
         _warn_of_stops(project, edit.graph, after)
         if start:
@@ -90,7 +117,7 @@ def apply(
             new = [after[pk] for pk in after.keys() - edit.graph.keys()]
             ids = [trigger.pk for trigger in new if project.triggers[trigger.key].definition.may_start]
             _start(applied, ids, start, actor, now, dry_run)
-        if dry_run or applied.needs_consent:
+        if dry_run or applied.needs_consent or applied.questions:
             transaction.set_rollback(True)
     return applied
 
@@ -106,6 +133,8 @@ def validate_draft(
         taken = next((trigger for trigger in graph.values() if trigger.key == key), None)
         if base and base.trigger_id in graph and (edited := graph[base.trigger_id]).key != key:
             project.findings.error(name, f'cannot change. Put it back ("{edited.name}"), or make a new trigger.')
+        elif taken and taken.archived_at:
+            project.findings.error(name, f'"{taken.name}" is archived. To bring it back, apply its file again.')
         elif taken and not base:
             project.findings.error(name, f'"{taken.name}" already exists. Choose another name, or edit that trigger.')
     # Under another trigger's name it would be checked against that trigger's history.
@@ -152,6 +181,22 @@ def _store(project: Project, edit: Edit, actor: str, origin: str, now: datetime)
         raise InvalidDefinitions(project.findings)
     changes = store_pools(project) + store_pipelines(project, edit)
     return Applied(project, changes + store_triggers(project, edit, actor, origin, now))
+
+
+def _rename_question(each: Lookalike) -> Question:
+    return Question(
+        f"{each.old.name} is gone, and {each.new.name} is new, with the same schedule, pipeline and parameters. "
+        "This takes it for a rename, which keeps the history and runs nothing again."
+    )
+
+
+def _check_lookalikes(project: Project, suspects: list[Lookalike], start: Start | None) -> None:
+    for each in suspects:
+        if start and each.new.definition.may_start:
+            raise Refusal(
+                f"{each}\nNothing was stored. If it is new, apply without --start, then `twmonitor start` it."
+            )
+        project.findings.warn(each.new.place, str(each))
 
 
 def _require_current(base: Base | None, graph: Graph) -> None:

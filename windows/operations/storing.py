@@ -17,7 +17,7 @@ from windows.operations.editing import Edit
 
 
 class Change(NamedTuple):
-    """What `apply` did to one trigger or pipeline."""
+    """What `apply` did to one trigger, pipeline or pool."""
 
     kind: str
     name: str
@@ -42,6 +42,7 @@ def read_stored(graph: Graph) -> Stored:
             stop_index=trigger.stop_index,
             parameters=trigger.parameters,
             links=[(edge.upstream.key, edge.link) for edge in trigger.upstreams if not edge.is_self],
+            is_archived=trigger.archived_at is not None,
         )
     pipelines, pools = (dict(model.objects.values_list("key", "name")) for model in (Pipeline, Pool))
     return Stored(triggers, pipelines, pools)
@@ -63,7 +64,7 @@ def store_pools(project: Project) -> list[Change]:
 def store_pipelines(project: Project, edit: Edit) -> list[Change]:
     stored = {pipeline.key: pipeline for pipeline in Pipeline.objects.all()}
     changes, new = {}, []
-    for key, (name, definition, _) in project.pipelines.items():
+    for key, (name, definition, place) in project.pipelines.items():
         if key not in stored:
             new.append(Pipeline(name=name, key=key, **dict(definition)))
             changes[key] = Change("pipeline", name, [])
@@ -72,6 +73,12 @@ def store_pipelines(project: Project, edit: Edit) -> list[Change]:
         if found := differences(old.to_json(), definition.to_json()):
             update(Pipeline, stored[key].pk, **dict(definition))
             changes[key] = Change("pipeline", stored[key].name, found)
+            if old.workdir != definition.workdir and "workdir" not in definition.model_fields_set:
+                project.findings.warn(
+                    place.at("workdir"),
+                    f"is not set, so jobs move to this file's folder, {definition.workdir}. If workers keep the code "
+                    f'elsewhere, say where, like workdir = "{old.workdir}".',
+                )
     Pipeline.objects.bulk_create(new)
     edit.changed(trigger.pk for trigger in edit.graph.values() if name_key(trigger.pipeline_name) in changes)
     return list(changes.values())

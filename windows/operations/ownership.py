@@ -1,0 +1,91 @@
+"""Which project each stored definition came from, and what an `apply` would take from someone else."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from django.db.models import F
+
+from windows.definitions.checkout import Checkout, Owner
+from windows.definitions.project import Entry, Project
+from windows.models import Pipeline, Pool, Trigger, Version
+from windows.names import name_key
+from windows.operations.storing import Change
+
+CONSOLE = "console"
+
+_MODELS: dict[str, Any] = {"pool": Pool, "pipeline": Pipeline, "trigger": Trigger}
+
+
+class Question(NamedTuple):
+    """Something that `apply` does only if a person agrees."""
+
+    text: str
+    details: tuple[str, ...] = ()
+
+
+class Ownership:
+    """Make it before storing anything: it remembers how things stood."""
+
+    def __init__(self, project: Project, checkout: Checkout) -> None:
+        self.entries: dict[str, Mapping[str, Entry[Any]]] = {
+            "pool": project.pools,
+            "pipeline": project.pipelines,
+            "trigger": project.triggers,
+        }
+        self.owners = {
+            kind: {key: Owner(*owner) for key, *owner in model.objects.values_list("key", "project", "source")}
+            for kind, model in _MODELS.items()
+        }
+        self.checkout = checkout.placed((owner, entry.place) for _, _, entry, owner in self._known())
+        edits = Version.objects.filter(origin=CONSOLE, number=F("trigger__version"))
+        edits = edits.exclude(number=F("trigger__applied_version"))
+        self.console_edits = dict(edits.values_list("trigger__key", "actor"))
+
+    def is_gone(self, trigger: Trigger) -> bool:
+        """Whether it came from these paths and is no longer in them."""
+        return trigger.key not in self.entries["trigger"] and self.checkout.covers(self.owners["trigger"][trigger.key])
+
+    def is_foreign(self, trigger: Trigger) -> bool:
+        return not self.checkout.owns(self.owners["trigger"][trigger.key])
+
+    def questions(self, changes: list[Change]) -> Iterator[Question]:
+        changed = {(each.kind, name_key(each.name)): tuple(map(str, each.differences)) for each in changes}
+        for kind, key, entry, owner in self._known():
+            differences = changed.get((kind, key), ())
+            subject = f"{kind.capitalize()} {entry.name}"
+            if differences and kind == "trigger" and key in self.console_edits:
+                editor = self.console_edits[key]
+                yield Question(f"{subject} was edited in the console by {editor}. This overwrites that:", differences)
+            elif differences and self.checkout.is_elsewhere(owner):
+                where = owner.source if self.checkout.owns(owner) else f"another project, {owner.project}"
+                yield Question(f"{subject} came from {where}. This overwrites it:", differences)
+            elif kind == "trigger" and owner.is_named and self.checkout.name not in ("", owner.project):
+                yield Question(f"{subject} came from another project, {owner.project}. This takes it over, as it is.")
+
+    def record(self, changes: list[Change]) -> None:
+        changed = {(each.kind, name_key(each.name)) for each in changes if each.is_new or each.differences}
+        for kind, entries in self.entries.items():
+            moved = {
+                key: new
+                for key, entry in entries.items()
+                if (new := self.checkout.owner_of(entry.place)) != (old := self.owners[kind].get(key))
+                and (not old or (kind, key) in changed or self._adopts(kind, old))
+            }
+            rows = _MODELS[kind].objects.only("key").in_bulk(moved, field_name="key")
+            for key, row in rows.items():
+                row.project, row.source = moved[key]
+            _MODELS[kind].objects.bulk_update(rows.values(), ["project", "source"])
+        behind = Trigger.objects.filter(key__in=self.entries["trigger"]).exclude(applied_version=F("version"))
+        behind.update(applied_version=F("version"))
+
+    def _adopts(self, kind: str, owner: Owner) -> bool:
+        """An unchanged copy in a stray folder, such as an export, takes nothing from its project."""
+        if self.checkout.owns(owner) or not owner.project:
+            return True
+        return bool(self.checkout.name) and (kind == "trigger" or not owner.is_named)
+
+    def _known(self) -> Iterator[tuple[str, str, Entry[Any], Owner]]:
+        for kind, entries in self.entries.items():
+            for key, entry in entries.items():
+                if owner := self.owners[kind].get(key):
+                    yield kind, key, entry, owner
