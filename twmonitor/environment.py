@@ -26,6 +26,14 @@ def text(name: str, default: str = "") -> str:
     return os.environ.get(f"TWMONITOR_{name}", "").strip() or default
 
 
+def alert_routes() -> dict[str, str]:
+    """Each TWMONITOR_ALERT_URLS_* that is not blank, by the ending of its name."""
+    prefix = "TWMONITOR_ALERT_URLS_"
+    return {
+        key.removeprefix(prefix): urls for key, urls in os.environ.items() if key.startswith(prefix) and urls.strip()
+    }
+
+
 def number(name: str, default: int, *, least: int = 1) -> int:
     value = text(name, str(default))
     if not (value.isdecimal() and least <= int(value) <= 1_000_000):

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from hashlib import pbkdf2_hmac
 from threading import local
@@ -35,6 +36,8 @@ _CANNOT_RESOLVE = {"betterstack", "jira", "lfgalarm", "opsgenie", "spike", "xmat
 # Apprise escapes a body for Markdown, but not a title. An underscore inside a word is no markup.
 _MARKDOWN = re.compile(r"[\[\]`~*|]|(?<![^\W_])_|_(?![^\W_])")
 
+DEFAULT_ROUTE = ""
+
 _heard = local()
 
 
@@ -47,6 +50,7 @@ class Destination:
     name: str
     service: str
     url: str = field(repr=False)
+    routes: frozenset[str] = frozenset([DEFAULT_ROUTE])
 
     @property
     def resolves(self) -> bool:
@@ -79,19 +83,42 @@ class Destination:
             raise Undelivered(f"It answered HTTP {status}." if status else "It did not answer, or refused the message.")
 
 
-def read_destinations(urls: str) -> list[Destination]:
-    found = {}
-    for position, url in enumerate(urls.split(), 1):
-        if (plugin := _plugin(url)) is None:
-            raise Refusal(
-                f"TWMONITOR_ALERT_URLS: Apprise cannot use URL number {position}. "
-                "Separate URLs with spaces, and write each like slack://TOKEN_A/TOKEN_B/TOKEN_C or jsons://HOST/PATH."
-            )
-        service = type(plugin).__module__.split(".")[2].removeprefix("custom_")
-        # The same on every machine. Slow and short, so that it is no help in guessing a password in the URL.
-        name = f"{service}-{pbkdf2_hmac('sha256', url.encode(), b'twmonitor', 50_000, 4).hex()}"
-        found[name] = Destination(name, service, url)
+def read_destinations(urls: str, routed: Mapping[str, str] | None = None) -> list[Destination]:
+    """`routed` holds more URLs, by the ending of their variable's name. A URL given twice is one destination."""
+    if routed and not urls.split():
+        raise Refusal(
+            f"{variable(min(routed))} is set, but TWMONITOR_ALERT_URLS is not. "
+            "Set that too: it gets every incident that no annotation routes."
+        )
+    found: dict[str, Destination] = {}
+    for ending, text in {**(routed or {}), DEFAULT_ROUTE: urls}.items():
+        for position, url in enumerate(text.split(), 1):
+            if (plugin := _plugin(url)) is None:
+                raise Refusal(
+                    f"{variable(ending)}: Apprise cannot use URL number {position}. Separate URLs with spaces, "
+                    "and write each like slack://TOKEN_A/TOKEN_B/TOKEN_C or jsons://HOST/PATH."
+                )
+            service = type(plugin).__module__.split(".")[2].removeprefix("custom_")
+            # The same on every machine. Slow and short, so that it is no help in guessing a password in the URL.
+            name = f"{service}-{pbkdf2_hmac('sha256', url.encode(), b'twmonitor', 50_000, 4).hex()}"
+            routes = found[name].routes if name in found else frozenset()
+            found[name] = Destination(name, service, url, routes | {route_of(ending)})
     return list(found.values())
+
+
+def route_of(annotation: object) -> str:
+    """The annotation "team:finance" is routed by TWMONITOR_ALERT_URLS_TEAM_FINANCE."""
+    return "_".join(re.findall(r"[^\W_]+", str(annotation))).upper()
+
+
+def variable(route: str) -> str:
+    return f"TWMONITOR_ALERT_URLS_{route}".removesuffix("_")
+
+
+def routes_for(annotations: Iterable[object], destinations: Sequence[Destination]) -> set[str]:
+    """Never none: whatever no annotation routes takes the default."""
+    known = {route for each in destinations for route in each.routes} - {DEFAULT_ROUTE}
+    return known.intersection(map(route_of, annotations)) or {DEFAULT_ROUTE}
 
 
 def _plugin(url: str) -> "NotifyBase | None":

@@ -6,25 +6,32 @@ from datetime import datetime
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
-from monitoring.alerts.destinations import Destination
+from monitoring.alerts.destinations import Destination, routes_for
 from monitoring.incidents.reports import Report
 from monitoring.models import Alert, Incident, News
 from windows.engine.locks import writing
+from windows.models import Graph
 from windows.refusal import Refusal
 from windows.timing import format_time
 from windows.wording import roughly
 
 
-def untold(incidents: Sequence[Incident], destinations: Sequence[Destination], now: datetime) -> dict[str, list[str]]:
+def untold(
+    incidents: Sequence[Incident], destinations: Sequence[Destination], graph: Graph, now: datetime
+) -> dict[str, list[str]]:
     """The destinations that have yet to be told of each incident, by its key. This alone decides who hears what."""
     audible = [each for each in incidents if not each.is_muted(now)] if destinations else []
     stored = Alert.objects.filter(incident__in=[each.pk for each in audible if each.pk], news=News.OPENED)
     told = set(stored.values_list("incident", "destination"))
-    return {
-        incident.key: names
-        for incident in audible
-        if (names := [each.name for each in destinations if (incident.pk, each.name) not in told])
-    }
+    found = {}
+    for incident in audible:
+        trigger = graph.get(incident.trigger_id or 0)
+        routes = routes_for(trigger.annotations if trigger else (), destinations)
+        if names := [
+            each.name for each in destinations if each.routes & routes and (incident.pk, each.name) not in told
+        ]:
+            found[incident.key] = names
+    return found
 
 
 def announce(report: Report, destinations: list[str], now: datetime) -> None:

@@ -1,33 +1,29 @@
 """Which incidents should be open, given the state of the windows. It reads, and decides nothing about alerts."""
 
 from collections.abc import Iterator, Mapping
-from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from django.conf import settings
-from django.db.models import Max
-from django.db.models.functions import Now
-
+from monitoring.incidents.excuses import excuse
+from monitoring.incidents.outages import SHORTEST_LATE_AFTER, is_starved, outage_key, unserved, workers_returned_at
 from monitoring.models import Incident, Kind
 from windows.diagnosis import Cause, RootCause, Survey
 from windows.diagnosis.causes import classify, impact, root_causes_of
 from windows.diagnosis.forecast import SAMPLES, Forecast, Outlook, forecasts
 from windows.diagnosis.lateness import late_windows
-from windows.models import HOLDING_SLOT, Selection, State, Status, Trigger, Window, Worker
+from windows.models import HOLDING_SLOT, Selection, State, Status, Trigger, Window
 from windows.models.selection import NONE, merged, without
 from windows.timing import IndexSet
-
-_SHORTEST_LATE_AFTER = timedelta(minutes=15)
 
 
 class Trouble(NamedTuple):
     kind: Kind
     trigger: Trigger | None = None
     windows: IndexSet = NONE
+    queue: str = ""
 
     @property
     def key(self) -> str:
-        return f"{self.kind}:{self.trigger.pk if self.trigger else ''}"
+        return f"{self.kind}:{self.trigger.pk}" if self.trigger else outage_key(self.queue)
 
 
 def detect(survey: Survey, current: Mapping[str, Incident]) -> list[Trouble]:
@@ -36,18 +32,23 @@ def detect(survey: Survey, current: Mapping[str, Incident]) -> list[Trouble]:
     failures = list(_failures(survey, current))
     outages = list(_outages(survey, current))
     failed = {trouble.trigger.pk: trouble.windows for trouble in failures if trouble.trigger}
-    roots = _roots_of_lateness(survey, failed)
+    known = {each.trigger_id for each in current.values() if each.kind == Kind.LATE and each.trigger_id}
+    unexcused, overdue = excuse(survey, _roots_of_lateness(survey, failed), known)
+    roots: dict[int, list[RootCause]] = {}
+    for cause in unexcused:
+        roots.setdefault(cause.trigger.pk, []).append(cause)
     is_moving = any(cause.reason == Cause.IN_PROGRESS for causes in roots.values() for cause in causes)
     outlooks = forecasts(survey) if is_moving and survey.workers else {}
     late = []
     for trigger in survey.graph.values():
         causes = roots.get(trigger.pk, [])
-        if causes or trigger.state == State.DISABLED:
-            trouble = Trouble(Kind.LATE, trigger, IndexSet.union(cause.windows for cause in causes))
+        if causes or trigger.pk in overdue or trigger.state == State.DISABLED:
+            windows = IndexSet.union(cause.windows for cause in causes) | overdue.get(trigger.pk, NONE)
+            trouble = Trouble(Kind.LATE, trigger, windows)
             forecast = outlooks.get(trigger.pk)
-            if trouble.key in current or _needs_a_person(survey, trigger, causes, forecast):
+            if trouble.key in current or trigger.pk in overdue or _needs_a_person(survey, trigger, causes, forecast):
                 late.append(trouble)
-    return failures + outages + late
+    return [each for each in failures + outages + late if not (each.trigger and each.trigger.archived_at)]
 
 
 def _failures(survey: Survey, current: Mapping[str, Incident]) -> Iterator[Trouble]:
@@ -62,24 +63,13 @@ def _failures(survey: Survey, current: Mapping[str, Incident]) -> Iterator[Troub
 
 
 def _outages(survey: Survey, current: Mapping[str, Incident]) -> Iterator[Trouble]:
-    trouble = Trouble(Kind.NO_WORKER)
-    if not survey.workers and (trouble.key in current or _is_starved(survey.now)):
-        yield trouble
+    for queue, trigger_ids in unserved(survey).items():
+        if outage_key(queue) in current or is_starved(queue, trigger_ids, survey.now):
+            yield Trouble(Kind.NO_WORKER, queue=queue)
 
 
-def _is_starved(now: datetime) -> bool:
-    # Long enough for a worker to be restarted without paging anyone, however old the queue is.
-    patience = timedelta(seconds=min(settings.LEASE_SECONDS, 60) / 2)
-    queued = Window.objects.having(Status.QUEUED)
-    recent = Worker.objects.filter(seen_at__gt=Now() - patience)
-    if recent.filter(stopping=True, ended=False).exists():
-        # It is finishing its jobs, which may take hours.
-        return queued.filter(urgent=True, since__lte=now - _SHORTEST_LATE_AFTER).exists()
-    return not recent.exists() and queued.filter(since__lte=now - patience).exists()
-
-
-def _roots_of_lateness(survey: Survey, failed: Selection) -> dict[int, list[RootCause]]:
-    """The root causes of the late windows that no failure explains, by trigger id."""
+def _roots_of_lateness(survey: Survey, failed: Selection) -> list[RootCause]:
+    """The root causes of the late windows that no failure explains."""
     timed_out = {pk: survey.timed_out(survey.graph[pk]) for pk in survey.unsettled}
     late = merged(late_windows(survey), timed_out)
     late = without(late, merged(failed, impact(survey, failed))) if late else {}
@@ -87,17 +77,13 @@ def _roots_of_lateness(survey: Survey, failed: Selection) -> dict[int, list[Root
     causes = root_causes_of(survey, blocked)
     for pk, indexes in without(late, blocked).items():
         causes.extend(classify(survey, survey.graph[pk], indexes))
-    roots: dict[int, list[RootCause]] = {}
-    for cause in causes:
-        if cause.reason != Cause.NOT_DUE:
-            roots.setdefault(cause.trigger.pk, []).append(cause)
-    return roots
+    return [cause for cause in causes if cause.reason != Cause.NOT_DUE]
 
 
 def _needs_a_person(survey: Survey, trigger: Trigger, causes: list[RootCause], forecast: Forecast | None) -> bool:
     if trigger.state == State.DISABLED or any(not cause.reason.clears_itself for cause in causes):
         return True
-    if forecast is None:
+    if forecast is None or not survey.workers_of(trigger):
         return False  # there is no worker, which is an incident of its own
     windows = IndexSet.union(cause.windows for cause in causes)
     return forecast.outlook == Outlook.LOSING_GROUND or _is_overdue(survey, trigger, windows)
@@ -115,7 +101,7 @@ def _is_overdue(survey: Survey, trigger: Trigger, late: IndexSet) -> bool:
     longest = max((each.duration for each in recent if each.duration), default=None)
     # Waiting for a worker is no fault while the windows ahead are getting their turns.
     turns = [each.started_at for each in recent + under_way if each.started_at and not each.lane]
-    allowed = trigger.late_after or _SHORTEST_LATE_AFTER
+    allowed = trigger.late_after or SHORTEST_LATE_AFTER
     for window in under_way:
         if window.index not in late:
             continue
@@ -127,14 +113,6 @@ def _is_overdue(survey: Survey, trigger: Trigger, late: IndexSet) -> bool:
             began, limit = window.since, max(allowed, 3 * longest)
         else:
             continue
-        if survey.now - began >= limit and survey.now - _workers_returned_at(survey.now, began) >= limit:
+        if survey.now - began >= limit and survey.now - workers_returned_at(trigger.queue, survey.now, began) >= limit:
             return True
     return False
-
-
-def _workers_returned_at(now: datetime, default: datetime) -> datetime:
-    outages = Incident.objects.filter(key=Trouble(Kind.NO_WORKER).key)
-    if outages.filter(closed_at=None).exists():
-        return now  # this very look closes it
-    returned_at: datetime | None = outages.aggregate(at=Max("closed_at"))["at"]
-    return returned_at or default

@@ -34,9 +34,13 @@ def _held_up(survey: Survey, incident: Incident) -> Selection:
 
 def _change(survey: Survey, incident: Incident) -> str:
     if incident.kind == Kind.NO_WORKER:
-        return "A worker is live again."
+        if any(incident.subject in each.queues for each in survey.workers):
+            return "A worker is live again."
+        return "No trigger uses that queue any more."
     if incident.trigger_id not in survey.graph:
         return "The trigger was deleted."
+    if survey.graph[incident.trigger_id or 0].archived_at:
+        return "The trigger was archived."
     if incident.windows and not _held_up(survey, incident):
         return "Its windows have succeeded, or were waived."
     return "It no longer makes any window late."

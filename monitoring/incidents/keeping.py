@@ -9,11 +9,13 @@ from monitoring.alerts import outbox
 from monitoring.alerts.destinations import Destination
 from monitoring.incidents.detection import Trouble, detect
 from monitoring.incidents.endings import outcomes, successor
+from monitoring.incidents.excuses import caught_up
 from monitoring.incidents.reports import reports
-from monitoring.models import Incident
+from monitoring.models import Incident, Kind
 from windows.diagnosis import Survey
 from windows.engine.advisory import Topic, exclusive
 from windows.engine.locks import writing
+from windows.engine.starting import end_catching_up
 
 
 def reconcile(now: datetime, destinations: Sequence[Destination] = ()) -> bool:
@@ -22,11 +24,14 @@ def reconcile(now: datetime, destinations: Sequence[Destination] = ()) -> bool:
     current = {incident.key: incident for incident in Incident.objects.filter(closed_at=None)}
     survey = Survey(now)
     troubles = {trouble.key: trouble for trouble in detect(survey, current)}
+    late = {each.trigger.pk for each in troubles.values() if each.trigger and each.kind == Kind.LATE}
+    if recovered := list(caught_up(survey, late)):
+        end_catching_up(recovered, now)
     gone = [incident for key, incident in current.items() if key not in troubles]
     moved = [each for key, each in current.items() if key in troubles and troubles[key].windows != each.windows]
     standing = {key: current.get(key) or _draft(trouble, now) for key, trouble in troubles.items()}
     new = [incident for key, incident in standing.items() if key not in current]
-    untold = outbox.untold([*standing.values()], destinations, now)
+    untold = outbox.untold([*standing.values()], destinations, survey.graph, now)
     if not (new or gone or moved or untold):
         return False
     for incident in moved:
@@ -68,7 +73,7 @@ def _draft(trouble: Trouble, now: datetime) -> Incident:
         kind=trouble.kind,
         key=trouble.key,
         trigger_id=trouble.trigger.pk if trouble.trigger else None,
-        subject=trouble.trigger.name if trouble.trigger else "",
+        subject=trouble.trigger.name if trouble.trigger else trouble.queue,
         indexes=trouble.windows.to_json(),
         opened_at=now,
         muted_by=muted.muted_by,

@@ -4,13 +4,15 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from monitoring.incidents.excuses import is_out_of_time, left_behind
 from monitoring.models import Incident, Kind
 from windows.diagnosis import Cause, RootCause, Survey
 from windows.diagnosis.causes import classify, impact
 from windows.diagnosis.forecast import estimate, forecasts
 from windows.diagnosis.sentences import When, describe, describe_impact
 from windows.models import Selection, State, Status, Trigger, Window
-from windows.models.selection import count, merged
+from windows.models.selection import count, merged, without
+from windows.names import DEFAULT_QUEUE
 from windows.timing import format_time
 from windows.wording import roughly
 
@@ -76,6 +78,8 @@ def _report(survey: Survey, incident: Incident, when: When) -> Report:
         forecast = "It needs a rerun or a waiver." + (
             f" Catching up then takes about {roughly(duration)}." if duration else ""
         )
+    elif causes and causes[0].is_maintenance and trigger.resume_at:
+        forecast = f"It starts again by itself at {when(trigger.resume_at)}."
     elif causes and causes[0].reason in _CURES:
         forecast = _CURES[causes[0].reason]
     else:
@@ -83,6 +87,11 @@ def _report(survey: Survey, incident: Incident, when: When) -> Report:
         forecast = outlook.sentence(survey.now, when) if outlook else ""
     if trigger.state == State.DISABLED and incident.kind == Kind.LATE:
         title, cause = f"{trigger.name} is disabled", f"The engine could not process it: {trigger.state_reason}"
+    elif incident.kind == Kind.LATE and trigger.catch_up_by and is_out_of_time(survey, trigger):
+        behind = without(left_behind(survey, trigger), {trigger.pk: unmet})
+        title = f"{trigger.name} has not caught up after maintenance"
+        cause = f"Its backlog was to clear by {when(trigger.catch_up_by)}. Still behind: "
+        cause += f"{describe(causes[0], when)}." if causes else "windows downstream."
     else:
         title = f"{trigger.name} failed" if incident.kind == Kind.FAILED else f"{trigger.name} {_lateness(causes)}"
         cause = f"{describe(causes[0], when)}." if causes else "Its windows have succeeded."
@@ -106,8 +115,11 @@ def _without_trigger(survey: Survey, incident: Incident) -> Report:
     if incident.kind != Kind.NO_WORKER:
         return Report(incident, None, f"{incident.subject} was deleted", "", "", [], None, {}, "")
     survey.cover(survey.graph)
-    stuck = merged({pk: survey.having(survey.graph[pk], Status.QUEUED, Status.READY) for pk in survey.unsettled})
+    queue = incident.subject
+    triggers = [each for each in survey.graph.values() if each.queue == queue and each.is_started]
+    stuck = merged({each.pk: survey.having(each, Status.QUEUED, Status.READY) for each in triggers})
     stuck = merged(stuck, impact(survey, stuck))
+    title = "No worker is live" if queue == DEFAULT_QUEUE and not survey.workers else f"No worker serves {queue}"
     cause = "Runs are queued, and no worker is there to take them."
-    forecast = "It needs a worker started."
-    return Report(incident, None, "No worker is live", cause, forecast, [], None, stuck, describe_impact(survey, stuck))
+    forecast = f"It needs a worker started{'' if queue == DEFAULT_QUEUE else f' with --queue {queue}'}."
+    return Report(incident, None, title, cause, forecast, [], None, stuck, describe_impact(survey, stuck))

@@ -4,7 +4,7 @@ from uuid import uuid4
 import click
 
 from twmonitor import environment
-from twmonitor.cli.terminal import connect, json_option, note, say, table
+from twmonitor.cli.terminal import connect, json_option, note, say, table, warn
 from windows.refusal import Refusal
 from windows.timing import format_time
 from windows.wording import counted
@@ -16,16 +16,29 @@ def alert() -> None:
 
 
 @alert.command()
-def test() -> None:
-    """Send a test alert to each of TWMONITOR_ALERT_URLS. It really pages."""
+@click.option("--annotation", metavar="TEXT", help="Only where a trigger with this annotation would alert.")
+def test(annotation: str | None) -> None:
+    """Send a test alert to each destination, and say which triggers each route serves. It really pages."""
     connect()
-    from monitoring.alerts.destinations import Undelivered, read_destinations
+    from monitoring.alerts.destinations import Undelivered, read_destinations, routes_for, variable
     from monitoring.alerts.messages import Message
     from monitoring.models import News
-    from twmonitor.services.watch import console_address
+    from twmonitor.links import console_address
+    from windows.models import Graph
 
-    if not (destinations := read_destinations(environment.text("ALERT_URLS"))):
+    if not (destinations := read_destinations(environment.text("ALERT_URLS"), environment.alert_routes())):
         raise Refusal("TWMONITOR_ALERT_URLS is not set. Set it to Apprise URLs, separated by spaces.")
+    routes = {route for each in destinations for route in each.routes}
+    tested = routes if annotation is None else routes_for([annotation], destinations)
+    for route in sorted(tested) if len(routes) > 1 else ():
+        served = sorted(
+            each.name for each in Graph.load().values() if route in routes_for(each.annotations, destinations)
+        )
+        where = ", ".join(each.name for each in destinations if route in each.routes)
+        say(f"{variable(route)} ({where}) serves {', '.join(served) or 'no trigger'}.")
+        if route and not served:
+            warn(f"No trigger has an annotation that fits {variable(route)}. Check the spelling of both.")
+    destinations = [each for each in destinations if each.routes & tested]
     lines = ["Nothing is wrong. Alerts about incidents will arrive here."]
     message = Message(News.OPENED, "Test alert from twmonitor", lines, f"{console_address()}/", f"twmonitor-{uuid4()}")
     failures = 0

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
@@ -17,18 +16,6 @@ if TYPE_CHECKING:
     from monitoring.incidents.reports import Report
 
 id_argument = click.argument("incident_id", metavar="ID", type=int)
-
-
-class Length(click.ParamType[Timespan]):
-    name = "length"
-
-    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> Timespan:
-        short = re.fullmatch(r"(\d+[wd])?(\d+h)?(\d+m)?(\d+s)?", value.replace(" ", "").lower())
-        days, *clock = short.groups("") if short else [""]
-        try:
-            return Timespan.parse(f"P{days}T{''.join(clock)}".removesuffix("T") if short else value)
-        except ValueError:
-            self.fail(printable(f'"{value[:60]}" is not a length of time. Write it like 30m, 2h, 1d or 02:00:00.'))
 
 
 @click.command()
@@ -72,7 +59,7 @@ def ack(incident_id: int) -> None:
 
 @incident.command()
 @id_argument
-@click.option("--for", "length", type=Length(), help="Such as 30m, 2h, 1d or 02:00:00.")
+@click.option("--for", "length", type=times.Length(), help="Such as 30m, 2h, 1d or 02:00:00.")
 @click.option("--until", type=times.TIME, help="In the trigger's time zone, unless it has an offset.")
 def mute(incident_id: int, length: Timespan | None, until: str | None) -> None:
     """Send no alert about this cause for a time."""

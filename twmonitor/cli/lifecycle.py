@@ -11,20 +11,22 @@ import click
 
 from twmonitor.cli import times
 from twmonitor.cli.first_times import read_first_times
+from twmonitor.cli.selecting import Among, choosing
 from twmonitor.cli.terminal import actor, confirm, connect, dry_run_option, note, say, warn, yes_option
 from windows.refusal import Refusal
-from windows.timing import format_time
+from windows.timing import Timespan, format_time
 from windows.wording import counted
 
 if TYPE_CHECKING:
     from windows.models import Trigger
-    from windows.operations import StartPlan
+    from windows.operations import Chosen, StartPlan
 
 names_argument = click.argument("names", metavar="TRIGGER...", nargs=-1, required=True)
 
 
 @click.command()
 @click.argument("names", metavar="TRIGGER...", nargs=-1)
+@choosing
 @click.option("--from", "first", type=times.TIME, metavar="TIME|now", help="Begin with the window that holds this.")
 @click.option(
     "--from-file",
@@ -35,18 +37,24 @@ names_argument = click.argument("names", metavar="TRIGGER...", nargs=-1, require
 @dry_run_option
 @yes_option
 def start(
-    names: Sequence[str], first: str | None, from_file: Path | None, backfill: bool, dry_run: bool, yes: bool
+    names: Sequence[str],
+    among: Among,
+    first: str | None,
+    from_file: Path | None,
+    backfill: bool,
+    dry_run: bool,
+    yes: bool,
 ) -> None:
     """Start triggers, catching up on every window that is due.
 
+    TRIGGER may be a pattern, such as 'Sales*'.
     --from takes over from another scheduler: earlier windows count as met. It works only before any window exists.
     --dry-run lists each first window, and every range that will not be waited for.
     """
     if first and from_file:
         raise click.UsageError("Give --from or --from-file, not both.")
-    if not (names or from_file):
-        raise click.UsageError("Say which triggers: give TRIGGER or --from-file.")
-    triggers = named(names)
+    chosen = among.choose(names) if names or among or not from_file else None
+    triggers = chosen.triggers if chosen else named([])
     from windows import operations
 
     if from_file:
@@ -56,6 +64,8 @@ def start(
     ids = [trigger.pk for trigger in triggers] or list(first_times)
     plans = operations.plan_start(ids, datetime.now(UTC), first_times)
     warnings = [warning for plan in plans for warning in plan.warnings]
+    if chosen:
+        warnings += _undone_stops(chosen)
     for warning in warnings:
         warn(warning)
     if not dry_run:
@@ -67,15 +77,60 @@ def start(
 
 
 @click.command()
-@names_argument
-def stop(names: Sequence[str]) -> None:
-    """Stop triggers. Running jobs finish, and nothing more starts."""
-    triggers = named(names)
-    from windows import operations
+@click.argument("names", metavar="TRIGGER...", nargs=-1)
+@choosing
+@click.option("--until", type=times.TIME, help="Start again by itself then. Its lateness pages nobody.")
+@click.option("--for", "length", type=times.Length(), help="In place of --until. Such as 30m, 2h or 1d.")
+@click.option("--reason", default="", help="Why, for whoever finds it stopped.")
+@dry_run_option
+@yes_option
+def stop(
+    names: Sequence[str],
+    among: Among,
+    until: str | None,
+    length: Timespan | None,
+    reason: str,
+    dry_run: bool,
+    yes: bool,
+) -> None:
+    """Stop triggers. Running jobs finish, and nothing more starts.
 
-    operations.stop([trigger.pk for trigger in triggers], actor(), datetime.now(UTC))
+    TRIGGER may be a pattern, such as 'Sales*'. Stopping again changes the end time, or removes it.
+    """
+    if until and length is not None:
+        raise click.UsageError("Give --until or --for, not both.")
+    chosen, now = among.choose(names), datetime.now(UTC)
+    from windows import operations
+    from windows.models import Graph
+
+    end = length.after(now) if length is not None else _one_moment(chosen.triggers, until) if until else None
+    idle = operations.would_wake(chosen.triggers, actor()) if end else []
+    # --yes with a wide selection must not undo a stop that nobody has looked at.
+    left = [each for each in idle if each.pk not in chosen.by_name]
+    for trigger in left:
+        note(f"Left alone: {_standing(trigger)}. Name it in full to have it started at the end.")
+    if not (triggers := [each for each in chosen.triggers if each not in left]):
+        raise Refusal("None of them is running, so nothing was done.")
+    waking = [each for each in idle if each not in left]
+    for trigger in waking if end else ():
+        warn(f"{_standing(trigger)}. This would start it at {format_time(end or now)}.")
+    if dry_run:
+        for trigger in triggers:
+            say(f"Would stop {trigger.name}{f' until {format_time(end)}' if end else ''}.")
+        return
+    if waking:
+        confirm("Have it started then?", yes=yes)
+    ids = [trigger.pk for trigger in triggers]
+    changed = operations.stop(ids, actor(), now, until=end, reason=reason, wake=bool(waking))
+    graph = Graph.load()
     for trigger in triggers:
-        say(f"Stopped {trigger.name}." if trigger.is_started else f"{trigger.name} is already {trigger.state.lower()}.")
+        if trigger not in changed:
+            say(f"{trigger.name} is already {trigger.state.lower()}.")
+        elif trigger.is_started:
+            say(f"Stopped {trigger.name}{f' until {format_time(end)}' if end else ''}.")
+        else:
+            ended = " It no longer starts by itself." if trigger.resume_at and not end else ""
+            say(f"{_standing(graph.get(trigger.pk, trigger))}.{ended}")
 
 
 @click.command()
@@ -127,6 +182,26 @@ def _outlook(plan: StartPlan, backfill: bool) -> str:
     if index >= trigger.stop_index:
         return "no window is left before its endTime"
     return f"its next window is due at {format_time(trigger.due_at(index))}"
+
+
+def _standing(trigger: Trigger) -> str:
+    from windows.diagnosis.sentences import halted
+
+    is_new = not (trigger.started_at or trigger.resume_at)
+    return f"{trigger.name} has never been started" if is_new else f"{trigger.name} is {halted(trigger)}"
+
+
+def _undone_stops(chosen: Chosen) -> list[str]:
+    """Other people's stops that a pattern has swept up."""
+    swept = [each for each in chosen.triggers if each.pk not in chosen.by_name]
+    return [f"{_standing(each)}." for each in swept if each.stopped_by not in ("", actor())]
+
+
+def _one_moment(triggers: Sequence[Trigger], time: str) -> datetime:
+    moment, *others = {times.moment(trigger, time) for trigger in triggers}
+    if others:
+        raise Refusal(f'These triggers are in different time zones, so "{time}" is ambiguous. Add Z or an offset.')
+    return moment
 
 
 def _listed(path: Path, triggers: Sequence[Trigger]) -> dict[int, datetime]:

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import click
 
 from twmonitor.cli import times
-from twmonitor.cli.lifecycle import note_if_idle
+from twmonitor.cli.lifecycle import named, note_if_idle
 from twmonitor.cli.plans import Manner, go_through, note_ending_jobs, planned, show_windows
 from twmonitor.cli.selecting import Target, targeted
-from twmonitor.cli.terminal import actor, confirm, connect, dry_run_option, note, say, yes_option
+from twmonitor.cli.terminal import actor, confirm, dry_run_option, note, say, yes_option
 from windows.refusal import Refusal
 from windows.wording import counted
 
@@ -32,11 +32,12 @@ def rerun(target: Target, only: str | None, downstream: bool, cap: int | None, r
     \b
     twmonitor rerun HourlyLoad 2026-03-02T05:00 --downstream
     twmonitor rerun HourlyLoad 2026-03-01 --to 2026-04-01 --cap 2
+    twmonitor rerun 'Sales*' --annotation team:finance --only failed
     twmonitor rerun --all --only failed --from 2026-03-02
     """
     if not (target.start or only):
         raise click.UsageError("Say which windows: give TIME, --from TIME, or --only failed|stale.")
-    selection = _select(target)
+    selection = target.selection()
     from windows import operations
     from windows.models.selection import count
 
@@ -68,9 +69,9 @@ def rerun(target: Target, only: str | None, downstream: bool, cap: int | None, r
 @planned
 def cancel(target: Target, manner: Manner) -> None:
     """Cancel unfinished runs."""
-    if target.name is not None and not target.start:
+    if not (target.is_wide or target.start):
         raise click.UsageError("Say which windows: give TIME or --from TIME.")
-    selection = _select(target)
+    selection = target.selection()
     from windows import operations
 
     if not target.is_one_window or manner.dry_run or manner.as_json:
@@ -90,7 +91,7 @@ def cancel(target: Target, manner: Manner) -> None:
 @planned
 def waive(name: str, time: str, to: str | None, reason: str, manner: Manner) -> None:
     """Count windows as succeeded without running them."""
-    selection = _select(Target(name, time, None, to))
+    selection = Target(named([name]), time, None, to).selection()
     from windows import operations
 
     plan = operations.plan_waive(selection, datetime.now(UTC), reason)
@@ -104,7 +105,7 @@ def waive(name: str, time: str, to: str | None, reason: str, manner: Manner) -> 
 @yes_option
 def accept(target: Target, dry_run: bool, yes: bool) -> None:
     """Keep stale windows as they are, and clear the mark. With no TIME, it asks first."""
-    selection = _select(target)
+    selection = target.selection()
     from windows import operations
     from windows.diagnosis import Survey, stale_windows
     from windows.diagnosis.reports import selection_json
@@ -119,7 +120,7 @@ def accept(target: Target, dry_run: bool, yes: bool) -> None:
     if dry_run:
         note("This was a dry run: nothing was done.")
         return
-    confirm(f"Accept {counted(count(chosen), 'stale window')}?", yes=yes or bool(target.time))
+    confirm(f"Accept {counted(count(chosen), 'stale window')}?", yes=yes or bool(target.time and not target.is_wide))
     accepted = count(operations.accept(chosen, actor(), datetime.now(UTC)))
     left = count(stale_windows(Survey(datetime.now(UTC))))
     say(f"Accepted {counted(accepted, 'stale window')}.")
@@ -127,13 +128,6 @@ def accept(target: Target, dry_run: bool, yes: bool) -> None:
         say(f"That also cleared {counted(others, 'window')} downstream.")
     if left:
         note(f"Still stale: {counted(left, 'window')}. See `twmonitor runs --stale`.")
-
-
-def _select(target: Target) -> Selection:
-    connect()
-    from windows.models import Graph
-
-    return target.selection(Graph.load())
 
 
 def _only_window(selection: Selection) -> tuple[Trigger, int]:

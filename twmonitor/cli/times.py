@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
@@ -10,7 +11,7 @@ import click
 
 from twmonitor.cli.terminal import printable
 from windows.refusal import Refusal
-from windows.timing import IndexSet, format_time, parse_time
+from windows.timing import IndexSet, Timespan, format_time, parse_time
 
 if TYPE_CHECKING:
     from windows.models import Trigger
@@ -27,6 +28,18 @@ class Time(click.ParamType[str]):
         except ValueError as error:
             self.fail(printable(str(error)), param, ctx)
         return value
+
+
+class Length(click.ParamType[Timespan]):
+    name = "length"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> Timespan:
+        short = re.fullmatch(r"(\d+[wd])?(\d+h)?(\d+m)?(\d+s)?", value.replace(" ", "").lower())
+        days, *clock = short.groups("") if short else [""]
+        try:
+            return Timespan.parse(f"P{days}T{''.join(clock)}".removesuffix("T") if short else value)
+        except ValueError:
+            self.fail(printable(f'"{value[:60]}" is not a length of time. Write it like 30m, 2h, 1d or 02:00:00.'))
 
 
 TIME = Time()

@@ -20,7 +20,7 @@ LOCK = "demo.lock"
 IGNORED = [
     f"TWMONITOR_{name}"
     for name in ("DATABASE_URL", "BROKER_URL", "BASE_URL", "SECRET_KEY", "ALERT_URLS", "HEARTBEAT_URL")
-]
+] + [f"TWMONITOR_ALERT_URLS_{route}" for route in environment.alert_routes()]
 
 
 def use_demo_home() -> str:

@@ -26,7 +26,7 @@ HEARTBEAT_SECONDS = 30
 
 class Watch:
     def __init__(self) -> None:
-        self._destinations = read_destinations(environment.text("ALERT_URLS"))
+        self._destinations = read_destinations(environment.text("ALERT_URLS"), environment.alert_routes())
         heartbeat_url = _heartbeat_url()
         self._closing, self._has_looked_last, self._ticked = Event(), Event(), Event()
         self._keeper = _thread("incidents", self._keep_incidents)

@@ -32,6 +32,10 @@ class RootCause:
     windows: IndexSet
     reason: Cause
 
+    @property
+    def is_maintenance(self) -> bool:
+        return self.reason == Cause.STOPPED and self.trigger.resume_at is not None
+
 
 def root_causes(survey: Survey, trigger: Trigger, index: int) -> list[RootCause]:
     """What holds up a window that waits, timed out or has yet to open, worst first."""

@@ -6,7 +6,7 @@ from datetime import datetime
 from windows.diagnosis.causes import Cause, RootCause, root_causes
 from windows.diagnosis.stale import is_stale
 from windows.diagnosis.survey import Survey
-from windows.models import Selection, State, Status, Trigger, Window
+from windows.models import Selection, Status, Trigger, Window
 from windows.models.selection import count
 from windows.names import DEFAULT_QUEUE
 from windows.timing import format_time
@@ -26,7 +26,7 @@ def why(survey: Survey, trigger: Trigger, index: int, window: Window | None, whe
             causes = _causes(survey, trigger, index, when)
             return f"Waiting for {causes}." if causes else "Its dependencies are being checked."
         case Status.READY if not trigger.is_started:
-            return f"Its dependencies are met, but the trigger is {_halted(trigger)}."
+            return f"Its dependencies are met, but the trigger is {halted(trigger, when)}."
         case Status.READY if window.lane:
             return f"Waiting for a slot, as part of batch {window.lane}."
         case Status.READY:
@@ -57,7 +57,7 @@ def describe(cause: RootCause, when: When = format_time) -> str:
         Cause.FAILED: "which failed",
         Cause.CANCELLED: f"which {was} cancelled",
         Cause.ENDED: f"which {is_} past that trigger's endTime and will never run",
-        Cause.STOPPED: f"whose trigger is {trigger.state.lower()}",
+        Cause.STOPPED: f"whose trigger is {halted(trigger, when)}",
         Cause.NOT_DUE: f"due by {when(trigger.due_at(cause.windows.bounds[-1]))}",
         Cause.IN_PROGRESS: f"which {is_} in progress",
     }[cause.reason]
@@ -106,13 +106,15 @@ def _why_unopened(survey: Survey, trigger: Trigger, index: int, when: When) -> s
         if index in indexes:
             return f"It will open as waived. {detail}"
     if not trigger.is_started:
-        return f"Not opened: the trigger is {_halted(trigger)}."
+        return f"Not opened: the trigger is {halted(trigger, when)}."
     if index >= trigger.due_stop(survey.now):
         return f"Not due until {when(trigger.due_at(index))}."
     return "Due, and waiting for the scheduler to open it."
 
 
-def _halted(trigger: Trigger) -> str:
-    if trigger.state == State.STOPPED and not trigger.state_reason:
-        return "stopped"
-    return f"{trigger.state.lower()} ({trigger.state_reason.rstrip('.')})"
+def halted(trigger: Trigger, when: When = format_time) -> str:
+    """Such as "stopped until 2026-03-02T06:00:00Z, by ops: database upgrade"."""
+    until = f" until {when(trigger.resume_at)}{',' if trigger.stopped_by else ''}" if trigger.resume_at else ""
+    by = f" by {trigger.stopped_by}" if trigger.stopped_by else ""
+    reason = f": {trigger.state_reason.rstrip('.')}" if trigger.state_reason else ""
+    return f"{trigger.state.lower()}{until}{by}{reason}"

@@ -44,7 +44,13 @@ def _time_out(held: Held, trigger: Trigger, expired: dict[int, int]) -> None:
     """Fail the runs that wait behind something that will not clear by itself. The others get another time-out."""
     survey, indexes = Survey(held.now), IndexSet.of(expired)
     causes = root_causes_of(survey, {trigger.pk: indexes})
-    stuck = merged(*({cause.trigger.pk: cause.windows} for cause in causes if not cause.reason.clears_itself))
+    stuck = merged(
+        *(
+            {cause.trigger.pk: cause.windows}
+            for cause in causes
+            if not (cause.reason.clears_itself or cause.is_maintenance)
+        )
+    )
     failing = impact(survey, stuck).get(trigger.pk, NONE) & indexes
     Window.objects.filter(pk__in=[expired[index] for index in indexes - failing]).update(
         wake_at=deadline(trigger, held.now)

@@ -5,6 +5,7 @@ from windows.diagnosis.islands import snapshot
 from windows.engine.claiming import queues_with_work
 from windows.engine.deadlines import overdue
 from windows.engine.slots import triggers_under_their_cap
+from windows.engine.starting import due_to_resume
 from windows.engine.waiting import triggers_with_unchecked_runs
 from windows.models import Batch, State, Status, Trigger, Window, Worker
 from windows.names import DEFAULT_QUEUE
@@ -23,4 +24,5 @@ def is_idle(now: datetime, queues: Collection[str] = (DEFAULT_QUEUE,)) -> bool:
             or started.filter(pk__in=triggers_with_unchecked_runs()).exists()
             or started.filter(pk__in=triggers_under_their_cap()).exclude(pk__in=queued.values("trigger")).exists()
             or overdue(now)
+            or due_to_resume(now)
         )

@@ -6,6 +6,7 @@ from itertools import islice
 
 from django.db import transaction
 
+from windows.diagnosis import Survey
 from windows.engine.batches import advance_stored
 from windows.engine.deadlines import meet_deadlines, overdue
 from windows.engine.halting import disabling_on_error
@@ -13,6 +14,7 @@ from windows.engine.leases import rescue_attempts
 from windows.engine.locks import Held, locked
 from windows.engine.opening import open_due
 from windows.engine.slots import triggers_under_their_cap
+from windows.engine.starting import due_to_resume, resume
 from windows.engine.waiting import STEP, check_unchecked, triggers_with_unchecked_runs
 from windows.models import Batch, Status, Trigger, Window
 
@@ -20,6 +22,9 @@ _TRIGGERS_PER_TRANSACTION = 25
 
 
 def tick(now: datetime) -> None:
+    if resuming := due_to_resume(now):
+        survey = Survey(now)
+        _for_each(resuming, now, lambda held, trigger: resume(held, survey, trigger))
     # Newest first and a share each, so that backfills, however many, do not delay a window that has just come due.
     due = list(Trigger.objects.filter(next_due_at__lte=now).order_by("-next_due_at").values_list("pk", flat=True))
     _for_each(due, now, lambda held, trigger: _open(held, trigger, max(STEP // len(due), 2)))

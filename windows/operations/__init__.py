@@ -1,11 +1,13 @@
 """All that people can do. The console, the API and the command line call these, and nothing below them."""
 
-from windows.operations.lifecycle import StartPlan, delete, plan_start, start, stop
+from windows.operations.choosing import Chosen, choose
+from windows.operations.lifecycle import StartPlan, delete, plan_start, start, stop, would_wake
 from windows.operations.plans import Only, Plan, plan_batch_cancel, plan_cancel, plan_rerun, plan_waive
 from windows.operations.previews import Preview, preview
 from windows.operations.repairs import accept, cancel, carry_out, rerun, see_through
 
 __all__ = [
+    "Chosen",
     "Only",
     "Plan",
     "Preview",
@@ -13,6 +15,7 @@ __all__ = [
     "accept",
     "cancel",
     "carry_out",
+    "choose",
     "delete",
     "plan_batch_cancel",
     "plan_cancel",
@@ -24,4 +27,5 @@ __all__ = [
     "see_through",
     "start",
     "stop",
+    "would_wake",
 ]

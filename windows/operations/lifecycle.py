@@ -8,10 +8,9 @@ from windows.definitions.findings import partial_input
 from windows.diagnosis import Survey
 from windows.diagnosis.causes import Cause, classify
 from windows.engine.batches import forget_triggers, revive_behind
-from windows.engine.blockers import deadline
 from windows.engine.halting import halt
 from windows.engine.locks import Held, locked
-from windows.engine.waiting import recheck_all
+from windows.engine.starting import begin
 from windows.models import (
     Attempt,
     Dependency,
@@ -90,7 +89,7 @@ def start(
         survey.cover(plan.trigger.pk for plan in changing)
         unblocked = merged(*({plan.trigger.pk: _held_up_by_stop(survey, plan.trigger)} for plan in changing))
         for plan in changing:
-            _start(held, plan, actor)
+            _start(held, survey, plan, actor)
         revive_behind(held, unblocked, actor)
     return plans
 
@@ -177,6 +176,8 @@ def delete(trigger_ids: Iterable[int], actor: str, now: datetime) -> None:
 
 
 def _plan(trigger: Trigger, now: datetime, first_time: datetime | None) -> StartPlan:
+    if trigger.archived_at:
+        raise Refusal(f"{trigger.name} is archived. Put its file back and apply that, then start it.")
     if trigger.pipeline is None:
         if not trigger.pipeline_name:
             raise Refusal(f"{trigger.name} names no pipeline. Give it a pipelineReference, and apply it again.")
@@ -222,29 +223,10 @@ def _held_up_by_stop(survey: Survey, trigger: Trigger) -> IndexSet:
     return IndexSet.union(cause.windows for cause in causes if cause.reason == Cause.STOPPED)
 
 
-def _start(held: Held, plan: StartPlan, actor: str) -> None:
-    before, now = held.graph[plan.trigger.pk], held.now
-    next_index = plan.first_index if plan.is_first else before.next_index
-    trigger = held.revise(
-        before,
-        state=State.STARTED,
-        state_reason="",
-        stopped_by="",
-        stopped_at=None,
-        resume_at=None,
-        started_at=now,
-        first_index=plan.first_index,
-        next_index=next_index,
-        next_due_at=before.due_at(next_index) if next_index < before.stop_index else None,
-    )
-    Window.objects.filter(trigger=trigger.pk).having(Status.WAITING).update(wake_at=deadline(trigger, now))
-    held.to_fill.add(trigger.pk)
-    if before.state == State.DISABLED:
-        recheck_all(held, trigger)
-    if trigger.first_index != before.first_index:
-        for pk in held.graph.with_dependents([trigger.pk]) - {trigger.pk}:
-            recheck_all(held, held.graph[pk])
-    took_over = (
-        f"From {format_time(trigger.grid.boundary(plan.first_index))}." if plan.is_first and plan.first_index else ""
-    )
-    Event.record(EventKind.STARTED, trigger, now, actor=actor, detail=took_over)
+def _start(held: Held, survey: Survey, plan: StartPlan, actor: str) -> None:
+    before = held.graph[plan.trigger.pk]
+    trigger = begin(held, survey, before, plan.first_index)
+    detail = "This ends its maintenance." if before.resume_at else ""
+    if plan.is_first and plan.first_index:
+        detail = f"From {format_time(trigger.grid.boundary(plan.first_index))}."
+    Event.record(EventKind.STARTED, trigger, held.now, actor=actor, detail=detail)
