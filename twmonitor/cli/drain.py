@@ -4,7 +4,6 @@ from twmonitor.cli.serve import queues_option, slots_option, stop_timeout_option
 from twmonitor.cli.shutdown import Shutdown
 from twmonitor.cli.terminal import connect, say
 from windows.refusal import Refusal
-from windows.wording import counted
 
 
 @click.command()
@@ -27,4 +26,4 @@ def drain(slots: int, queues: list[str], stop_timeout: float | None) -> None:
     if left := backlog.unsucceeded():
         summary = ", ".join(f"{count:,} {status}" for status, count in left.items())
         raise Refusal(f"Nothing more can run, and not every due window succeeded: {summary}. See `twmonitor runs`.")
-    say(f"Every due window has succeeded; {counted(backlog.total, 'window')} had been outstanding.")
+    say("Every due window has succeeded.")

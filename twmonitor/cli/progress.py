@@ -59,7 +59,7 @@ class Backlog:
         """How many due windows are in each status but succeeded. A stopped trigger's are not due."""
         survey, counts = Survey(self._idle_at or timezone.now()), Counter[str]()
         survey.cover(survey.graph)
-        for trigger in survey.graph.values():
+        for trigger in (each for each in survey.graph.values() if not each.archived_at):
             due = IndexSet.between(0, trigger.due_stop(survey.now))
             counts.update({status.value: len(survey.having(trigger, status) & due) for status in UNSUCCEEDED})
             if trigger.state != State.STOPPED:

@@ -74,7 +74,7 @@ def impact(survey: Survey, windows: Selection) -> Selection:
     """The windows that wait, or gave up waiting, behind these."""
 
     def held_up(trigger: Trigger) -> IndexSet:
-        return survey.having(trigger, Status.WAITING) | survey.timed_out(trigger)
+        return NONE if trigger.archived_at else survey.having(trigger, Status.WAITING) | survey.timed_out(trigger)
 
     return without(downstream(survey, windows, held_up), windows)
 

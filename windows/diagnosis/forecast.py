@@ -35,6 +35,7 @@ class Forecast:
     outlook: Outlook
     clears_at: datetime | None = None
     causes: list[RootCause] = field(default_factory=list)  # what blocks it
+    resumes_at: datetime | None = None  # the end of its maintenance
 
     def sentence(self, now: datetime, when: When = format_time) -> str:
         match self.outlook:
@@ -44,6 +45,8 @@ class Forecast:
                 return "Never clears at this rate: windows come due faster than they finish."
             case Outlook.BLOCKED:
                 return f"Does not clear by itself: it waits for {describe(self.causes[0], when)}."
+            case Outlook.STOPPED if self.resumes_at:
+                return f"Catches up after its maintenance, which ends {when(self.resumes_at)}."
             case Outlook.STOPPED:
                 return "Does not clear until the trigger is started."
             case Outlook.NO_WORKER:
@@ -53,7 +56,9 @@ class Forecast:
 
 def backlogs(survey: Survey) -> Selection:
     survey.cover(survey.graph)
-    found = {pk: survey.having(survey.graph[pk], *UNFINISHED) for pk in survey.unsettled}
+    found = {
+        pk: survey.having(survey.graph[pk], *UNFINISHED) for pk in survey.unsettled if not survey.graph[pk].archived_at
+    }
     unopened = {
         trigger.pk: IndexSet.between(trigger.next_index, stop)
         for trigger in survey.graph.values()
@@ -71,7 +76,7 @@ def forecasts(survey: Survey) -> dict[int, Forecast]:
         waiting = survey.having(trigger, Status.WAITING)
         causes[pk] = root_causes_of(survey, {pk: waiting}) if waiting else []
         if not trigger.is_started:
-            found[pk] = Forecast(backlog, Outlook.STOPPED)
+            found[pk] = Forecast(backlog, Outlook.STOPPED, resumes_at=trigger.resume_at)
         elif stuck := [cause for cause in causes[pk] if not cause.reason.clears_itself]:
             found[pk] = Forecast(backlog, Outlook.BLOCKED, causes=stuck)
         elif not survey.workers_of(trigger):

@@ -11,7 +11,7 @@ def stale_windows(survey: Survey) -> Selection:
     marks = Staleness.marks()
 
     def can_be_stale(trigger: Trigger) -> IndexSet:
-        return survey.built(trigger) - marks.accepted.get(trigger.pk, NONE)
+        return NONE if trigger.archived_at else survey.built(trigger) - marks.accepted.get(trigger.pk, NONE)
 
     marked = marks.outdated.keys() & survey.graph.keys()
     survey.cover(survey.graph.with_descendants(marked))

@@ -102,6 +102,8 @@ def plan_batch_cancel(batch_id: int, now: datetime) -> Plan:
 
 def eligible(survey: Survey, action: Action, trigger: Trigger) -> IndexSet:
     due_stop = trigger.due_stop(survey.now)
+    if action == Action.RERUN and trigger.archived_at:
+        return NONE
     if action == Action.CANCEL:
         return survey.having(trigger, *UNFINISHED)
     if action == Action.WAIVE:
@@ -127,7 +129,9 @@ def _plan(action: Action, selection: Selection, now: datetime, only: Only | None
 
 def _built_from(survey: Survey, windows: Selection) -> Selection:
     # A waived window was built from nothing, so it also shields what was built from it.
-    reached = walks.downstream(survey, windows, lambda trigger: trigger.opened - survey.waived(trigger))
+    reached = walks.downstream(
+        survey, windows, lambda each: NONE if each.archived_at else each.opened - survey.waived(each)
+    )
     # One that has yet to start needs no new run: it will find the new inputs.
     has_run = {pk: each & survey.having(survey.graph[pk], *FINISHED, Status.RUNNING) for pk, each in reached.items()}
     return without(has_run, windows)

@@ -30,6 +30,8 @@ def rerun(trigger: Trigger, index: int, actor: str, now: datetime, run_id: str |
     """
     with locked([trigger.pk], now, Graph.with_descendants) as held:
         trigger, this = _current(held, trigger), IndexSet.of([index])
+        if trigger.archived_at:
+            raise Refusal(f"{trigger.name} is archived, so nothing of it can run. Put its file back and apply that.")
         if index < trigger.due_stop(now):
             trigger = open_early(held, trigger, this)
         window = _window(trigger, index)

@@ -137,3 +137,16 @@ def test_a_preview_gives_the_time_the_live_windows_held_up_and_the_risk_of_dupli
     assert found.estimate == 4 * HOUR / 6
     assert world.named(found.held_up) == {("Balance", 3)}
     assert [warning.split()[0] for warning in found.warnings] == ["Balance"]
+
+
+def test_an_archived_trigger_is_neither_stale_nor_rerun(world):
+    world.trigger("Load")
+    world.trigger("Old", "Load")
+    world.tick(HOUR)
+    world.run_all()
+    world.stop("Old")
+    world.edit("Old", archived_at=world.now)
+    plan = cascade(world, Load=range(1), Old=range(1))
+    assert world.named(plan.everything) == {("Load", 0)}
+    world.carry_out(plan)
+    assert (world.run_all(), world.stale()) == ([("Load", 0)], set())
