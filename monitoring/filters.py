@@ -1,6 +1,7 @@
 """The filters of the runs list. They give index ranges, which the list, its counts and bulk actions all share."""
 
-from datetime import UTC, datetime, tzinfo
+from dataclasses import replace
+from datetime import datetime, tzinfo
 from typing import Any
 from urllib.parse import urlencode
 
@@ -8,6 +9,8 @@ from django import forms
 from django.http import QueryDict
 
 from monitoring.places import Place, parse_keys, selection_of
+from monitoring.times import as_typed
+from monitoring.triggers.choice import Choice
 from windows.diagnosis import Survey, stale_windows
 from windows.diagnosis.causes import impact_of
 from windows.models import Event, PastRun, Selection, Status, Trigger, Window
@@ -44,7 +47,11 @@ class Flag(forms.CharField):
 
 class RunFilter(forms.Form):
     trigger = forms.CharField(required=False, max_length=300)
+    name = forms.CharField(required=False)
     annotation = forms.CharField(required=False)
+    pool = forms.CharField(required=False)
+    needs = forms.CharField(required=False)
+    archived = Flag()
     status = forms.MultipleChoiceField(
         required=False,
         choices=Status.choices,
@@ -111,12 +118,10 @@ class RunFilter(forms.Form):
 
     @property
     def typed_times(self) -> dict[str, str]:
-        """For the time fields. Outside UTC they keep their offset, or a repeated hour would come back as its twin."""
         typed = {name: self.data.get(name, "") for name in ("from", "to")}
         for name in typed:
             if moment := self.cleaned_data.get(name):
-                text = moment.astimezone(self.zone).isoformat(" ", "seconds" if moment.second else "minutes")
-                typed[name] = text.removesuffix("+00:00") if str(self.zone) == str(UTC) else text
+                typed[name] = as_typed(moment, self.zone)
         return typed
 
     def scope(self) -> Selection:
@@ -124,9 +129,10 @@ class RunFilter(forms.Form):
         if self.errors:
             return {}
         wanted, survey = self.cleaned_data, self.survey
-        triggers = [wanted["trigger"]] if wanted["trigger"] else list(survey.graph.values())
-        if wanted["annotation"]:
-            triggers = [each for each in triggers if wanted["annotation"] in map(str, each.annotations)]
+        # What is asked for by name is found even in an archived trigger.
+        is_named = any(wanted[field] for field in ("trigger", "run", "batch"))
+        choice = replace(Choice.of(self.data), archived="1" if is_named else wanted["archived"])
+        triggers = [each for each in choice.among(survey.graph) if wanted["trigger"] in (None, each)]
         survey.cover([each.pk for each in triggers])
         scope = {each.pk: each.opened for each in triggers}
         if wanted["from"] or wanted["to"]:

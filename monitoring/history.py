@@ -6,6 +6,7 @@ from typing import Any
 
 from monitoring.places import Place
 from windows.definitions.parameters import MASK, evaluate
+from windows.diagnosis.secrecy import shown_values
 from windows.models import Attempt, Run, Window
 
 MOST_RUNS = 20
@@ -28,7 +29,7 @@ def runs_of(window: Window) -> list[RunHistory]:
 def parameters_of(place: Place, attempt: Attempt | None) -> list[tuple[str, str]]:
     """What the attempt was given or, before there is one, what it would be given."""
     if attempt:
-        values = attempt.parameters
+        values = shown_values(place.trigger, attempt.parameters)
     else:
         # As at its due time: a value that followed the clock would change the panel on every poll.
         given = evaluate(place.trigger.parameters, place.span, place.trigger.due_at(place.index))

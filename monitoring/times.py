@@ -1,6 +1,6 @@
 """Times as people read them: in their zone, and always labelled."""
 
-from datetime import datetime, time, timedelta, tzinfo
+from datetime import UTC, datetime, time, timedelta, tzinfo
 
 from windows.timing import Span, Timespan
 
@@ -8,6 +8,12 @@ from windows.timing import Span, Timespan
 def moment(at: datetime, zone: tzinfo, *, seconds: bool = False) -> str:
     local = at.astimezone(zone)
     return f"{_day(local)}, {_clock(local, seconds)} {_label(local)}"
+
+
+def as_typed(at: datetime, zone: tzinfo) -> str:
+    """For a time field. Outside UTC it keeps its offset, or a repeated hour would come back as its twin."""
+    text = at.astimezone(zone).isoformat(" ", "seconds" if at.second else "minutes")
+    return text.removesuffix("+00:00") if str(zone) == str(UTC) else text
 
 
 def period(span: Span, zone: tzinfo) -> str:

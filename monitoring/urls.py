@@ -50,6 +50,7 @@ urlpatterns = [
     path("triggers/graph/", triggers.dependencies, name="trigger-graph"),
     path("triggers/start/", lifecycle.start, name="trigger-start"),
     path("triggers/stop/", lifecycle.stop, name="trigger-stop"),
+    path("triggers/rename/", lifecycle.rename, name="trigger-rename"),
     path("triggers/delete/", lifecycle.delete, name="trigger-delete"),
     path("triggers/<number:trigger_id>/", triggers.trigger, name="trigger"),
     path(WINDOW, window.window, name="window"),

@@ -5,11 +5,13 @@ from typing import Any
 
 from django import forms
 
+from monitoring.triggers.versions import parameters_in
 from windows.definitions.changes import trigger_differences
 from windows.definitions.documents import parse
 from windows.definitions.findings import Finding, Findings, InvalidDefinitions, Place
 from windows.definitions.trigger import TUMBLING, TriggerDefinition
-from windows.models import Version
+from windows.diagnosis.secrecy import secure_parameters
+from windows.models import Trigger, Version
 from windows.operations.apply import Base, Start
 from windows.operations.export import document_of
 from windows.timing import ENDLESS, format_time
@@ -53,6 +55,14 @@ def blank(now: datetime) -> dict[str, Any]:
             "typeProperties": {"frequency": "Hour", "interval": 1, "startTime": start, "maxConcurrency": 4},
         },
     }
+
+
+def starting_from(trigger: Trigger, version: Version) -> dict[str, Any]:
+    """A parameter that has become secure since that version stays as it is now."""
+    document = document_of(version)
+    parameters = parameters_in(document)
+    parameters |= {name: each for name, each in secure_parameters(trigger).items() if name in parameters}
+    return document
 
 
 def since(base: Base) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from monitoring.gantt.scene import Lane, Look, Ranges, Scene, WindowRef
-from monitoring.triggers.wording import every
+from monitoring.triggers.wording import every, state
 from windows.diagnosis import Survey, stale_windows, windows_by_range_state
 from windows.models import Dependency, Status, Trigger
 from windows.models.selection import NONE
@@ -46,7 +46,7 @@ def _lane(survey: Survey, trigger: Trigger, rowless: IndexSet) -> Lane:
     }
     caption = every(trigger)
     if not trigger.is_started:
-        caption += f" · {trigger.state.lower()}"
+        caption += f" · {state(trigger)}"
     return Lane(trigger.pk, trigger.name, trigger.grid, windows, survey.unmet(trigger), caption)
 
 

@@ -69,7 +69,11 @@ class Card:
     def needs_start(self) -> bool:
         """Whether starting its trigger is what repairs it."""
         trigger = self.report.trigger
-        return bool(trigger and not trigger.is_started and (not self.cause or self.cause.reason == Cause.STOPPED))
+        return bool(
+            trigger
+            and not (trigger.is_started or trigger.archived_at)
+            and (not self.cause or self.cause.reason == Cause.STOPPED)
+        )
 
 
 def cards_of(survey: Survey, incidents: list[Incident], zone: tzinfo) -> list[Card]:

@@ -8,7 +8,8 @@ from functools import lru_cache
 from django.utils.html import format_html_join
 
 from monitoring import times
-from windows.diagnosis import Survey, stale_windows
+from monitoring.triggers.wording import state
+from windows.diagnosis import Cause, RootCause, Survey, stale_windows
 from windows.diagnosis.forecast import Forecast, Outlook
 from windows.models import State, Status, Trigger
 from windows.models.selection import NONE
@@ -27,6 +28,9 @@ class Standing(Enum):
     LATE = "Late", "late"
     BLOCKED = "Blocked", "barred"
     STOPPED = "Stopped", "cancelled"
+    MAINTENANCE = "Maintenance", "planned"
+    BEHIND_MAINTENANCE = "Waits for maintenance", "planned"
+    ARCHIVED = "Archived", "unopened"
     CATCHING_UP = "Catching up", "queued"
     RUNNING = "Running", "running"
     WAITING = "Waiting", "waiting"
@@ -52,7 +56,7 @@ class Row:
 
     @property
     def failed(self) -> IndexSet:
-        return _failed(self.survey, self.trigger)
+        return NONE if self.trigger.archived_at else _failed(self.survey, self.trigger)
 
     @property
     def is_troubled(self) -> bool:
@@ -76,7 +80,15 @@ class Row:
         return self.trigger.opens_at(max(self.trigger.due_stop(self.survey.now), self.trigger.next_index))
 
     @property
+    def halt(self) -> str:
+        """That it is not running, if a worse standing hides that."""
+        word = state(self.trigger)
+        return "" if self.trigger.is_started or word == self.standing.label.lower() else word
+
+    @property
     def outlook(self) -> str:
+        if self.trigger.resume_at:
+            return "Catches up after maintenance"
         if self.forecast and self.forecast.causes:
             return f"Waits for {self.forecast.causes[0].trigger.name}"
         return self.forecast.sentence(self.survey.now).rstrip(".") if self.forecast else ""
@@ -121,18 +133,28 @@ def _failed(survey: Survey, trigger: Trigger) -> IndexSet:
     return failed and failed - survey.blocked(trigger)
 
 
+def _is_planned(cause: RootCause) -> bool:
+    return cause.reason == Cause.STOPPED and cause.trigger.resume_at is not None
+
+
 def _standing(survey: Survey, trigger: Trigger, forecast: Forecast | None, is_late: bool) -> Standing:
     outlook, is_unsettled = forecast.outlook if forecast else None, trigger.pk in survey.unsettled
+    if trigger.archived_at:
+        return Standing.ARCHIVED
     if is_unsettled and _failed(survey, trigger):
         return Standing.FAILED
     if trigger.state == State.DISABLED:
         return Standing.DISABLED
     if outlook == Outlook.LOSING_GROUND:
         return Standing.LOSING_GROUND
+    if trigger.resume_at:
+        return Standing.MAINTENANCE
     if is_late:
         return Standing.LATE
     if not trigger.is_started:
         return Standing.STOPPED
+    if forecast and forecast.causes and all(map(_is_planned, forecast.causes)):
+        return Standing.BEHIND_MAINTENANCE
     if outlook == Outlook.BLOCKED or (is_unsettled and survey.timed_out(trigger)):
         return Standing.BLOCKED
     if is_unsettled and not forecast:

@@ -7,7 +7,7 @@ from django.template import Context, Library
 from django.utils.html import format_html
 
 from monitoring import times
-from monitoring.history import printed
+from monitoring.history import parameters_of
 from monitoring.places import Place, status_of
 from monitoring.triggers.wording import exactly, reach, schedule
 from windows.diagnosis import is_stale, why
@@ -18,7 +18,7 @@ from windows.wording import counted
 register = Library()
 register.filter(counted)
 register.filter(exactly)
-register.filter(printed)
+register.filter(parameters_of)
 register.filter(reach)
 register.filter(schedule)
 

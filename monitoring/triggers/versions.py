@@ -2,12 +2,14 @@
 
 import json
 from dataclasses import dataclass
+from typing import Any
 
 from django.core.paginator import Page, Paginator
 
 from windows.definitions.changes import Difference, trigger_differences
 from windows.definitions.parameters import masked
 from windows.definitions.trigger import TriggerDefinition
+from windows.diagnosis.secrecy import shown_differences, shown_values
 from windows.models import Trigger, Version
 
 PER_PAGE = 10
@@ -19,8 +21,16 @@ class Step:
     differences: list[Difference]  # from the version before
 
 
-def as_text(version: Version) -> str:
-    return json.dumps(masked(version.definition), indent=2, ensure_ascii=False)
+def as_text(trigger: Trigger, version: Version) -> str:
+    document = masked(version.definition)
+    parameters = parameters_in(document)
+    parameters |= shown_values(trigger, parameters)
+    return json.dumps(document, indent=2, ensure_ascii=False)
+
+
+def parameters_in(document: dict[str, Any]) -> dict[str, Any]:
+    parameters: dict[str, Any] = document["properties"].get("pipeline", {}).get("parameters", {})
+    return parameters
 
 
 def page_holding(trigger: Trigger, number: int) -> "Page[int]":
@@ -31,8 +41,9 @@ def page_holding(trigger: Trigger, number: int) -> "Page[int]":
 def steps_of(trigger: Trigger, numbers: list[int]) -> list[Step]:
     versions = list(trigger.versions.filter(number__range=(min(numbers) - 1, max(numbers))).order_by("-number"))
     read = {each.number: TriggerDefinition.model_validate(each.definition) for each in versions}
+    changes = {number: trigger_differences(read[number - 1], read[number]) for number in read if number - 1 in read}
     return [
-        Step(each, trigger_differences(read[each.number - 1], read[each.number]) if each.number - 1 in read else [])
+        Step(each, shown_differences(trigger, changes.get(each.number, [])))
         for each in versions
         if each.number in numbers
     ]

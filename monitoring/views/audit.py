@@ -12,6 +12,7 @@ from monitoring.keyset import leaf_of
 from monitoring.models import Role
 from monitoring.views.live import render_live
 from windows.diagnosis.reports import actions_of_people
+from windows.diagnosis.secrecy import shown_detail
 from windows.models import Event, EventKind, Graph
 from windows.refusal import Refusal
 from windows.timing import Span
@@ -20,6 +21,7 @@ from windows.timing import Span
 class Entry(NamedTuple):
     event: Event
     span: Span | None  # of its windows, if it has any and their trigger still exists
+    detail: str
 
 
 class AuditFilter(forms.Form):
@@ -62,4 +64,4 @@ def entries_of(graph: Graph, events: Iterable[Event]) -> list[Entry]:
         trigger = graph.get(event.trigger_id or 0)
         return trigger.grid.span(event.windows.bounds) if trigger and event.indexes else None
 
-    return [Entry(event, span(event)) for event in events]
+    return [Entry(event, span(event), shown_detail(graph, event)) for event in events]

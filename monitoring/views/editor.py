@@ -66,7 +66,7 @@ def editor(request: ConsoleRequest, trigger_id: int | None = None) -> HttpRespon
             get_object_or_404(Version, trigger=trigger_id, number=each) for each in (trigger.version, int(number))
         )
         state |= {"trigger": trigger_id, "version": current.number}
-        state |= {"document": document_of(source), "stored": document_of(current)}
+        state |= {"document": drafts.starting_from(trigger, source), "stored": document_of(current)}
         context |= {"trigger": trigger, "source": source, "descendants": graph.with_descendants([trigger_id])}
     return render(request, "monitoring/editor/editor.html", context | {"state": state})
 

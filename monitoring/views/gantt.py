@@ -18,6 +18,7 @@ from monitoring.gantt.scene import WindowRef
 from monitoring.gantt.viewport import Viewport
 from monitoring.models import Role
 from monitoring.places import trigger_at
+from monitoring.triggers.choice import Choice, annotations_in
 from monitoring.views.live import unless_shown
 from monitoring.views.window import window_context
 from windows.diagnosis import Survey
@@ -44,10 +45,16 @@ def polled_figure(view: Callable[..., dict[str, Any]]) -> View:
 @requires(Role.VIEWER)
 def timeline(request: ConsoleRequest) -> HttpResponse:
     graph = Graph.load()
-    context: dict[str, Any] = {"names": sorted(trigger.name for trigger in graph.values()), "presets": framing.PRESETS}
+    choice = Choice.of(request.GET)
+    context: dict[str, Any] = {
+        "names": [trigger.name for trigger in Choice().among(graph)],
+        "presets": framing.PRESETS,
+        "annotation": choice.annotation,
+        "annotations": annotations_in(graph, choice.annotation),
+    }
     try:
         chosen = query.triggers(request.GET, graph)
-        page, pages = _paging(request, len(chosen or graph))
+        page, pages = _paging(request, len(_lanes(request, graph)))
     except Refusal as refusal:
         return render(request, "monitoring/gantt/timeline.html", context | {"problem": str(refusal)}, status=400)
     return render(request, "monitoring/gantt/timeline.html", context | {"chosen": chosen, "page": page, "pages": pages})
@@ -58,7 +65,7 @@ def timeline(request: ConsoleRequest) -> HttpResponse:
 def timeline_figure(request: ConsoleRequest) -> dict[str, Any]:
     survey = Survey(timezone.now())
     graph = survey.graph
-    ids = {trigger.pk for trigger in query.triggers(request.GET, graph)} or set(graph)
+    ids = _lanes(request, graph)
     triggers = lanes.page_of(graph, ids, _paging(request, len(ids))[0])
     span = query.span(request.GET, request.zone)
     preset = "" if span else query.preset(request.GET) or framing.fitting_preset(triggers)
@@ -93,6 +100,15 @@ def _drawn(
 ) -> dict[str, Any]:
     view = Viewport(span, query.width(request.GET), request.zone)
     return figure(read_scene(survey, triggers, span, selected), view, survey.now)
+
+
+def _lanes(request: ConsoleRequest, graph: Graph) -> set[int]:
+    """The named triggers, added to those that the filters keep."""
+    named, choice = query.triggers(request.GET, graph), Choice.of(request.GET)
+    triggers = named + (choice.among(graph) if choice.narrows or not named else [])
+    if graph and not triggers:
+        raise Refusal("No trigger matches." if choice.narrows else "Every trigger is archived.")
+    return {trigger.pk for trigger in triggers}
 
 
 def _paging(request: ConsoleRequest, count: int) -> tuple[int, int]:

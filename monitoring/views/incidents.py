@@ -12,11 +12,12 @@ from monitoring.keyset import leaf_of
 from monitoring.models import Incident, Role
 from monitoring.overview.cards import cards_of
 from monitoring.places import places_at
+from monitoring.triggers.choice import Choice, annotations_in
 from monitoring.views.audit import entries_of
 from monitoring.views.buttons import answer
 from monitoring.views.live import render_live
 from windows.diagnosis import Survey
-from windows.models import Event, EventKind
+from windows.models import Event, EventKind, Graph
 from windows.refusal import Refusal
 
 MOST_WINDOWS = 10
@@ -27,8 +28,13 @@ MUTES = {"1h": timedelta(hours=1), "4h": timedelta(hours=4), "1d": timedelta(day
 
 @requires(Role.VIEWER)
 def incidents(request: ConsoleRequest) -> HttpResponse:
-    leaf = leaf_of(Incident.objects.all(), request.GET.get("before", ""))
-    return render_live(request, "monitoring/incidents/list.html", {"leaf": leaf})
+    graph, choice = Graph.load(), Choice.of(request.GET)
+    context = {
+        "leaf": leaf_of(Incident.objects.filter(choice.incidents(graph)), request.GET.get("before", "")),
+        "annotation": choice.annotation,
+        "annotations": annotations_in(graph, choice.annotation),
+    }
+    return render_live(request, "monitoring/incidents/list.html", context)
 
 
 @requires(Role.VIEWER)

@@ -1,6 +1,6 @@
-"""Starting, stopping and deleting triggers. A GET shows what would happen, and a POST to the same address does it."""
+"""Starting, stopping, renaming and deleting. A GET shows what would happen, and a POST to the same address does it."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.contrib import messages
@@ -12,18 +12,23 @@ from django.utils import timezone
 from monitoring.access import ConsoleRequest, requires
 from monitoring.models import Role
 from monitoring.planning import local_page
+from monitoring.times import as_typed
+from monitoring.triggers.choice import Choice
 from windows import operations
 from windows.models import Graph, Trigger
-from windows.operations import StartPlan
+from windows.operations import StartPlan, renaming
 from windows.operations.plans import BACKFILL_WITHOUT_ASKING
 from windows.refusal import Refusal
 from windows.timing import Span, parse_time
 from windows.wording import counted
 
+PRESETS = {"1 hour": timedelta(hours=1), "4 hours": timedelta(hours=4), "1 day": timedelta(days=1)}
+
 
 @requires(Role.OPERATOR)
 def start(request: ConsoleRequest) -> HttpResponse:
-    now, chosen = timezone.now(), [each for each in _chosen(request, Graph.load()) if not each.is_started]
+    now = timezone.now()
+    chosen = [each for each in _chosen(request, Graph.load()) if not (each.is_started or each.archived_at)]
     ids, typed = [each.pk for each in chosen], request.POST.get("from", "").strip()
     new = [each.pk for each in chosen if not each.has_windows]
     context: dict[str, Any] = {"typed": typed, "has_new": bool(new), "limit": BACKFILL_WITHOUT_ASKING}
@@ -45,14 +50,44 @@ def start(request: ConsoleRequest) -> HttpResponse:
 
 @requires(Role.OPERATOR)
 def stop(request: ConsoleRequest) -> HttpResponse:
+    graph, now, is_post = Graph.load(), timezone.now(), request.method == "POST"
+    is_all = "all" in request.GET
+    chosen = [each for each in _chosen(request, graph) if each.is_started or (each.resume_at and not is_all)]
+    ids, planned = {each.pk for each in chosen}, [each for each in chosen if each.resume_at]
+    latest = max((each.resume_at for each in chosen if each.resume_at), default=None)
+    until = request.POST.get("until", as_typed(latest, request.zone) if latest and not is_post else "").strip()
+    reason, minute = request.POST.get("reason", ""), now.replace(second=0, microsecond=0)
+    context: dict[str, Any] = {
+        "until": until,
+        "reason": reason,
+        "planned": planned,
+        "presets": {label: as_typed(minute + length, request.zone) for label, length in PRESETS.items()},
+        "behind": [each for each in graph.upstream_first(graph.with_descendants(ids) - ids) if each.is_started],
+    }
+    if chosen and is_post:
+        try:
+            end = _time(until, request, now) if until else None
+            operations.stop(ids, request.user.name, now, until=end, reason=reason)
+            return _done(request, "Stopped", chosen, _back(request))
+        except Refusal as refusal:
+            context["problem"] = str(refusal)
+    return _ask(request, "stop", chosen, context)
+
+
+@requires(Role.ADMIN)
+def rename(request: ConsoleRequest) -> HttpResponse:
     graph = Graph.load()
-    chosen = [each for each in _chosen(request, graph) if each.is_started]
-    ids = {each.pk for each in chosen}
+    chosen = _chosen(request, graph)[:1]
+    ids, typed = {each.pk for each in chosen}, request.POST.get("to", chosen[0].name if chosen else "").strip()
+    context: dict[str, Any] = {"typed": typed, "behind": graph.upstream_first(graph.with_dependents(ids) - ids)}
     if chosen and request.method == "POST":
-        operations.stop(ids, request.user.name, timezone.now())
-        return _done(request, "Stopped", chosen, _back(request))
-    behind = [each for each in graph.upstream_first(graph.with_descendants(ids) - ids) if each.is_started]
-    return _ask(request, "stop", chosen, {"behind": behind})
+        try:
+            renaming.rename(chosen[0].pk, typed, request.user.name, timezone.now())
+            messages.success(request, f"Renamed {chosen[0].name} to {typed}.")
+            return redirect("trigger", chosen[0].pk)
+        except Refusal as refusal:
+            context["problem"] = str(refusal)
+    return _ask(request, "rename", chosen, context)
 
 
 @requires(Role.ADMIN)
@@ -71,6 +106,10 @@ def delete(request: ConsoleRequest) -> HttpResponse:
 
 def _chosen(request: ConsoleRequest, graph: Graph) -> list[Trigger]:
     named = set(request.GET.getlist("trigger"))
+    if "all" in request.GET:
+        named = {str(each.pk) for each in Choice.of(request.GET).among(graph)}
+        # One that has come to match since the page was drawn is not what the person agreed to.
+        named &= set(request.POST.get("shown", "").split()) if request.method == "POST" else named
     return graph.upstream_first(pk for pk in graph if str(pk) in named)
 
 

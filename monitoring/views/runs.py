@@ -11,6 +11,7 @@ from monitoring.filters import RunFilter
 from monitoring.models import Role
 from monitoring.paging import PAGE_SIZE, Cursor, page_of
 from monitoring.places import parse_keys, places_at
+from monitoring.triggers.choice import Choice, annotations_in
 from monitoring.views.live import render_live
 from windows.diagnosis import Survey
 from windows.models import Selection, Status
@@ -74,10 +75,14 @@ def _groups(filters: RunFilter, scope: Selection, chosen: list[str], stale: bool
 
 
 def _choices(survey: Survey, filters: RunFilter) -> dict[str, Any]:
-    triggers, minute = survey.graph.values(), survey.now.replace(second=0)
-    annotations = {str(note) for trigger in triggers for note in trigger.annotations}
+    minute, wanted = survey.now.replace(second=0), filters.cleaned_data
+    triggers, annotation = Choice(archived="1").among(survey.graph), wanted.get("annotation", "")
     return {
-        "triggers": sorted(triggers, key=lambda trigger: trigger.key),
-        "annotations": sorted(annotations | {filters.cleaned_data.get("annotation", "")} - {""}),
+        "triggers": [
+            each for each in triggers if not each.archived_at or wanted.get("archived") or each == wanted.get("trigger")
+        ],
+        "has_archived": any(each.archived_at for each in triggers),
+        "annotation": annotation,
+        "annotations": annotations_in(survey.graph, annotation),
         "recent": {label: format_time(minute - ago) for label, ago in RECENT.items()},
     }

@@ -13,6 +13,7 @@ from monitoring.models import Incident, Kind, Role
 from monitoring.overview.rows import Row, rows_of
 from monitoring.places import trigger_at
 from monitoring.triggers import versions
+from monitoring.triggers.choice import Choice, annotations_in
 from monitoring.triggers.drawing import draw
 from monitoring.triggers.groups import MOST_DRAWN, group_of, groups_of, neighbours
 from monitoring.views.live import render_live
@@ -20,7 +21,6 @@ from windows.definitions.parameters import masked
 from windows.diagnosis import Survey
 from windows.diagnosis.forecast import forecasts
 from windows.models import Trigger
-from windows.names import name_key
 from windows.refusal import Refusal
 
 ROWS = 50
@@ -30,23 +30,18 @@ GROUPS = 8
 @requires(Role.VIEWER)
 def triggers(request: ConsoleRequest) -> HttpResponse:
     survey = Survey(timezone.now())
-    name, annotation, needs = (request.GET.get(field, "").strip() for field in ("name", "annotation", "needs"))
-    name_part, upstream = name_key(name), name_key(needs)
-    matching = [
-        each
-        for each in sorted(survey.graph.values(), key=lambda each: each.key)
-        if name_part in each.key
-        and (not annotation or annotation in map(str, each.annotations))
-        and (not needs or any(edge.upstream.key == upstream and not edge.is_self for edge in each.upstreams))
-    ]
+    choice, graph = Choice.of(request.GET), survey.graph
+    matching = choice.among(graph)
     page, rows = Paginator(matching, ROWS).get_page(request.GET.get("page")), _rows(request, survey)
-    annotations = {str(note) for each in survey.graph.values() for note in each.annotations}
     context = {
         "survey": survey,
-        "name": name,
-        "annotation": annotation,
-        "needs": needs,
-        "annotations": sorted((annotations | {annotation}) - {""}),
+        "choice": choice,
+        "annotation": choice.annotation,
+        "annotations": annotations_in(graph, choice.annotation),
+        "pools": sorted(({each.pool for each in graph.values()} | {choice.pool}) - {""}),
+        "has_archived": any(each.archived_at for each in graph.values()),
+        "stoppable": sum(each.is_started for each in matching),
+        "startable": sum(not (each.is_started or each.archived_at) for each in matching),
         "page": page,
         "rows": [rows[each.pk] for each in page],
     }
@@ -57,13 +52,18 @@ def triggers(request: ConsoleRequest) -> HttpResponse:
 def dependencies(request: ConsoleRequest) -> HttpResponse:
     survey, name = Survey(timezone.now()), request.GET.get("trigger", "").strip()
     graph, rows = survey.graph, _rows(request, survey)
-    groups = groups_of(graph)
-    context: dict[str, Any] = {"survey": survey, "name": name, "alone": len(graph) - sum(map(len, groups))}
+    hidden = {pk for pk, each in graph.items() if each.archived_at}
+    groups = [kept for group in groups_of(graph) if len(kept := [pk for pk in group if pk not in hidden]) > 1]
+    context: dict[str, Any] = {
+        "survey": survey,
+        "name": name,
+        "alone": len(graph) - len(hidden) - sum(map(len, groups)),
+    }
     shown = groups[0] if groups else []
     if name:
         try:
             context["focus"] = focus = graph.named(name)
-            shown = group_of(graph, focus.pk)
+            shown = [pk for pk in group_of(graph, focus.pk) if focus.archived_at or pk not in hidden]
         except Refusal as refusal:
             context["problem"], shown = str(refusal), []
     # A group goes by its trigger in the worst trouble, so that trouble outside the drawing is one click away.
@@ -88,6 +88,8 @@ def trigger(request: ConsoleRequest, trigger_id: int) -> HttpResponse:
         "survey": survey,
         "trigger": found,
         "row": rows[found.pk],
+        "pool": survey.pools.get(found.pool) if found.pool else None,
+        "is_served": bool(survey.workers_of(found)),
         "drawing": draw(survey.graph, rows, near) if found.upstreams or found.dependents else None,
         "near": [survey.graph[pk] for pk in near[:MOST_DRAWN]],
         "dependents": len(survey.graph.with_dependents([found.pk])) - 1,
@@ -111,7 +113,7 @@ def _versions(trigger: Trigger, asked: str) -> dict[str, Any]:
         "newer": page.has_previous() and page[0] + 1,
         "older": page[-1] - 1,
         "shown": shown,
-        "json": shown and versions.as_text(shown),
+        "json": shown and versions.as_text(trigger, shown),
     }
 
 

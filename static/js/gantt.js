@@ -130,6 +130,7 @@
   filter?.addEventListener("formdata", ({ formData }) => {
     const names = formData.getAll("trigger").filter(Boolean);
     formData.delete("trigger");
+    if (!formData.get("annotation")) formData.delete("annotation");
     names.forEach((name) => formData.append("trigger", name));
     new URLSearchParams(location.search).forEach((value, name) => RANGE.includes(name) && formData.set(name, value));
   });

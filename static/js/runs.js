@@ -5,7 +5,6 @@
   const boxes = () => [...list.querySelectorAll("input[name=window]")];
   const ticked = () => boxes().filter((box) => box.checked);
 
-  filters?.addEventListener("change", ({ target }) => target.matches("select") && filters.requestSubmit());
   filters?.addEventListener("click", ({ target }) => {
     if (!("from" in target.dataset)) return;
     filters.elements.from.value = target.dataset.from;

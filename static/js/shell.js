@@ -1,5 +1,10 @@
-// Menus, toasts, and links that change a page's query without leaving it.
+// Menus, toasts, filters that apply as they change, and links that change a page's query without leaving it.
 (() => {
+  document.addEventListener("change", ({ target }) => target.matches("[data-submits]") && target.form.requestSubmit());
+  document.addEventListener("click", ({ target }) => {
+    if (target.matches("[data-fills]")) target.form.elements[target.dataset.fills].value = target.value;
+  });
+
   const TOAST_MS = 7000;
   const toasts = document.getElementById("toasts");
   const fade = (toast) => setTimeout(() => toast.remove(), TOAST_MS);

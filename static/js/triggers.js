@@ -1,4 +1,4 @@
-// The Triggers pages: a filter that applies as it changes, ticks, and a graph that opens on its subject.
+// The Triggers pages: ticks, and a graph that opens on its subject.
 (() => {
   const page = document.getElementById("triggers");
   const boxes = () => [...page.querySelectorAll("input[name=trigger]")];
@@ -13,7 +13,6 @@
   }
 
   document.addEventListener("change", ({ target }) => {
-    if (target.matches(".filters select")) target.form.requestSubmit();
     if (target.id === "tick-all") boxes().forEach((box) => (box.checked = target.checked));
     count();
   });

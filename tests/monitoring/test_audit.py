@@ -6,7 +6,7 @@ from windows.models import Event
 
 def listed(client, query=""):
     entries = client.get(f"/audit/?{query}").context["entries"]
-    return [(event.actor, event.kind, event.trigger_name) for event, _ in entries]
+    return [(event.actor, event.kind, event.trigger_name) for event, *_ in entries]
 
 
 def test_it_says_who_did_what_when_and_why(operator, blocked_day):

@@ -21,16 +21,20 @@ if TYPE_CHECKING:
 STATUSES = ("waiting", "ready", "queued", "running", "retrying", "succeeded", "failed", "cancelled")
 TABLE_ROWS = 50
 
+archived_option = click.option("--archived", is_flag=True, help="Include archived triggers.")
+
 
 @click.command()
+@archived_option
 @json_option
-def triggers(as_json: bool) -> None:
+def triggers(archived: bool, as_json: bool) -> None:
     """List the triggers, with how their windows stand."""
     connect()
     from windows.diagnosis import Survey
     from windows.diagnosis.reports import triggers_json
 
-    items = triggers_json(Survey(datetime.now(UTC)))
+    survey = Survey(datetime.now(UTC))
+    items = triggers_json(survey, archived)
     if as_json:
         print_list(items)
     elif items:
@@ -39,8 +43,10 @@ def triggers(as_json: bool) -> None:
         remarks = [remark for item in items if (remark := _remark(item))]
         for line in ["", *remarks] if remarks else []:
             note(line)
-    else:
+    elif not survey.graph:
         note("There are no triggers. `twmonitor apply PATH` stores some.")
+    if not as_json and (hidden := len(survey.graph) - len(items)):
+        note(f"Not shown: {counted(hidden, 'archived trigger')}. Add --archived to see all.")
 
 
 @click.command()
@@ -52,6 +58,7 @@ def triggers(as_json: bool) -> None:
 @click.option("--from", "first", type=times.TIME, help="From the window that holds this.")
 @times.to_option
 @click.option("--limit", type=click.IntRange(1, 10**9), metavar="N", help=f"Default: {TABLE_ROWS}; with --json, all.")
+@archived_option
 @json_option
 def runs(
     names: Sequence[str],
@@ -60,6 +67,7 @@ def runs(
     first: str | None,
     to: str | None,
     limit: int | None,
+    archived: bool,
     as_json: bool,
 ) -> None:
     """List windows with their latest runs, newest first."""
@@ -70,7 +78,9 @@ def runs(
 
     survey = Survey(datetime.now(UTC))
     graph = survey.graph
-    chosen = {graph.named(name) for name in names} or set(graph.values())
+    chosen = {graph.named(name) for name in names} or {
+        each for each in graph.values() if archived or not each.archived_at
+    }
     if statuses:
         survey.cover(each.pk for each in chosen)
     selection = {}
@@ -101,6 +111,14 @@ def marked_status(survey: Survey, window: Window) -> str:
     return f"{window.status} (stale)" if stale else window.status
 
 
+def describe_stop(item: dict[str, Any]) -> str:
+    by = f" by {item['stopped_by']}" if item["stopped_by"] else ""
+    since = f" since {item['stopped_at']}" if item["stopped_at"] else ""
+    until = f", until {item['resume_at']}" if item["resume_at"] else ""
+    why = f": {item['state_reason']}" if item["state_reason"] else ""
+    return f"{'under maintenance' if until else item['state'].lower()}{by}{since}{until}{why}"
+
+
 def _run_row(survey: Survey, window: Window) -> list[object]:
     from windows.diagnosis import why
 
@@ -120,7 +138,8 @@ def _trigger_row(item: dict[str, Any]) -> list[object]:
     every = counted(item["interval"], item["frequency"].lower())
     upstreams = ", ".join("itself" if name == item["name"] else name for name in item["depends_on"])
     counts = [*(item["windows"][status] for status in STATUSES[-3:]), item["stale"], item["backlog"]]
-    return [item["name"], item["state"], every, *counts, _clears(item["forecast"]), item["next_due"] or "", upstreams]
+    state = "Archived" if item["archived_at"] else "Maintenance" if item["resume_at"] else item["state"]
+    return [item["name"], state, every, *counts, _clears(item["forecast"]), item["next_due"] or "", upstreams]
 
 
 def _clears(forecast: dict[str, Any] | None) -> str:
@@ -130,7 +149,9 @@ def _clears(forecast: dict[str, Any] | None) -> str:
 
 
 def _remark(item: dict[str, Any]) -> str:
-    if item["state_reason"]:
-        return f"{item['name']} is {item['state'].lower()}: {item['state_reason']}"
+    if item["archived_at"]:
+        return ""
+    if item["state_reason"] or item["resume_at"]:
+        return f"{item['name']} is {describe_stop(item)}"
     is_stuck = item["forecast"] and item["forecast"]["outlook"] in ("blocked", "losing_ground")
     return f"{item['name']}: {item['forecast']['sentence']}" if is_stuck else ""

@@ -67,10 +67,21 @@ def explain(survey: Survey, trigger: Trigger, index: int) -> dict[str, Any]:
     }
 
 
-def triggers_json(survey: Survey) -> list[dict[str, Any]]:
+def triggers_json(survey: Survey, archived: bool = False) -> list[dict[str, Any]]:
     outlooks = forecasts(survey)
-    triggers = sorted(survey.graph.values(), key=lambda each: each.key)
+    triggers = sorted(
+        (each for each in survey.graph.values() if archived or not each.archived_at), key=lambda each: each.key
+    )
     return [_trigger_json(survey, trigger, outlooks.get(trigger.pk)) for trigger in triggers]
+
+
+def stop_json(trigger: Trigger) -> dict[str, Any]:
+    return {
+        "state_reason": trigger.state_reason,
+        "stopped_by": trigger.stopped_by or None,
+        "stopped_at": trigger.stopped_at and format_time(trigger.stopped_at),
+        "resume_at": trigger.resume_at and format_time(trigger.resume_at),
+    }
 
 
 def selection_json(graph: Graph, selection: Selection) -> list[dict[str, Any]]:
@@ -123,7 +134,11 @@ def _trigger_json(survey: Survey, trigger: Trigger, forecast: Forecast | None) -
     return {
         "name": trigger.name,
         "state": trigger.state,
-        "state_reason": trigger.state_reason,
+        **stop_json(trigger),
+        "archived_at": trigger.archived_at and format_time(trigger.archived_at),
+        "annotations": trigger.annotations,
+        "pool": trigger.pool or None,
+        "queue": trigger.queue,
         "frequency": trigger.frequency,
         "interval": trigger.interval,
         "time_zone": trigger.time_zone or "UTC",

@@ -1,0 +1,92 @@
+"""What there is to run jobs on: schedulers, workers, queues and pools."""
+
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+from django.db.models import Count, Q
+from django.db.models.functions import Now
+
+from windows.diagnosis import Survey
+from windows.diagnosis.pools import PoolUse
+from windows.diagnosis.survey import once_per_survey
+from windows.models import Attempt, Scheduler, Status, Trigger, Window, Worker
+from windows.models.process import SILENCE
+
+Tally = list[tuple[Trigger, int]]  # runs by trigger, most first
+
+
+class PoolState(NamedTuple):
+    key: str
+    use: PoolUse
+    holders: Tally
+    waiters: Tally
+
+    @property
+    def waiting(self) -> int:
+        return sum(runs for _, runs in self.waiters)
+
+
+class UnservedQueue(NamedTuple):
+    name: str
+    waiters: Tally
+
+    @property
+    def waiting(self) -> int:
+        return sum(runs for _, runs in self.waiters)
+
+
+class Lease(NamedTuple):
+    worker: Worker
+    busy: int
+    is_silent: bool
+
+
+def schedulers() -> list[tuple[Scheduler, bool]]:
+    """Each with whether it is silent, the live ones first."""
+    found = Scheduler.objects.annotate(silent=Q(seen_at__lte=Now() - SILENCE)).order_by("silent", "host", "pid")
+    return [(each, each.silent) for each in found]
+
+
+def leases() -> list[Lease]:
+    busy = Counter(Attempt.objects.filter(ended_at=None).values_list("worker", flat=True))
+    found = Worker.objects.filter(ended=False).annotate(silent=Q(seen_at__lte=Now() - SILENCE))
+    return [Lease(each, busy[each.pk], each.silent) for each in found.order_by("host", "pid")]
+
+
+def pool_states(survey: Survey) -> list[PoolState]:
+    """Those with waiters first. A queued run waits for its pool only while that is full."""
+    if not survey.pools:
+        return []
+    held = defaultdict[str, Counter[int]](Counter)
+    for key, pk in Attempt.objects.filter(ended_at=None).exclude(pool="").values_list("pool", "window__trigger"):
+        held[key][pk] += 1
+    states = [
+        PoolState(
+            key,
+            use,
+            _tally(survey, held[key]),
+            [] if use.free else [each for each in _queued(survey) if each[0].pool == key],
+        )
+        for key, use in survey.pools.items()
+    ]
+    return sorted(states, key=lambda each: (not each.waiters, each.key))
+
+
+def unserved_queues(survey: Survey) -> list[UnservedQueue]:
+    """Those that have queued runs and no live worker."""
+    waiters = defaultdict[str, Tally](list)
+    for trigger, runs in _queued(survey):
+        if not survey.workers_of(trigger):
+            waiters[trigger.queue].append((trigger, runs))
+    return [UnservedQueue(name, waiters[name]) for name in sorted(waiters)]
+
+
+@once_per_survey
+def _queued(survey: Survey) -> Tally:
+    queued = Window.objects.having(Status.QUEUED).order_by().values_list("trigger").annotate(Count("pk"))
+    return _tally(survey, dict(queued))
+
+
+def _tally(survey: Survey, runs: dict[int, int]) -> Tally:
+    found = [(survey.graph[pk], size) for pk, size in runs.items() if pk in survey.graph]
+    return sorted(found, key=lambda each: (-each[1], each[0].key))

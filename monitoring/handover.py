@@ -1,0 +1,168 @@
+"""What the next person on call needs to know. `twmonitor status` and the Overview both show this."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from django.db.models import QuerySet
+
+from monitoring import capacity
+from monitoring.incidents.reports import Report, reports
+from monitoring.models import Incident
+from monitoring.triggers.choice import Choice
+from windows.diagnosis import Survey
+from windows.diagnosis.batches import Progress, progress_of, running_batches
+from windows.diagnosis.reports import event_json, stop_json
+from windows.models import Batch, Event, EventKind, State, Trigger
+from windows.timing import Span, format_time
+
+MOST = 10
+WAIVERS_SINCE = timedelta(days=1)
+
+
+class Waiver(NamedTuple):
+    event: Event
+    span: Span
+
+
+@dataclass(frozen=True)
+class Handover:
+    survey: Survey
+    choice: Choice = field(default_factory=Choice)
+
+    @cached_property
+    def triggers(self) -> list[Trigger]:
+        return self.choice.among(self.survey.graph)
+
+    @cached_property
+    def started(self) -> int:
+        return sum(each.is_started for each in self.triggers)
+
+    @cached_property
+    def incidents(self) -> list[Incident]:
+        """The open ones, newest first and muted last."""
+        found = Incident.objects.filter(self.choice.incidents(self.survey.graph), closed_at=None)
+        return sorted(found, key=lambda each: (each.is_muted(self.survey.now), -each.pk))
+
+    @cached_property
+    def muted(self) -> list[Incident]:
+        return [each for each in self.incidents if each.is_muted(self.survey.now)]
+
+    @cached_property
+    def reports(self) -> list[Report]:
+        """Of the first incidents, and of the first muted ones, so that a storm does not hide a mute."""
+        self.survey.cover(self.survey.graph)
+        loud = self.incidents[: len(self.incidents) - len(self.muted)]
+        return reports(self.survey, loud[:MOST] + self.muted[:MOST])
+
+    @cached_property
+    def stops(self) -> list[list[Trigger]]:
+        """The triggers that ran and no longer do, those stopped together as one. Open-ended stops come first."""
+        graph, groups = self.survey.graph, defaultdict(list)
+        for each in sorted((graph[pk] for pk in self.choice.concerns(graph)), key=lambda each: each.key):
+            if each.started_at and not each.is_started and not each.archived_at:
+                groups[each.state, each.stopped_by, each.stopped_at, each.resume_at, each.state_reason].append(each)
+        return sorted(groups.values(), key=lambda group: _urgency(group[0], self.survey.now))
+
+    @cached_property
+    def waivers(self) -> list[Waiver]:
+        """The latest, and one more if there are more."""
+        graph, since = self.survey.graph, self.survey.now - WAIVERS_SINCE
+        events = Event.objects.filter(kind=EventKind.WAIVED, at__gt=since).exclude(actor="").order_by("-pk")
+        return [
+            Waiver(each, trigger.grid.span(each.windows.bounds))
+            for each in self._of_chosen(events)[: MOST + 1]
+            if (trigger := graph.get(each.trigger_id or 0)) and each.indexes
+        ]
+
+    @cached_property
+    def running_batches(self) -> list[Batch]:
+        batches = running_batches()
+        if not (batches and self.choice.narrows):
+            return batches
+        ours = set(self._of_chosen(Event.objects.filter(batch__in=batches)).values_list("batch", flat=True))
+        return [each for each in batches if each.pk in ours]
+
+    @cached_property
+    def batches(self) -> list[Progress]:
+        return progress_of(self.running_batches[:MOST])
+
+    @cached_property
+    def has_scheduler(self) -> bool:
+        return any(not is_silent for _, is_silent in capacity.schedulers())
+
+    @cached_property
+    def leases(self) -> list[capacity.Lease]:
+        return capacity.leases()
+
+    @property
+    def slots(self) -> int:
+        return sum(each.worker.slots for each in self.leases if not each.is_silent)
+
+    @property
+    def busy(self) -> int:
+        return sum(each.busy for each in self.leases if not each.is_silent)
+
+    @property
+    def silent(self) -> int:
+        return sum(each.is_silent for each in self.leases)
+
+    @cached_property
+    def pools(self) -> list[capacity.PoolState]:
+        return capacity.pool_states(self.survey)
+
+    @cached_property
+    def unserved(self) -> list[capacity.UnservedQueue]:
+        return capacity.unserved_queues(self.survey)
+
+    def to_json(self) -> dict[str, Any]:
+        graph, now = self.survey.graph, self.survey.now
+        return {
+            "at": format_time(now.replace(microsecond=0)),
+            "triggers": len(self.triggers),
+            "started": self.started,
+            "incident_count": len(self.incidents),
+            "muted_count": len(self.muted),
+            "incidents": [each.to_json(now) | {"muted_by": _muter(each.incident, now)} for each in self.reports],
+            "stops": [_stop_json(group) for group in self.stops],
+            "waivers": [event_json(graph, each.event) for each in self.waivers[:MOST]],
+            "more_waivers": len(self.waivers) > MOST,
+            "batch_count": len(self.running_batches),
+            "batches": [each.to_json() for each in self.batches],
+            "scheduler_live": self.has_scheduler,
+            "workers": [_lease_json(each) for each in self.leases],
+            "unserved_queues": [{"queue": each.name, "queued": each.waiting} for each in self.unserved],
+            "pools": [
+                {"name": each.use.name, "size": each.use.size, "running": each.use.running, "waiting": each.waiting}
+                for each in self.pools
+            ],
+        }
+
+    def _of_chosen(self, events: QuerySet[Event]) -> QuerySet[Event]:
+        return events.filter(trigger__in=[each.pk for each in self.triggers]) if self.choice.narrows else events
+
+
+def _urgency(trigger: Trigger, now: datetime) -> tuple[bool, bool, datetime]:
+    return trigger.state != State.DISABLED, bool(trigger.resume_at), trigger.resume_at or trigger.stopped_at or now
+
+
+def _muter(incident: Incident, now: datetime) -> str | None:
+    return incident.muted_by if incident.is_muted(now) else None
+
+
+def _stop_json(group: list[Trigger]) -> dict[str, Any]:
+    first = group[0]
+    return {"triggers": [each.name for each in group], "state": first.state, **stop_json(first)}
+
+
+def _lease_json(lease: capacity.Lease) -> dict[str, Any]:
+    worker = lease.worker
+    return {
+        "name": str(worker),
+        "state": "silent" if lease.is_silent else "stopping" if worker.stopping else "live",
+        "slots": worker.slots,
+        "busy": lease.busy,
+        "queues": worker.queues,
+    }

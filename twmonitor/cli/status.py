@@ -1,0 +1,120 @@
+"""The handover."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from twmonitor.cli.listing import describe_stop
+from twmonitor.cli.terminal import connect, json_option, say
+from windows.refusal import Refusal
+from windows.wording import counted, did_you_mean
+
+if TYPE_CHECKING:
+    pass
+
+Json = dict[str, Any]
+NAMES = 3
+LONGEST_LINE = 300
+
+
+@click.command()
+@click.option("--annotation", default="", metavar="TEXT", help="Only triggers with this, and what they wait for.")
+@json_option
+def status(annotation: str, as_json: bool) -> None:
+    """Sum up for a change of shift: incidents, stops, waivers, batches, workers and pools."""
+    connect()
+    from monitoring.handover import Handover
+    from monitoring.incidents.keeping import reconcile
+    from monitoring.triggers.choice import Choice, annotations_in
+    from windows.diagnosis import Survey
+
+    now = datetime.now(UTC)
+    reconcile(now)
+    handover = Handover(Survey(now), Choice(annotation=annotation.strip()))
+    if handover.choice.narrows and not handover.triggers:
+        hint = did_you_mean(annotation, annotations_in(handover.survey.graph, ""))
+        raise Refusal(f'No trigger has the annotation "{annotation}".{hint}')
+    if as_json:
+        click.echo(json.dumps(handover.to_json(), indent=2))
+    else:
+        _tell(handover.to_json())
+
+
+def _tell(facts: Json) -> None:
+    loud, muted = facts["incident_count"] - facts["muted_count"], facts["muted_count"]
+    verdict = counted(loud, "open incident") if loud else "no open incident"
+    verdict += f", {muted:,} muted" if muted else ""
+    say(f"{facts['at']}: {verdict}. {facts['started']:,} of {counted(facts['triggers'], 'trigger')} started.")
+    if not facts["scheduler_live"]:
+        say("No scheduler is running, so nothing opens, retries or resumes. `twmonitor up` starts one.")
+    if all(each["state"] != "live" for each in facts["workers"]):
+        say("No worker is live, so no job starts. `twmonitor up` or `twmonitor worker` starts one.")
+    for each in facts["unserved_queues"]:
+        say(f"No worker serves {each['queue']}: {counted(each['queued'], 'run')} queued.")
+    incidents = facts["incidents"]
+    _section("Open incidents", [_incident(each) for each in incidents if not each["muted_until"]], "incidents", loud)
+    _section("Muted incidents", [_incident(each) for each in incidents if each["muted_until"]], "incidents", muted)
+    _section("Stops", [_stop(each) for each in facts["stops"]], "triggers")
+    _section("Waived in the last 24 hours", [*map(_waiver, facts["waivers"])], "audit")
+    if facts["more_waivers"]:
+        say("  And more: `twmonitor audit` lists them.")
+    _section("Running batches", [*map(_batch, facts["batches"])], "batches", facts["batch_count"])
+    _section("Workers", [*_processes(facts)], "status --json")
+    _section("Pools", [*map(_pool, facts["pools"])], "status --json")
+
+
+def _section(heading: str, lines: Sequence[str], command: str, total: int = 0) -> None:
+    from monitoring.handover import MOST
+
+    if not lines:
+        return
+    say()
+    click.secho(heading, bold=True)
+    for line in lines[:MOST]:
+        say(f"  {line[:LONGEST_LINE]}{'…' * (len(line) > LONGEST_LINE)}")
+    if (more := (total or len(lines)) - MOST) > 0:
+        say(f"  And {more:,} more: `twmonitor {command}` lists them.")
+
+
+def _incident(item: Json) -> str:
+    blocks = f", blocking {counted(item['blocked'], 'window')}" if item["blocked"] else ""
+    line = f"{item['id']}: {item['title']}{blocks}. Opened {item['opened_at']}."
+    if item["acknowledged_by"]:
+        line += f" Acknowledged by {item['acknowledged_by']}."
+    if item["muted_until"]:
+        line += f" Muted by {item['muted_by']} until {item['muted_until']}."
+    return line + "".join(f" {note['author']}: {note['text']}" for note in item["notes"][-1:])
+
+
+def _stop(item: Json) -> str:
+    names = item["triggers"]
+    more = f" and {len(names) - NAMES:,} more" if len(names) > NAMES else ""
+    return f"{', '.join(names[:NAMES])}{more}: {describe_stop(item)}"
+
+
+def _waiver(item: Json) -> str:
+    windows = f"{counted(item['windows'], 'window')} of {item['trigger']}, {item['from']} to {item['to']}"
+    return f"{windows}, by {item['actor']}: {item['detail']}"
+
+
+def _batch(item: Json) -> str:
+    progress = f"{item['done']:,} of {counted(item['windows'], 'window')} done"
+    return f"{item['id']}: {item['action']} by {item['actor']}, {progress}"
+
+
+def _processes(facts: Json) -> Iterator[str]:
+    if facts["scheduler_live"]:
+        yield "The scheduler is ticking."
+    for each in sorted(facts["workers"], key=lambda each: each["state"] == "live"):
+        busy = f"{each['busy']:,} of {counted(each['slots'], 'slot')} busy"
+        yield f"{each['name']}: {each['state']}, {busy}, serves {', '.join(each['queues'])}"
+
+
+def _pool(item: Json) -> str:
+    waiting = f", {counted(item['waiting'], 'run')} waiting" if item["waiting"] else ""
+    return f"{item['name']}: {item['running']:,} of {item['size']:,} in use{waiting}"
