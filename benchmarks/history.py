@@ -29,8 +29,9 @@ def generate(failures):
         worker = Worker.objects.create(host="generated", pid=1, slots=8, lease=timedelta(seconds=60), ended=True)
         cursor.execute(
             f"INSERT INTO {Attempt._meta.db_table} "
-            "(window_id, run_id, number, worker_id, version, parameters, started_at, ended_at, status, reason, detail) "
-            "SELECT id, run_id, 1, %s, 1, '{}', started_at, ended_at, status, reason, detail "
+            "(window_id, run_id, number, worker_id, version, parameters, pool, adrift, "
+            "started_at, ended_at, status, reason, detail) "
+            "SELECT id, run_id, 1, %s, 1, '{}', '', false, started_at, ended_at, status, reason, detail "
             f"FROM {Window._meta.db_table} WHERE attempts = 1",
             [worker.pk],
         )

@@ -35,7 +35,7 @@ class Shutdown:
     def stop(self, engine: Engine, time_limit: float | None) -> None:
         if puller := engine.puller:
             puller.stop_claiming()
-            if jobs := puller.jobs:
+            if jobs := [job for job in puller.jobs if not job.handle]:
                 limit = "" if time_limit is None else f" for up to {time_limit:g} s"
                 note(f"Waiting{limit} for {counted(len(jobs), 'running job')} to finish. Signal again to end them now.")
             deadline = monotonic() + (float("inf") if time_limit is None else time_limit)

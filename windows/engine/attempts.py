@@ -54,7 +54,9 @@ def begin_next(held: Held, trigger: Trigger, worker_id: int) -> Job | None:
         window=window,
         run_id=run_id,
         number=attempts + 1,
+        started_at=now,
         pipeline=trigger.pipeline,
+        pipeline_name=trigger.pipeline_name,
         parameters=parameters,
         fault=fault,
     )

@@ -7,7 +7,7 @@ from windows.engine.deadlines import overdue
 from windows.engine.slots import triggers_under_their_cap
 from windows.engine.starting import due_to_resume
 from windows.engine.waiting import triggers_with_unchecked_runs
-from windows.models import Batch, State, Status, Trigger, Window, Worker
+from windows.models import Attempt, Batch, State, Status, Trigger, Window, Worker
 from windows.names import DEFAULT_QUEUE
 
 
@@ -16,7 +16,8 @@ def is_idle(now: datetime, queues: Collection[str] = (DEFAULT_QUEUE,)) -> bool:
     started, queued = Trigger.objects.filter(state=State.STARTED), Window.objects.having(Status.QUEUED)
     with snapshot():
         return not (
-            Window.objects.having(Status.RUNNING).exists()
+            Attempt.objects.filter(ended_at=None, adrift=False).exists()
+            or Attempt.objects.filter(ended_at=None, remote__pipeline__queue__in=list(queues)).exists()
             or not queues_with_work().isdisjoint({*queues, *Worker.served_queues()})
             or Window.objects.having(Status.RETRYING).filter(trigger__state=State.STARTED).exists()
             or Trigger.objects.filter(next_due_at__lte=now).exists()

@@ -41,8 +41,9 @@ def revoke_expired_leases() -> None:
 
 
 def rescue_attempts(now: datetime) -> None:
-    lost = Attempt.objects.filter(ended_at=None, worker__ended=True)
-    for pk, trigger_id, host, pid in list(lost.values_list("pk", "window__trigger", "worker__host", "worker__pid")):
+    lost = Attempt.objects.filter(ended_at=None, adrift=False, worker__ended=True)
+    rows = lost.values_list("pk", "window__trigger", "worker", "worker__host", "worker__pid")
+    for pk, trigger_id, worker_id, host, pid in list(rows):
         outcome = Outcome.failure(Reason.WORKER_LOST, f"Its worker, process {pid} on {host}, was lost.")
         with locked([trigger_id], now, Graph.with_dependents, wait=False) as held:
-            record_result(held, trigger_id, pk, outcome)
+            record_result(held, trigger_id, pk, worker_id, outcome)

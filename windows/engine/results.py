@@ -25,11 +25,17 @@ class _LiveRun(NamedTuple):
     losses: int
 
 
-def record_result(held: Held, trigger_id: int, attempt_id: int, outcome: Outcome) -> bool:
+def record_result(held: Held, trigger_id: int, attempt_id: int, worker_id: int, outcome: Outcome) -> bool:
     """Hold the trigger and its dependents. The first result for an attempt stands; a later one gives False."""
     if trigger_id not in held.graph or not (rows := _live_run(attempt_id)):
         return False
     trigger, run = held.graph[trigger_id], _LiveRun._make(rows[0])
+    if outcome.reason in (Reason.WORKER_LOST, Reason.NOT_STARTED):
+        remote = Attempt.objects.filter(pk=attempt_id, remote__isnull=False)
+        if remote.exists():
+            # The job runs on in its service. Unless another worker already has it, it is there to be picked up.
+            remote.filter(worker=worker_id).update(adrift=True)
+            return False
     update(Attempt, attempt_id, ended_at=held.now, **_result(outcome))
     held.to_fill.add(trigger_id)
     if outcome.status == Status.FAILED:

@@ -7,12 +7,15 @@ from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from math import inf
 from threading import BoundedSemaphore, Event, Lock, Thread
 
 from django.db import connection
+from django.db.models import Q
 from django.utils import timezone
 
+from windows.engine.adoption import adopt, store_handle
 from windows.engine.claiming import Claim, Claimant, claim
 from windows.engine.connections import Trouble, release_connection
 from windows.engine.leases import end_lease, renew_lease, take_lease
@@ -23,6 +26,7 @@ from windows.models import Attempt, Graph, Reason
 from windows.names import DEFAULT_QUEUE
 from windows.runners.command import run_command
 from windows.runners.job import CANCELLED, Job, Outcome
+from windows.runners.remote import run_remote, service_for
 from windows.runners.spawner import Spawner
 
 log = logging.getLogger(__name__)
@@ -57,7 +61,7 @@ class Puller:
         self._threads = ThreadPoolExecutor(slots, "slot")
         self._transactions = BoundedSemaphore(_TRANSACTIONS_AT_ONCE)
         self._trouble = Trouble("The worker")
-        self._stopping = self._ending = False
+        self._stopping = self._ending = self._any_adrift = False
         self._closed = Event()
         self._renew()
         self._beats = [
@@ -86,6 +90,7 @@ class Puller:
     def stop_claiming(self) -> None:
         with self._slots_lock:
             self._stopping = True
+        self._let_go()
 
     def end_jobs(self) -> None:
         self._ending = True
@@ -129,9 +134,40 @@ class Puller:
         if self._ending:
             return Outcome.failure(Reason.NOT_STARTED, "Its worker was shut down before the job had started.")
         try:
-            return job.fault or run_command(job, self._spawner)
+            if job.fault or not job.pipeline.remote:
+                return job.fault or run_command(job, self._spawner)
+            if self._stopping:
+                job.let_go.set()
+            return run_remote(
+                job, service_for(job), partial(self._holds_lease_of, job), partial(self._keep_handle, job)
+            )
         except Exception as error:
-            return Outcome.failure(Reason.CANNOT_START, f"The worker could not run the job: {error!r}.")
+            log.exception("The worker could not run a job of %s.", job.trigger_name)
+            if job.handle:
+                time.sleep(self._period)  # it is still running, and will be picked up again
+            reason = Reason.WORKER_LOST if job.handle else Reason.CANNOT_START
+            return Outcome.failure(reason, f"The worker could not run the job: {type(error).__name__}.")
+
+    def _holds_lease_of(self, job: Job) -> bool:
+        return job.worker_id == self._claimant.worker_id and time.monotonic() < self._leased_until
+
+    def _keep_handle(self, job: Job, handle: str) -> bool:
+        while True:
+            with self._transactions, self._trouble.survived():
+                is_kept = store_handle(job, handle)
+                release_connection()
+                return is_kept
+            time.sleep(self._period / 2)
+
+    def _adopt(self) -> Claim | None:
+        job = adopt(self._claimant.worker_id, self._claimant.queues) if self._any_adrift else None
+        self._any_adrift = job is not None
+        return Claim(job, True) if job else None
+
+    def _let_go(self) -> None:
+        """Remote jobs need no waiting for: they run on, and the next worker picks them up."""
+        for job in self.jobs:
+            job.let_go.set()
 
     def _hand_in(self, slot: _Slot, job: Job, outcome: Outcome) -> Claim:
         """A result is never given up on: it is offered until the database takes it."""
@@ -152,9 +188,9 @@ class Puller:
                         job, outcome = result
                         if job.trigger_id in held.graph:
                             save_output(job)
-                        record_result(held, job.trigger_id, job.attempt_id, outcome)
+                        record_result(held, job.trigger_id, job.attempt_id, job.worker_id, outcome)
                     if claiming and not self._stopping and time.monotonic() < self._leased_until:
-                        found = claim(held, self._claimant)
+                        found = self._adopt() or claim(held, self._claimant)
                     slot.claiming = found.job
                 slot.job = found.job
                 return found
@@ -171,18 +207,23 @@ class Puller:
 
     def _beat(self) -> None:
         self._renew()
-        live = Attempt.objects.filter(ended_at=None, worker=self._claimant.worker_id)
-        rows = list(live.values_list("pk", "window__trigger", "window__cancelling"))
+        worker_id = self._claimant.worker_id
+        live = Attempt.objects.filter(Q(worker=worker_id) | Q(adrift=True), ended_at=None)
+        rows = list(live.values_list("pk", "window__trigger", "window__cancelling", "adrift"))
         with self._slots_lock:
             # In this order: a job moves from `claiming` to `job`, and must be seen in one or the other.
             jobs = {job.attempt_id: job for slot in self._slots for job in (slot.claiming, slot.job) if job}
-        for attempt_id, trigger_id, cancelling in rows:
-            if attempt_id not in jobs:
+        for attempt_id, trigger_id, cancelling, is_adrift in rows:
+            if is_adrift:
+                self._any_adrift = True
+            elif attempt_id not in jobs:
                 # Either it has just ended, and this does nothing, or its claim committed but the reply was lost.
                 with locked([trigger_id], timezone.now(), Graph.with_dependents, wait=False) as held:
-                    record_result(held, trigger_id, attempt_id, NEVER_STARTED)
+                    record_result(held, trigger_id, attempt_id, worker_id, NEVER_STARTED)
             elif cancelling:
                 jobs[attempt_id].interruption.request(CANCELLED)
+        if self._any_adrift:
+            self.wake()
         if talkative := [job for job in self.jobs if job.output.unsaved()]:
             with writing():
                 saved = [save_output(job) for job in talkative]
@@ -195,6 +236,7 @@ class Puller:
         if not renew_lease(self._claimant.worker_id, stopping=self._stopping):
             if self._claimant.worker_id:
                 log.warning("This worker was silent for too long and lost its lease. Taking a new one.")
+                self._let_go()
             self._claimant.worker_id = take_lease(self._size, self._lease, self._claimant.queues)
         self._spawner.renew(self._claimant.worker_id, deadline)
         self._leased_until = deadline

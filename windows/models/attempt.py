@@ -15,6 +15,8 @@ class Attempt(models.Model):
     version = models.PositiveIntegerField(help_text="The number of the trigger's Version that it ran under.")
     parameters = models.JSONField(default=dict, help_text="The values that the job was given, with secure ones masked.")
     pool = models.TextField(default="", help_text="The key of the pool that it counts against.")
+    remote = models.JSONField(null=True, help_text="A remote job's handle, with what it takes to follow it.")
+    adrift = models.BooleanField(default=False, help_text="A remote job whose worker is gone, for another to pick up.")
     started_at = models.DateTimeField()
     ended_at = models.DateTimeField(null=True)
     status = models.CharField(max_length=9, choices=Status, default=Status.RUNNING)

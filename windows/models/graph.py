@@ -5,7 +5,7 @@ from typing import Self
 
 from django.db.models import Q
 
-from windows.models.pipeline import Pipeline
+from windows.models.pipeline import ANY_PIPELINE, Pipeline
 from windows.models.trigger import Dependency, Trigger
 from windows.names import name_key
 from windows.refusal import Refusal
@@ -110,10 +110,16 @@ def _read(ids: list[int]) -> dict[int, Trigger]:
     edges = list(Dependency.objects.filter(Q(trigger__in=ids) | Q(upstream__in=ids)).order_by("trigger", "position"))
     neighbours = {pk for edge in edges for pk in (edge.trigger_id, edge.upstream_id)} - triggers.keys()
     ends = Trigger.objects.in_bulk(neighbours) | triggers
-    pipelines = Pipeline.objects.in_bulk({name_key(each.pipeline_name) for each in triggers.values()}, field_name="key")
+    names = {ANY_PIPELINE, *(name_key(each.pipeline_name) for each in triggers.values())}
+    pipelines = Pipeline.objects.in_bulk(names, field_name="key")
+    remotes = Pipeline.objects.filter(remote__has_key="token_env").values_list("remote", flat=True)
+    token_names = tuple({remote["token_env"] for remote in remotes})
+    for pipeline in pipelines.values():
+        pipeline.token_names = token_names
     for trigger in triggers.values():
         trigger.upstreams, trigger.dependents = [], []
-        trigger.pipeline = pipelines.get(name_key(trigger.pipeline_name))
+        fallback = pipelines.get(ANY_PIPELINE) if trigger.pipeline_name else None
+        trigger.pipeline = pipelines.get(name_key(trigger.pipeline_name), fallback)
     for edge in edges:
         if edge.trigger_id in ends and edge.upstream_id in ends:
             edge.trigger, edge.upstream = ends[edge.trigger_id], ends[edge.upstream_id]

@@ -2,13 +2,19 @@ from django.db import models
 
 from windows.names import DEFAULT_QUEUE
 
+ANY_PIPELINE = "*"
+
 
 class Pipeline(models.Model):
     """What a window runs. Triggers refer to it by name, so either may be stored first."""
 
     name = models.TextField()
     key = models.TextField(unique=True)
-    command = models.JSONField(help_text="A string for /bin/sh, or a list to run directly.")
+    command = models.JSONField(default=str, help_text="A string for /bin/sh, or a list to run directly.")
+    remote = models.JSONField(
+        default=dict,
+        help_text="In place of a command: {url, token_env}, or {adf: {subscription, resource_group, factory}}.",
+    )
     workdir = models.TextField()
     timeout = models.DurationField()
     idempotent = models.BooleanField(default=False)
@@ -17,6 +23,8 @@ class Pipeline(models.Model):
     env_file = models.TextField(default="", help_text="A path on the worker. Its contents are never stored.")
     project = models.TextField(default="", help_text="The project that it was applied from.")
     source = models.TextField(default="", help_text="Its file in that project.")
+
+    token_names: tuple[str, ...] = ()  # what any pipeline's token_env names, which no command may see. See Graph.
 
     def __str__(self) -> str:
         return self.name

@@ -31,6 +31,7 @@ class Reason(models.TextChoices):
 
     NONE = "", ""
     EXIT_CODE = "exit_code", "Exit code"
+    REMOTE = "remote", "Failed in its service"
     TIMEOUT = "timeout", "Time-out"
     CANNOT_START = "cannot_start", "Could not start"
     WORKER_LOST = "worker_lost", "Worker lost"

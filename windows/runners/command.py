@@ -61,7 +61,7 @@ def _request(job: Job, secrets: dict[str, str]) -> dict[str, Any]:
         "command": ["/bin/sh", "-c", command] if isinstance(command, str) else command,
         "workdir": job.pipeline.workdir,
         "environment": environment,
-        "unset": [],
+        "unset": job.pipeline.token_names,
     }
 
 

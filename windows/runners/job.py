@@ -1,7 +1,8 @@
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from threading import Lock
+from datetime import datetime
+from threading import Event, Lock
 
 from windows.definitions.parameters import Parameter
 from windows.models import Pipeline, Reason, Status
@@ -59,9 +60,13 @@ class Job:
     window: Span
     run_id: str
     number: int
+    started_at: datetime
     pipeline: Pipeline
+    pipeline_name: str  # as the trigger names it, which a "*" pipeline does not
     parameters: dict[str, Parameter]
     fault: Outcome | None = None  # why it cannot be run at all
+    handle: str = ""  # of a remote job, once it is stored
+    let_go: Event = field(default_factory=Event)  # asks that a remote job be left to another worker
     output: Output = field(default_factory=Output)
     interruption: Interruption = field(default_factory=Interruption)
 

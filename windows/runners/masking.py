@@ -9,11 +9,14 @@ SHORTEST_SECRET = 4
 class Masker:
     """Hides secrets in a stream, wherever the writes happen to divide it. Each line of a secret counts as one too."""
 
-    def __init__(self, secrets: Iterable[str]) -> None:
-        pieces = {piece for secret in secrets for piece in (secret, *map(str.strip, secret.splitlines()))}
-        self._secrets = [piece.encode() for piece in pieces if len(piece) >= SHORTEST_SECRET]
+    def __init__(self) -> None:
+        self._secrets: list[bytes] = []
         self._held = b""  # the end of the stream, while it may be the beginning of a secret
         self._hidden = 0  # how much of that a mask already stands for
+
+    def hide(self, secrets: Iterable[str]) -> None:
+        pieces = {piece for secret in secrets for piece in (secret, *map(str.strip, secret.splitlines()))}
+        self._secrets += [piece.encode() for piece in pieces if len(piece) >= SHORTEST_SECRET]
 
     def feed(self, data: bytes, *, final: bool = False) -> bytes:
         """What may be stored now."""

@@ -19,16 +19,16 @@ class Output:
     A chunk never changes once it is handed out, so saving one twice, or from two threads, is harmless.
     """
 
-    def __init__(self) -> None:
-        self.written = 0
+    def __init__(self, written: int = 0) -> None:
+        self.written = written
         self._lock = Lock()
-        self._masker = Masker([])
+        self._masker = Masker()
         self._open = bytearray()
         self._sealed: list[Chunk] = []
 
     def hide(self, secrets: Iterable[str]) -> None:
         """Call this before the first write, and make the last one `final`."""
-        self._masker = Masker(secrets)
+        self._masker.hide(secrets)
 
     def write(self, data: bytes, *, final: bool = False) -> None:
         data = self._masker.feed(data, final=final)

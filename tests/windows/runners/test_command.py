@@ -38,7 +38,9 @@ class Bench:
         pipeline = Pipeline(
             command=command, workdir=str(workdir or self.folder), timeout=timedelta(seconds=timeout), **settings
         )
-        self.job = Job(1, LEASE, 1, "Load", Span(START, START + HOUR), f"run-{id(pipeline)}", 1, pipeline, {})
+        self.job = Job(
+            1, LEASE, 1, "Load", Span(START, START + HOUR), f"run-{id(pipeline)}", 1, START, pipeline, "Load", {}
+        )
         return self.threads.submit(run_command, self.job, self.spawner)
 
     def run(self, command, **options):

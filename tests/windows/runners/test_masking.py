@@ -7,7 +7,8 @@ from windows.runners.masking import Masker
 
 
 def through(secrets, writes):
-    masker = Masker(secrets)
+    masker = Masker()
+    masker.hide(secrets)
     return b"".join(map(masker.feed, writes)) + masker.feed(b"", final=True)
 
 
@@ -31,4 +32,6 @@ def test_each_line_of_a_long_secret_is_hidden_on_its_own():
 
 
 def test_what_cannot_begin_a_secret_is_not_held_back():
-    assert Masker(["hunter2"]).feed(b"50% hunt") == b"50% "
+    masker = Masker()
+    masker.hide(["hunter2"])
+    assert masker.feed(b"50% hunt") == b"50% "

@@ -1,0 +1,58 @@
+"""Remote jobs outlive their worker. Such an attempt stays live, adrift, until another worker picks it up."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from datetime import timedelta
+
+from django.db.models import F, Max
+from django.db.models.functions import Length
+
+from windows.definitions.parameters import evaluate
+from windows.engine.locks import writing
+from windows.models import Attempt, Graph, Pipeline
+from windows.runners.job import Job
+from windows.runners.output import Output
+from windows.timing import Span
+
+
+def store_handle(job: Job, handle: str) -> bool:
+    """With the pipeline as it is now, which an edit must not change for a job that has started."""
+    pipeline = job.pipeline
+    remote = {
+        "handle": handle,
+        "name": job.pipeline_name,
+        "timeout": pipeline.timeout.total_seconds(),
+        "pipeline": {"remote": pipeline.remote, "queue": pipeline.queue, "env_file": pipeline.env_file},
+    }
+    with writing():
+        return Attempt.objects.filter(pk=job.attempt_id, ended_at=None).update(remote=remote) == 1
+
+
+def adopt(worker_id: int, queues: Collection[str]) -> Job | None:
+    adrift = Attempt.objects.filter(ended_at=None, adrift=True)
+    for attempt in adrift.select_related("window"):
+        remote = attempt.remote or {}
+        if remote["pipeline"]["queue"] in queues and adrift.filter(pk=attempt.pk).update(
+            worker=worker_id, adrift=False
+        ):
+            trigger, window = Graph.load()[attempt.window.trigger_id], Span(attempt.window.start, attempt.window.end)
+            written = attempt.chunks.aggregate(end=Max(F("position") + Length("data")))["end"]
+            parameters = {}
+            with suppress(ValueError):
+                parameters = evaluate(trigger.parameters, window, attempt.started_at)  # to keep masking secure ones
+            return Job(
+                attempt_id=attempt.pk,
+                worker_id=worker_id,
+                trigger_id=trigger.pk,
+                trigger_name=trigger.name,
+                window=window,
+                run_id=attempt.run_id,
+                number=attempt.number,
+                started_at=attempt.started_at,
+                pipeline=Pipeline(timeout=timedelta(seconds=remote["timeout"]), **remote["pipeline"]),
+                pipeline_name=remote["name"],
+                parameters=parameters,
+                handle=remote["handle"],
+                output=Output(written or 0),
+            )
+    return None

@@ -1,0 +1,192 @@
+"""Running a job in another service. It outlives its worker, so its handle is stored, and any worker can follow it."""
+
+import os
+import socket
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from pkgutil import resolve_name
+from threading import Event, Thread
+from time import monotonic, sleep
+
+from django.utils import timezone
+
+from windows.models import Reason, Status
+from windows.runners.env_file import read_env_file
+from windows.runners.job import Job, Outcome
+
+REQUEST_SECONDS = 30
+SHORTEST_PAUSE, LONGEST_PAUSE = 0.25, 30
+CANCEL_SECONDS = 600  # how long a cancelled job is followed, in the hope of seeing it end
+
+_LET_GO = Outcome.failure(Reason.WORKER_LOST, "Its worker let go of it.")
+
+
+@dataclass(frozen=True)
+class NotYet:
+    """The service was busy, or the job is still running. `seconds` is how long the service asked to be left alone."""
+
+    seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class Started(NotYet):
+    handle: str = ""
+
+
+class Service(ABC):
+    """One attempt's dealings with one kind of service. An outcome's detail reaches alerts, so it quotes no reply."""
+
+    # Whether `start` may last as long as the job does, and so must be walked away from on a cancel.
+    answers_at_the_end = False
+
+    def __init__(self, job: Job, environment: dict[str, str]) -> None:
+        """`environment` is the worker's, with the pipeline's env_file on top. Raise ValueError if it will not do."""
+        self.job, self.environment = job, environment
+        self._said = ""
+
+    @abstractmethod
+    def start(self) -> Started | NotYet | Outcome:
+        """Give NotYet only if the job is certain not to have started, since this is then called again."""
+
+    @abstractmethod
+    def poll(self, handle: str) -> NotYet | Outcome:
+        """Give NotYet for any trouble that may pass: ending the attempt would let a retry start a second job."""
+
+    @abstractmethod
+    def cancel(self, handle: str) -> NotYet | bool:
+        """Whether there is an end to wait for, or NotYet to be asked again."""
+
+    def say(self, line: str) -> None:
+        """Add a line to the attempt's log, unless it only repeats the last."""
+        if line != self._said:
+            self._said = line
+            self.job.output.write(f"{timezone.now():%H:%M:%S} {line}\n".encode(errors="replace"))
+
+
+def service_for(job: Job) -> type[Service]:
+    """Imported on first use: each brings libraries that most workers never need."""
+    name = "data_factory:DataFactoryService" if "adf" in job.pipeline.remote else "http:HttpService"
+    service: type[Service] = resolve_name(f"windows.runners.{name}")
+    return service
+
+
+def retry_after(header: str | None) -> NotYet:
+    with suppress(TypeError, ValueError, OverflowError):
+        if header and header.strip().isdecimal():
+            return NotYet(float(int(header)))
+        return NotYet((parsedate_to_datetime(header or "") - timezone.now()).total_seconds())
+    return NotYet()
+
+
+def run_remote(
+    job: Job, kind: type[Service], may_start: Callable[[], bool], keep_handle: Callable[[str], bool]
+) -> Outcome:
+    """`may_start` says whether the lease still holds. `keep_handle` stores a handle, if the attempt is still live."""
+    try:
+        secrets = read_env_file(job.pipeline.env_file) if job.pipeline.env_file else {}
+        job.output.hide([*secrets.values(), *job.secure_values()])
+        service = kind(job, dict(os.environ) | secrets)
+    except ValueError as error:
+        if job.handle:
+            # Another worker, or this one once it is put right, can still follow the job.
+            job.output.write(f"{error}\n".encode())
+            sleep(LONGEST_PAUSE / 6)
+            return Outcome.failure(Reason.WORKER_LOST, str(error))
+        return Outcome.failure(Reason.CANNOT_START, str(error))
+    follower = _Follower(job, service)
+    job.interruption.listen(follower.woken.set)
+    try:
+        if job.handle:
+            service.say(f"Picked up again on {socket.gethostname()}.")
+            return follower.follow(job.handle, NotYet(0))
+        answer = follower.start(may_start)
+        if isinstance(answer, Outcome):
+            return answer
+        if not keep_handle(answer.handle):
+            service.cancel(answer.handle)  # the attempt has been recorded as lost, and may be retried
+            return _LET_GO
+        job.handle = answer.handle
+        return follower.follow(answer.handle, answer)
+    finally:
+        job.interruption.listen(None)
+        job.output.write(b"", final=True)
+
+
+class _Follower:
+    def __init__(self, job: Job, service: Service) -> None:
+        self.job, self.service = job, service
+        self.woken = Event()
+        self.pause = 0.5
+        self.deadline = monotonic() + (job.started_at + job.pipeline.timeout - timezone.now()).total_seconds()
+
+    def start(self, may_start: Callable[[], bool]) -> Started | Outcome:
+        while not self.job.interruption.outcome:
+            if not may_start():
+                return Outcome.failure(Reason.NOT_STARTED, "The worker lost its lease before the job started.")
+            answer = self._start_or_walk_away() if self.service.answers_at_the_end else self.service.start()
+            if isinstance(answer, Started | Outcome):
+                return answer
+            self._wait(answer)
+        return self.job.interruption.outcome
+
+    def follow(self, handle: str, answer: NotYet | Outcome) -> Outcome:
+        while isinstance(answer, NotYet):
+            self._wait(answer, or_until=self.job.let_go)
+            interruption = self.job.interruption.outcome
+            if self.job.let_go.is_set():
+                self.service.say("Left running, for the next worker to pick up.")
+                return _LET_GO
+            # Even after a time-out or a cancel: the job may have ended first, and then its own result stands.
+            answer = self.service.poll(handle)
+            if interruption and isinstance(answer, NotYet):
+                return self._cancel(handle, interruption)
+        return answer
+
+    def _cancel(self, handle: str, interruption: Outcome) -> Outcome:
+        give_up_at, self.pause = monotonic() + CANCEL_SECONDS, 0.5
+        is_asked = False
+        while monotonic() < give_up_at:
+            answer = self.service.poll(handle) if is_asked else self.service.cancel(handle)
+            if isinstance(answer, Outcome):
+                return answer if answer.status == Status.SUCCEEDED else interruption
+            if answer is False:
+                return interruption
+            is_asked = is_asked or answer is True
+            if self.job.let_go.wait(self._seconds(NotYet() if answer is True else answer)):
+                return _LET_GO
+        self.service.say("The service has not confirmed that the job ended. It may still be running.")
+        return interruption
+
+    def _start_or_walk_away(self) -> NotYet | Outcome:
+        answers: list[NotYet | Outcome] = []
+
+        def ask() -> None:
+            try:
+                answers.append(self.service.start())
+            finally:
+                self.woken.set()
+
+        Thread(target=ask, daemon=True).start()
+        self.woken.wait(max(self.deadline - monotonic(), 0))
+        self.woken.clear()
+        if not answers:
+            self.job.interruption.request(self.job.timed_out())
+            self.service.say("Stopped waiting for the answer. The service may still be working on it.")
+        return answers[0] if answers else self.job.interruption.outcome or self.job.timed_out()
+
+    def _wait(self, answer: NotYet, or_until: Event | None = None) -> None:
+        until = min(monotonic() + self._seconds(answer), self.deadline)
+        while (
+            not (self.job.interruption.outcome or (or_until and or_until.is_set()))
+            and (left := until - monotonic()) > 0
+        ):
+            self.woken.wait(min(left, 0.5))
+        if monotonic() >= self.deadline:
+            self.job.interruption.request(self.job.timed_out())
+
+    def _seconds(self, answer: NotYet) -> float:
+        self.pause = min(self.pause * 1.3, LONGEST_PAUSE)
+        return self.pause if answer.seconds is None else min(max(answer.seconds, SHORTEST_PAUSE), 3600)
