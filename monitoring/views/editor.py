@@ -51,7 +51,7 @@ def about_draft(view: Callable[[ConsoleRequest, drafts.Draft], Json]) -> View:
 def editor(request: ConsoleRequest, trigger_id: int | None = None) -> HttpResponse:
     graph = Graph.load()
     context: Json = {
-        "upstreams": sorted((each for each in graph.values() if each.pk != trigger_id), key=lambda each: each.key),
+        "upstreams": [each for each in Choice().among(graph) if each.pk != trigger_id],
         "pipelines": Pipeline.objects.order_by("key").values_list("name", flat=True),
         "frequencies": [frequency.value for frequency in Frequency],
     }

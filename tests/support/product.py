@@ -13,6 +13,8 @@ import pytest
 
 from tests.support.waiting import wait_until
 
+# The benchmarks name the Python of an installed copy.
+PYTHON = os.environ.get("PRODUCT_PYTHON", sys.executable)
 START = datetime(2026, 3, 1, tzinfo=UTC)
 
 
@@ -93,7 +95,7 @@ class Product:
         self.environment |= {"TWMONITOR_DATABASE_URL": postgres.new_database(), "TWMONITOR_BROKER_URL": redis.url()}
 
     def run(self, *arguments, code=0, timeout=120, **options):
-        command = [sys.executable, "-m", "twmonitor", *map(str, arguments)]
+        command = [PYTHON, "-m", "twmonitor", *map(str, arguments)]
         options = options if "input" in options else {"stdin": subprocess.DEVNULL, **options}
         result = subprocess.run(
             command, env=self.environment, cwd=self.folder, capture_output=True, text=True, timeout=timeout, **options
@@ -103,7 +105,7 @@ class Product:
         return result
 
     def spawn(self, *arguments, **options):
-        command = [sys.executable, "-m", "twmonitor", *map(str, arguments)]
+        command = [PYTHON, "-m", "twmonitor", *map(str, arguments)]
         log = self.folder / f"{arguments[0]}-{len(self.spawned)}.log"
         self.spawned.append(Spawned(command, log, env=self.environment, cwd=self.folder, **options))
         return self.spawned[-1]
@@ -115,9 +117,8 @@ class Product:
         (project / "triggers.json").write_text(json.dumps(triggers))
         lines = ["[pools]", *(f"{name} = {size}" for name, size in pools.items())] if pools else []
         for name, pipeline in ({each["name"]: ["true"] for each in triggers} | pipelines).items():
-            settings = {"workdir": str(self.folder)} | (
-                pipeline if isinstance(pipeline, dict) else {"command": pipeline}
-            )
+            settings = pipeline if isinstance(pipeline, dict) else {"command": pipeline}
+            settings = {"workdir": str(self.folder)} | settings if "command" in settings else settings
             lines += [f"[{json.dumps(name)}]", *(f"{key} = {json.dumps(value)}" for key, value in settings.items())]
         (project / "pipelines.toml").write_text("\n".join(lines))
         self.run("apply", project, "--start", "--backfill", "--yes")

@@ -9,6 +9,7 @@ from django.db.models import Q, QuerySet
 from windows.diagnosis.causes import impact_of, root_causes
 from windows.diagnosis.forecast import Forecast, forecasts
 from windows.diagnosis.ranges import RangeState, range_of
+from windows.diagnosis.secrecy import shown_detail
 from windows.diagnosis.sentences import why
 from windows.diagnosis.stale import is_stale, stale_windows
 from windows.diagnosis.survey import Survey
@@ -125,7 +126,7 @@ def event_json(graph: Graph, event: Event) -> dict[str, Any]:
         "windows": len(event.windows),
         **_bounds(graph.get(event.trigger_id or 0), event.windows.bounds),
         "batch": event.batch_id,
-        "detail": event.detail or None,
+        "detail": shown_detail(graph, event) or None,
     }
 
 

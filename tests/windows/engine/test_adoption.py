@@ -1,0 +1,38 @@
+import pytest
+
+from tests.support.world import HOUR
+from windows.engine.adoption import adopt, store_handle
+from windows.engine.leases import end_lease
+from windows.models import Attempt, Reason
+from windows.runners.job import Outcome
+
+LET_GO = Outcome.failure(Reason.WORKER_LOST, "Its worker let go of it.")
+
+
+@pytest.fixture
+def job(world):
+    """Claimed by a worker whose lease has ended since."""
+    world.trigger("Load", max_concurrency=1, retry_count=1)
+    world.tick(2 * HOUR)
+    job = world.claim(world.new_worker())
+    end_lease(job.worker_id)
+    return job
+
+
+def test_a_remote_job_keeps_its_slot_until_one_worker_of_its_queue_has_seen_it_end(world, job):
+    assert store_handle(job, "job-7")
+    world.tick()
+    assert world.statuses("Load") == ["running", "ready"]
+    assert adopt(world.claimant.worker_id, ["onprem"]) is None
+    adopted = adopt(world.claimant.worker_id, ["default"])
+    assert (adopted.attempt_id, adopted.handle) == (job.attempt_id, "job-7")
+    world.finish(job, LET_GO)
+    assert adopt(world.claimant.worker_id, ["default"]) is None
+    world.finish(adopted)
+    assert (world.statuses("Load"), Attempt.objects.count()) == (["succeeded", "queued"], 1)
+
+
+def test_an_attempt_that_was_rescued_before_its_handle_came_stays_lost(world, job):
+    world.tick()
+    assert not store_handle(job, "job-7")
+    assert Attempt.objects.get().reason == "worker_lost"
