@@ -18,7 +18,8 @@ from monitoring.editor import drafts
 from monitoring.editor.preview import preview
 from monitoring.editor.review import review
 from monitoring.gantt import query
-from monitoring.models import Role
+from monitoring.rights import Right
+from monitoring.triggers.choice import Choice
 from windows.definitions.findings import Findings, InvalidDefinitions
 from windows.definitions.parameters import MASK
 from windows.diagnosis import Survey
@@ -47,7 +48,7 @@ def about_draft(view: Callable[[ConsoleRequest, drafts.Draft], Json]) -> View:
     return answer
 
 
-@requires(Role.ADMIN)
+@requires(Right.EDIT_TRIGGERS)
 def editor(request: ConsoleRequest, trigger_id: int | None = None) -> HttpResponse:
     graph = Graph.load()
     context: Json = {
@@ -71,7 +72,7 @@ def editor(request: ConsoleRequest, trigger_id: int | None = None) -> HttpRespon
     return render(request, "monitoring/editor/editor.html", context | {"state": state})
 
 
-@requires(Role.ADMIN)
+@requires(Right.EDIT_TRIGGERS)
 @require_POST
 @about_draft
 def check(request: ConsoleRequest, draft: drafts.Draft) -> Json:
@@ -85,7 +86,7 @@ def check(request: ConsoleRequest, draft: drafts.Draft) -> Json:
     }
 
 
-@requires(Role.ADMIN)
+@requires(Right.EDIT_TRIGGERS)
 @require_POST
 @about_draft
 def publish(request: ConsoleRequest, draft: drafts.Draft) -> Json:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 
-from django.db import InterfaceError, OperationalError, connection
+from django.db import InterfaceError, InternalError, OperationalError, connection
 
 from windows.engine.locks import Held
 from windows.engine.slots import empty_slots
@@ -13,8 +13,9 @@ from windows.models import Event, EventKind, State, Status, Trigger, Window
 
 log = logging.getLogger(__name__)
 
-# The database's trouble, not a trigger's: the same work is simply tried again.
-OUTAGE = (OperationalError, InterfaceError)
+# The database's trouble, not a trigger's: the same work is simply tried again. PostgreSQL ending a frozen
+# process's transaction, or refusing writes after a fail-over, is an InternalError.
+OUTAGE = (OperationalError, InterfaceError, InternalError)
 
 
 def halt(held: Held, trigger: Trigger, state: State, reason: str, by: str = "", until: datetime | None = None) -> None:
