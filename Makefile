@@ -6,7 +6,7 @@ LOCK := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-versio
 
 ON_BOTH_DATABASES := tests/windows/diagnosis tests/windows/engine tests/windows/operations tests/windows/promises
 
-.PHONY: demo test check lock
+.PHONY: demo test check bench lock
 
 demo: .venv/installed
 	TWMONITOR_DEMO_HOME="$${TWMONITOR_DEMO_HOME:-.demo}" exec $(BIN)/twmonitor up --demo --port $(PORT)
@@ -20,6 +20,13 @@ check: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	export TWMONITOR_HOME=.venv/home TWMONITOR_DATABASE_URL= && $(BIN)/mypy && $(BIN)/python manage.py makemigrations --check --dry-run
+
+# Measures a copy installed as users would install it, with compiled bytecode.
+bench: .venv/installed-dev
+	test -x .venv/bench/bin/pip || $(PYTHON) -m venv .venv/bench
+	.venv/bench/bin/pip install -qq --no-deps --requirement requirements.txt
+	.venv/bench/bin/pip install -qq --no-deps --force-reinstall .
+	PRODUCT_PYTHON="$(CURDIR)/.venv/bench/bin/python" $(BIN)/python -m benchmarks $(ONLY)
 
 lock: .venv/installed-dev
 	$(LOCK) --output-file requirements.txt

@@ -1,6 +1,7 @@
 """A large installation to measure on: 1,000 triggers and a million windows of generated history."""
 
 from datetime import UTC, datetime, timedelta
+from time import perf_counter
 
 from benchmarks.rig import inside
 from tests.support.product import trigger
@@ -9,12 +10,13 @@ TEAMS = 199  # of five triggers each
 
 
 def build(product, large=True):
-    """With `large` off, the same shapes with about a hundred windows, to compare against."""
+    """Gives the number of windows and the seconds that `apply` took. With `large` off, it is about a hundred."""
     now = datetime.now(UTC).replace(second=0, microsecond=0)
     minutes, chain, hours, teams = (500_000, 100_001, 505, TEAMS) if large else (40, 20, 8, 1)
 
+    # Ended, so that nothing comes due while pages are being timed.
     def since(back, **more):
-        return {"startTime": (now - back).isoformat(), "endTime": None, **more}
+        return {"startTime": (now - back).isoformat(), "endTime": now.isoformat(), **more}
 
     by_minute = since(timedelta(minutes=minutes), frequency="Minute")
     triggers = [
@@ -38,6 +40,9 @@ def build(product, large=True):
             trigger(export, clean, **hourly),
             trigger(daily, export, **hourly | {"interval": 24 if large else 2}),
         ]
-    product.define(*triggers)
+    began = perf_counter()
+    product.define(*triggers, start=False)
+    seconds = perf_counter() - began
+    product.run("start", "--all", "--backfill", "--yes")
     failures = {"Events": [minutes // 3], "Ledger": [0], "Team000 Load": [hours - 3]}
-    return inside(product, "benchmarks.history:generate", failures)
+    return inside(product, "benchmarks.history:generate", failures), seconds

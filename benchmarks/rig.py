@@ -51,6 +51,11 @@ def timed(action, repeats=7):
     return 1000 * median(repeat(action, "gc.enable()", number=1, repeat=repeats))
 
 
+def fsync_milliseconds():
+    with tempfile.TemporaryFile(buffering=0) as file:
+        return timed(lambda: file.write(bytes(4096)) and os.fsync(file.fileno()), 200)
+
+
 def spawn_rate(count=1500):
     """How many times a second a bare Python loop runs `true`."""
     began = perf_counter()

@@ -1,8 +1,7 @@
-"""Root cause, impact and cascade on a blocked chain, in generated history: python -m benchmarks.triage"""
+"""Root cause, impact and cascade on a blocked chain, in generated history."""
 
-import sys
-
-from benchmarks.rig import BACK_ENDS, inside, installation, timed
+from benchmarks.report import report
+from benchmarks.rig import inside, installation, timed
 from tests.support.product import trigger
 
 
@@ -57,12 +56,8 @@ def measure(back_end, size):
         return inside(product, "benchmarks.triage:questions", size)
 
 
-def main(back_ends):
-    for back_end in back_ends:
-        small, large = measure(back_end, 100), measure(back_end, 100_000)
-        for name, ms in large.items():
-            print(f"{back_end}, {name}: {ms:.0f} ms on 100,000 windows, {ms / small[name]:.1f} times that on 100")
-
-
-if __name__ == "__main__":
-    main(sys.argv[1:] or BACK_ENDS)
+def triage(back_end):
+    small, large = measure(back_end, 100), measure(back_end, 100_000)
+    for name, ms in large.items():
+        note = f"{ms / small[name]:.1f} times that on 100 windows"
+        report(f"Chain of 100,000: {name}", ms, "ms", 2000 if "cascade" in name else 50, note)

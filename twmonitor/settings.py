@@ -4,7 +4,10 @@ from pathlib import Path
 from twmonitor import environment
 from windows.refusal import Refusal
 
+# The folder that holds templates/ and static/: the checkout or, in a wheel, the monitoring package.
 ROOT = Path(__file__).resolve().parent.parent
+if (ROOT / "monitoring" / "templates").is_dir():
+    ROOT /= "monitoring"
 
 LEASE_SECONDS = environment.number("LEASE_SECONDS", 60)
 BROKER_URL = environment.broker_url()

@@ -110,7 +110,7 @@ class Product:
         self.spawned.append(Spawned(command, log, env=self.environment, cwd=self.folder, **options))
         return self.spawned[-1]
 
-    def define(self, *triggers, pools=None, **pipelines):
+    def define(self, *triggers, pools=None, start=True, **pipelines):
         """Apply and start triggers. A pipeline is a command or a dict of settings, and is `true` if not given."""
         project = self.folder / "project"
         project.mkdir(exist_ok=True)
@@ -121,7 +121,7 @@ class Product:
             settings = {"workdir": str(self.folder)} | settings if "command" in settings else settings
             lines += [f"[{json.dumps(name)}]", *(f"{key} = {json.dumps(value)}" for key, value in settings.items())]
         (project / "pipelines.toml").write_text("\n".join(lines))
-        self.run("apply", project, "--start", "--backfill", "--yes")
+        self.run("apply", project, "--yes", *(["--start", "--backfill"] if start else []))
 
     def runs(self, *arguments):
         return json.loads(self.run("runs", "--json", *arguments).stdout)
