@@ -96,8 +96,8 @@ def in_chromium(console, paths):
         "timeline, all of 500,000": ("/timeline/?trigger=Events&last=all", ".gantt-plot [data-look] path", 800),
     }
     watch = """selector => new Promise(done => {
-        const look = () => requestAnimationFrame(() => document.querySelector(selector) ? done(performance.now()) : look());
-        look();
+        const look = () => document.querySelector(selector) ? done(performance.now()) : requestAnimationFrame(look);
+        requestAnimationFrame(look);
     })"""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))

@@ -65,5 +65,5 @@ def workers(back_end):
                     process.wait_for("running")
                 names = "ABCD"
                 product.define(*(trigger(each, windows=windows) for each in names), **dict.fromkeys(names, job))
-                wait_until(lambda: not console.unfinished(*names), timeout=300)
+                wait_until(lambda: not console.unfinished(*"ABCD"), timeout=300)
                 report(f"{count} worker(s) of 8 slots, 4 backfills of {name}", rate_of(product.runs()), "/s")
