@@ -1,6 +1,7 @@
 """Starting Django on a database whose schema fits this code."""
 
 import fcntl
+import gc
 import os
 import pkgutil
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import django
 from django.apps import apps
+from django.conf import settings
 from django.db import connection, transaction
 
 from twmonitor import environment
@@ -25,12 +27,24 @@ def boot(*, upgrade: bool = False) -> int:
     if apps.ready:
         return 0
     os.environ["DJANGO_SETTINGS_MODULE"] = "twmonitor.settings"
-    django.setup()
-    with _direct_connection():
-        if not _missing(_applied()):
-            return 0
-        with _schema_lock():
-            return _migrate(upgrade)
+    with _without_collecting():
+        django.setup()
+        with _direct_connection():
+            if not _missing(_applied()):
+                return 0
+            with _schema_lock():
+                return _migrate(upgrade)
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """What starting up makes lives as long as the process. Searching it for garbage is a tenth of a short command."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _migrate(upgrade: bool) -> int:
@@ -61,6 +75,7 @@ def _missing(applied: set[tuple[str, str]]) -> set[tuple[str, str]]:
     known = {
         (app.label, module.name)
         for app in apps.get_app_configs()
+        if app.label not in settings.MIGRATION_MODULES
         for module in pkgutil.iter_modules([str(Path(app.path) / "migrations")])
     }
     if unknown := applied - known:

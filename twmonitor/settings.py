@@ -28,6 +28,9 @@ INSTALLED_APPS = [
     "windows",
     "monitoring",
 ]
+# Sign-in needs these two apps' code, but none of their tables, which would double the time of a first start.
+MIGRATION_MODULES = {"auth": None, "contenttypes": None}
+DATABASE_ROUTERS = ["twmonitor.routing.SkipUnusedTables"]
 
 BASE_URL = environment.text("BASE_URL", "http://127.0.0.1:8000").rstrip("/").lower()
 if not (_address := re.fullmatch(r"https?://([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?", BASE_URL)):
