@@ -1,14 +1,18 @@
 """How one version of a definition differs from another, field by field."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Iterator
 from itertools import zip_longest
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from windows.definitions.findings import Place
 from windows.definitions.parameters import MASK, is_secret, masked
-from windows.definitions.trigger import TriggerDefinition
 from windows.names import name_key
+
+if TYPE_CHECKING:  # every command and worker loads this module, and pydantic takes 100 ms to import
+    from windows.definitions.trigger import TriggerDefinition
 
 GRID_FIELDS = ("frequency", "interval", "startTime", "timeZone")
 
