@@ -13,7 +13,8 @@ from django.utils.cache import add_never_cache_headers
 from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
 
-from monitoring.models import Role, User
+from monitoring.models import User
+from monitoring.rights import Right, why_not
 
 View = Callable[..., HttpResponse]
 
@@ -26,28 +27,28 @@ class ConsoleRequest(HttpRequest):
     htmx: HtmxDetails
 
 
-def requires(role: Role) -> Callable[[View], View]:
+def requires(right: Right) -> Callable[[View], View]:
     def decorate(view: View) -> View:
         @wraps(view)
         def guarded(request: ConsoleRequest, *args: Any, **kwargs: Any) -> HttpResponse:
             if not request.user.is_authenticated:
                 return _to_sign_in(request)
-            if not request.user.holds(role):
-                raise PermissionDenied(f"This needs the {role} role, and yours is {request.user.role}.")
+            if not request.user.may(right):
+                raise PermissionDenied(why_not(request.user.role, right))
             request.zone = request.user.zone
             response = view(request, *args, **kwargs)
             # A page and its polled part share a URL, so Back must never be served the part from a cache.
             add_never_cache_headers(response)
             return response
 
-        vars(guarded)["role"] = role
+        vars(guarded)["right"] = right
         return guarded
 
     return decorate
 
 
 def public(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
-    vars(view)["role"] = None
+    vars(view)["right"] = None
     return view
 
 

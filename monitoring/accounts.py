@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from monitoring.models import Role, SignInLink, User
+from windows.models import Event, EventKind
 from windows.names import name_key
 from windows.refusal import Refusal
 from windows.wording import did_you_mean
@@ -40,15 +41,19 @@ def add_user(name: str, role: str, password: str | None = None) -> User:
     return user
 
 
-def sign_in_path(name: str) -> str:
+def user_named(name: str) -> User:
     try:
-        user = User.objects.get_by_natural_key(User.normalize_username(name))
+        return User.objects.get_by_natural_key(User.normalize_username(name))
     except User.DoesNotExist:
         hint = did_you_mean(name, User.objects.values_list("name", flat=True))
         raise Refusal(f'There is no user named "{name}".{hint or " `twmonitor user add` makes one."}') from None
+
+
+def sign_in_path(name: str) -> str:
+    user = user_named(name)
     token, now = secrets.token_urlsafe(24), timezone.now()
     SignInLink.objects.filter(expires_at__lte=now).delete()
-    SignInLink.objects.create(user=user, digest=_digest(token), expires_at=now + LINK_LIFETIME)
+    SignInLink.objects.create(user=user, digest=digest(token), expires_at=now + LINK_LIFETIME)
     # Not reverse(), which would import every view into the command that prints this.
     return f"/sign-in/{token}/"
 
@@ -64,8 +69,12 @@ def spend_link(token: str) -> User | None:
 
 
 def _links(token: str) -> QuerySet[SignInLink]:
-    return SignInLink.objects.filter(digest=_digest(token), expires_at__gt=timezone.now())
+    return SignInLink.objects.filter(digest=digest(token), expires_at__gt=timezone.now())
 
 
-def _digest(token: str) -> str:
+def digest(token: str) -> str:
     return sha256(token.encode()).hexdigest()
+
+
+def record(actor: str, what: str) -> None:
+    Event.objects.create(at=timezone.now(), kind=EventKind.ACCESS, actor=actor, detail=what)

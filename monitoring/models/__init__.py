@@ -1,5 +1,6 @@
 from monitoring.models.alert import Alert, News
 from monitoring.models.incident import Incident, Kind, Note
-from monitoring.models.user import Role, SignInLink, User
+from monitoring.models.user import SignInLink, SignInTry, Token, User
+from monitoring.rights import Role
 
-__all__ = ["Alert", "Incident", "Kind", "News", "Note", "Role", "SignInLink", "User"]
+__all__ = ["Alert", "Incident", "Kind", "News", "Note", "Role", "SignInLink", "SignInTry", "Token", "User"]

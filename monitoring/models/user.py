@@ -4,15 +4,8 @@ from zoneinfo import ZoneInfo
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
 
+from monitoring.rights import Right, Role, allows
 from windows.names import name_key
-
-
-class Role(models.TextChoices):
-    """Each role may do all that those before it may."""
-
-    VIEWER = "viewer"
-    OPERATOR = "operator"
-    ADMIN = "admin"
 
 
 class Users(BaseUserManager["User"]):
@@ -34,15 +27,12 @@ class User(AbstractBaseUser):
         return ZoneInfo(self.time_zone)
 
     @property
-    def can_operate(self) -> bool:
-        return self.holds(Role.OPERATOR)
+    def rights(self) -> dict[str, bool]:
+        """For templates, as in `request.user.rights.operate`."""
+        return {right.name.lower(): self.may(right) for right in Right}
 
-    @property
-    def can_administer(self) -> bool:
-        return self.holds(Role.ADMIN)
-
-    def holds(self, role: Role) -> bool:
-        return Role.values.index(self.role) >= Role.values.index(role)
+    def may(self, right: Right) -> bool:
+        return allows(self.role, right)
 
 
 class SignInLink(models.Model):
@@ -51,3 +41,25 @@ class SignInLink(models.Model):
     user = models.ForeignKey(User, models.CASCADE, related_name="+")
     digest = models.CharField(max_length=64, unique=True)
     expires_at = models.DateTimeField()
+    made_by = models.TextField(default="")
+
+
+class SignInTry(models.Model):
+    """A password that was wrong, or is still being checked."""
+
+    key = models.CharField(max_length=64, db_index=True, help_text="A hash of the name and the address.")
+    at = models.DateTimeField(db_index=True)
+
+
+class Token(models.Model):
+    """An API token. Only a hash of its text is kept."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="tokens")
+    label = models.TextField(default="")
+    digest = models.CharField(max_length=64, unique=True)
+    created_at = models.DateTimeField()
+    used_at = models.DateTimeField(null=True)
+
+    @property
+    def title(self) -> str:
+        return f"token {self.pk} of {self.user.name}" + (f" ({self.label})" if self.label else "")

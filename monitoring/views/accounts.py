@@ -10,8 +10,8 @@ from django.views.decorators.cache import never_cache
 
 from monitoring import accounts
 from monitoring.access import ConsoleRequest, public, requires
-from monitoring.models import Role
 from monitoring.planning import local_page
+from monitoring.rights import Right
 from windows.wording import did_you_mean
 
 sign_in = public(LoginView.as_view(template_name="accounts/sign_in.html", redirect_authenticated_user=True))
@@ -32,7 +32,7 @@ def sign_in_by_link(request: HttpRequest, token: str) -> HttpResponse:
     return render(request, "accounts/spent_link.html", status=410)
 
 
-@requires(Role.VIEWER)
+@requires(Right.READ)
 def zone(request: ConsoleRequest) -> HttpResponse:
     """GET lists the zones, for the picker to suggest. POST chooses one."""
     if request.method != "POST":

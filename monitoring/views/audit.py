@@ -9,7 +9,7 @@ from django.http import HttpResponse
 
 from monitoring.access import ConsoleRequest, requires
 from monitoring.keyset import leaf_of
-from monitoring.models import Role
+from monitoring.rights import Right
 from monitoring.views.live import render_live
 from windows.diagnosis.reports import actions_of_people
 from windows.diagnosis.secrecy import shown_detail
@@ -44,7 +44,7 @@ class AuditFilter(forms.Form):
         return Event.objects.none()
 
 
-@requires(Role.VIEWER)
+@requires(Right.READ)
 def audit(request: ConsoleRequest) -> HttpResponse:
     graph, filters = Graph.load(), AuditFilter(request.GET)
     leaf = leaf_of(filters.events(graph), request.GET.get("before", ""))

@@ -4,8 +4,8 @@ from django.http import Http404, HttpResponse
 
 from monitoring.access import ConsoleRequest, requires
 from monitoring.filters import windows_of
-from monitoring.models import Role
 from monitoring.planning import lines_of
+from monitoring.rights import Right
 from monitoring.views.live import render_live
 from windows.diagnosis.batches import progress_of, running_batches
 from windows.models import Batch, Graph, Status
@@ -13,7 +13,7 @@ from windows.models import Batch, Graph, Status
 MOST_ENDED = 50
 
 
-@requires(Role.VIEWER)
+@requires(Right.READ)
 def batches(request: ConsoleRequest) -> HttpResponse:
     running = running_batches()
     ended = list(Batch.objects.exclude(pk__in=[each.pk for each in running]).order_by("-pk")[:MOST_ENDED])
@@ -22,7 +22,7 @@ def batches(request: ConsoleRequest) -> HttpResponse:
     return render_live(request, "monitoring/batches/list.html", context)
 
 
-@requires(Role.VIEWER)
+@requires(Right.READ)
 def batch(request: ConsoleRequest, batch_id: int) -> HttpResponse:
     if not (found := Batch.objects.filter(pk=batch_id).first()):
         raise Http404("There is no such batch.")

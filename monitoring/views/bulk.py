@@ -17,9 +17,9 @@ from django.views.decorators.http import require_POST
 
 from monitoring.access import ConsoleRequest, requires
 from monitoring.filters import RunFilter
-from monitoring.models import Role
 from monitoring.places import parse_keys, selection_of
 from monitoring.planning import ACCEPT, ACTIONS, Options, lines_of, local_page, plan_for, split_stale
+from monitoring.rights import Right
 from windows import operations
 from windows.diagnosis import Survey
 from windows.models import Action, Selection
@@ -36,7 +36,7 @@ DOING = {Action.RERUN: "Rerunning", Action.CANCEL: "Cancelling", Action.WAIVE: "
 SKIPPED_FOR = {"rerun": "unfinished", "cancel": "finished", "waive": "running or succeeded", ACCEPT: "not stale"}
 
 
-@requires(Role.OPERATOR)
+@requires(Right.OPERATE)
 def plan(request: ConsoleRequest, action: str) -> HttpResponse:
     if action not in ACTIONS:
         raise Http404("There is no such action.")
@@ -87,7 +87,7 @@ def plan(request: ConsoleRequest, action: str) -> HttpResponse:
     return render(request, "monitoring/plan.html", context)
 
 
-@requires(Role.OPERATOR)
+@requires(Right.OPERATE)
 @require_POST
 def confirm(request: ConsoleRequest) -> HttpResponse:
     options, page = Options(request.POST), local_page(request.POST.get("next", ""))

@@ -24,6 +24,7 @@ from windows.definitions.findings import Findings, InvalidDefinitions
 from windows.definitions.parameters import MASK
 from windows.diagnosis import Survey
 from windows.models import Graph, Pipeline, Version
+from windows.names import ANY_PIPELINE
 from windows.operations import apply
 from windows.operations.export import document_of
 from windows.refusal import Refusal
@@ -53,7 +54,8 @@ def editor(request: ConsoleRequest, trigger_id: int | None = None) -> HttpRespon
     graph = Graph.load()
     context: Json = {
         "upstreams": [each for each in Choice().among(graph) if each.pk != trigger_id],
-        "pipelines": Pipeline.objects.order_by("key").values_list("name", flat=True),
+        "pipelines": Pipeline.objects.exclude(key=ANY_PIPELINE).order_by("key").values_list("name", flat=True),
+        "takes_any_pipeline": Pipeline.objects.filter(key=ANY_PIPELINE).exists(),
         "frequencies": [frequency.value for frequency in Frequency],
     }
     state: Json = {"document": drafts.blank(timezone.now()), "mask": MASK}

@@ -16,8 +16,8 @@ from monitoring.gantt.figure import figure
 from monitoring.gantt.reading import read_scene
 from monitoring.gantt.scene import WindowRef
 from monitoring.gantt.viewport import Viewport
-from monitoring.models import Role
 from monitoring.places import trigger_at
+from monitoring.rights import Right
 from monitoring.triggers.choice import Choice, annotations_in
 from monitoring.views.live import unless_shown
 from monitoring.views.window import window_context
@@ -42,7 +42,7 @@ def polled_figure(view: Callable[..., dict[str, Any]]) -> View:
     return answer
 
 
-@requires(Role.VIEWER)
+@requires(Right.READ)
 def timeline(request: ConsoleRequest) -> HttpResponse:
     graph = Graph.load()
     choice = Choice.of(request.GET)
@@ -60,7 +60,7 @@ def timeline(request: ConsoleRequest) -> HttpResponse:
     return render(request, "monitoring/gantt/timeline.html", context | {"chosen": chosen, "page": page, "pages": pages})
 
 
-@requires(Role.VIEWER)
+@requires(Right.READ)
 @polled_figure
 def timeline_figure(request: ConsoleRequest) -> dict[str, Any]:
     survey = Survey(timezone.now())
@@ -76,12 +76,12 @@ def timeline_figure(request: ConsoleRequest) -> dict[str, Any]:
     }
 
 
-@requires(Role.VIEWER)
+@requires(Right.READ)
 def window_gantt(request: ConsoleRequest, trigger_id: int, index: int) -> HttpResponse:
     return render(request, "monitoring/gantt/window.html", window_context(request, trigger_id, index))
 
 
-@requires(Role.VIEWER)
+@requires(Right.READ)
 @polled_figure
 def window_figure(request: ConsoleRequest, trigger_id: int, index: int) -> dict[str, Any]:
     survey = Survey(timezone.now())

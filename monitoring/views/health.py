@@ -6,7 +6,7 @@ from django.views.decorators.http import require_safe
 
 from monitoring import capacity
 from monitoring.access import ConsoleRequest, public, requires
-from monitoring.models import Role
+from monitoring.rights import Right
 from monitoring.views.live import render_live, render_part
 from windows.diagnosis import Survey
 from windows.models import Attempt, Scheduler
@@ -25,7 +25,7 @@ def healthz(request: HttpRequest) -> HttpResponse:
     return JsonResponse({"ok": not problem, "problem": problem or None}, status=503 if problem else 200)
 
 
-@requires(Role.VIEWER)
+@requires(Right.READ)
 def banners(request: ConsoleRequest) -> HttpResponse:
     survey = Survey(timezone.now())
     context = {
@@ -36,7 +36,7 @@ def banners(request: ConsoleRequest) -> HttpResponse:
     return render_part(request, "monitoring/banners.html", context)
 
 
-@requires(Role.VIEWER)
+@requires(Right.READ)
 def workers(request: ConsoleRequest) -> HttpResponse:
     survey, live = Survey(timezone.now()), Attempt.objects.filter(ended_at=None)
     context = {

@@ -9,9 +9,10 @@ from django.views.decorators.http import require_POST
 from monitoring.access import ConsoleRequest, requires
 from monitoring.incidents import handling
 from monitoring.keyset import leaf_of
-from monitoring.models import Incident, Role
+from monitoring.models import Incident
 from monitoring.overview.cards import cards_of
 from monitoring.places import places_at
+from monitoring.rights import Right
 from monitoring.triggers.choice import Choice, annotations_in
 from monitoring.views.audit import entries_of
 from monitoring.views.buttons import answer
@@ -26,7 +27,7 @@ MOST_EVENTS = 30
 MUTES = {"1h": timedelta(hours=1), "4h": timedelta(hours=4), "1d": timedelta(days=1), "7d": timedelta(days=7)}
 
 
-@requires(Role.VIEWER)
+@requires(Right.READ)
 def incidents(request: ConsoleRequest) -> HttpResponse:
     graph, choice = Graph.load(), Choice.of(request.GET)
     context = {
@@ -37,7 +38,7 @@ def incidents(request: ConsoleRequest) -> HttpResponse:
     return render_live(request, "monitoring/incidents/list.html", context)
 
 
-@requires(Role.VIEWER)
+@requires(Right.READ)
 def incident(request: ConsoleRequest, incident_id: int) -> HttpResponse:
     survey, found = Survey(timezone.now()), _incident(incident_id)
     [card] = cards_of(survey, [found], request.zone)
@@ -63,13 +64,13 @@ def incident(request: ConsoleRequest, incident_id: int) -> HttpResponse:
     return render_live(request, "monitoring/incidents/incident.html", context)
 
 
-@requires(Role.OPERATOR)
+@requires(Right.OPERATE)
 @require_POST
 def acknowledge(request: ConsoleRequest, incident_id: int) -> HttpResponse:
     return answer(lambda: handling.acknowledge(incident_id, request.user.name, timezone.now()), "Acknowledged.")
 
 
-@requires(Role.OPERATOR)
+@requires(Right.OPERATE)
 @require_POST
 def mute(request: ConsoleRequest, incident_id: int) -> HttpResponse:
     now, length = timezone.now(), request.POST.get("for", "")
@@ -82,7 +83,7 @@ def mute(request: ConsoleRequest, incident_id: int) -> HttpResponse:
     return answer(act, "Muted." if length in MUTES else "The mute is lifted.")
 
 
-@requires(Role.OPERATOR)
+@requires(Right.OPERATE)
 @require_POST
 def note(request: ConsoleRequest, incident_id: int) -> HttpResponse:
     text = request.POST.get("text", "")

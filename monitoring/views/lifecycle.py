@@ -10,8 +10,8 @@ from django.urls import reverse
 from django.utils import timezone
 
 from monitoring.access import ConsoleRequest, requires
-from monitoring.models import Role
 from monitoring.planning import local_page
+from monitoring.rights import Right
 from monitoring.times import as_typed
 from monitoring.triggers.choice import Choice
 from windows import operations
@@ -25,7 +25,7 @@ from windows.wording import counted
 PRESETS = {"1 hour": timedelta(hours=1), "4 hours": timedelta(hours=4), "1 day": timedelta(days=1)}
 
 
-@requires(Role.OPERATOR)
+@requires(Right.OPERATE)
 def start(request: ConsoleRequest) -> HttpResponse:
     now = timezone.now()
     chosen = [each for each in _chosen(request, Graph.load()) if not (each.is_started or each.archived_at)]
@@ -48,7 +48,7 @@ def start(request: ConsoleRequest) -> HttpResponse:
     return _ask(request, "start", chosen, context)
 
 
-@requires(Role.OPERATOR)
+@requires(Right.OPERATE)
 def stop(request: ConsoleRequest) -> HttpResponse:
     graph, now, is_post = Graph.load(), timezone.now(), request.method == "POST"
     is_all = "all" in request.GET
@@ -74,7 +74,7 @@ def stop(request: ConsoleRequest) -> HttpResponse:
     return _ask(request, "stop", chosen, context)
 
 
-@requires(Role.ADMIN)
+@requires(Right.EDIT_TRIGGERS)
 def rename(request: ConsoleRequest) -> HttpResponse:
     graph = Graph.load()
     chosen = _chosen(request, graph)[:1]
@@ -90,7 +90,7 @@ def rename(request: ConsoleRequest) -> HttpResponse:
     return _ask(request, "rename", chosen, context)
 
 
-@requires(Role.ADMIN)
+@requires(Right.EDIT_TRIGGERS)
 def delete(request: ConsoleRequest) -> HttpResponse:
     graph = Graph.load()
     chosen, context = _chosen(request, graph), dict[str, Any]()

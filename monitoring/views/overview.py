@@ -9,9 +9,10 @@ from django.utils import timezone
 
 from monitoring.access import ConsoleRequest, requires
 from monitoring.handover import Handover
-from monitoring.models import Incident, Kind, Role
+from monitoring.models import Incident, Kind
 from monitoring.overview.cards import cards_of
 from monitoring.overview.rows import Row, Standing, rows_of
+from monitoring.rights import Right
 from monitoring.triggers.choice import Choice, annotations_in
 from monitoring.views.live import render_live
 from windows.diagnosis import Survey, stale_windows
@@ -24,7 +25,7 @@ LINES = 3
 RECENTLY = timedelta(hours=1)
 
 
-@requires(Role.VIEWER)
+@requires(Right.READ)
 def overview(request: ConsoleRequest) -> HttpResponse:
     survey, choice = Survey(timezone.now()), Choice.of(request.GET)
     handover = Handover(survey, choice)

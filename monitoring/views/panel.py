@@ -10,9 +10,9 @@ from django.views.decorators.http import require_POST
 
 from monitoring.access import ConsoleRequest, requires
 from monitoring.history import parameters_of, runs_of
-from monitoring.models import Role
 from monitoring.places import parse_keys, places_at, trigger_at
 from monitoring.planning import lines_of
+from monitoring.rights import Right
 from monitoring.views.buttons import answer
 from monitoring.views.live import render_part
 from monitoring.views.window import window_context
@@ -29,7 +29,7 @@ MOST_EVENTS = 30
 Operation = Callable[[Trigger, int, str, datetime, str | None], object]
 
 
-@requires(Role.VIEWER)
+@requires(Right.READ)
 def panel(request: ConsoleRequest) -> HttpResponse:
     try:
         if not (keys := parse_keys([request.GET.get("window", "")])):
@@ -61,24 +61,24 @@ def panel(request: ConsoleRequest) -> HttpResponse:
     return render_part(request, "monitoring/panel/panel.html", context)
 
 
-@requires(Role.OPERATOR)
+@requires(Right.OPERATE)
 @require_POST
 def rerun(request: ConsoleRequest, trigger_id: int, index: int) -> HttpResponse:
     return _act(request, operations.rerun, trigger_id, index, "Rerun requested.")
 
 
-@requires(Role.OPERATOR)
+@requires(Right.OPERATE)
 @require_POST
 def cancel(request: ConsoleRequest, trigger_id: int, index: int) -> HttpResponse:
     return _act(request, operations.cancel, trigger_id, index, "Cancel requested.")
 
 
-@requires(Role.VIEWER)
+@requires(Right.READ)
 def log(request: ConsoleRequest, attempt_id: int) -> HttpResponse:
     return HttpResponse(read_log(_attempt(attempt_id)).text, content_type="text/plain; charset=utf-8")
 
 
-@requires(Role.VIEWER)
+@requires(Right.READ)
 def log_tail(request: ConsoleRequest, attempt_id: int, position: int) -> HttpResponse:
     # The attempt is read before its log, so `ended` never claims that the last lines are all there too soon.
     attempt = _attempt(attempt_id)

@@ -8,9 +8,9 @@ from django.utils import timezone
 
 from monitoring.access import ConsoleRequest, requires
 from monitoring.filters import RunFilter
-from monitoring.models import Role
 from monitoring.paging import PAGE_SIZE, Cursor, page_of
 from monitoring.places import parse_keys, places_at
+from monitoring.rights import Right
 from monitoring.triggers.choice import Choice, annotations_in
 from monitoring.views.live import render_live
 from windows.diagnosis import Survey
@@ -30,7 +30,7 @@ GROUPS: dict[str, list[str]] = {
 RECENT = {"Last hour": timedelta(hours=1), "Last 24 hours": timedelta(days=1), "Last 7 days": timedelta(days=7)}
 
 
-@requires(Role.VIEWER)
+@requires(Right.READ)
 def runs(request: ConsoleRequest) -> HttpResponse:
     survey = Survey(timezone.now())
     filters = RunFilter(request.GET, survey, request.zone)

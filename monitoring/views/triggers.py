@@ -9,15 +9,17 @@ from django.utils import timezone
 
 from monitoring.access import ConsoleRequest, requires
 from monitoring.history import printed
-from monitoring.models import Incident, Kind, Role
+from monitoring.models import Incident, Kind
 from monitoring.overview.rows import Row, rows_of
 from monitoring.places import trigger_at
+from monitoring.rights import Right
 from monitoring.triggers import versions
 from monitoring.triggers.choice import Choice, annotations_in
 from monitoring.triggers.drawing import draw
 from monitoring.triggers.groups import MOST_DRAWN, group_of, groups_of, neighbours
 from monitoring.views.live import render_live
 from windows.definitions.parameters import masked
+from windows.definitions.remote import without_query
 from windows.diagnosis import Survey
 from windows.diagnosis.forecast import forecasts
 from windows.models import Trigger
@@ -27,7 +29,7 @@ ROWS = 50
 GROUPS = 8
 
 
-@requires(Role.VIEWER)
+@requires(Right.READ)
 def triggers(request: ConsoleRequest) -> HttpResponse:
     survey = Survey(timezone.now())
     choice, graph = Choice.of(request.GET), survey.graph
@@ -48,7 +50,7 @@ def triggers(request: ConsoleRequest) -> HttpResponse:
     return render_live(request, "monitoring/triggers/list.html", context)
 
 
-@requires(Role.VIEWER)
+@requires(Right.READ)
 def dependencies(request: ConsoleRequest) -> HttpResponse:
     survey, name = Survey(timezone.now()), request.GET.get("trigger", "").strip()
     graph, rows = survey.graph, _rows(request, survey)
@@ -78,7 +80,7 @@ def dependencies(request: ConsoleRequest) -> HttpResponse:
     return render_live(request, "monitoring/triggers/graph.html", context)
 
 
-@requires(Role.VIEWER)
+@requires(Right.READ)
 def trigger(request: ConsoleRequest, trigger_id: int) -> HttpResponse:
     survey = Survey(timezone.now())
     found, rows = trigger_at(survey.graph, trigger_id, 0), _rows(request, survey)
@@ -94,6 +96,7 @@ def trigger(request: ConsoleRequest, trigger_id: int) -> HttpResponse:
         "near": [survey.graph[pk] for pk in near[:MOST_DRAWN]],
         "dependents": len(survey.graph.with_dependents([found.pk])) - 1,
         "command": command if isinstance(command, str) else shlex.join(command),
+        "url": without_query(found.pipeline.remote.get("url", "")) if found.pipeline else "",
         "parameters": printed({name: masked(value) for name, value in found.parameters.items()}),
         **_versions(found, request.GET.get("version") or str(found.version)),
     }

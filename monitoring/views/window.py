@@ -6,8 +6,8 @@ from django.http import HttpResponse
 from django.utils import timezone
 
 from monitoring.access import ConsoleRequest, requires
-from monitoring.models import Role
 from monitoring.places import places_at, trigger_at
+from monitoring.rights import Right
 from monitoring.tree import Tree
 from monitoring.views.live import render_live, render_part
 from windows.diagnosis import Survey
@@ -21,7 +21,7 @@ def window_context(request: ConsoleRequest, trigger_id: int, index: int) -> dict
     return {"survey": survey, "trigger": trigger, "index": index, "place": place}
 
 
-@requires(Role.VIEWER)
+@requires(Right.READ)
 def window(request: ConsoleRequest, trigger_id: int, index: int) -> HttpResponse:
     context = window_context(request, trigger_id, index)
     survey, trigger = context["survey"], context["trigger"]
@@ -31,6 +31,6 @@ def window(request: ConsoleRequest, trigger_id: int, index: int) -> HttpResponse
     return render_live(request, "monitoring/tree.html", context)
 
 
-@requires(Role.VIEWER)
+@requires(Right.READ)
 def summary(request: ConsoleRequest, trigger_id: int, index: int) -> HttpResponse:
     return render_part(request, "monitoring/window.html#summary", window_context(request, trigger_id, index))

@@ -23,6 +23,7 @@ class EventKind(models.TextChoices):
     ACKNOWLEDGED = "acknowledged"
     MUTED = "muted"
     NOTED = "noted"
+    ACCESS = "access", "Changed access"
 
 
 class Event(models.Model):

@@ -1,0 +1,36 @@
+"""Which role may do what, for the console and the API alike."""
+
+from enum import Enum
+
+from django.db import models
+
+
+class Role(models.TextChoices):
+    """Each role may do all that those before it may."""
+
+    VIEWER = "viewer"
+    OPERATOR = "operator"
+    ADMIN = "admin"
+
+
+class Right(Enum):
+    READ = "see everything"
+    OPERATE = "rerun, cancel, waive, start, stop and handle incidents"
+    EDIT_TRIGGERS = "create, edit, rename and delete triggers"
+    MANAGE_USERS = "manage users"
+
+
+LEAST_ROLE = {
+    Right.READ: Role.VIEWER,
+    Right.OPERATE: Role.OPERATOR,
+    Right.EDIT_TRIGGERS: Role.ADMIN,
+    Right.MANAGE_USERS: Role.ADMIN,
+}
+
+
+def allows(role: str, right: Right) -> bool:
+    return Role.values.index(role) >= Role.values.index(LEAST_ROLE[right])
+
+
+def why_not(role: str, right: Right) -> str:
+    return f"This needs the {LEAST_ROLE[right]} role, and yours is {role}."
