@@ -1,6 +1,7 @@
 from unicodedata import normalize
 
 DEFAULT_QUEUE = "default"
+ANY_PIPELINE = "*"
 
 
 def name_key(name: str) -> str:

@@ -16,7 +16,7 @@ from windows.definitions.project import Entry, Project
 from windows.definitions.schedule import Schedule
 from windows.definitions.secrets import with_secrets
 from windows.definitions.trigger import TriggerDefinition
-from windows.names import name_key
+from windows.names import ANY_PIPELINE, name_key
 from windows.timing import Grid, Link, format_time
 from windows.wording import counted, did_you_mean
 
@@ -89,7 +89,7 @@ class _Checker:
                     entry.place.at("properties", "pipeline"),
                     "names no pipeline, so the trigger cannot start. Add a pipelineReference.",
                 )
-            elif key not in self.pipelines and key not in self.project.broken:
+            elif not any(each in self.pipelines or each in self.project.broken for each in (key, ANY_PIPELINE)):
                 lacking.setdefault(key, []).append(entry)
         if not lacking:
             return

@@ -7,9 +7,12 @@ from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field, PlainValidator, ValidationInfo
 
-from windows.definitions import values
+from windows.definitions import remote, values
+from windows.definitions.changes import Difference, differences
+from windows.definitions.findings import Findings, Place
 from windows.definitions.shape import Shape
 from windows.names import DEFAULT_QUEUE, name_key
+from windows.wording import did_you_mean
 
 POOLS = "pools"
 MOST_IN_POOL = 1_000_000
@@ -53,7 +56,10 @@ class PipelineDefinition(Shape):
 
     model_config = ConfigDict(alias_generator=str)
 
-    command: Annotated[str | list[str], PlainValidator(_command)] = Field(examples=['command = "python load.py"'])
+    command: Annotated[str | list[str], PlainValidator(_command)] = ""
+    url: Annotated[str, PlainValidator(remote.url)] = ""
+    token_env: Annotated[str, PlainValidator(remote.variable)] = ""
+    adf: remote.Factory | None = None
     timeout: Annotated[timedelta, PlainValidator(_timeout)] = timedelta(hours=12)
     idempotent: bool = False
     workdir: Annotated[str, PlainValidator(_workdir)] = Field(".", validate_default=True)
@@ -61,5 +67,45 @@ class PipelineDefinition(Shape):
     queue: Annotated[str, PlainValidator(_key)] = DEFAULT_QUEUE
     env_file: Annotated[str, PlainValidator(_env_file)] = ""
 
-    def to_json(self) -> dict[str, Any]:
-        return dict(self) | {"timeout": values.format_duration(self.timeout)}
+    def columns(self) -> dict[str, Any]:
+        columns = dict(self) | {"adf": self.adf and dict(self.adf)}
+        where = {key: value for key in ("url", "token_env", "adf") if (value := columns.pop(key))}
+        return columns | {"remote": where} | ({"workdir": ""} if where else {})
+
+
+def check_kind(table: dict[str, Any], place: Place, findings: Findings) -> bool:
+    """Whether the keys make one kind of pipeline. It reads the table, so that a bad value hides none of this."""
+    given = {key.casefold() for key, value in table.items() if str(value).strip()}
+    kinds, before = [kind for kind in ("command", "url", "adf") if kind in given], len(findings.errors)
+    if len(kinds) > 1:
+        findings.error(place, f"has {' and '.join(kinds)}, but a pipeline runs in one way. Keep one.")
+    elif kinds:
+        for key, kind in (("workdir", "command"), ("token_env", "url")):
+            if key in given and kind not in kinds:
+                findings.error(place.at(key), f"applies only to a pipeline with a {kind}. Remove it.")
+    # A misspelt key is one mistake, and is reported as that.
+    elif not any(did_you_mean(key[:100], ("command", "url", "adf")) for key in given):
+        findings.error(
+            place.at("command"), 'is required. Add it, like command = "python load.py", or give url or adf instead.'
+        )
+    return len(findings.errors) == before
+
+
+def pipeline_differences(old: dict[str, Any], new: dict[str, Any]) -> list[Difference]:
+    """Between two sets of columns, by the keys that the file uses."""
+    before, after = _as_written(old), _as_written(new)
+    if "url" in before and "url" in after and before["url"] == after["url"] and _url(old) != _url(new):
+        after["url"] += " (with another query)"
+    return differences(before, after)
+
+
+def _url(columns: dict[str, Any]) -> str:
+    return str(columns["remote"].get("url", ""))
+
+
+def _as_written(columns: dict[str, Any]) -> dict[str, Any]:
+    table = columns | columns["remote"] | {"timeout": values.format_duration(columns["timeout"])}
+    if "url" in table:
+        table["url"] = remote.without_query(table["url"])
+    unused = ("remote", "command", "workdir") if columns["remote"] else ("remote",)
+    return {key: value for key, value in table.items() if key not in unused}

@@ -14,9 +14,10 @@ from windows.definitions.factory import Found
 from windows.definitions.findings import Findings, Place
 from windows.definitions.limits import Limits
 from windows.definitions.lint import lint
-from windows.definitions.pipeline import POOLS, PipelineDefinition, pool_size
+from windows.definitions.pipeline import POOLS, PipelineDefinition, check_kind, pool_size
+from windows.definitions.remote import is_exposed
 from windows.definitions.trigger import TriggerDefinition
-from windows.names import name_key
+from windows.names import ANY_PIPELINE, name_key
 
 Definition = TypeVar("Definition")
 
@@ -64,13 +65,16 @@ class Project:
     def add_pipeline(self, name: str, table: Any, path: Path) -> None:
         place = Place(str(path)).at(name)
         try:
-            name = values.name(name)
+            name = name if name == ANY_PIPELINE else values.name(name)
             if not isinstance(table, dict):
                 raise ValueError("belongs to no pipeline. Put it under a heading, like [LoadEvents].")
         except ValueError as error:
             self.findings.error(place, str(error))
             return
-        if pipeline := PipelineDefinition.read(table, place, self.findings, path.parent):
+        pipeline = PipelineDefinition.read(table, place, self.findings, path.parent)
+        if check_kind(table, place, self.findings) and pipeline:
+            if pipeline.token_env and is_exposed(pipeline.url):
+                self.findings.warn(place.at("url"), "is plain http, so the token travels unencrypted. Use https.")
             self._add(self.pipelines, Entry(name, pipeline, place), place)
         else:
             self.broken.add(name_key(name))

@@ -5,9 +5,9 @@ from typing import Self
 
 from django.db.models import Q
 
-from windows.models.pipeline import ANY_PIPELINE, Pipeline
+from windows.models.pipeline import Pipeline
 from windows.models.trigger import Dependency, Trigger
-from windows.names import name_key
+from windows.names import ANY_PIPELINE, name_key
 from windows.refusal import Refusal
 from windows.wording import did_you_mean
 

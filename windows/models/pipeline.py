@@ -2,8 +2,6 @@ from django.db import models
 
 from windows.names import DEFAULT_QUEUE
 
-ANY_PIPELINE = "*"
-
 
 class Pipeline(models.Model):
     """What a window runs. Triggers refer to it by name, so either may be stored first."""

@@ -90,7 +90,12 @@ def _runs_the_same(old: Trigger, new: TriggerDefinition, project: Project) -> bo
         return True
     # The pipeline may have been renamed with its trigger.
     renamed = None if old_key in project.pipelines else project.pipelines.get(new_key)
-    return bool(renamed and old.pipeline and renamed.definition.command == old.pipeline.command)
+    if not (renamed and old.pipeline) or renamed.definition.adf:  # in a factory, another name is another pipeline
+        return False
+    return (renamed.definition.command, renamed.definition.url) == (
+        old.pipeline.command,
+        old.pipeline.remote.get("url", ""),
+    )
 
 
 def _rewrite(trigger: Trigger, old_key: str, name: str, actor: str, now: datetime) -> None:

@@ -1,5 +1,6 @@
 """Reading and writing the rows that hold definitions. Writes are in bulk, and belong inside `editing`."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -7,12 +8,12 @@ from django.db.models import F
 
 from windows.definitions.changes import Difference, differences, trigger_differences
 from windows.definitions.checks import Stored, StoredTrigger
-from windows.definitions.pipeline import PipelineDefinition
+from windows.definitions.pipeline import pipeline_differences
 from windows.definitions.project import Project
 from windows.definitions.trigger import TriggerDefinition
 from windows.models import Dependency, Event, EventKind, Graph, Pipeline, Pool, Trigger, Version
 from windows.models.statements import update
-from windows.names import name_key
+from windows.names import ANY_PIPELINE, name_key
 from windows.operations.editing import Edit
 
 
@@ -65,23 +66,31 @@ def store_pipelines(project: Project, edit: Edit) -> list[Change]:
     stored = {pipeline.key: pipeline for pipeline in Pipeline.objects.all()}
     changes, new = {}, []
     for key, (name, definition, place) in project.pipelines.items():
+        columns = definition.columns()
         if key not in stored:
-            new.append(Pipeline(name=name, key=key, **dict(definition)))
+            new.append(Pipeline(name=name, key=key, **columns))
             changes[key] = Change("pipeline", name, [])
             continue
-        old = PipelineDefinition.model_construct(**{field: getattr(stored[key], field) for field, _ in definition})
-        if found := differences(old.to_json(), definition.to_json()):
-            update(Pipeline, stored[key].pk, **dict(definition))
-            changes[key] = Change("pipeline", stored[key].name, found)
-            if old.workdir != definition.workdir and "workdir" not in definition.model_fields_set:
+        old = stored[key]
+        if found := pipeline_differences({column: getattr(old, column) for column in columns}, columns):
+            update(Pipeline, old.pk, **columns)
+            changes[key] = Change("pipeline", old.name, found)
+            has_moved = old.command and definition.command and old.workdir != definition.workdir
+            if has_moved and "workdir" not in definition.model_fields_set:
                 project.findings.warn(
                     place.at("workdir"),
                     f"is not set, so jobs move to this file's folder, {definition.workdir}. If workers keep the code "
                     f'elsewhere, say where, like workdir = "{old.workdir}".',
                 )
     Pipeline.objects.bulk_create(new)
-    edit.changed(trigger.pk for trigger in edit.graph.values() if name_key(trigger.pipeline_name) in changes)
+    # Every cached trigger carries the "*" pipeline, if it names no other, and the names of all the tokens.
+    reaches_all = ANY_PIPELINE in changes or _token_names(stored.values()) != _token_names(Pipeline.objects.all())
+    edit.changed(pk for pk, each in edit.graph.items() if reaches_all or name_key(each.pipeline_name) in changes)
     return list(changes.values())
+
+
+def _token_names(pipelines: Iterable[Pipeline]) -> set[str]:
+    return {pipeline.remote["token_env"] for pipeline in pipelines if "token_env" in pipeline.remote}
 
 
 def store_triggers(project: Project, edit: Edit, actor: str, origin: str, now: datetime) -> list[Change]:
