@@ -30,7 +30,7 @@ bench: .venv/installed-dev
 
 lock: .venv/installed-dev
 	$(LOCK) --output-file requirements.txt
-	$(LOCK) --extra dev --constraints requirements.txt --output-file requirements-dev.txt
+	$(LOCK) --extra dev --extra azure --constraints requirements.txt --output-file requirements-dev.txt
 
 .venv/installed: requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "twmonitor needs Python 3.11 or newer. Name one, as in: make PYTHON=python3.12")'

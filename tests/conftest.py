@@ -16,7 +16,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-pytest_plugins = ["tests.support.browser", "tests.support.product"]
+pytest_plugins = ["tests.support.browser", "tests.support.factory", "tests.support.product"]
 
 TEST_DATABASE = pytest.StashKey[Postgres]()
 

@@ -1,0 +1,70 @@
+"""Data Factory pipelines. The handle is Data Factory's run id."""
+
+from time import monotonic
+
+from windows.models import Reason
+from windows.runners.factory_client import SECRETS, FactoryClient, Trouble
+from windows.runners.job import SUCCESS, Job, Outcome
+from windows.runners.remote import NotYet, Service, Started
+
+# A run that was created a moment ago may not be listed yet.
+PATIENCE_WITH_404 = 300
+
+_ENDED_BADLY = {"failed": "failed", "cancelled": "was cancelled there"}
+
+
+class DataFactoryService(Service):
+    def __init__(self, job: Job, environment: dict[str, str]) -> None:
+        super().__init__(job, environment)
+        job.output.hide(environment.get(name, "") for name in SECRETS)
+        self.client = FactoryClient(job.pipeline.remote["adf"], environment)
+        self.missing_since: float | None = None
+
+    def start(self) -> NotYet | Outcome:
+        name, parameters = self.job.pipeline_name, {key: each.value for key, each in self.job.parameters.items()}
+        try:
+            run_id = self.client.create_run(name, parameters)
+        except Trouble as trouble:
+            self.say(f"Starting {name}: {trouble}")
+            return trouble.later if trouble.code == 429 else _not_started(trouble)
+        self.say(f"Started {name} in {self.job.pipeline.remote['adf']['factory']}, as run {run_id}.")
+        return Started(handle=run_id)
+
+    def poll(self, handle: str) -> NotYet | Outcome:
+        try:
+            status, message = self.client.read_run(handle)
+        except Trouble as trouble:
+            self.say(f"Asking after run {handle}: {trouble}")
+            self.missing_since = (self.missing_since or monotonic()) if trouble.code == 404 else None
+            if self.missing_since and monotonic() - self.missing_since > PATIENCE_WITH_404:
+                return Outcome.failure(Reason.REMOTE, f"Data Factory no longer knows run {handle}.")
+            return trouble.later
+        self.missing_since = None
+        self.say(f"Run {handle}: {status}. {message}".strip())
+        if how := _ENDED_BADLY.get(status.casefold()):
+            return Outcome.failure(Reason.REMOTE, f"Data Factory run {handle} {how}.")
+        return SUCCESS if status.casefold() == "succeeded" else NotYet()
+
+    def cancel(self, handle: str) -> NotYet | bool:
+        try:
+            self.client.cancel_run(handle)
+        except Trouble as trouble:
+            self.say(f"Cancelling run {handle}: {trouble}")
+            if trouble.code in (400, 409):
+                return True  # it may have just ended, and the next poll says how
+            if trouble.code in (403, 404):
+                self.say("Data Factory did not take the cancel. The pipeline may still be running.")
+                return False
+            return trouble.later
+        self.say(f"Asked Data Factory to cancel run {handle}.")
+        return True
+
+
+def _not_started(trouble: Trouble) -> Outcome:
+    if trouble.is_credential:
+        return Outcome.failure(Reason.CANNOT_START, "Could not sign in to Azure. Try `twmonitor check`.")
+    if 400 <= trouble.code < 500:
+        detail = f"Data Factory refused to start the pipeline ({trouble.code}). Its message is in the log."
+        return Outcome.failure(Reason.CANNOT_START, detail)
+    what = f"answered {trouble.code}" if trouble.code >= 300 else "gave no usable answer"
+    return Outcome.failure(Reason.REMOTE, f"Data Factory {what}, so the pipeline may or may not have started.")
