@@ -1,4 +1,4 @@
-"""Who may use a view. Every view says so, with `requires` or `public`."""
+"""Who may use a view. Every view says so, with `requires`, `requires_token` or `public`."""
 
 from collections.abc import Callable
 from datetime import tzinfo
@@ -15,8 +15,9 @@ from django_htmx.middleware import HtmxDetails
 
 from monitoring.models import User
 from monitoring.rights import Right, why_not
+from monitoring.tokens import user_of_token
 
-View = Callable[..., HttpResponse]
+View = Callable[..., HttpResponseBase]
 
 
 class ConsoleRequest(HttpRequest):
@@ -30,7 +31,7 @@ class ConsoleRequest(HttpRequest):
 def requires(right: Right) -> Callable[[View], View]:
     def decorate(view: View) -> View:
         @wraps(view)
-        def guarded(request: ConsoleRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        def guarded(request: ConsoleRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
             if not request.user.is_authenticated:
                 return _to_sign_in(request)
             if not request.user.may(right):
@@ -47,7 +48,29 @@ def requires(right: Right) -> Callable[[View], View]:
     return decorate
 
 
-def public(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
+def requires_token(right: Right) -> Callable[[View], View]:
+    def decorate(view: View) -> View:
+        @wraps(view)
+        def guarded(request: HttpRequest) -> HttpResponseBase:
+            if (user := bearer_of(request)) is None:
+                advice = 'Send "Authorization: Bearer TOKEN". `twmonitor token add USER` makes a token.\n'
+                return HttpResponse(advice, "text/plain", status=401, headers={"WWW-Authenticate": "Bearer"})
+            if not user.may(right):
+                raise PermissionDenied(why_not(user.role, right))
+            return view(request)
+
+        vars(guarded)["right"] = right
+        return guarded
+
+    return decorate
+
+
+def bearer_of(request: HttpRequest) -> User | None:
+    scheme, _, text = request.headers.get("Authorization", "").partition(" ")
+    return user_of_token(text.strip()) if scheme.lower() == "bearer" else None
+
+
+def public(view: View) -> View:
     vars(view)["right"] = None
     return view
 

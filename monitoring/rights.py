@@ -19,6 +19,11 @@ class Right(Enum):
     EDIT_TRIGGERS = "create, edit, rename and delete triggers"
     MANAGE_USERS = "manage users"
 
+    @property
+    def role(self) -> Role:
+        """The least that has it."""
+        return LEAST_ROLE[self]
+
 
 LEAST_ROLE = {
     Right.READ: Role.VIEWER,
@@ -29,8 +34,8 @@ LEAST_ROLE = {
 
 
 def allows(role: str, right: Right) -> bool:
-    return Role.values.index(role) >= Role.values.index(LEAST_ROLE[right])
+    return Role.values.index(role) >= Role.values.index(right.role)
 
 
 def why_not(role: str, right: Right) -> str:
-    return f"This needs the {LEAST_ROLE[right]} role, and yours is {role}."
+    return f"This needs the {right.role} role, and yours is {role}."

@@ -17,7 +17,7 @@ def console_address() -> str:
     return remembered.read_text() if remembered.exists() and not environment.text("BASE_URL") else settings.BASE_URL
 
 
-def sign_in_link(name: str) -> str:
+def sign_in_link(name: str, actor: str = "") -> str:
     from monitoring.accounts import sign_in_path
 
-    return console_address() + sign_in_path(name)
+    return console_address() + sign_in_path(name, actor=actor)

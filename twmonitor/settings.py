@@ -1,4 +1,5 @@
 import re
+from importlib.util import find_spec
 from pathlib import Path
 
 from twmonitor import environment
@@ -44,6 +45,7 @@ SESSION_COOKIE_NAME = "twmonitor_session"
 CSRF_COOKIE_NAME = "twmonitor_csrf"
 CSRF_FAILURE_VIEW = "monitoring.views.errors.stale_form"
 
+PROXIES = environment.number("PROXIES", 0, least=0)
 AUTH_USER_MODEL = "monitoring.User"
 LOGIN_URL = LOGOUT_REDIRECT_URL = "sign-in"
 LOGIN_REDIRECT_URL = "home"
@@ -104,5 +106,7 @@ LOGGING = {
 }
 
 STATIC_URL = "/static/"
-STATICFILES_DIRS = [ROOT / "static"]
+# The API's docs use ninja's copy of Swagger UI. As an installed app, ninja would be imported by every command.
+_ninja = Path(getattr(find_spec("ninja"), "origin", "")).parent
+STATICFILES_DIRS = [ROOT / "static", _ninja / "static"]
 WHITENOISE_USE_FINDERS = True

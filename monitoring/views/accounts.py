@@ -1,4 +1,6 @@
 from functools import cache
+from time import time
+from typing import Any
 from zoneinfo import available_timezones
 
 from django.contrib import messages
@@ -8,13 +10,33 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 
-from monitoring import accounts
+from monitoring import accounts, sign_in_limit
 from monitoring.access import ConsoleRequest, public, requires
 from monitoring.planning import local_page
 from monitoring.rights import Right
 from windows.wording import did_you_mean
 
-sign_in = public(LoginView.as_view(template_name="accounts/sign_in.html", redirect_authenticated_user=True))
+LINK_VOUCHES_SECONDS = 15 * 60
+
+
+class SignIn(LoginView):
+    template_name = "accounts/sign_in.html"
+    redirect_authenticated_user = True
+
+    def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        name = request.POST.get("username", "")
+        try:
+            sign_in_limit.take_try(request, name)
+        except sign_in_limit.TooManyTries as refusal:
+            context = {"refusal": refusal, "next": self.get_redirect_url()}
+            return self.render_to_response(context, status=429, headers={"Retry-After": refusal.seconds})
+        response = super().post(request, *args, **kwargs)
+        if request.user.is_authenticated:
+            sign_in_limit.forget_tries(request, name)
+        return response
+
+
+sign_in = public(SignIn.as_view())
 sign_out = public(LogoutView.as_view())
 
 
@@ -25,11 +47,17 @@ def sign_in_by_link(request: HttpRequest, token: str) -> HttpResponse:
     if request.method == "POST":
         if user := accounts.spend_link(token):
             login(request, user)
+            request.session["link_at"] = time()
     elif accounts.link_works(token):
         return render(request, "accounts/link.html")
     if request.user.is_authenticated:
         return redirect("home")
     return render(request, "accounts/spent_link.html", status=410)
+
+
+def came_by_link(request: HttpRequest) -> bool:
+    """Whether a link signed them in just now, which is how a forgotten password gets replaced."""
+    return bool(time() - request.session.get("link_at", 0) < LINK_VOUCHES_SECONDS)
 
 
 @requires(Right.READ)

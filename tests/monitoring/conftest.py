@@ -35,3 +35,9 @@ def blocked_day(world):
     world.tick(timedelta(hours=30))
     world.run_all(failing=[("Load", 5)])
     return world
+
+
+@pytest.fixture
+def quick_hashing(settings):
+    """The real hasher takes a third of a second for each password."""
+    settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

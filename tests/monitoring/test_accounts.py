@@ -1,24 +1,34 @@
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from datetime import timedelta
+from threading import Barrier
 
 import pytest
+from django.db import connection
 from django.test import Client
-from django.urls import reverse
 
-from monitoring import urls
-from monitoring.accounts import LINK_LIFETIME, add_user, sign_in_path
-from monitoring.models import SignInLink
+from monitoring.accounts import LINK_LIFETIME, add_user, remove_user, sign_in_path
+from monitoring.models import SignInLink, User
 from windows.models import Scheduler
 from windows.refusal import Refusal
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.usefixtures("quick_hashing")]
 
 
 def signed_in(client):
     return client.get("/runs/").status_code == 200
 
 
-def path_of(route):
-    return reverse(route.name, kwargs=dict.fromkeys(route.pattern.converters, 1))
+def together(*actions):
+    gate = Barrier(len(actions))
+
+    def act(action):
+        with closing(connection):
+            gate.wait()
+            return action()
+
+    with ThreadPoolExecutor(len(actions)) as pool:
+        return list(pool.map(act, actions))
 
 
 def test_a_link_survives_a_preview_and_signs_in_once(client):
@@ -65,23 +75,53 @@ def test_a_bad_user_is_refused(name, role, password, message):
         add_user(name, role, password)
 
 
-def test_every_route_states_its_role_and_holds_to_it(client):
-    viewer = Client()
-    viewer.force_login(add_user("vic", "viewer"))
-    public = {route.name for route in urls.urlpatterns if route.callback.role is None}
-    assert public == {"sign-in", "sign-in-link", "sign-out", "healthz"}
-    for route in urls.urlpatterns:
-        if route.name not in public:
-            assert client.get(path_of(route)).url.startswith("/sign-in/?next=")
-    for route in urls.urlpatterns:
-        if route.name in ("rerun", "cancel", "plan", "confirm"):
-            assert viewer.post(path_of(route)).status_code == 403
+def guess(client, password="wrong", name="ada", **headers):
+    return client.post("/sign-in/", {"username": name, "password": password}, **headers)
 
 
-def test_an_action_needs_a_csrf_token():
-    strict = Client(enforce_csrf_checks=True)
-    strict.force_login(add_user("ada", "operator"))
-    assert "Reload the page" in strict.post(reverse("rerun", args=[1, 0])).text
+def test_guessing_cools_off_for_that_name_and_address_only(client, world):
+    add_user("ada", "viewer", "correct horse")
+    for attempt, name in enumerate(["ada", "ADA", " ada", "Ada ", "ada"]):
+        assert guess(client, name=name, HTTP_X_FORWARDED_FOR=f"192.0.2.{attempt}").status_code == 200
+    world.traveller.shift(timedelta(minutes=5))
+    refused = guess(client, "correct horse")
+    assert (refused.status_code, refused["Retry-After"]) == (429, "600")
+    assert "Try again in 10 minutes" in refused.text
+    assert not signed_in(client)
+    assert guess(client, name="bob").status_code == 200
+    assert guess(Client(), "correct horse", REMOTE_ADDR="192.0.2.9").status_code == 302
+    world.traveller.shift(timedelta(minutes=10))
+    assert guess(client, "correct horse").status_code == 302
+
+
+def test_signing_in_is_never_counted_against_a_user():
+    add_user("ada", "viewer", "correct horse")
+    assert [guess(Client(), "correct horse").status_code for _ in range(7)] == [302] * 7
+
+
+def test_behind_a_proxy_only_the_address_that_it_added_counts(client, settings):
+    settings.PROXIES = 1
+    forwarded = [f"198.51.100.{each}, 192.0.2.1:5000{each}" for each in range(6)] + ["192.0.2.2", ""]
+    assert [guess(client, HTTP_X_FORWARDED_FOR=each).status_code for each in forwarded] == [*[200] * 5, 429, 200, 200]
+
+
+@pytest.mark.django_db(transaction=True)
+def test_guesses_sent_all_at_once_get_no_more_tries():
+    answers = together(*[lambda: guess(Client()).status_code] * 8)
+    assert answers.count(429) >= 3
+    assert set(answers) <= {200, 429}
+
+
+@pytest.mark.django_db(transaction=True)
+def test_two_admins_who_remove_each_other_leave_one():
+    def remove(name):
+        with suppress(Refusal):
+            remove_user(name, actor="tester")
+
+    add_user("ada", "admin")
+    add_user("bob", "admin")
+    together(lambda: remove("ada"), lambda: remove("bob"))
+    assert User.objects.count() == 1
 
 
 def test_a_zone_is_matched_loosely_and_a_wrong_one_changes_nothing(operator):

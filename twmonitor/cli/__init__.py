@@ -26,6 +26,7 @@ SECTIONS = {
         "init": "starter",
         "validate": "definitions",
         "apply": "definitions",
+        "check": "connection",
         "export": "definitions",
         "start": "lifecycle",
         "stop": "lifecycle",
@@ -41,7 +42,7 @@ SECTIONS = {
         "batch": "batches",
         "audit": "audit",
     },
-    "Let people in": {"user": "admin"},
+    "Let people in": {"user": "admin", "token": "tokens"},
 }
 MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
 

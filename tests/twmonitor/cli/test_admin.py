@@ -1,4 +1,7 @@
+import json
+
 from monitoring.models import User
+from monitoring.tokens import user_of_token
 from twmonitor.links import remember_console
 
 
@@ -24,3 +27,33 @@ def test_a_link_leads_to_where_the_console_listens(cli, monkeypatch, tmp_path):
 
 def test_a_mistyped_command_is_bad_usage_with_a_suggestion(cli):
     assert "Did you mean 'migrate'?" in cli("migarte", code=2).stderr
+
+
+def test_users_are_listed_changed_and_removed_but_never_the_last_admin(cli):
+    cli("user", "add", "ada", "--role", "admin")
+    cli("user", "add", "bob", "--role", "viewer")
+    assert "only admin" in cli("user", "role", "ada", "viewer", code=1).stderr
+    assert "only admin" in cli("user", "remove", "ada", "--yes", code=1).stderr
+    cli("user", "role", "BOB", "Admin")
+    cli("user", "password", "bob", input="correct horse\n")
+    assert "Add --yes" in cli("user", "remove", "ada", code=1).stderr
+    cli("user", "remove", "ada", "--yes")
+    assert cli("user", "list").stdout.splitlines()[1:] == ["bob   admin  set       never"]
+    assert json.loads(cli("user", "list", "--json").stdout)[0]["has_password"] is True
+    audit = cli("audit").stdout
+    assert "Changed bob from viewer to admin" in audit
+    assert "correct horse" not in audit
+
+
+def test_a_token_is_printed_once_and_works_until_it_is_revoked(cli):
+    cli("user", "add", "ada", "--role", "viewer")
+    (text,) = cli("token", "add", "ada", "--label", "Prometheus").stdout.splitlines()
+    assert user_of_token(text).name == "ada"
+    shown = cli("token", "list", "ada").stdout + cli("audit").stdout
+    assert "Prometheus" in shown
+    assert text not in shown
+    number = str(json.loads(cli("token", "list", "--json").stdout)[0]["id"])
+    cli("token", "revoke", number)
+    assert user_of_token(text) is None
+    assert "no token" in cli("token", "revoke", number, code=1).stderr
+    assert 'Did you mean "ada"' in cli("token", "add", "adda", code=1).stderr

@@ -1,0 +1,73 @@
+"""A user's own password and tokens."""
+
+from django.contrib import messages
+from django.contrib.auth import update_session_auth_hash
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
+
+from monitoring import accounts, sign_in_limit, tokens
+from monitoring.access import ConsoleRequest, requires
+from monitoring.rights import Right
+from monitoring.views.accounts import came_by_link
+from windows.refusal import Refusal
+
+
+@requires(Right.READ)
+def account(request: ConsoleRequest) -> HttpResponse:
+    """POST makes a token. No redirect follows, since that would have to keep its text somewhere."""
+    if request.method != "POST":
+        return _page(request)
+    try:
+        return _page(request, secret=tokens.add_token(request.user.name, request.POST.get("label", "")))
+    except Refusal as refusal:
+        return _page(request, 400, token_problem=str(refusal))
+
+
+@requires(Right.READ)
+def password(request: ConsoleRequest) -> HttpResponse:
+    if request.method == "POST":
+        try:
+            _change_password(request)
+        except Refusal as refusal:
+            return _page(request, 400, password_problem=str(refusal))
+        messages.success(request, "Your password is set, and any other browser is signed out.")
+    return redirect("account")
+
+
+@requires(Right.READ)
+@require_POST
+def revoke(request: ConsoleRequest, token_id: int) -> HttpResponse:
+    try:
+        messages.success(
+            request, f"Revoked {tokens.revoke_token(token_id, actor=request.user.name, owner=request.user)}."
+        )
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+    return redirect("account")
+
+
+def _change_password(request: ConsoleRequest) -> None:
+    name, new = request.user.name, request.POST.get("new", "")
+    if new != request.POST.get("again"):
+        raise Refusal("The two new passwords differ. Type the same one twice.")
+    if _needs_current(request):
+        sign_in_limit.take_try(request, name)
+        if not request.user.check_password(request.POST.get("current", "")):
+            raise Refusal("That is not your current password. If you forgot it, ask an admin for a sign-in link.")
+    sign_in_limit.forget_tries(request, name)
+    update_session_auth_hash(request, accounts.set_password(name, new, actor=name))
+
+
+def _needs_current(request: ConsoleRequest) -> bool:
+    return request.user.has_usable_password() and not came_by_link(request)
+
+
+def _page(request: ConsoleRequest, status: int = 200, **more: str) -> HttpResponse:
+    context = {
+        "tokens": tokens.tokens_of(request.user),
+        "needs_current": _needs_current(request),
+        "shortest": accounts.SHORTEST_PASSWORD,
+        "longest_label": tokens.LONGEST_LABEL,
+    }
+    return render(request, "accounts/account.html", context | more, status=status)

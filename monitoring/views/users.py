@@ -1,0 +1,76 @@
+"""The admins' page of users."""
+
+from django.conf import settings
+from django.contrib import messages
+from django.db.models import Count
+from django.http import Http404, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
+
+from monitoring import accounts
+from monitoring.access import ConsoleRequest, requires
+from monitoring.models import User
+from monitoring.rights import Right, Role
+from windows.refusal import Refusal
+
+
+@requires(Right.MANAGE_USERS)
+def users(request: ConsoleRequest) -> HttpResponse:
+    """POST adds one, and shows the link that lets them in."""
+    if request.method != "POST":
+        return _page(request)
+    try:
+        added = accounts.add_user(request.POST.get("name", ""), request.POST.get("role", ""), actor=request.user.name)
+    except Refusal as refusal:
+        return _page(request, problem=str(refusal), typed=request.POST)
+    return _with_link(request, added)
+
+
+@requires(Right.MANAGE_USERS)
+def link(request: ConsoleRequest, user_id: int) -> HttpResponse:
+    return _with_link(request, _user(user_id)) if request.method == "POST" else redirect("users")
+
+
+@requires(Right.MANAGE_USERS)
+@require_POST
+def role(request: ConsoleRequest, user_id: int) -> HttpResponse:
+    try:
+        user = accounts.set_role(_user(user_id).name, request.POST.get("role", ""), actor=request.user.name)
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+        return redirect("users")
+    messages.success(request, f"{user.name} now has the {user.role} role.")
+    return redirect("home" if user == request.user and not user.may(Right.MANAGE_USERS) else "users")
+
+
+@requires(Right.MANAGE_USERS)
+@require_POST
+def remove(request: ConsoleRequest, user_id: int) -> HttpResponse:
+    try:
+        name = accounts.remove_user(_user(user_id).name, actor=request.user.name)
+        messages.success(request, f"Removed {name}.")
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+    return redirect("users")
+
+
+def _user(user_id: int) -> User:
+    if user := User.objects.filter(pk=user_id).first():
+        return user
+    raise Http404("There is no such user. They may have been removed.")
+
+
+def _with_link(request: ConsoleRequest, user: User) -> HttpResponse:
+    # The address that this admin is using, which the CSRF check has vouched for.
+    console = request.headers.get("Origin", settings.BASE_URL)
+    return _page(request, invited=user, secret=console + accounts.sign_in_path(user.name, actor=request.user.name))
+
+
+def _page(request: ConsoleRequest, **more: object) -> HttpResponse:
+    everyone = User.objects.annotate(token_count=Count("tokens")).order_by("key")
+    context = {
+        "users": everyone,
+        "admins": sum(each.role == Role.ADMIN for each in everyone),
+        "roles": {role: [right.value for right in Right if right.role == role] for role in Role},
+    }
+    return render(request, "accounts/users.html", context | more, status=400 if "problem" in more else 200)

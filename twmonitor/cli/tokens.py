@@ -1,0 +1,57 @@
+import click
+
+from twmonitor.cli.terminal import actor, connect, json_option, note, print_list, say, table
+from windows.timing import format_time
+
+
+@click.group()
+def token() -> None:
+    """Make, list or revoke tokens for the API and /metrics."""
+
+
+@token.command()
+@click.argument("user")
+@click.option("--label", default="", help="What will use it.")
+def add(user: str, label: str) -> None:
+    """Print a new token that acts as USER. It is never shown again."""
+    connect()
+    from monitoring.tokens import add_token
+
+    say(add_token(user, label, actor=actor()))
+
+
+@token.command("list")
+@click.argument("user", required=False)
+@json_option
+def list_tokens(user: str | None, as_json: bool) -> None:
+    """List everyone's tokens, or one user's."""
+    connect()
+    from monitoring.accounts import user_named
+    from monitoring.tokens import tokens_of
+
+    items = [
+        {
+            "id": each.pk,
+            "user": each.user.name,
+            "label": each.label,
+            "created_at": format_time(each.created_at),
+            "used_at": each.used_at and format_time(each.used_at),
+        }
+        for each in tokens_of(None if user is None else user_named(user))
+    ]
+    if as_json:
+        print_list(items)
+    elif items:
+        table(["ID", "USER", "LABEL", "MADE", "LAST USED"], [[str(v or "") for v in each.values()] for each in items])
+    else:
+        note("There are no tokens. `twmonitor token add USER` makes one.")
+
+
+@token.command()
+@click.argument("number", metavar="ID", type=click.IntRange(1, 10**15))
+def revoke(number: int) -> None:
+    """Make a token stop working, at once."""
+    connect()
+    from monitoring.tokens import revoke_token
+
+    say(f"Revoked {revoke_token(number, actor=actor())}.")
