@@ -62,15 +62,6 @@ class Factory:
             "TWMONITOR_ADF_TOKEN": TOKEN,
         }
 
-    def __enter__(self):
-        Thread(target=self.server.serve_forever, args=[0.01], daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.closing.set()
-        self.server.shutdown()
-        self.server.server_close()
-
     def answer(self, method, url, authorization, body):
         matches = {key: re.fullmatch(each.format(_BASE), f"{method} {url.path}", re.I) for key, each in _ROUTES.items()}
         route, name = next(((key, unquote(match[1])) for key, match in matches.items() if match), ("", ""))
@@ -107,7 +98,11 @@ def _error(status, code, message):
 
 @pytest.fixture
 def factory(monkeypatch):
-    with Factory() as factory:
-        for name, value in factory.environment.items():
-            monkeypatch.setenv(name, value)
+    factory = Factory()
+    for name, value in factory.environment.items():
+        monkeypatch.setenv(name, value)
+    with factory.server as server:
+        Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield factory
+        factory.closing.set()
+        server.shutdown()
