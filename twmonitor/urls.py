@@ -1,3 +1,7 @@
 from django.urls import include, path
 
-urlpatterns = [path("", include("monitoring.urls"))]
+urlpatterns = [
+    # Not include(), which imports at once: /healthz would wait for the API to build its schemas.
+    path("api/v1/", ("monitoring.api.urls", "api", "api")),  # type: ignore[call-overload]
+    path("", include("monitoring.urls")),
+]

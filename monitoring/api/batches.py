@@ -1,0 +1,42 @@
+"""Following and cancelling bulk actions."""
+
+from django.utils import timezone
+from ninja import Query
+
+from monitoring.api.errors import Problem
+from monitoring.api.gate import ApiRequest
+from monitoring.api.inputs import Id
+from monitoring.api.pages import Paging, newest
+from monitoring.api.plans import Outcome, carried_out
+from monitoring.api.routing import operation
+from monitoring.api.shapes import Batch, Json, Page
+from monitoring.rights import Right
+from windows import models, operations
+from windows.diagnosis.batches import progress_of
+
+
+@operation("GET", "batches", Right.READ, Page[Batch])
+def list_batches(request: ApiRequest, query: Query[Paging]) -> Json:
+    """Newest first, as `twmonitor batches --json` gives them."""
+    return newest(request, query, models.Batch.objects.all(), _described)
+
+
+@operation("GET", "batches/{batch_id}", Right.READ, Batch)
+def get_batch(request: ApiRequest, batch_id: Id) -> Json:
+    return _described([_stored(batch_id)])[0]
+
+
+@operation("POST", "batches/{batch_id}/cancel", Right.OPERATE, Outcome)
+def cancel_batch(request: ApiRequest, batch_id: Id) -> Json:
+    """Cancels what a rerun has not finished. A window whose new run had not started keeps its earlier result."""
+    return carried_out(operations.plan_batch_cancel(_stored(batch_id).pk, timezone.now()), request)
+
+
+def _stored(batch_id: int) -> models.Batch:
+    if not (batch := models.Batch.objects.filter(pk=batch_id).first()):
+        raise Problem(404, f"There is no batch {batch_id}.")
+    return batch
+
+
+def _described(batches: list[models.Batch]) -> list[Json]:
+    return [each.to_json() for each in progress_of(batches)]

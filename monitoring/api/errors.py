@@ -1,0 +1,57 @@
+"""Every way in which a request can fail, as JSON with a message for people."""
+
+import logging
+
+from django.db import OperationalError
+from django.http import HttpRequest, JsonResponse
+from ninja.errors import ValidationError
+
+from windows.definitions.findings import InvalidDefinitions
+from windows.refusal import Refusal
+
+MOST_ERRORS = 100
+
+
+class Problem(Exception):
+    def __init__(self, status: int, message: str, field: str = "", headers: dict[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.status, self.field, self.headers = status, field, headers
+
+
+def answer(request: HttpRequest, error: object) -> JsonResponse:
+    match error:
+        case Problem(field=""):
+            return JsonResponse({"message": str(error), "errors": []}, status=error.status, headers=error.headers)
+        case Problem():
+            return _of_fields([(error.field, str(error))], error.status)
+        case ValidationError():
+            return _of_fields([(_field(each["loc"]), _cure(each["type"], each["msg"])) for each in error.errors])
+        case InvalidDefinitions():
+            return _of_fields([(each.place.field, each.message) for each in error.findings.errors])
+        case Refusal():
+            return answer(request, Problem(409, str(error)))
+    assert isinstance(error, Exception)
+    logging.getLogger("django.request").error("%s %r failed", request.method, request.path, exc_info=error)
+    if isinstance(error, OperationalError):
+        return answer(request, Problem(503, "The database is busy or away. Try again.", headers={"Retry-After": "5"}))
+    return answer(request, Problem(500, "Something went wrong in twmonitor. Its log has the details."))
+
+
+def _of_fields(errors: list[tuple[str, str]], status: int = 422) -> JsonResponse:
+    errors = errors[:MOST_ERRORS]
+    body = {
+        "message": "\n".join(f"{field}: {message}".removeprefix(": ") for field, message in errors),
+        "errors": [{"field": field, "message": message} for field, message in errors],
+    }
+    return JsonResponse(body, status=status)
+
+
+def _field(location: tuple[str | int, ...]) -> str:
+    """ninja puts the source first and, for a body, the name of the view's argument next."""
+    source, *steps = location
+    return ".".join(map(str, steps[1:] if source == "body" else steps)) or str(source)
+
+
+def _cure(kind: str, message: str) -> str:
+    cures = {"missing": "is required.", "extra_forbidden": "is not a field of this request. See /api/v1/docs."}
+    return cures.get(kind, message.removeprefix("Value error, "))

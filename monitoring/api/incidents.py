@@ -1,0 +1,77 @@
+"""Listing and handling incidents."""
+
+from django.utils import timezone
+from ninja import Query
+from pydantic import Field
+
+from monitoring import models
+from monitoring.api.errors import Problem
+from monitoring.api.gate import ApiRequest
+from monitoring.api.inputs import Id, Input, Reason, Time, moment
+from monitoring.api.pages import Paging, newest
+from monitoring.api.routing import operation
+from monitoring.api.shapes import Incident, Instant, Json, Page
+from monitoring.incidents import handling
+from monitoring.incidents.reports import reports
+from monitoring.rights import Right
+from windows.diagnosis import Survey
+from windows.timing import format_time
+
+INCIDENT = "incidents/{incident_id}"
+
+
+class AnyIncident(Incident):
+    closed_at: Instant | None
+
+
+class Muting(Input):
+    until: Time | None = Field(description="Null lifts the mute.")
+
+
+class Noting(Input):
+    text: Reason
+
+
+@operation("GET", "incidents", Right.READ, Page[Incident])
+def list_incidents(request: ApiRequest, query: Query[Paging]) -> Json:
+    """The open ones, newest first, as `twmonitor incidents --json` gives them."""
+    return newest(request, query, models.Incident.objects.filter(closed_at=None).prefetch_related("notes"), _described)
+
+
+@operation("GET", INCIDENT, Right.READ, AnyIncident)
+def get_incident(request: ApiRequest, incident_id: Id) -> Json:
+    incident = _stored(incident_id)
+    return _described([incident])[0] | {"closed_at": incident.closed_at and format_time(incident.closed_at)}
+
+
+@operation("POST", f"{INCIDENT}/acknowledge", Right.OPERATE, AnyIncident)
+def acknowledge_incident(request: ApiRequest, incident_id: Id) -> Json:
+    """Tells the others that you are on it."""
+    handling.acknowledge(_stored(incident_id).pk, request.actor, timezone.now())
+    return get_incident(request, incident_id)
+
+
+@operation("POST", f"{INCIDENT}/mute", Right.OPERATE, AnyIncident)
+def mute_incident(request: ApiRequest, incident_id: Id, body: Muting) -> Json:
+    """Sends no alert about this cause for a time."""
+    incident = _stored(incident_id)
+    until = moment(incident.trigger, body.until) if body.until else None
+    handling.mute(incident.pk, until, request.actor, timezone.now())
+    return get_incident(request, incident_id)
+
+
+@operation("POST", f"{INCIDENT}/notes", Right.OPERATE, AnyIncident)
+def add_note(request: ApiRequest, incident_id: Id, body: Noting) -> Json:
+    handling.add_note(_stored(incident_id).pk, body.text, request.actor, timezone.now())
+    return get_incident(request, incident_id)
+
+
+def _stored(incident_id: int) -> models.Incident:
+    if not (incident := models.Incident.objects.filter(pk=incident_id).first()):
+        raise Problem(404, f"There is no incident {incident_id}.")
+    return incident
+
+
+def _described(incidents: list[models.Incident]) -> list[Json]:
+    now = timezone.now()
+    return [each.to_json(now) for each in reports(Survey(now), incidents)]

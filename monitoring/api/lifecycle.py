@@ -1,0 +1,85 @@
+"""Starting, stopping, renaming and deleting a trigger."""
+
+from django.utils import timezone
+from ninja import Status
+from pydantic import Field
+
+from monitoring.api.gate import ApiRequest
+from monitoring.api.inputs import Input, Name, Remark, Time, moment, named
+from monitoring.api.routing import operation
+from monitoring.api.shapes import Json
+from monitoring.api.starts import StartPlan, start_json
+from monitoring.api.triggers import DefinedTrigger, trigger_json
+from monitoring.rights import Right
+from windows import operations
+from windows.definitions import values
+from windows.models import Graph
+from windows.operations.renaming import rename
+from windows.refusal import Refusal
+
+
+class Starting(Input):
+    first: Time | None = Field(None, alias="from", description="Take over here: earlier windows count as met.")
+    backfill: bool = Field(False, description="Agree to a plan that `needs_backfill`.")
+    partial_input: bool = Field(False, description="Agree to a plan that has `warnings`.")
+    dry_run: bool = False
+
+
+class Stopping(Input):
+    until: Time | None = Field(None, description="Start again by itself then.")
+    reason: Remark = ""
+    wake: bool = Field(False, description="Agree that `until` starts a trigger that somebody else stopped.")
+
+
+class Renaming(Input):
+    name: values.Name
+
+
+PLAIN_START, PLAIN_STOP = Starting.model_validate({}), Stopping.model_validate({})
+
+
+@operation("POST", "triggers/{name}/start", Right.OPERATE, StartPlan)
+def start_trigger(request: ApiRequest, name: Name, body: Starting = PLAIN_START) -> Json:
+    """Catches up on every window that is due. `dry_run` gives the plan, which says what needs agreeing to."""
+    trigger, now = named(Graph.load(), name), timezone.now()
+    first_times = {trigger.pk: moment(trigger, body.first)} if body.first else {}
+    [plan] = operations.plan_start([trigger.pk], now, first_times)
+    if not body.dry_run:
+        _require_consent(plan, body)
+        [plan] = operations.start([trigger.pk], request.actor, now, first_times, body.backfill)
+    return start_json(plan)
+
+
+@operation("POST", "triggers/{name}/stop", Right.OPERATE, DefinedTrigger)
+def stop_trigger(request: ApiRequest, name: Name, body: Stopping = PLAIN_STOP) -> Json:
+    """Running jobs finish, and nothing more starts. Stopping again changes the end time, or removes it."""
+    trigger = named(Graph.load(), name)
+    until = moment(trigger, body.until) if body.until else None
+    if until and not body.wake and operations.would_wake([trigger], request.actor):
+        raise Refusal(f'{trigger.name} is not running, and "until" would start it. Send "wake": true to agree.')
+    operations.stop([trigger.pk], request.actor, timezone.now(), until=until, reason=body.reason, wake=body.wake)
+    return trigger_json(name)
+
+
+@operation("POST", "triggers/{name}/rename", Right.EDIT_TRIGGERS, DefinedTrigger)
+def rename_trigger(request: ApiRequest, name: Name, body: Renaming) -> Json:
+    """Keeps its history, its state and what depends on it."""
+    rename(named(Graph.load(), name).pk, body.name, request.actor, timezone.now())
+    return trigger_json(body.name)
+
+
+@operation("DELETE", "triggers/{name}", Right.EDIT_TRIGGERS, None, 204)
+def delete_trigger(request: ApiRequest, name: Name) -> Status[None]:
+    """With all its runs and logs, for good. Refused while it has a job running, or others depend on it."""
+    operations.delete([named(Graph.load(), name).pk], request.actor, timezone.now())
+    return Status(204, None)
+
+
+def _require_consent(plan: operations.StartPlan, body: Starting) -> None:
+    wants = []
+    if plan.needs_backfill and not body.backfill:
+        wants.append(f'{plan.due:,} windows are due. Send "backfill": true to run them all, or "from" to begin later.')
+    if plan.warnings and not body.partial_input:
+        wants += [*plan.warnings, 'Send "partial_input": true to start all the same.']
+    if wants:
+        raise Refusal(" ".join(wants))

@@ -1,0 +1,140 @@
+"""Acting on many windows. A plan travels signed, so what is carried out is exactly what was previewed."""
+
+from datetime import timedelta
+
+from django.core import signing
+from django.utils import timezone
+from pydantic import Field
+
+from monitoring.api.errors import Problem
+from monitoring.api.gate import ApiRequest
+from monitoring.api.inputs import Input, Name, Reason, Remark, Time, between
+from monitoring.api.routing import operation
+from monitoring.api.shapes import Json, Selected, Shape
+from monitoring.rights import Right
+from windows import operations
+from windows.diagnosis.reports import selection_json
+from windows.models import Action, Graph, Selection
+from windows.refusal import Refusal
+
+SALT = "api plan"
+PLAN_LASTS = timedelta(hours=1)
+
+
+class Preview(Shape):
+    action: Action
+    windows: int
+    selected: list[Selected]
+    downstream: list[Selected]
+    brought_back: list[Selected]
+    skipped: list[Selected]
+    unopened: list[Selected]
+    held_up: list[Selected]
+    released: list[Selected]
+    cap: int | None
+    reason: str | None
+    estimate_seconds: float | None
+    warnings: list[str]
+
+
+class Plan(Preview):
+    plan: str = Field(description="Send this to plans/carry-out within an hour.")
+
+
+class Outcome(Preview):
+    batch: int
+
+
+class Acceptance(Shape):
+    accepted: list[Selected]
+
+
+class Target(Input):
+    triggers: list[Name] = Field(min_length=1, max_length=1000, description='Names or patterns. ["*"] is all.')
+    annotations: list[Name] = Field([], max_length=100, description="Only triggers with all of these.")
+    pool: Name | None = None
+    first: Time | None = Field(None, alias="from", description="From the window that holds this.")
+    to: Time | None = Field(None, description="Up to, but not including, the window that holds this.")
+
+    def selection(self) -> Selection:
+        try:
+            chosen = operations.choose(Graph.load(), self.triggers, self.annotations, self.pool)
+        except Refusal as refusal:
+            raise Problem(404, str(refusal)) from None
+        return {each.pk: between(each, self.first, self.to) for each in chosen.triggers}
+
+
+class Rerunning(Target):
+    only: operations.Only | None = None
+    downstream: bool = Field(False, description="Also rerun every window that was built from these.")
+    cap: int | None = Field(None, ge=1, le=10**6, description="Run at most this many at a time.")
+    reason: Remark = ""
+
+
+class Waiving(Target):
+    first: Time = Field(alias="from")
+    to: Time
+    reason: Reason
+
+
+class Signed(Input):
+    plan: str
+
+
+@operation("POST", "plans/rerun", Right.OPERATE, Plan)
+def plan_rerun(request: ApiRequest, body: Rerunning) -> Json:
+    """Changes nothing. It needs `from` or `only`."""
+    if not (body.first or body.only):
+        raise Problem(422, 'Say which windows: give "from", or "only" with "failed" or "stale".', "from")
+    selection, now = body.selection(), timezone.now()
+    return offered(
+        operations.plan_rerun(
+            selection, now, only=body.only, downstream=body.downstream, cap=body.cap, reason=body.reason
+        )
+    )
+
+
+@operation("POST", "plans/cancel", Right.OPERATE, Plan)
+def plan_cancel(request: ApiRequest, body: Target) -> Json:
+    """Changes nothing."""
+    return offered(operations.plan_cancel(body.selection(), timezone.now()))
+
+
+@operation("POST", "plans/waive", Right.OPERATE, Plan)
+def plan_waive(request: ApiRequest, body: Waiving) -> Json:
+    """Changes nothing."""
+    return offered(operations.plan_waive(body.selection(), timezone.now(), body.reason))
+
+
+@operation("POST", "plans/carry-out", Right.OPERATE, Outcome)
+def carry_out_plan(request: ApiRequest, body: Signed) -> Json:
+    """Does what the plan showed, as a batch. Refused with 409 if it has been overtaken, or was carried out already."""
+    try:
+        plan = operations.Plan.from_json(signing.loads(body.plan, salt=SALT, max_age=PLAN_LASTS))
+    except signing.SignatureExpired:
+        raise Refusal("That plan is over an hour old, so nothing was done. Make it again.") from None
+    except signing.BadSignature:
+        raise Problem(422, "is not a plan that this server made. Send it exactly as it came.", "plan") from None
+    return carried_out(plan, request)
+
+
+@operation("POST", "accept", Right.OPERATE, Acceptance)
+def accept_windows(request: ApiRequest, body: Target) -> Json:
+    """Keeps the stale ones among these windows as they are, at once. `runs?stale=true` lists them."""
+    return accepted(body.selection(), request)
+
+
+def offered(plan: operations.Plan) -> Json:
+    return _previewed(plan) | {"plan": signing.dumps(plan.to_json(), salt=SALT, compress=True)}
+
+
+def carried_out(plan: operations.Plan, request: ApiRequest) -> Json:
+    return _previewed(plan) | {"batch": operations.carry_out(plan, request.actor, timezone.now()).pk}
+
+
+def accepted(selection: Selection, request: ApiRequest) -> Json:
+    return {"accepted": selection_json(Graph.load(), operations.accept(selection, request.actor, timezone.now()))}
+
+
+def _previewed(plan: operations.Plan) -> Json:
+    return operations.preview(plan, timezone.now()).to_json(plan, Graph.load())

@@ -1,0 +1,96 @@
+"""The audit log and the handover."""
+
+from django.utils import timezone
+from ninja import Query
+from pydantic import Field
+
+from monitoring.api.errors import Problem
+from monitoring.api.gate import ApiRequest
+from monitoring.api.inputs import Name
+from monitoring.api.pages import Paging, newest
+from monitoring.api.routing import operation
+from monitoring.api.shapes import Batch, Event, Incident, Instant, Json, Page, Shape, Standing
+from monitoring.handover import Handover
+from monitoring.rights import Right
+from monitoring.triggers.choice import Choice
+from monitoring.views.audit import AuditFilter
+from windows.diagnosis import Survey
+from windows.diagnosis.reports import event_json
+from windows.diagnosis.secrecy import shown_detail
+from windows.models import EventKind, Graph
+
+
+class AuditQuery(Paging):
+    trigger: Name = Field("", description="It may since have been deleted.")
+    person: Name = ""
+    kind: Name = Field("", description=f"One of: {', '.join(EventKind.values)}.")
+
+
+class OpenIncident(Incident):
+    muted_by: str | None
+
+
+class Stop(Standing):
+    triggers: list[str]
+
+
+class Worker(Shape):
+    name: str
+    state: str = Field(description="live, stopping or silent")
+    slots: int
+    busy: int
+    queues: list[str]
+
+
+class UnservedQueue(Shape):
+    queue: str
+    queued: int
+
+
+class Pool(Shape):
+    name: str
+    size: int
+    running: int
+    waiting: int
+
+
+class Summary(Shape):
+    at: Instant
+    triggers: int
+    started: int
+    incident_count: int
+    muted_count: int
+    incidents: list[OpenIncident]
+    stops: list[Stop]
+    waivers: list[Event]
+    more_waivers: bool
+    batch_count: int
+    batches: list[Batch]
+    scheduler_live: bool
+    workers: list[Worker]
+    unserved_queues: list[UnservedQueue]
+    pools: list[Pool]
+
+
+@operation("GET", "audit", Right.READ, Page[Event])
+def list_audit(request: ApiRequest, query: Query[AuditQuery]) -> Json:
+    """Who did what, newest first, as `twmonitor audit --json` gives it."""
+    graph, filters = Graph.load(), AuditFilter(request.GET)
+    events = filters.events(graph)
+    for field, errors in filters.errors.items():
+        raise Problem(422, str(errors[0]), field)
+    return newest(
+        request,
+        query,
+        events,
+        lambda shown: (event_json(graph, each) | {"detail": shown_detail(graph, each) or None} for each in shown),
+    )
+
+
+@operation("GET", "status", Right.READ, Summary)
+def get_status(request: ApiRequest, annotation: Name = "") -> Json:
+    """The summary for a change of shift, as `twmonitor status --json` gives it."""
+    handover = Handover(Survey(timezone.now()), Choice(annotation=annotation.strip()))
+    if handover.choice.narrows and not handover.triggers:
+        raise Problem(404, f'No trigger has the annotation "{annotation}".')
+    return handover.to_json()

@@ -1,0 +1,80 @@
+"""The list of runs."""
+
+from collections.abc import Iterator
+from datetime import UTC
+from itertools import islice
+
+from django.http import QueryDict
+from django.utils import timezone
+from ninja import Query
+from pydantic import Field
+
+from monitoring.api.errors import Problem
+from monitoring.api.gate import ApiRequest
+from monitoring.api.inputs import Name, Time, between, named
+from monitoring.api.pages import Paging, bad_cursor, page
+from monitoring.api.routing import operation
+from monitoring.api.shapes import Json, Page, Run
+from monitoring.filters import RunFilter
+from monitoring.paging import Cursor, page_of
+from monitoring.places import Key, places_at
+from monitoring.rights import Right
+from windows.diagnosis import Survey, window_json
+from windows.models import Graph, Selection, Status
+from windows.models.selection import merged
+
+
+class RunQuery(Paging):
+    trigger: list[Name] = Field([], description="May be repeated.")
+    status: list[str] = Field([], description=f"May be repeated. One of: {', '.join(Status.values)}.")
+    stale: bool = False
+    first: Time | None = Field(None, alias="from", description="From the window that holds this.")
+    to: Time | None = Field(None, description="Up to, but not including, the window that holds this.")
+    name: Name = Field("", description="A part of the trigger's name, or a pattern such as Sales*.")
+    annotation: Name = ""
+    pool: Name = ""
+    needs: Name = Field("", description="Only triggers that depend on this one.")
+    archived: bool = False
+    batch: str = Field("", description="A batch's id.")
+    run: str = Field("", description="A run's id, or at least its first 8 characters.")
+    behind: str = Field("", description="Only what a window blocks. Give that window's `key`.")
+
+
+@operation("GET", "runs", Right.READ, Page[Run])
+def list_runs(request: ApiRequest, query: Query[RunQuery]) -> Json:
+    """One row for each window, with its latest run, newest first, as `twmonitor runs --json` gives them."""
+    cursor = Cursor.parse(query.cursor)
+    if query.cursor and not cursor:
+        raise bad_cursor()
+    survey = Survey(timezone.now())
+    graph = survey.graph
+    keys = list(islice(_keys(graph, _matches(survey, request.GET, query), cursor), query.limit + 1))
+    return page(
+        request,
+        query,
+        keys,
+        lambda key: Cursor(graph[key[0]].grid.boundary(key[1] + 1), key[0]),
+        lambda shown: (window_json(survey, each.window) for each in places_at(graph, shown) if each.window),
+    )
+
+
+def _matches(survey: Survey, given: QueryDict, query: RunQuery) -> Selection:
+    """The console's filters, but with triggers and times read as the command line reads them."""
+    chosen, rest = {named(survey.graph, name).pk for name in query.trigger if name}, given.copy()
+    for name in ("from", "to", *(["trigger"] if len(chosen) > 1 else [])):
+        rest.pop(name, None)
+    if chosen:
+        rest["archived"] = "1"
+    filters = RunFilter(rest, survey, UTC)
+    for field, errors in filters.errors.items():
+        raise Problem(422, str(errors[0]), field)
+    matches = {pk: indexes for pk, indexes in filters.matches().items() if not chosen or pk in chosen}
+    return merged({pk: indexes & between(survey.graph[pk], query.first, query.to) for pk, indexes in matches.items()})
+
+
+def _keys(graph: Graph, selection: Selection, cursor: Cursor | None) -> Iterator[Key]:
+    while True:
+        found = page_of(graph, selection, cursor)
+        yield from found.keys
+        if not (cursor := found.older):
+            return

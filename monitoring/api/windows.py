@@ -1,0 +1,205 @@
+"""One window: its history, why it waits, its log and its repairs."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import Field
+
+from monitoring.api.errors import Problem
+from monitoring.api.gate import ApiRequest
+from monitoring.api.inputs import Id, Input, Name, Reason, Time, located
+from monitoring.api.pages import link
+from monitoring.api.plans import Acceptance, Outcome, accepted, carried_out
+from monitoring.api.routing import operation
+from monitoring.api.shapes import Bounds, Instant, Json, Range, Run, Selected, Shape, WindowName
+from monitoring.history import runs_of
+from monitoring.places import Place, places_at
+from monitoring.rights import Right
+from windows import diagnosis, models, operations
+from windows.diagnosis.reports import selection_json
+from windows.diagnosis.secrecy import shown_values
+from windows.models import Status, Trigger
+from windows.timing import IndexSet, format_time
+
+WINDOW = "triggers/{name}/windows/{time}"
+
+
+class Execution(Shape):
+    run_id: str
+    status: Status
+    reason: str | None
+    detail: str | None
+    started_at: Instant | None
+    ended_at: Instant | None
+
+
+class Attempt(Execution):
+    id: int
+    number: int
+    worker: str
+    version: int
+    parameters: dict[str, Any] = Field(description="Secure ones are masked.")
+
+
+class RunHistory(Execution):
+    batch: int | None
+    attempts: list[Attempt]
+
+
+class Window(WindowName):
+    key: str = Field(description="For `behind` in the list of runs.")
+    status: Status | None = Field(description="Null before it opens.")
+    stale: bool
+    runs: list[RunHistory] = Field(description="The run that counts, then the 20 latest others.")
+
+
+class Dependency(Range):
+    trigger: str
+    succeeded: int
+    state: str
+    clipped: Bounds | None
+
+
+class RootCause(Shape):
+    trigger: str
+    window_start: Instant
+    reason: diagnosis.Cause
+
+
+class Explanation(WindowName):
+    status: Status | None
+    stale: bool
+    why: str
+    dependencies: list[Dependency]
+    root_causes: list[RootCause]
+    root_cause_count: int
+    impact: list[Selected]
+
+
+class Log(Shape):
+    attempt: Attempt | None
+    text: str
+    position: int = Field(description="Where to read this attempt on from.")
+    next: str | None = Field(description="Poll this to follow the run, through its retries. Null once all is read.")
+
+
+class Rerun(Run):
+    brought_back: list[Selected] = Field(description="Windows that had timed out behind it.")
+
+
+class Guard(Input):
+    run_id: str | None = Field(None, description="Refuse if this is no longer the window's run.")
+
+
+class Waiver(Input):
+    reason: Reason
+
+
+UNGUARDED = Guard(run_id=None)
+
+
+@operation("GET", WINDOW, Right.READ, Window)
+def get_window(request: ApiRequest, name: Name, time: Time) -> Json:
+    survey, trigger, index = located(name, time)
+    [place] = places_at(survey.graph, [(trigger.pk, index)])
+    return {
+        "trigger": trigger.name,
+        "window_start": format_time(place.span.start),
+        "window_end": format_time(place.span.end),
+        "key": place.key,
+        "status": place.window and place.window.status,
+        "stale": diagnosis.is_stale(survey, trigger, index),
+        "runs": [
+            _execution(each.run)
+            | {"batch": each.run.batch_id, "attempts": [_attempt(trigger, attempt) for attempt in each.attempts]}
+            for each in (runs_of(place.window) if place.window else [])
+        ],
+    }
+
+
+@operation("GET", f"{WINDOW}/explain", Right.READ, Explanation)
+def explain_window(request: ApiRequest, name: Name, time: Time) -> Json:
+    """What it waits for, and why, as `twmonitor explain --json` gives it. It need not have opened."""
+    return diagnosis.explain(*located(name, time))
+
+
+@operation("GET", f"{WINDOW}/logs", Right.READ, Log)
+def read_logs(request: ApiRequest, name: Name, time: Time, attempt: Id | None = None, position: Id = 0) -> Json:
+    """The output of the latest attempt of its run, or of the `attempt` with this id, from `position` on."""
+    survey, trigger, index = located(name, time)
+    # Window, then attempts, then log: whichever says that it has ended, what is read after it is whole.
+    [place] = places_at(survey.graph, [(trigger.pk, index)])
+    attempts = models.Attempt.objects.filter(window=place.window.pk if place.window else 0).order_by("pk")
+    run_id = place.window.run_id if place.window else ""
+    wanted = attempts.filter(run_id=run_id) if attempt is None else attempts.filter(pk=attempt)
+    if not (found := wanted.select_related("worker").last()):
+        if attempt is not None:
+            raise Problem(404, f"This window has no attempt {attempt}. Its own address lists them.")
+        return {"attempt": None, "text": "", "position": 0, "next": link(request) if _may_run(place) else None}
+    later = attempts.filter(run_id=found.run_id, pk__gt=found.pk).first()
+    log = diagnosis.read_log(found, position)
+    onward = None
+    if later:
+        onward = link(request, attempt=later.pk, position=0)
+    elif not found.ended_at or (found.run_id == run_id and _may_run(place)):
+        onward = link(request, attempt=found.pk, position=log.position)
+    return {"attempt": _attempt(trigger, found), "text": log.text, "position": log.position, "next": onward}
+
+
+@operation("POST", f"{WINDOW}/rerun", Right.OPERATE, Rerun)
+def rerun_window(request: ApiRequest, name: Name, time: Time, body: Guard = UNGUARDED) -> Json:
+    """Gives a finished window a new run, ahead of any backlog."""
+    survey, trigger, index = located(name, time)
+    revived = operations.rerun(trigger, index, request.actor, survey.now, body.run_id)
+    return _run(trigger, index, survey.now) | {"brought_back": selection_json(survey.graph, revived)}
+
+
+@operation("POST", f"{WINDOW}/cancel", Right.OPERATE, Run)
+def cancel_window(request: ApiRequest, name: Name, time: Time, body: Guard = UNGUARDED) -> Json:
+    """A window stays running until its job is gone."""
+    survey, trigger, index = located(name, time)
+    operations.cancel(trigger, index, request.actor, survey.now, body.run_id)
+    return _run(trigger, index, survey.now)
+
+
+@operation("POST", f"{WINDOW}/waive", Right.OPERATE, Outcome)
+def waive_window(request: ApiRequest, name: Name, time: Time, body: Waiver) -> Json:
+    """Counts it as succeeded without running it."""
+    survey, trigger, index = located(name, time)
+    return carried_out(operations.plan_waive({trigger.pk: IndexSet.of([index])}, survey.now, body.reason), request)
+
+
+@operation("POST", f"{WINDOW}/accept", Right.OPERATE, Acceptance)
+def accept_window(request: ApiRequest, name: Name, time: Time) -> Json:
+    """Keeps a stale window as it is, and clears the mark."""
+    _, trigger, index = located(name, time)
+    return accepted({trigger.pk: IndexSet.of([index])}, request)
+
+
+def _may_run(place: Place) -> bool:
+    return not place.window.is_finished if place.window else place.index >= place.trigger.first_index
+
+
+def _run(trigger: Trigger, index: int, now: datetime) -> Json:
+    return diagnosis.window_json(diagnosis.Survey(now), models.Window.objects.get(trigger=trigger.pk, index=index))
+
+
+def _execution(row: models.Run | models.Attempt) -> Json:
+    return {
+        "run_id": row.run_id,
+        "status": row.status,
+        "reason": row.reason or None,
+        "detail": row.detail or None,
+        "started_at": row.started_at and format_time(row.started_at),
+        "ended_at": row.ended_at and format_time(row.ended_at),
+    }
+
+
+def _attempt(trigger: Trigger, attempt: models.Attempt) -> Json:
+    return _execution(attempt) | {
+        "id": attempt.pk,
+        "number": attempt.number,
+        "worker": str(attempt.worker),
+        "version": attempt.version,
+        "parameters": shown_values(trigger, attempt.parameters),
+    }
