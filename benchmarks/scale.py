@@ -65,10 +65,11 @@ def backfill(product, console, name, windows=2000):
 
 def watched(product, console, paths, rate):
     """Each console polls as a browser does: its page and the banners, a second after it last asked."""
-    done = Event()
+    done, people = Event(), inside(product, "benchmarks.served:sign_in_many", 20)
 
     def poll(number):
         session, times = console.new_session(), []
+        session.cookies.update(people[number])
         done.wait(number / 20)
         while not done.is_set():
             times.append(console.milliseconds(paths[POLLED[number % len(POLLED)]], session, **{"HX-Request": "true"}))

@@ -81,6 +81,10 @@ def sign_in():
     return {name: cookie.value for name, cookie in client.cookies.items()}, add_token(user.name, "benchmark")
 
 
+def sign_in_many(count):
+    return [sign_in()[0] for _ in range(count)]
+
+
 def stamps(path):
     """The lines that STAMP jobs have written: (trigger, window end, when the job began), in seconds."""
     lines = path.read_text().splitlines() if path.exists() else []

@@ -152,7 +152,8 @@ class RunFilter(forms.Form):
         if not statuses:
             return scope
         survey = self.survey
-        return merged({pk: indexes & survey.having(survey.graph[pk], *statuses) for pk, indexes in scope.items()})
+        ids = scope.keys() if Status.SUCCEEDED in statuses else scope.keys() & survey.unsettled
+        return merged({pk: scope[pk] & survey.having(survey.graph[pk], *statuses) for pk in ids})
 
     def matches(self) -> Selection:
         return self.narrow(self.scope(), self.cleaned_data.get("status", []), bool(self.cleaned_data.get("stale")))

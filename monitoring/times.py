@@ -1,6 +1,7 @@
 """Times as people read them: in their zone, and always labelled."""
 
 from datetime import UTC, datetime, time, timedelta, tzinfo
+from functools import lru_cache
 
 from windows.timing import Span, Timespan
 
@@ -18,6 +19,12 @@ def as_typed(at: datetime, zone: tzinfo) -> str:
 
 def period(span: Span, zone: tzinfo) -> str:
     """A span, with what its two ends share said once. Across a clock change each end has its own label."""
+    return _period(span, zone, datetime.now(zone).year)
+
+
+@lru_cache(maxsize=8192)
+def _period(span: Span, zone: tzinfo, this_year: int) -> str:
+    """A chart asks for the same thousand or so at every poll. The text changes when the year does."""
     start, end = (at.astimezone(zone) for at in span)
     seconds = bool(start.second or end.second)
     first = f"{_day(start)}, {_clock(start, seconds)}"

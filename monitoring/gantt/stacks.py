@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import lru_cache
 from math import ceil
 
 from monitoring import times
@@ -10,7 +11,7 @@ from monitoring.gantt.boxes import Box, Group, group_size, groups, least_width, 
 from monitoring.gantt.scene import Look, Ranges, WindowRef
 from monitoring.gantt.viewport import Viewport
 from monitoring.gantt.wording import window_name
-from windows.timing import IndexSet, Span
+from windows.timing import IndexSet, Link, Span
 from windows.wording import counted
 
 ROWS_WHEN_SAMPLED = 3
@@ -94,13 +95,13 @@ def _short_name(ranges: Ranges) -> str:
     return name if len(name) <= 32 else f"{name[:31]}…"
 
 
-def _waited_for(ranges: Ranges, index: int) -> Span:
-    span = ranges.link.span(index)
-    return Span(min(max(span.start, ranges.upstream.grid.start), span.end), span.end)
+def _waited_for(link: Link, index: int) -> Span:
+    span = link.span(index)
+    return Span(min(max(span.start, link.upstream.start), span.end), span.end)
 
 
 def _single(ranges: Ranges, look: Look, index: int, selected: WindowRef | None, view: Viewport) -> Box:
-    dependent, span, needs = ranges.dependent, _waited_for(ranges, index), ranges.link.needs(index)
+    dependent, span, needs = ranges.dependent, _waited_for(ranges.link, index), ranges.link.needs(index)
     met = len(needs) - sum(map(len, ranges.upstream.unmet.within(needs)))
     when, score, sign = window_name(dependent.grid.window(index), view.zone), f"{met:,}/{len(needs):,}", _SIGNS[look]
     name = _short_name(ranges)
@@ -141,7 +142,12 @@ def _merged(ranges: Ranges, group: Group, selected: WindowRef | None, view: View
 
 
 def _covered(ranges: Ranges, indexes: range) -> Span:
-    first, last = _waited_for(ranges, indexes[0]), _waited_for(ranges, indexes[-1])
+    return _between(ranges.link, indexes[0], indexes[-1])
+
+
+@lru_cache(maxsize=4096)
+def _between(link: Link, first_index: int, last_index: int) -> Span:
+    first, last = _waited_for(link, first_index), _waited_for(link, last_index)
     return Span(min(first.start, last.start), max(first.end, last.end))
 
 

@@ -1,10 +1,13 @@
 """Tags and filters that every template has."""
 
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from functools import partial
+from html import escape
 
 from django.template import Context, Library
 from django.utils.html import format_html
+from django.utils.safestring import mark_safe
 
 from monitoring import times
 from monitoring.history import parameters_of
@@ -32,6 +35,13 @@ def moment(context: Context, at: datetime, seconds: bool = True) -> str:
 @register.simple_tag(takes_context=True)
 def period(context: Context, span: Span) -> str:
     return times.period(span, context["request"].zone)
+
+
+@register.simple_tag
+def options(values: Iterable[object], chosen: object = None) -> str:
+    """A template loop takes 20 ms over a thousand triggers."""
+    texts = ((escape(str(each)), " selected" if each == chosen else "") for each in values)
+    return mark_safe("".join(f'<option value="{text}"{mark}>{text}</option>' for text, mark in texts))
 
 
 @register.simple_tag

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Any, Self
 from urllib.parse import urlencode
 
@@ -31,7 +32,7 @@ class Choice:
     def query(self) -> str:
         return urlencode({field: value for field, value in asdict(self).items() if value})
 
-    @property
+    @cached_property
     def narrows(self) -> bool:
         return bool(self.name or self.annotation or self.pool or self.needs)
 
@@ -51,6 +52,8 @@ class Choice:
         return Q(trigger__in=ids) | Q(key__in={outage_key(graph[pk].queue) for pk in ids})
 
     def _fits(self, trigger: Trigger) -> bool:
+        if not self.narrows:
+            return bool(self.archived) or not trigger.archived_at
         name, needs = name_key(self.name), name_key(self.needs)
         return (
             (bool(self.archived) or not trigger.archived_at)

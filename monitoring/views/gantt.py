@@ -20,6 +20,7 @@ from monitoring.places import trigger_at
 from monitoring.rights import Right
 from monitoring.triggers.choice import Choice, annotations_in
 from monitoring.views.live import unless_shown
+from monitoring.views.sharing import shared_poll
 from monitoring.views.window import window_context
 from windows.diagnosis import Survey
 from windows.models import Graph, Status, Trigger, Window
@@ -61,6 +62,7 @@ def timeline(request: ConsoleRequest) -> HttpResponse:
 
 
 @requires(Right.READ)
+@shared_poll
 @polled_figure
 def timeline_figure(request: ConsoleRequest) -> dict[str, Any]:
     survey = Survey(timezone.now())
@@ -82,6 +84,7 @@ def window_gantt(request: ConsoleRequest, trigger_id: int, index: int) -> HttpRe
 
 
 @requires(Right.READ)
+@shared_poll
 @polled_figure
 def window_figure(request: ConsoleRequest, trigger_id: int, index: int) -> dict[str, Any]:
     survey = Survey(timezone.now())

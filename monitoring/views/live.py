@@ -8,6 +8,8 @@ from django.shortcuts import render
 
 from monitoring.access import ConsoleRequest
 
+SHOWN = "HTTP_X_DIGEST"
+
 
 def render_part(request: ConsoleRequest, template: str, context: dict[str, Any]) -> HttpResponse:
     """The part must hold no CSRF token, which differs every time."""
@@ -17,7 +19,7 @@ def render_part(request: ConsoleRequest, template: str, context: dict[str, Any])
 def unless_shown(request: ConsoleRequest, response: HttpResponse) -> HttpResponse:
     """The response, or 204 if the browser already shows it."""
     digest = sha256(response.content).hexdigest()[:24]
-    if request.headers.get("X-Digest") == digest:
+    if request.META.get(SHOWN) == digest:
         return HttpResponse(status=204)
     response["X-Digest"] = digest
     return response

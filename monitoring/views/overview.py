@@ -15,6 +15,7 @@ from monitoring.overview.rows import Row, Standing, rows_of
 from monitoring.rights import Right
 from monitoring.triggers.choice import Choice, annotations_in
 from monitoring.views.live import render_live
+from monitoring.views.sharing import shared_poll
 from windows.diagnosis import Survey, stale_windows
 from windows.diagnosis.forecast import forecasts
 from windows.models.selection import count
@@ -26,6 +27,7 @@ RECENTLY = timedelta(hours=1)
 
 
 @requires(Right.READ)
+@shared_poll
 def overview(request: ConsoleRequest) -> HttpResponse:
     survey, choice = Survey(timezone.now()), Choice.of(request.GET)
     handover = Handover(survey, choice)

@@ -13,6 +13,7 @@ from monitoring.places import parse_keys, places_at
 from monitoring.rights import Right
 from monitoring.triggers.choice import Choice, annotations_in
 from monitoring.views.live import render_live
+from monitoring.views.sharing import shared_poll
 from windows.diagnosis import Survey
 from windows.models import Selection, Status
 from windows.models.selection import count
@@ -31,6 +32,7 @@ RECENT = {"Last hour": timedelta(hours=1), "Last 24 hours": timedelta(days=1), "
 
 
 @requires(Right.READ)
+@shared_poll
 def runs(request: ConsoleRequest) -> HttpResponse:
     survey = Survey(timezone.now())
     filters = RunFilter(request.GET, survey, request.zone)

@@ -18,6 +18,7 @@ from monitoring.triggers.choice import Choice, annotations_in
 from monitoring.triggers.drawing import draw
 from monitoring.triggers.groups import MOST_DRAWN, group_of, groups_of, neighbours
 from monitoring.views.live import render_live
+from monitoring.views.sharing import shared_poll
 from windows.definitions.parameters import masked
 from windows.definitions.remote import without_query
 from windows.diagnosis import Survey
@@ -30,6 +31,7 @@ GROUPS = 8
 
 
 @requires(Right.READ)
+@shared_poll
 def triggers(request: ConsoleRequest) -> HttpResponse:
     survey = Survey(timezone.now())
     choice, graph = Choice.of(request.GET), survey.graph

@@ -6,6 +6,7 @@ import pytest
 import time_machine
 from django.utils import timezone
 
+from monitoring.views import sharing
 from windows import operations
 from windows.diagnosis import Survey, root_causes, stale_windows
 from windows.engine.claiming import Claimant, claim
@@ -151,5 +152,6 @@ class World:
 
 @pytest.fixture
 def world(db):
+    sharing._answer_to.cache_clear()  # the last test's pages are less than a second old
     with time_machine.travel(START, tick=False) as traveller:
         yield World(traveller)

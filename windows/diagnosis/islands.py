@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from django.db import connection
 from django.db.models import Count, Max, Min, QuerySet
 
 from windows.models import Status, Window
-from windows.models.window import WindowQuerySet
+from windows.models.statements import compiled
 from windows.timing import IndexSet
 
 # Fetching this many indexes costs about as much as the queries that would split them further.
@@ -50,7 +51,7 @@ def islands(rows: QuerySet[Window], field: str) -> dict[tuple[str, int], IndexSe
     return found
 
 
-def outlines(rows: WindowQuerySet, statuses: Sequence[Status], size: int) -> dict[Status, IndexSet]:
+def outlines(trigger_id: int, statuses: Sequence[Status], size: int) -> dict[Status, IndexSet]:
     """The indexes in each status, of one trigger that has `size` such rows, without counting them. Empty if unsure.
 
     A long backlog is ragged at its head, where it is being worked on, and unbroken from there to its end. Taking it to
@@ -58,15 +59,21 @@ def outlines(rows: WindowQuerySet, statuses: Sequence[Status], size: int) -> dic
     """
     heads, tails = {}, {}
     for status in statuses:
-        indexes = rows.having(status).order_by("index").values_list("index", flat=True)
-        heads[status] = IndexSet.of(head := list(indexes[:HEAD]))
+        head = [index for (index,) in _first(trigger_id, status=status, order="index", limit=HEAD)]
+        heads[status] = IndexSet.of(head)
         if len(head) == HEAD:
-            tails[status] = IndexSet.between(head[-1], (indexes.last() or 0) + 1)
+            [(last,)] = _first(trigger_id, status=status, order="-index", limit=1) or [(0,)]
+            tails[status] = IndexSet.between(head[-1], last + 1)
     known = IndexSet.union(heads.values())
     found = {
         status: head | (tails[status] - known) if status in tails else head for status, head in heads.items() if head
     }
     return found if sum(map(len, found.values())) == size else {}
+
+
+@compiled
+def _first(trigger_id: int, *, status: Status, order: str, limit: int) -> QuerySet[Window, Any]:
+    return Window.objects.filter(trigger=trigger_id).having(status).order_by(order).values_list("index")[:limit]
 
 
 def _split(rows: QuerySet[Window], bounds: range, size: int) -> Iterator[range]:

@@ -104,7 +104,7 @@ class Survey:
     def _read_large(self, pk: int, size: int) -> dict[tuple[str, int], IndexSet]:
         rows = Window.objects.filter(trigger=pk)
         statuses: dict[tuple[str, int], IndexSet] = {
-            (status, pk): each for status, each in outlines(rows, UNSUCCEEDED, size).items()
+            (status, pk): each for status, each in outlines(pk, UNSUCCEEDED, size).items()
         }
         statuses = statuses or islands(rows.having(*UNSUCCEEDED), "status")
         # Time-outs come by the thousand, so they are the failures that have no other reason.
