@@ -1,13 +1,16 @@
 """Serving the console with gunicorn."""
 
 import fcntl
+import gc
 import os
 import signal
 import socket
 import sys
 import traceback
+from importlib import import_module
 from typing import Any
 
+from django.conf import settings
 from gunicorn.app.base import BaseApplication
 
 from windows.refusal import Refusal
@@ -49,6 +52,10 @@ class Console(BaseApplication):  # type: ignore[misc]
     def load(self) -> Any:
         from twmonitor.wsgi import application
 
+        # A full collection over all the loaded code is a pause of 20 ms or more, in the middle of some request.
+        import_module(settings.ROOT_URLCONF)
+        gc.freeze()
+        gc.set_threshold(20_000)
         return application
 
 

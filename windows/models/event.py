@@ -43,6 +43,7 @@ class Event(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["trigger", "last_index"], name="event_windows"),
+            models.Index(fields=["kind", "at"], name="event_kind"),
             models.Index(fields=["id"], condition=~models.Q(actor=""), name="event_by_people"),
         ]
 
