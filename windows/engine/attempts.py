@@ -59,7 +59,13 @@ def begin_next(held: Held, trigger: Trigger, worker_id: int) -> Job | None:
         pipeline_name=trigger.pipeline_name,
         parameters=parameters,
         fault=fault,
+        known_failures=_known_failures(window_id, run_id) if attempts and trigger.pipeline.remote else 0,
     )
+
+
+def _known_failures(window_id: int, run_id: str) -> int:
+    failed = Attempt.objects.filter(window=window_id, run_id=run_id, status=Status.FAILED)
+    return failed.exclude(reason__in=[Reason.WORKER_LOST, Reason.NOT_STARTED, Reason.UNANSWERED]).count()
 
 
 def _parameters(trigger: Trigger, window: Span, now: datetime) -> tuple[dict[str, Parameter], Outcome | None]:

@@ -32,6 +32,7 @@ class Reason(models.TextChoices):
     NONE = "", ""
     EXIT_CODE = "exit_code", "Exit code"
     REMOTE = "remote", "Failed in its service"
+    UNANSWERED = "unanswered", "No answer from its service"
     TIMEOUT = "timeout", "Time-out"
     CANNOT_START = "cannot_start", "Could not start"
     WORKER_LOST = "worker_lost", "Worker lost"

@@ -67,4 +67,4 @@ def _not_started(trouble: Trouble) -> Outcome:
         detail = f"Data Factory refused to start the pipeline ({trouble.code}). Its message is in the log."
         return Outcome.failure(Reason.CANNOT_START, detail)
     what = f"answered {trouble.code}" if trouble.code >= 300 else "gave no usable answer"
-    return Outcome.failure(Reason.REMOTE, f"Data Factory {what}, so the pipeline may or may not have started.")
+    return Outcome.failure(Reason.UNANSWERED, f"Data Factory {what}, so the pipeline may or may not have started.")

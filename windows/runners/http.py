@@ -59,7 +59,8 @@ class HttpService(Service):
         except (requests.RequestException, HTTPError) as error:
             if isinstance(getattr(error.args[0] if error.args else None, "reason", None), NewConnectionError):
                 return Outcome.failure(Reason.CANNOT_START, f"Could not connect to {_origin(self.url)}.")
-            return _failure(f"The request broke off ({type(error).__name__}), so the job may or may not have run.")
+            detail = f"The request broke off ({type(error).__name__}), so the job may or may not have run."
+            return Outcome.failure(Reason.UNANSWERED, detail)
         if reply.code == 429:
             return reply.later
         if reply.code == 202 and reply.location:
@@ -106,7 +107,7 @@ class HttpService(Service):
                 request.headers["Authorization"] = f"Bearer {self.token}"
             return request
 
-        headers = {"Idempotency-Key": f"{self.job.run_id}-{self.job.number}"} if method == "POST" else {}
+        headers = {"Idempotency-Key": f"{self.job.run_id}-{self.job.known_failures + 1}"} if method == "POST" else {}
         with requests.request(
             method,
             url,

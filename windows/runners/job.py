@@ -65,6 +65,7 @@ class Job:
     pipeline_name: str  # as the trigger names it, which a "*" pipeline does not
     parameters: dict[str, Parameter]
     fault: Outcome | None = None  # why it cannot be run at all
+    known_failures: int = 0  # earlier attempts of a remote job's run, less those that may have started it unseen
     handle: str = ""  # of a remote job, once it is stored
     let_go: Event = field(default_factory=Event)  # asks that a remote job be left to another worker
     output: Output = field(default_factory=Output)

@@ -106,7 +106,11 @@ def run_remote(
         if isinstance(answer, Outcome):
             return answer
         if not keep_handle(answer.handle):
-            service.cancel(answer.handle)  # the attempt has been recorded as lost, and may be retried
+            # The attempt has been recorded as lost, and may be retried.
+            for _ in range(5):
+                if not isinstance(service.cancel(answer.handle), NotYet):
+                    break
+                sleep(SHORTEST_PAUSE * 8)
             return _LET_GO
         job.handle = answer.handle
         return follower.follow(answer.handle, answer)

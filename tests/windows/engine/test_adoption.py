@@ -1,9 +1,11 @@
+from datetime import timedelta
+
 import pytest
 
 from tests.support.world import HOUR
 from windows.engine.adoption import adopt, store_handle
 from windows.engine.leases import end_lease
-from windows.models import Attempt, Reason
+from windows.models import Attempt, Pipeline, Reason
 from windows.runners.job import Outcome
 
 LET_GO = Outcome.failure(Reason.WORKER_LOST, "Its worker let go of it.")
@@ -36,3 +38,15 @@ def test_an_attempt_that_was_rescued_before_its_handle_came_stays_lost(world, jo
     world.tick()
     assert not store_handle(job, "job-7")
     assert Attempt.objects.get().reason == "worker_lost"
+
+
+def test_the_idempotency_key_moves_on_only_after_a_failure_that_the_service_reported(world):
+    world.trigger("Load", retry_count=3, retry_interval=timedelta(0))
+    Pipeline.objects.update(remote={"url": "http://127.0.0.1/"})
+    world.edit("Load")
+    world.tick(HOUR)
+    counts = []
+    for reason in (Reason.UNANSWERED, Reason.WORKER_LOST, Reason.REMOTE, Reason.REMOTE):
+        world.finish(job := world.claim(), Outcome.failure(reason, ""))
+        counts.append(job.known_failures)
+    assert counts == [0, 0, 0, 1]

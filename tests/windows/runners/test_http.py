@@ -48,7 +48,7 @@ def test_the_post_carries_the_window_a_key_and_the_token_and_the_log_holds_no_se
     with JobService(POST=[(200, {}, f"you sent {TOKEN}")]) as service:
         assert run(job := job_for(service.url)) == SUCCESS
     [request] = service.requests
-    assert (request.headers["Idempotency-Key"], request.headers["Authorization"]) == ("run-1-2", f"Bearer {TOKEN}")
+    assert (request.headers["Idempotency-Key"], request.headers["Authorization"]) == ("run-1-1", f"Bearer {TOKEN}")
     assert request.body.items() >= {"window_start": "2026-03-01T00:00:00Z", "parameters": {"limit": 3}}.items()
     assert "200 you sent ********" in log(job)
     assert "k3y" not in log(job)
@@ -58,14 +58,18 @@ def test_the_post_carries_the_window_a_key_and_the_token_and_the_log_holds_no_se
 def test_a_post_that_fails_is_never_sent_again(answer):
     with JobService(POST=[answer, (200,)]) as service:
         outcome = run(job_for(service.url))
-    assert (outcome.status, outcome.reason, len(service.requests)) == ("failed", "remote", 1)
+    assert (outcome.status, outcome.reason, len(service.requests)) == (
+        "failed",
+        "unanswered" if answer == HANG_UP else "remote",
+        1,
+    )
     assert "the reply" not in outcome.detail
 
 
 def test_a_post_that_is_told_to_wait_is_sent_again_with_the_same_key():
     with JobService(POST=[(429,), (204,)]) as service:
         assert run(job_for(service.url)) == SUCCESS
-    assert [request.headers["Idempotency-Key"] for request in service.requests] == ["run-1-2", "run-1-2"]
+    assert [request.headers["Idempotency-Key"] for request in service.requests] == ["run-1-1", "run-1-1"]
 
 
 def test_polling_rides_out_every_passing_trouble():
@@ -125,9 +129,9 @@ def test_nothing_is_sent_without_a_lease_or_a_token(monkeypatch):
 
 
 def test_a_job_whose_attempt_was_lost_as_it_started_is_cancelled():
-    with JobService(POST=[ACCEPTED], DELETE=[(204,)]) as service:
+    with JobService(POST=[ACCEPTED], DELETE=[(429,), (204,)]) as service:
         run(job_for(service.url), is_kept=False)
-    assert service.count("DELETE") == 1
+    assert service.count("DELETE") == 2
 
 
 def test_a_service_that_is_down_is_named():
