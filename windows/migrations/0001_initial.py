@@ -337,6 +337,7 @@ class Migration(migrations.Migration):
             options={
                 "indexes": [
                     models.Index(fields=["trigger", "last_index"], name="event_windows"),
+                    models.Index(fields=["kind", "at"], name="event_kind"),
                     models.Index(
                         condition=models.Q(("actor", ""), _negated=True), fields=["id"], name="event_by_people"
                     ),
@@ -417,6 +418,7 @@ class Migration(migrations.Migration):
                             ("", ""),
                             ("exit_code", "Exit code"),
                             ("remote", "Failed in its service"),
+                            ("unanswered", "No answer from its service"),
                             ("timeout", "Time-out"),
                             ("cannot_start", "Could not start"),
                             ("worker_lost", "Worker lost"),
@@ -630,6 +632,7 @@ class Migration(migrations.Migration):
                             ("", ""),
                             ("exit_code", "Exit code"),
                             ("remote", "Failed in its service"),
+                            ("unanswered", "No answer from its service"),
                             ("timeout", "Time-out"),
                             ("cannot_start", "Could not start"),
                             ("worker_lost", "Worker lost"),
@@ -682,6 +685,7 @@ class Migration(migrations.Migration):
                             ("", ""),
                             ("exit_code", "Exit code"),
                             ("remote", "Failed in its service"),
+                            ("unanswered", "No answer from its service"),
                             ("timeout", "Time-out"),
                             ("cannot_start", "Could not start"),
                             ("worker_lost", "Worker lost"),
