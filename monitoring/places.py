@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from django.db.models import Q
 from django.http import Http404
 
 from windows.models import Graph, Reason, Run, Selection, Status, Trigger, Window
@@ -59,11 +58,8 @@ def selection_of(keys: Iterable[Key]) -> Selection:
 
 
 def places_at(graph: Graph, keys: list[Key]) -> list[Place]:
-    """A page's worth of windows, in the order given, in one query."""
-    wanted = Q(pk__in=[])
-    for trigger_id, indexes in selection_of(keys).items():
-        wanted |= Q(trigger=trigger_id, index__in=list(indexes))
-    rows = {(row.trigger_id, row.index): row for row in Window.objects.filter(wanted)}
+    """Windows in the order given, in one query for a page's worth."""
+    rows = {(row.trigger_id, row.index): row for part in Window.objects.across(selection_of(keys)) for row in part}
     return [Place(graph[pk], index, rows.get((pk, index))) for pk, index in keys if pk in graph]
 
 
