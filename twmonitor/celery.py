@@ -35,7 +35,7 @@ app.conf.update(
     broker_read_url=environment.broker_url(),
     broker_write_url=environment.broker_url(),
     broker_transport_options={
-        "polling_interval": 0.05,
+        "polling_interval": 0.1,
         "ack_emulation": False,  # a lost message needs no redelivery, so Redis keeps no copy
         "max_retries": 0,
         "socket_timeout": 5,
@@ -109,3 +109,7 @@ class _Beat(beat.Scheduler):
     def _ensure_connected(self) -> Connection:
         """A tick that cannot be sent is dropped, and the next one tries again."""
         return self.connection
+
+    def adjust(self, n: float, drift: float = 0) -> float:
+        """Celery wakes 10 ms early and spins until it is time, which at this rate is 2% of a core."""
+        return n

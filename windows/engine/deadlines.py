@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from datetime import datetime
+from typing import Any
 
-from django.db.models import Case, Value, When
+from django.db.models import Case, QuerySet, Value, When
 
 from windows.diagnosis import Survey
 from windows.diagnosis.causes import impact, root_causes_of
@@ -12,15 +13,14 @@ from windows.engine.locks import Held
 from windows.engine.waiting import STEP
 from windows.models import Event, EventKind, Reason, State, Status, Trigger, Window
 from windows.models.selection import NONE, merged
-from windows.models.statements import update
+from windows.models.statements import compiled, update
 from windows.timing import IndexSet, Timespan
 
 
 def overdue(now: datetime) -> dict[int, list[int]]:
     """The ids of windows whose time has come, by trigger id."""
-    rows = Window.objects.filter(wake_at__lte=now).exclude(trigger__state=State.DISABLED).order_by("wake_at")
     found = defaultdict(list)
-    for trigger_id, window_id in rows.values_list("trigger", "id")[:STEP]:
+    for trigger_id, window_id in _overdue(now):
         found[trigger_id].append(window_id)
     return found
 
@@ -66,3 +66,9 @@ def _time_out(held: Held, trigger: Trigger, expired: dict[int, int]) -> None:
             **NOT_WAITING,
         )
         Event.record(EventKind.FAILED, trigger, held.now, windows=failing, detail=detail)
+
+
+@compiled
+def _overdue(now: datetime) -> QuerySet[Window, Any]:
+    rows = Window.objects.filter(wake_at__lte=now).exclude(trigger__state=State.DISABLED)
+    return rows.order_by("wake_at").values_list("trigger", "id")[:STEP]

@@ -4,13 +4,15 @@ import os
 import socket
 from collections.abc import Collection
 from datetime import datetime, timedelta
+from typing import Any
 
-from django.db.models import F
+from django.db.models import F, QuerySet
 from django.db.models.functions import Now
 
 from windows.engine.locks import locked, writing
 from windows.engine.results import record_result
 from windows.models import Attempt, Graph, Reason, Worker
+from windows.models.statements import compiled
 from windows.names import DEFAULT_QUEUE
 from windows.runners.job import Outcome
 
@@ -41,9 +43,13 @@ def revoke_expired_leases() -> None:
 
 
 def rescue_attempts(now: datetime) -> None:
-    lost = Attempt.objects.filter(ended_at=None, adrift=False, worker__ended=True)
-    rows = lost.values_list("pk", "window__trigger", "worker", "worker__host", "worker__pid")
-    for pk, trigger_id, worker_id, host, pid in list(rows):
+    for pk, trigger_id, worker_id, host, pid in _lost():
         outcome = Outcome.failure(Reason.WORKER_LOST, f"Its worker, process {pid} on {host}, was lost.")
         with locked([trigger_id], now, Graph.with_dependents, wait=False) as held:
             record_result(held, trigger_id, pk, worker_id, outcome)
+
+
+@compiled
+def _lost() -> QuerySet[Attempt, Any]:
+    lost = Attempt.objects.filter(ended_at=None, adrift=False, worker__ended=True)
+    return lost.values_list("pk", "window__trigger", "worker", "worker__host", "worker__pid")

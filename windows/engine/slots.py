@@ -34,10 +34,11 @@ def fill_slots(trigger: Trigger, now: datetime) -> None:
 
 def triggers_under_their_cap() -> list[int]:
     """Where a capped batch has room that a run ending in another trigger has left."""
-    ready = Window.objects.filter(status=Status.READY)
-    capped = Batch.objects.filter(Exists(ready.filter(batch=OuterRef("pk"))), cap__isnull=False)
-    roomy = [pk for pk, cap in capped.values_list("pk", "cap") if _batch_holders(pk)[0][0] < cap]
-    return list(ready.filter(batch__in=roomy).values_list("trigger", flat=True).distinct())
+    roomy = [pk for pk, cap in _capped_with_ready_runs() if _batch_holders(pk)[0][0] < cap]
+    if not roomy:
+        return []
+    ready = Window.objects.filter(status=Status.READY, batch__in=roomy)
+    return list(ready.values_list("trigger", flat=True).distinct())
 
 
 def _room_in_batch(batch_id: int, wanted: int) -> int:
@@ -76,3 +77,9 @@ def _batch_cap(batch_id: int) -> QuerySet[Batch, Any]:
 def _batch_holders(batch_id: int) -> QuerySet[Window, Any]:
     holders = Window.objects.filter(batch=batch_id, status__in=HOLDING_SLOT)
     return holders.values_list(Func(F("id"), function="COUNT"))
+
+
+@compiled
+def _capped_with_ready_runs() -> QuerySet[Batch, Any]:
+    ready = Window.objects.filter(status=Status.READY, batch=OuterRef("pk"))
+    return Batch.objects.filter(Exists(ready), cap__isnull=False).values_list("pk", "cap")

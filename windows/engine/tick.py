@@ -3,8 +3,10 @@
 from collections.abc import Callable, Collection
 from datetime import datetime
 from itertools import islice
+from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from windows.diagnosis import Survey
 from windows.engine.batches import advance_stored
@@ -17,6 +19,7 @@ from windows.engine.slots import triggers_under_their_cap
 from windows.engine.starting import due_to_resume, resume
 from windows.engine.waiting import STEP, check_unchecked, triggers_with_unchecked_runs
 from windows.models import Batch, Status, Trigger, Window
+from windows.models.statements import compiled
 
 _TRIGGERS_PER_TRANSACTION = 25
 
@@ -26,7 +29,7 @@ def tick(now: datetime) -> None:
         survey = Survey(now)
         _for_each(resuming, now, lambda held, trigger: resume(held, survey, trigger))
     # Newest first and a share each, so that backfills, however many, do not delay a window that has just come due.
-    due = list(Trigger.objects.filter(next_due_at__lte=now).order_by("-next_due_at").values_list("pk", flat=True))
+    due = [pk for (pk,) in _due(now)]
     _for_each(due, now, lambda held, trigger: _open(held, trigger, max(STEP // len(due), 2)))
     _for_each(triggers_with_unchecked_runs(), now, check_unchecked)
     for batch in Batch.objects.filter(pending__isnull=False).order_by("pk")[:3]:
@@ -38,7 +41,7 @@ def tick(now: datetime) -> None:
 
 
 def has_queued_runs() -> bool:
-    return Window.objects.having(Status.QUEUED).exists()
+    return bool(_any_queued())
 
 
 def _open(held: Held, trigger: Trigger, limit: int) -> None:
@@ -54,3 +57,13 @@ def _for_each(trigger_ids: Collection[int], now: datetime, step: Callable[[Held,
             for trigger in list(held.graph.values()):
                 with disabling_on_error(held, trigger), transaction.atomic():
                     step(held, trigger)
+
+
+@compiled
+def _due(now: datetime) -> QuerySet[Trigger, Any]:
+    return Trigger.objects.filter(next_due_at__lte=now).order_by("-next_due_at").values_list("pk")
+
+
+@compiled
+def _any_queued() -> QuerySet[Window, Any]:
+    return Window.objects.having(Status.QUEUED).values_list("trigger")[:1]

@@ -1,9 +1,10 @@
-"""The statements that run once or more for every window, compiled once per process.
+"""The statements that run for every window or at every tick, compiled once per process.
 
 The ORM takes several times longer to build one of these than the database takes to run it.
 """
 
 from collections.abc import Callable
+from datetime import datetime
 from functools import cache
 from typing import Any
 
@@ -22,7 +23,7 @@ class _Argument(models.Expression):
 def compiled(build: Callable[..., models.QuerySet[Any, Any]]) -> Callable[..., list[Any]]:
     """Turn a function that builds a `values_list` queryset into one that returns its rows, unconverted.
 
-    Positional arguments are integers, bound at each call. Keyword arguments are compiled in, once for each value.
+    Positional arguments are integers or times, bound at each call. Keyword arguments are compiled in, once for each value.
     """
 
     @cache
@@ -33,10 +34,13 @@ def compiled(build: Callable[..., models.QuerySet[Any, Any]]) -> Callable[..., l
         text = sql % tuple("%s" if isinstance(value, _Argument) else quote(value) for value in values)
         return text, [value.position for value in values if isinstance(value, _Argument)]
 
-    def rows(*arguments: int, **constants: Any) -> list[Any]:
+    def rows(*arguments: int | datetime, **constants: Any) -> list[Any]:
         sql, positions = statement(len(arguments), **constants)
-        with connections["default"].cursor() as cursor:
-            cursor.execute(sql, [arguments[position] for position in positions])
+        connection = connections["default"]
+        adapt = connection.ops.adapt_datetimefield_value
+        values = [adapt(each) if isinstance(each, datetime) else each for each in arguments]
+        with connection.cursor() as cursor:
+            cursor.execute(sql, [values[position] for position in positions])
             return list(cursor.fetchall())
 
     return rows
