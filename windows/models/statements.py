@@ -23,7 +23,7 @@ class _Argument(models.Expression):
 def compiled(build: Callable[..., models.QuerySet[Any, Any]]) -> Callable[..., list[Any]]:
     """Turn a function that builds a `values_list` queryset into one that returns its rows, unconverted.
 
-    Positional arguments are integers or times, bound at each call. Keyword arguments are compiled in, once for each value.
+    Positional arguments, integers or times, are bound at each call. Keyword arguments are compiled in.
     """
 
     @cache
