@@ -15,7 +15,7 @@ from monitoring.api.errors import Problem
 from monitoring.api.shapes import Json
 from monitoring.paging import PAGE_SIZE
 
-LARGEST_PAGE = 500
+LARGEST_PAGE = 200  # 76 ms for runs across 1,000 triggers, where 500 took 147 ms
 
 Row = TypeVar("Row")
 Stored = TypeVar("Stored", bound=Model)

@@ -14,6 +14,9 @@ from monitoring.api.gate import ApiRequest, Terms
 from monitoring.api.shapes import Error
 from monitoring.rights import Right
 
+FAILURES = frozenset({400, 401, 403, 404, 409, 411, 413, 422, 503})
+SECTIONS = ("triggers", "lifecycle", "runs", "windows", "plans", "batches", "incidents", "records")
+
 Operation = TypeVar("Operation", bound=Callable[..., Any])
 
 
@@ -29,7 +32,7 @@ api = NinjaAPI(
     urls_namespace="api",
     openapi_url=None,
     parser=Parsed(),
-    openapi_extra={"security": [{"token": []}]},
+    openapi_extra={"security": [{"token": []}], "tags": [{"name": name} for name in SECTIONS]},
 )
 for _kind in (Exception, Http404, HttpError, ValidationError):
     api.add_exception_handler(_kind, answer)
@@ -42,7 +45,7 @@ def operation(method: str, path: str, right: Right, gives: Any, status: int = 20
         api.api_operation(
             [method],
             path,
-            response={status: gives, frozenset({400, 401, 403, 404, 409, 413, 422}): Error},
+            response={status: gives, FAILURES: Error, 414: None},  # gunicorn itself refuses a long address
             operation_id=view.__name__,
             tags=[view.__module__.rpartition(".")[2]],
             description=f"{view.__doc__ or ''}\n\nNeeds the {right.role} role.".strip(),

@@ -1,7 +1,7 @@
 """The list of runs."""
 
-from collections.abc import Iterator
 from datetime import UTC
+from functools import partial
 from itertools import islice
 
 from django.http import QueryDict
@@ -16,12 +16,13 @@ from monitoring.api.pages import Paging, bad_cursor, page
 from monitoring.api.routing import operation
 from monitoring.api.shapes import Json, Page, Run
 from monitoring.filters import RunFilter
-from monitoring.paging import Cursor, page_of
-from monitoring.places import Key, places_at
+from monitoring.paging import Cursor, _in_order
+from monitoring.places import places_at
 from monitoring.rights import Right
 from windows.diagnosis import Survey, window_json
-from windows.models import Graph, Selection, Status
-from windows.models.selection import merged
+from windows.models import Selection, Status
+from windows.models.selection import merged, without
+from windows.timing import IndexSet
 
 
 class RunQuery(Paging):
@@ -47,15 +48,16 @@ def list_runs(request: ApiRequest, query: Query[RunQuery]) -> Json:
     if query.cursor and not cursor:
         raise bad_cursor()
     survey = Survey(timezone.now())
-    graph = survey.graph
-    keys = list(islice(_keys(graph, _matches(survey, request.GET, query), cursor), query.limit + 1))
-    return page(
-        request,
-        query,
-        keys,
-        lambda key: Cursor(graph[key[0]].grid.boundary(key[1] + 1), key[0]),
-        lambda shown: (window_json(survey, each.window) for each in places_at(graph, shown) if each.window),
-    )
+    graph, matches = survey.graph, _matches(survey, request.GET, query)
+    if cursor:
+        matches = without(matches, {pk: IndexSet.between(cursor.cut(graph[pk])) for pk in matches})
+    rows = list(islice(_in_order(graph, matches, latest=True), query.limit + 1))
+    return page(request, query, rows, lambda row: row[0], partial(_described, survey))
+
+
+def _described(survey: Survey, rows: list[tuple[Cursor, int]]) -> list[Json]:
+    places = places_at(survey.graph, [(cursor.trigger_id, index) for cursor, index in rows])
+    return [window_json(survey, each.window) for each in places if each.window]
 
 
 def _matches(survey: Survey, given: QueryDict, query: RunQuery) -> Selection:
@@ -70,11 +72,3 @@ def _matches(survey: Survey, given: QueryDict, query: RunQuery) -> Selection:
         raise Problem(422, str(errors[0]), field)
     matches = {pk: indexes for pk, indexes in filters.matches().items() if not chosen or pk in chosen}
     return merged({pk: indexes & between(survey.graph[pk], query.first, query.to) for pk, indexes in matches.items()})
-
-
-def _keys(graph: Graph, selection: Selection, cursor: Cursor | None) -> Iterator[Key]:
-    while True:
-        found = page_of(graph, selection, cursor)
-        yield from found.keys
-        if not (cursor := found.older):
-            return

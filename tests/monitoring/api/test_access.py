@@ -76,7 +76,7 @@ def test_bad_requests_are_refused_in_json_and_change_nothing(api, blocked_day):
         ("GET", f"{WINDOW}/rerun", None, 405, None),
         ("GET", "triggers/Load/windows/yesterday", None, 422, "time"),
         ("GET", "triggers/a%00b", None, 422, "name"),
-        ("GET", "runs?limit=501", None, 422, "limit"),
+        ("GET", "runs?limit=201", None, 422, "limit"),
         ("GET", "runs?cursor=x", None, 422, "cursor"),
         ("GET", "runs?status=fine", None, 422, "status"),
         ("GET", "runs?staus=failed", None, 422, "staus"),

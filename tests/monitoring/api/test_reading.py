@@ -79,7 +79,7 @@ def test_a_longer_page_takes_no_more_queries(api, blocked_day):
         return len(captured)
 
     api.get("runs")
-    assert queries("runs?limit=1") == queries("runs?limit=500")
+    assert queries("runs?limit=1") == queries("runs?limit=200")
 
 
 def test_a_window_lists_its_runs_and_their_attempts(api, busy_day):
