@@ -58,7 +58,9 @@ def time_pages(product, console):
 
 
 def backfill(product, console, name, windows=2000):
-    product.define(trigger(name, windows=windows))
+    product.define(
+        trigger(name, windows=windows), **{name: ["true", name]}
+    )  # unlike the last, or it is taken for a rename
     wait_until(lambda: not console.unfinished(name), timeout=300)
     return rate_of(product.runs("--trigger", name))
 

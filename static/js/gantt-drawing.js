@@ -19,6 +19,7 @@ class GanttDrawing {
 
   async draw(figure) {
     this.#figure = figure;
+    if (!window.Plotly) await new Promise((loaded) => document.getElementById("plotly").addEventListener("load", loaded));
     const { data, layout, config } = this.#themed(figure);
     await Plotly.react(this.plot, data, layout, config);
     // Plotly cannot dash a bar's outline, so the stylesheet does. Traces are drawn in order.
