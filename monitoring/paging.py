@@ -51,8 +51,8 @@ def page_of(graph: Graph, selection: Selection, before: Cursor | None) -> Page:
     cuts = {pk: IndexSet.between(before.cut(graph[pk]) if before else ENDLESS) for pk in selection}
     older = without(selection, cuts)
     newer = without(selection, older)
-    rows = list(islice(_in_order(graph, older, latest=True), PAGE_SIZE + 1))
-    above = list(islice(_in_order(graph, newer, latest=False), PAGE_SIZE + 1))
+    rows = list(islice(in_order(graph, older, latest=True), PAGE_SIZE + 1))
+    above = list(islice(in_order(graph, newer, latest=False), PAGE_SIZE + 1))
     return Page(
         keys=[(cursor.trigger_id, index) for cursor, index in rows[:PAGE_SIZE]],
         total=count(selection),
@@ -62,14 +62,14 @@ def page_of(graph: Graph, selection: Selection, before: Cursor | None) -> Page:
     )
 
 
-def newest_first(graph: Graph, selection: Selection) -> Iterator[Window]:
+def newest_first(graph: Graph, selection: Selection, limit: int | None = None) -> Iterator[Window]:
     """Every page, end to end, in flat memory."""
-    rows = _in_order(graph, selection, latest=True)
-    while keys := [(cursor.trigger_id, index) for cursor, index in islice(rows, 1000)]:
+    rows = islice(in_order(graph, selection, latest=True), limit)
+    while keys := [(cursor.trigger_id, index) for cursor, index in islice(rows, 200)]:
         yield from (place.window for place in places_at(graph, keys) if place.window)
 
 
-def _in_order(graph: Graph, selection: Selection, *, latest: bool) -> Iterator[tuple[Cursor, int]]:
+def in_order(graph: Graph, selection: Selection, *, latest: bool) -> Iterator[tuple[Cursor, int]]:
     step = -1 if latest else 1
 
     def rows(trigger: Trigger) -> Iterator[tuple[Cursor, int]]:

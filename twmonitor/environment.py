@@ -128,6 +128,7 @@ def _postgresql(url: str, lease_seconds: int) -> dict[str, Any]:
         "tcp_user_timeout": 10_000,
         "keepalives_idle": 5,
         **given,
+        "prepare_threshold": 1,  # the ORM's own cursors never prepare: see windows.models.statements
         "options": f"{limits} {given.get('options', '')}",
         # The pool's own back-off doubles without limit. Giving up early makes the next request try afresh.
         "pool": {"min_size": 1, "max_size": 10, "timeout": 3, "reconnect_timeout": 1},

@@ -16,7 +16,6 @@ from monitoring.triggers.choice import Choice
 from monitoring.views.audit import AuditFilter
 from windows.diagnosis import Survey
 from windows.diagnosis.reports import event_json
-from windows.diagnosis.secrecy import shown_detail
 from windows.models import EventKind, Graph
 
 
@@ -83,7 +82,7 @@ def list_audit(request: ApiRequest, query: Query[AuditQuery]) -> Json:
         request,
         query,
         events,
-        lambda shown: (event_json(graph, each) | {"detail": shown_detail(graph, each) or None} for each in shown),
+        lambda shown: (event_json(graph, each) for each in shown),
     )
 
 

@@ -16,7 +16,7 @@ from monitoring.api.pages import Paging, bad_cursor, page
 from monitoring.api.routing import operation
 from monitoring.api.shapes import Json, Page, Run
 from monitoring.filters import RunFilter
-from monitoring.paging import Cursor, _in_order
+from monitoring.paging import Cursor, in_order
 from monitoring.places import places_at
 from monitoring.rights import Right
 from windows.diagnosis import Survey, window_json
@@ -51,7 +51,7 @@ def list_runs(request: ApiRequest, query: Query[RunQuery]) -> Json:
     graph, matches = survey.graph, _matches(survey, request.GET, query)
     if cursor:
         matches = without(matches, {pk: IndexSet.between(cursor.cut(graph[pk])) for pk in matches})
-    rows = list(islice(_in_order(graph, matches, latest=True), query.limit + 1))
+    rows = list(islice(in_order(graph, matches, latest=True), query.limit + 1))
     return page(request, query, rows, lambda row: row[0], partial(_described, survey))
 
 

@@ -8,6 +8,7 @@ from monitoring import capacity
 from monitoring.access import ConsoleRequest, public, requires
 from monitoring.rights import Right
 from monitoring.views.live import render_live, render_part
+from monitoring.views.sharing import shared_poll
 from windows.diagnosis import Survey
 from windows.models import Attempt, Scheduler
 
@@ -26,6 +27,7 @@ def healthz(request: HttpRequest) -> HttpResponse:
 
 
 @requires(Right.READ)
+@shared_poll
 def banners(request: ConsoleRequest) -> HttpResponse:
     survey = Survey(timezone.now())
     context = {

@@ -10,6 +10,7 @@ from monitoring.places import places_at, trigger_at
 from monitoring.rights import Right
 from monitoring.tree import Tree
 from monitoring.views.live import render_live, render_part
+from monitoring.views.sharing import shared_poll
 from windows.diagnosis import Survey
 
 
@@ -22,6 +23,7 @@ def window_context(request: ConsoleRequest, trigger_id: int, index: int) -> dict
 
 
 @requires(Right.READ)
+@shared_poll
 def window(request: ConsoleRequest, trigger_id: int, index: int) -> HttpResponse:
     context = window_context(request, trigger_id, index)
     survey, trigger = context["survey"], context["trigger"]
@@ -32,5 +34,6 @@ def window(request: ConsoleRequest, trigger_id: int, index: int) -> HttpResponse
 
 
 @requires(Right.READ)
+@shared_poll
 def summary(request: ConsoleRequest, trigger_id: int, index: int) -> HttpResponse:
     return render_part(request, "monitoring/window.html#summary", window_context(request, trigger_id, index))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
-from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -88,11 +87,11 @@ def runs(
         indexes = survey.having(trigger, *statuses) if statuses else trigger.opened
         indexes &= times.windows_between(trigger, first, to) if first or to else indexes
         selection[trigger.pk] = indexes & stale_windows(survey).get(trigger.pk, NONE) if stale else indexes
-    windows = newest_first(graph, merged(selection))
+    windows = newest_first(graph, merged(selection), limit or (None if as_json else TABLE_ROWS))
     if as_json:
-        print_list(window_json(survey, window) for window in islice(windows, limit))
+        print_list(window_json(survey, window) for window in windows)
         return
-    rows = [_run_row(survey, window) for window in islice(windows, limit or TABLE_ROWS)]
+    rows = [_run_row(survey, window) for window in windows]
     if not rows:
         note("No window matches.")
         return

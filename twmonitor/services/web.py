@@ -55,7 +55,6 @@ class Console(BaseApplication):  # type: ignore[misc]
         # A full collection over all the loaded code is a pause of 20 ms or more, in the middle of some request.
         import_module(settings.ROOT_URLCONF)
         gc.freeze()
-        gc.set_threshold(20_000)
         return application
 
 

@@ -29,7 +29,7 @@ def snapshot() -> Iterator[None]:
         try:
             yield
         finally:
-            cursor.execute("ROLLBACK")
+            cursor.execute("COMMIT")  # after a ROLLBACK, psycopg forgets its prepared statements
 
 
 def islands(rows: QuerySet[Window], field: str) -> dict[tuple[str, int], IndexSet]:

@@ -3,13 +3,17 @@ from datetime import datetime
 from functools import cached_property, wraps
 from typing import Any, TypeVar, cast
 
+from django.db.models import QuerySet
+
 from windows.diagnosis.islands import FEW, islands, outlines, snapshot
 from windows.diagnosis.pools import PoolUse, pool_use
 from windows.models import Graph, Reason, Status, Trigger, Window, Worker
 from windows.models.selection import NONE
+from windows.models.statements import compiled
 from windows.timing import IndexSet
 
 UNSUCCEEDED = [status for status in Status if status != Status.SUCCEEDED]
+_MANY = 100
 _RAN_NO_JOB = (Reason.WAIVED, Reason.ELSEWHERE)
 _OTHER_REASONS = [reason for reason in Reason if reason not in (Reason.NONE, Reason.DEPENDENCY_TIMEOUT)]
 
@@ -40,12 +44,18 @@ class Survey:
             return
         self._covered |= new
         with snapshot():
-            large = dict(Trigger.objects.filter(unmet_rows__gt=FEW).values_list("pk", "unmet_rows"))
-            rows = Window.objects.filter(trigger__in=new - large.keys())
+            sizes = {pk: size for pk, size in _unmet_rows() if pk in new}
+            rows = Window.objects.filter(trigger__in=[pk for pk, size in sizes.items() if size <= FEW])
             statuses = islands(rows.having(*UNSUCCEEDED), "status")
-            self._reasons |= islands(rows.because(Reason.DEPENDENCY_TIMEOUT, *_RAN_NO_JOB), "reason")
-            for pk in new & large.keys():
-                statuses |= self._read_large(pk, large[pk])
+            if any(status == Status.FAILED for status, _ in statuses):
+                self._reasons |= islands(rows.because(Reason.DEPENDENCY_TIMEOUT), "reason")
+            # Naming a thousand triggers costs more than reading the few waivers of those not asked for.
+            rows = Window.objects.filter(trigger__in=new) if len(new) < _MANY else Window.objects.all()
+            self._reasons |= {
+                key: each for key, each in islands(rows.because(*_RAN_NO_JOB), "reason").items() if key[1] in new
+            }
+            for pk in (pk for pk, size in sizes.items() if size > FEW):
+                statuses |= self._read_large(pk, sizes[pk])
         self._statuses |= statuses
         self.unsettled |= {pk for _, pk in statuses}
 
@@ -128,3 +138,8 @@ def once_per_survey(question: Callable[[Survey], Answer]) -> Callable[[Survey], 
         return cast(Answer, survey.answers[question])
 
     return ask
+
+
+@compiled
+def _unmet_rows() -> QuerySet[Trigger, Any]:
+    return Trigger.objects.exclude(unmet_rows=0).values_list("pk", "unmet_rows")

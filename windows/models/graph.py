@@ -107,11 +107,13 @@ def _closure(ids: Iterable[int], widen: Callable[[Iterable[int]], set[int]]) -> 
 def _read(ids: list[int]) -> dict[int, Trigger]:
     # Triggers before edges: if an edit lands in between, the newer edges are cached under a revision that is gone.
     triggers = Trigger.objects.in_bulk(ids)
-    edges = list(Dependency.objects.filter(Q(trigger__in=ids) | Q(upstream__in=ids)).order_by("trigger", "position"))
+    is_few = len(ids) < 200  # beyond that, naming them takes longer than reading all
+    nearby = Q(trigger__in=ids) | Q(upstream__in=ids) if is_few else Q()
+    edges = list(Dependency.objects.filter(nearby).order_by("trigger", "position"))
     neighbours = {pk for edge in edges for pk in (edge.trigger_id, edge.upstream_id)} - triggers.keys()
     ends = Trigger.objects.in_bulk(neighbours) | triggers
     names = {ANY_PIPELINE, *(name_key(each.pipeline_name) for each in triggers.values())}
-    pipelines = Pipeline.objects.in_bulk(names, field_name="key")
+    pipelines = Pipeline.objects.in_bulk(names if is_few else None, field_name="key")
     remotes = Pipeline.objects.filter(remote__has_key="token_env").values_list("remote", flat=True)
     token_names = tuple({remote["token_env"] for remote in remotes})
     for pipeline in pipelines.values():

@@ -39,7 +39,7 @@ def compiled(build: Callable[..., models.QuerySet[Any, Any]]) -> Callable[..., l
         connection = connections["default"]
         adapt = connection.ops.adapt_datetimefield_value
         values = [adapt(each) if isinstance(each, datetime) else each for each in arguments]
-        with connection.cursor() as cursor:
+        with _cursor(connection) as cursor:
             cursor.execute(sql, [values[position] for position in positions])
             return list(cursor.fetchall())
 
@@ -50,12 +50,12 @@ def update(model: type[models.Model], pk: int, **values: Any) -> None:
     fields, sql = _update_statement(model, tuple(values))
     connection = connections["default"]
     prepared = [field.get_db_prep_save(value, connection) for field, value in zip(fields, values.values(), strict=True)]
-    with connection.cursor() as cursor:
+    with _cursor(connection) as cursor:
         cursor.execute(sql, [*prepared, pk])
 
 
 def add(model: type[models.Model], pk: int, column: str, amount: int) -> None:
-    with connections["default"].cursor() as cursor:
+    with _cursor(connections["default"]) as cursor:
         cursor.execute(
             f'UPDATE "{model._meta.db_table}" SET "{column}" = "{column}" + %s WHERE "id" = %s', [amount, pk]
         )
@@ -67,7 +67,7 @@ def insert(model: type[models.Model], **values: Any) -> int:
     connection = connections["default"]
     row = (values[field.attname] if field.attname in values else field.get_default() for field in fields)
     prepared = [field.get_db_prep_save(value, connection) for field, value in zip(fields, row, strict=True)]
-    with connection.cursor() as cursor:
+    with _cursor(connection) as cursor:
         cursor.execute(sql, prepared)
         return int(cursor.fetchone()[0])
 
@@ -84,3 +84,12 @@ def _insert_statement(model: type[models.Model]) -> tuple[list[Any], str]:
     fields = [field for field in model._meta.concrete_fields if not field.primary_key]
     columns, marks = ", ".join(f'"{field.column}"' for field in fields), ", ".join(["%s"] * len(fields))
     return fields, f'INSERT INTO "{model._meta.db_table}" ({columns}) VALUES ({marks}) RETURNING "id"'
+
+
+def _cursor(connection: Any) -> Any:
+    """On PostgreSQL, one whose statements are prepared: planning one of these takes longer than running it."""
+    if connection.vendor != "postgresql":
+        return connection.cursor()
+    connection.close_if_health_check_failed()
+    connection.ensure_connection()
+    return connection._prepare_cursor(connection.Database.Cursor(connection.connection))
