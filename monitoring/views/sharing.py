@@ -1,5 +1,6 @@
 """Lets people who watch the same page, as in an incident, share the work of its polls."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache, wraps
 from threading import Lock
@@ -24,14 +25,14 @@ class _Answer:
     given_to: set[str | None] = field(default_factory=set)
 
 
-def shared_poll(view: View) -> View:
+def shared_poll(view: Callable[..., Any]) -> View:
     """For a view whose polled part depends on nothing of the user's but role and time zone.
 
     No session gets the same answer twice, so somebody who watches alone always gets a fresh one.
     """
 
     @wraps(view)
-    def share(request: ConsoleRequest, **kwargs: Any) -> HttpResponse:
+    def share(request: ConsoleRequest, **kwargs: Any) -> Any:
         if not request.htmx or any(request.headers.get(name) for name in ("X-Rows", "X-Incident")):
             return view(request, **kwargs)
         answer = _answer_to(request.get_full_path(), request.user.role, request.user.time_zone)
