@@ -2,8 +2,11 @@
 
 from datetime import datetime
 
+from django.db import transaction
+
 from windows.diagnosis import Survey
 from windows.diagnosis.causes import timed_out_behind
+from windows.engine.halting import disabling_on_error
 from windows.engine.locks import Held, locked
 from windows.engine.opening import open_early, waive_ahead
 from windows.engine.reruns import cancel_windows, rerun_windows, waive_windows
@@ -52,9 +55,12 @@ def advance_stored(batch: Batch, now: datetime, *, wait: bool) -> None:
     """Take the next step in a transaction of its own, and bring `batch` up to date."""
     trigger_ids = {pk for pk, _ in batch.pending or []}
     with locked(trigger_ids, now, Graph.with_descendants, wait=wait) as held:
-        if wait or held.graph:
-            batch.refresh_from_db(fields=["pending"])
+        batch.refresh_from_db(fields=["pending"])
+        if wait:
             advance(held, batch)
+        elif held.graph and batch.pending:
+            with disabling_on_error(held, held.graph[batch.pending[0][0]]), transaction.atomic():
+                advance(held, batch)
 
 
 def forget_triggers(trigger_ids: set[int]) -> None:

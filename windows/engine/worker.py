@@ -1,4 +1,4 @@
-"""A worker: slots that pull runs from the database, and the beat that keeps their lease."""
+"""A worker: slots that pull runs from the database, and the beat that looks after their attempts."""
 
 import logging
 import resource
@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
-from math import inf
 from threading import BoundedSemaphore, Event, Lock, Thread
 
 from django.db import connection
@@ -18,16 +17,15 @@ from django.utils import timezone
 from windows.engine.adoption import adopt, store_handle
 from windows.engine.claiming import Claim, Claimant, claim
 from windows.engine.connections import Trouble, release_connection
-from windows.engine.leases import end_lease, renew_lease, take_lease
 from windows.engine.locks import locked, writing
 from windows.engine.logs import save_output
 from windows.engine.results import record_result
+from windows.engine.tenure import Tenure
 from windows.models import Attempt, Graph, Reason
 from windows.names import DEFAULT_QUEUE
 from windows.runners.command import run_command
 from windows.runners.job import CANCELLED, Job, Outcome
 from windows.runners.remote import run_remote, service_for
-from windows.runners.spawner import Spawner
 
 log = logging.getLogger(__name__)
 
@@ -48,14 +46,10 @@ class Puller:
     def __init__(
         self, slots: int, lease: timedelta, environment: Mapping[str, str], queues: Collection[str] = (DEFAULT_QUEUE,)
     ) -> None:
-        self._size, self._lease = slots, lease
         _allow_open_files(256 + 6 * slots)
-        self._period = min(lease.total_seconds() / 5, 1.0)
-        # A frozen process may hold SQLite's one write lock, and must lose it before the others lose their leases.
-        frozen_after = lease.total_seconds() / 2 if connection.vendor == "sqlite" else inf
-        self._spawner = Spawner(environment, frozen_after)
+        self._size = slots
+        self._tenure = Tenure(slots, lease, environment, queues)
         self._claimant = Claimant(worker_id=0, queues=queues)
-        self._leased_until = -inf
         self._slots: set[_Slot] = set()
         self._slots_lock = Lock()
         self._threads = ThreadPoolExecutor(slots, "slot")
@@ -64,9 +58,8 @@ class Puller:
         self._stopping = self._ending = self._any_adrift = False
         self._closed = Event()
         self._renew()
-        self._beats = [
-            Thread(target=self._repeat, args=[step], daemon=True) for step in (self._beat, self._spawner.pulse)
-        ]
+        steps = (self._beat, self._tenure.spawner.pulse)  # on two threads: waiting for the database is not being frozen
+        self._beats = [Thread(target=self._repeat, args=[step], daemon=True) for step in steps]
         for thread in self._beats:
             thread.start()
 
@@ -104,9 +97,8 @@ class Puller:
         self._closed.set()
         for thread in self._beats:
             thread.join()
-        self._spawner.close()
         with self._trouble.survived():
-            end_lease(self._claimant.worker_id)
+            self._tenure.close()
 
     def _pull(self, slot: _Slot) -> None:
         try:
@@ -135,21 +127,17 @@ class Puller:
             return Outcome.failure(Reason.NOT_STARTED, "Its worker was shut down before the job had started.")
         try:
             if job.fault or not job.pipeline.remote:
-                return job.fault or run_command(job, self._spawner)
+                return job.fault or run_command(job, self._tenure.spawner)
             if self._stopping:
                 job.let_go.set()
-            return run_remote(
-                job, service_for(job), partial(self._holds_lease_of, job), partial(self._keep_handle, job)
-            )
+            may_start = partial(self._tenure.holds, job.worker_id)
+            return run_remote(job, service_for(job), may_start, partial(self._keep_handle, job))
         except Exception as error:
             log.exception("The worker could not run a job of %s.", job.trigger_name)
             if job.handle:
-                time.sleep(self._period)  # it is still running, and will be picked up again
+                time.sleep(self._tenure.period)  # it is still running, and will be picked up again
             reason = Reason.WORKER_LOST if job.handle else Reason.CANNOT_START
             return Outcome.failure(reason, f"The worker could not run the job: {type(error).__name__}.")
-
-    def _holds_lease_of(self, job: Job) -> bool:
-        return job.worker_id == self._claimant.worker_id and time.monotonic() < self._leased_until
 
     def _keep_handle(self, job: Job, handle: str) -> bool:
         while True:
@@ -157,7 +145,7 @@ class Puller:
                 is_kept = store_handle(job, handle)
                 release_connection()
                 return is_kept
-            time.sleep(self._period / 2)
+            time.sleep(self._tenure.period / 2)
 
     def _adopt(self) -> Claim | None:
         job = adopt(self._claimant.worker_id, self._claimant.queues) if self._any_adrift else None
@@ -174,7 +162,7 @@ class Puller:
         if found := self._turn(slot, (job, outcome), claiming=True):
             return found
         while not self._turn(slot, (job, outcome), claiming=False):
-            time.sleep(self._period / 2)
+            time.sleep(self._tenure.period / 2)
         return Claim(None, True)
 
     def _turn(self, slot: _Slot, result: tuple[Job, Outcome] | None, *, claiming: bool) -> Claim | None:
@@ -189,7 +177,7 @@ class Puller:
                         if job.trigger_id in held.graph:
                             save_output(job)
                         record_result(held, job.trigger_id, job.attempt_id, job.worker_id, outcome)
-                    if claiming and not self._stopping and time.monotonic() < self._leased_until:
+                    if claiming and not self._stopping and self._tenure.holds(self._claimant.worker_id):
                         found = self._adopt() or claim(held, self._claimant)
                     slot.claiming = found.job
                 slot.job = found.job
@@ -200,7 +188,7 @@ class Puller:
         return None
 
     def _repeat(self, step: Callable[[], None]) -> None:
-        while not self._closed.wait(self._period):
+        while not self._closed.wait(self._tenure.period):
             with self._trouble.survived():
                 step()
         connection.close()
@@ -231,15 +219,9 @@ class Puller:
                 job.output.mark_saved(chunks)
 
     def _renew(self) -> None:
-        # Counted from before the write, so the guardian's deadline always comes before the database's.
-        deadline = time.monotonic() + 0.8 * self._lease.total_seconds()
-        if not renew_lease(self._claimant.worker_id, stopping=self._stopping):
-            if self._claimant.worker_id:
-                log.warning("This worker was silent for too long and lost its lease. Taking a new one.")
-                self._let_go()
-            self._claimant.worker_id = take_lease(self._size, self._lease, self._claimant.queues)
-        self._spawner.renew(self._claimant.worker_id, deadline)
-        self._leased_until = deadline
+        if not self._tenure.renew(stopping=self._stopping):
+            self._let_go()
+            self._claimant.worker_id = self._tenure.worker_id
 
 
 def _allow_open_files(count: int) -> None:

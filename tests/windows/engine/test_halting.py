@@ -1,8 +1,9 @@
 """A trigger that the engine cannot process. Its stored rows are spoiled by hand, as no operation would let them be."""
 
-from tests.support.world import HOUR
+from tests.support.world import HOUR, PREVIOUS_HOUR
 from windows.models import Dependency, Event, Trigger
 from windows.models.trigger import new_revision
+from windows.operations import plan_rerun
 
 
 def spoil(offset):
@@ -43,3 +44,18 @@ def test_a_trigger_that_makes_a_claim_throw_does_not_block_the_queue(world):
     spoil("nonsense")
     assert world.run_all() == [("Load", 0)]
     assert world["Broken"].state == "Disabled"
+
+
+def test_a_batch_that_cannot_be_continued_disables_its_trigger_and_waits_for_the_repair(world, monkeypatch):
+    monkeypatch.setattr("windows.engine.batches.STEP", 1)
+    world.trigger("Chain", PREVIOUS_HOUR, windows=2)
+    world.tick(2 * HOUR)
+    world.run_all()
+    world.carry_out(plan_rerun(world.select(Chain=range(2)), world.now))
+    spoil("nonsense")
+    world.tick()
+    assert world["Chain"].state == "Disabled"
+    spoil("-01:00:00")
+    world.start("Chain")
+    world.tick()
+    assert world.run_all() == [("Chain", 0), ("Chain", 1)]
