@@ -3,7 +3,7 @@
 
 def addresses():
     from monitoring.models import Incident
-    from monitoring.paging import Cursor
+    from monitoring.runs.paging import Cursor
     from windows.models import Graph, Window
     from windows.timing import format_time
 

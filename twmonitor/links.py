@@ -18,6 +18,6 @@ def console_address() -> str:
 
 
 def sign_in_link(name: str, actor: str = "") -> str:
-    from monitoring.accounts import sign_in_path
+    from monitoring.people.accounts import sign_in_path
 
     return console_address() + sign_in_path(name, actor=actor)

@@ -10,7 +10,7 @@ from monitoring.api.pages import Paging, newest
 from monitoring.api.plans import Outcome, carried_out
 from monitoring.api.routing import operation
 from monitoring.api.shapes import Batch, Json, Page
-from monitoring.rights import Right
+from monitoring.people.rights import Right
 from windows import models, operations
 from windows.diagnosis.batches import progress_of
 

@@ -8,10 +8,10 @@ from django.http import HttpRequest, HttpResponseBase
 from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import csrf_exempt
 
-from monitoring.access import bearer_of
 from monitoring.api.errors import Problem, answer
 from monitoring.models import User
-from monitoring.rights import Right, why_not
+from monitoring.people.access import bearer_of
+from monitoring.people.rights import Right, why_not
 from windows.definitions.documents import parse, unstorable
 from windows.definitions.findings import Place
 from windows.wording import did_you_mean

@@ -13,7 +13,7 @@ from monitoring.api.routing import operation
 from monitoring.api.shapes import Incident, Instant, Json, Page
 from monitoring.incidents import handling
 from monitoring.incidents.reports import reports
-from monitoring.rights import Right
+from monitoring.people.rights import Right
 from windows.diagnosis import Survey
 from windows.timing import format_time
 

@@ -10,7 +10,7 @@ from monitoring.api.routing import operation
 from monitoring.api.shapes import Json
 from monitoring.api.starts import StartPlan, start_json
 from monitoring.api.triggers import DefinedTrigger, trigger_json
-from monitoring.rights import Right
+from monitoring.people.rights import Right
 from windows import operations
 from windows.definitions import values
 from windows.models import Graph

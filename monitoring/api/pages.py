@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 
 from monitoring.api.errors import Problem
 from monitoring.api.shapes import Json
-from monitoring.paging import PAGE_SIZE
+from monitoring.runs.paging import PAGE_SIZE
 
 LARGEST_PAGE = 200  # 76 ms for runs across 1,000 triggers, where 500 took 147 ms
 

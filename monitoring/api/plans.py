@@ -11,7 +11,7 @@ from monitoring.api.gate import ApiRequest
 from monitoring.api.inputs import Input, Name, Reason, Remark, Time, between
 from monitoring.api.routing import operation
 from monitoring.api.shapes import Json, Selected, Shape
-from monitoring.rights import Right
+from monitoring.people.rights import Right
 from windows import operations
 from windows.diagnosis.reports import selection_json
 from windows.models import Action, Graph, Selection

@@ -10,8 +10,8 @@ from monitoring.api.inputs import Name
 from monitoring.api.pages import Paging, newest
 from monitoring.api.routing import operation
 from monitoring.api.shapes import Batch, Event, Incident, Instant, Json, Page, Shape, Standing
-from monitoring.handover import Handover
-from monitoring.rights import Right
+from monitoring.health.handover import Handover
+from monitoring.people.rights import Right
 from monitoring.triggers.choice import Choice
 from monitoring.views.audit import AuditFilter
 from windows.diagnosis import Survey

@@ -12,7 +12,7 @@ from ninja.parser import Parser
 from monitoring.api.errors import answer
 from monitoring.api.gate import ApiRequest, Terms
 from monitoring.api.shapes import Error
-from monitoring.rights import Right
+from monitoring.people.rights import Right
 
 FAILURES = frozenset({400, 401, 403, 404, 409, 411, 413, 422, 503})
 SECTIONS = ("triggers", "lifecycle", "runs", "windows", "plans", "batches", "incidents", "records")

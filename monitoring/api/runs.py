@@ -15,10 +15,10 @@ from monitoring.api.inputs import Name, Time, between, named
 from monitoring.api.pages import Paging, bad_cursor, page
 from monitoring.api.routing import operation
 from monitoring.api.shapes import Json, Page, Run
-from monitoring.filters import RunFilter
-from monitoring.paging import Cursor, in_order
+from monitoring.people.rights import Right
 from monitoring.places import places_at
-from monitoring.rights import Right
+from monitoring.runs.filters import RunFilter
+from monitoring.runs.paging import Cursor, in_order
 from windows.diagnosis import Survey, window_json
 from windows.models import Selection, Status
 from windows.models.selection import merged, without

@@ -13,7 +13,7 @@ from monitoring.api.pages import Paging, page
 from monitoring.api.routing import operation
 from monitoring.api.shapes import Instant, Json, Page, Shape, Standing
 from monitoring.api.starts import StartPlan, start_json
-from monitoring.rights import Right
+from monitoring.people.rights import Right
 from monitoring.triggers.choice import Choice
 from windows.diagnosis import Survey
 from windows.diagnosis.forecast import Outlook

@@ -12,9 +12,9 @@ from monitoring.api.pages import link
 from monitoring.api.plans import Acceptance, Outcome, accepted, carried_out
 from monitoring.api.routing import operation
 from monitoring.api.shapes import Bounds, Instant, Json, Range, Run, Selected, Shape, WindowName
-from monitoring.history import runs_of
+from monitoring.people.rights import Right
 from monitoring.places import Place, places_at
-from monitoring.rights import Right
+from monitoring.window.history import runs_of
 from windows import diagnosis, models, operations
 from windows.diagnosis.reports import selection_json
 from windows.diagnosis.secrecy import shown_values

@@ -10,9 +10,9 @@ from django.utils.html import format_html
 from django.utils.safestring import mark_safe
 
 from monitoring import times
-from monitoring.history import parameters_of
 from monitoring.places import Place, status_of
 from monitoring.triggers.wording import exactly, reach, schedule
+from monitoring.window.history import parameters_of
 from windows.diagnosis import is_stale, why
 from windows.models import Attempt, Run
 from windows.timing import Span, Timespan, format_time

@@ -1,4 +1,7 @@
-"""A user's own password and tokens."""
+"""A user's own password, tokens and time zone."""
+
+from functools import cache
+from zoneinfo import available_timezones
 
 from django.contrib import messages
 from django.contrib.auth import update_session_auth_hash
@@ -6,11 +9,13 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
-from monitoring import accounts, sign_in_limit, tokens
-from monitoring.access import ConsoleRequest, requires
-from monitoring.rights import Right
-from monitoring.views.accounts import came_by_link
+from monitoring.people import accounts, sign_in_limit, tokens
+from monitoring.people.access import ConsoleRequest, requires
+from monitoring.people.rights import Right
+from monitoring.runs.planning import local_page
+from monitoring.views.signing_in import came_by_link
 from windows.refusal import Refusal
+from windows.wording import did_you_mean
 
 
 @requires(Right.READ)
@@ -47,6 +52,21 @@ def revoke(request: ConsoleRequest, token_id: int) -> HttpResponse:
     return redirect("account")
 
 
+@requires(Right.READ)
+def zone(request: ConsoleRequest) -> HttpResponse:
+    """GET lists the zones, for the picker to suggest. POST chooses one."""
+    if request.method != "POST":
+        return render(request, "accounts/zones.html", {"zones": _zones().values()})
+    typed = request.POST.get("zone", "").strip().replace(" ", "_")[:60]
+    if name := _zones().get(typed.casefold()):
+        request.user.time_zone = name
+        request.user.save(update_fields=["time_zone"])
+    else:
+        hint = did_you_mean(typed, _zones().values()) or ' Use a name like "Europe/Paris".'
+        messages.error(request, f'There is no time zone named "{typed}".{hint}')
+    return redirect(local_page(request.POST.get("next", "")) or "home")
+
+
 def _change_password(request: ConsoleRequest) -> None:
     name, new = request.user.name, request.POST.get("new", "")
     if new != request.POST.get("again"):
@@ -71,3 +91,8 @@ def _page(request: ConsoleRequest, status: int = 200, **more: str) -> HttpRespon
         "longest_label": tokens.LONGEST_LABEL,
     }
     return render(request, "accounts/account.html", context | more, status=status)
+
+
+@cache
+def _zones() -> dict[str, str]:
+    return {name.casefold(): name for name in sorted(available_timezones() - {"localtime", "Factory"})}

@@ -7,9 +7,9 @@ from django import forms
 from django.db.models import QuerySet
 from django.http import HttpResponse
 
-from monitoring.access import ConsoleRequest, requires
-from monitoring.keyset import leaf_of
-from monitoring.rights import Right
+from monitoring.people.access import ConsoleRequest, requires
+from monitoring.people.rights import Right
+from monitoring.views.leaves import leaf_of
 from monitoring.views.live import render_live
 from windows.diagnosis.reports import actions_of_people
 from windows.diagnosis.secrecy import shown_detail

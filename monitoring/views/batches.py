@@ -2,10 +2,10 @@
 
 from django.http import Http404, HttpResponse
 
-from monitoring.access import ConsoleRequest, requires
-from monitoring.filters import windows_of
-from monitoring.planning import lines_of
-from monitoring.rights import Right
+from monitoring.people.access import ConsoleRequest, requires
+from monitoring.people.rights import Right
+from monitoring.runs.filters import windows_of
+from monitoring.runs.planning import lines_of
 from monitoring.views.live import render_live
 from windows.diagnosis.batches import progress_of, running_batches
 from windows.models import Batch, Graph, Status

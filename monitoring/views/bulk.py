@@ -15,11 +15,11 @@ from django.utils import timezone
 from django.utils.html import format_html
 from django.views.decorators.http import require_POST
 
-from monitoring.access import ConsoleRequest, requires
-from monitoring.filters import RunFilter
+from monitoring.people.access import ConsoleRequest, requires
+from monitoring.people.rights import Right
 from monitoring.places import parse_keys, selection_of
-from monitoring.planning import ACCEPT, ACTIONS, Options, lines_of, local_page, plan_for, split_stale
-from monitoring.rights import Right
+from monitoring.runs.filters import RunFilter
+from monitoring.runs.planning import ACCEPT, ACTIONS, Options, lines_of, local_page, plan_for, split_stale
 from windows import operations
 from windows.diagnosis import Survey
 from windows.models import Action, Selection

@@ -8,10 +8,10 @@ from itertools import islice
 from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.utils import timezone
 
-from monitoring.access import ConsoleRequest, requires
-from monitoring.filters import RunFilter
-from monitoring.paging import newest_first
-from monitoring.rights import Right
+from monitoring.people.access import ConsoleRequest, requires
+from monitoring.people.rights import Right
+from monitoring.runs.filters import RunFilter
+from monitoring.runs.paging import newest_first
 from windows.diagnosis import Survey
 from windows.diagnosis.reports import window_json
 from windows.models import Selection

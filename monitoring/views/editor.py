@@ -13,12 +13,12 @@ from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from monitoring.access import ConsoleRequest, View, requires
 from monitoring.editor import drafts
 from monitoring.editor.preview import preview
 from monitoring.editor.review import review
 from monitoring.gantt import query
-from monitoring.rights import Right
+from monitoring.people.access import ConsoleRequest, View, requires
+from monitoring.people.rights import Right
 from monitoring.triggers.choice import Choice
 from windows.definitions.findings import Findings, InvalidDefinitions
 from windows.definitions.parameters import MASK

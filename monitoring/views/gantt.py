@@ -10,14 +10,14 @@ from django.shortcuts import render
 from django.utils import timezone
 from django.utils.http import urlencode
 
-from monitoring.access import ConsoleRequest, View, requires
 from monitoring.gantt import framing, lanes, query
 from monitoring.gantt.figure import figure
 from monitoring.gantt.reading import read_scene
 from monitoring.gantt.scene import WindowRef
 from monitoring.gantt.viewport import Viewport
+from monitoring.people.access import ConsoleRequest, View, requires
+from monitoring.people.rights import Right
 from monitoring.places import trigger_at
-from monitoring.rights import Right
 from monitoring.triggers.choice import Choice, annotations_in
 from monitoring.views.live import unless_shown
 from monitoring.views.sharing import shared_poll

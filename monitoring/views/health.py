@@ -4,9 +4,9 @@ from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
-from monitoring import capacity
-from monitoring.access import ConsoleRequest, public, requires
-from monitoring.rights import Right
+from monitoring.health import capacity
+from monitoring.people.access import ConsoleRequest, public, requires
+from monitoring.people.rights import Right
 from monitoring.views.live import render_live, render_part
 from monitoring.views.sharing import shared_poll
 from windows.diagnosis import Survey

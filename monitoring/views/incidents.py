@@ -6,16 +6,16 @@ from django.http import Http404, HttpResponse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from monitoring.access import ConsoleRequest, requires
 from monitoring.incidents import handling
-from monitoring.keyset import leaf_of
 from monitoring.models import Incident
 from monitoring.overview.cards import cards_of
+from monitoring.people.access import ConsoleRequest, requires
+from monitoring.people.rights import Right
 from monitoring.places import places_at
-from monitoring.rights import Right
 from monitoring.triggers.choice import Choice, annotations_in
 from monitoring.views.audit import entries_of
 from monitoring.views.buttons import answer
+from monitoring.views.leaves import leaf_of
 from monitoring.views.live import render_live
 from windows.diagnosis import Survey
 from windows.models import Event, EventKind, Graph

@@ -9,9 +9,9 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils import timezone
 
-from monitoring.access import ConsoleRequest, requires
-from monitoring.planning import local_page
-from monitoring.rights import Right
+from monitoring.people.access import ConsoleRequest, requires
+from monitoring.people.rights import Right
+from monitoring.runs.planning import local_page
 from monitoring.times import as_typed
 from monitoring.triggers.choice import Choice
 from windows import operations

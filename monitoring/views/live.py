@@ -6,7 +6,7 @@ from typing import Any
 from django.http import HttpResponse
 from django.shortcuts import render
 
-from monitoring.access import ConsoleRequest
+from monitoring.people.access import ConsoleRequest
 
 SHOWN = "HTTP_X_DIGEST"
 

@@ -2,8 +2,8 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
-from monitoring.access import requires_token
-from monitoring.rights import Right
+from monitoring.people.access import requires_token
+from monitoring.people.rights import Right
 from windows.diagnosis import Survey
 
 
@@ -13,6 +13,6 @@ def metrics(request: HttpRequest) -> HttpResponse:
     # Imported here, so that a console which is never scraped never loads the client.
     from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-    from monitoring.metrics import Gauges
+    from monitoring.health.metrics import Gauges
 
     return HttpResponse(generate_latest(Gauges(Survey(timezone.now()))), CONTENT_TYPE_PLAIN_0_0_4)

@@ -7,12 +7,12 @@ from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.utils import timezone
 
-from monitoring.access import ConsoleRequest, requires
-from monitoring.handover import Handover
+from monitoring.health.handover import Handover
 from monitoring.models import Incident, Kind
 from monitoring.overview.cards import cards_of
 from monitoring.overview.rows import Row, Standing, rows_of
-from monitoring.rights import Right
+from monitoring.people.access import ConsoleRequest, requires
+from monitoring.people.rights import Right
 from monitoring.triggers.choice import Choice, annotations_in
 from monitoring.views.live import render_live
 from monitoring.views.sharing import shared_poll

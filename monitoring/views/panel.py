@@ -8,14 +8,14 @@ from django.http import Http404, HttpResponse, JsonResponse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from monitoring.access import ConsoleRequest, requires
-from monitoring.history import parameters_of, runs_of
+from monitoring.people.access import ConsoleRequest, requires
+from monitoring.people.rights import Right
 from monitoring.places import parse_keys, places_at, trigger_at
-from monitoring.planning import lines_of
-from monitoring.rights import Right
+from monitoring.runs.planning import lines_of
 from monitoring.views.buttons import answer
 from monitoring.views.live import render_part
 from monitoring.views.window import window_context
+from monitoring.window.history import parameters_of, runs_of
 from windows import operations
 from windows.diagnosis import is_stale, read_log, root_causes
 from windows.diagnosis.causes import impact_of

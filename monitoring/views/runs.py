@@ -6,11 +6,11 @@ from typing import Any
 from django.http import HttpResponse, HttpResponseRedirect
 from django.utils import timezone
 
-from monitoring.access import ConsoleRequest, requires
-from monitoring.filters import RunFilter
-from monitoring.paging import PAGE_SIZE, Cursor, page_of
+from monitoring.people.access import ConsoleRequest, requires
+from monitoring.people.rights import Right
 from monitoring.places import parse_keys, places_at
-from monitoring.rights import Right
+from monitoring.runs.filters import RunFilter
+from monitoring.runs.paging import PAGE_SIZE, Cursor, page_of
 from monitoring.triggers.choice import Choice, annotations_in
 from monitoring.views.live import render_live
 from monitoring.views.sharing import shared_poll

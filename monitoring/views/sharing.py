@@ -9,7 +9,7 @@ from typing import Any
 
 from django.http import HttpResponse
 
-from monitoring.access import ConsoleRequest, View
+from monitoring.people.access import ConsoleRequest, View
 from monitoring.views.live import SHOWN, unless_shown
 
 # With a poll each second, what a page shows is still less than two seconds old.

@@ -7,18 +7,18 @@ from django.core.paginator import Paginator
 from django.http import Http404, HttpResponse
 from django.utils import timezone
 
-from monitoring.access import ConsoleRequest, requires
-from monitoring.history import printed
 from monitoring.models import Incident, Kind
 from monitoring.overview.rows import Row, rows_of
+from monitoring.people.access import ConsoleRequest, requires
+from monitoring.people.rights import Right
 from monitoring.places import trigger_at
-from monitoring.rights import Right
 from monitoring.triggers import versions
 from monitoring.triggers.choice import Choice, annotations_in
 from monitoring.triggers.drawing import draw
 from monitoring.triggers.groups import MOST_DRAWN, group_of, groups_of, neighbours
 from monitoring.views.live import render_live
 from monitoring.views.sharing import shared_poll
+from monitoring.window.history import printed
 from windows.definitions.parameters import masked
 from windows.definitions.remote import without_query
 from windows.diagnosis import Survey

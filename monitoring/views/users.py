@@ -7,10 +7,10 @@ from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
-from monitoring import accounts
-from monitoring.access import ConsoleRequest, requires
 from monitoring.models import User
-from monitoring.rights import Right, Role
+from monitoring.people import accounts
+from monitoring.people.access import ConsoleRequest, requires
+from monitoring.people.rights import Right, Role
 from windows.refusal import Refusal
 
 

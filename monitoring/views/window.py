@@ -5,12 +5,12 @@ from typing import Any
 from django.http import HttpResponse
 from django.utils import timezone
 
-from monitoring.access import ConsoleRequest, requires
+from monitoring.people.access import ConsoleRequest, requires
+from monitoring.people.rights import Right
 from monitoring.places import places_at, trigger_at
-from monitoring.rights import Right
-from monitoring.tree import Tree
 from monitoring.views.live import render_live, render_part
 from monitoring.views.sharing import shared_poll
+from monitoring.window.tree import Tree
 from windows.diagnosis import Survey
 
 

@@ -4,9 +4,9 @@ from datetime import timedelta
 import pytest
 from playwright.sync_api import expect
 
-from monitoring.accounts import add_user, sign_in_path
 from monitoring.incidents.keeping import reconcile
 from monitoring.models import Note
+from monitoring.people.accounts import add_user, sign_in_path
 
 expect.set_options(timeout=20_000)
 

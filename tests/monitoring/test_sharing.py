@@ -1,6 +1,6 @@
 from django.test import Client
 
-from monitoring.accounts import add_user
+from monitoring.people.accounts import add_user
 
 
 def poll(client, **headers):

@@ -3,10 +3,10 @@ from datetime import timedelta
 import pytest
 from django.test import Client
 
-from monitoring.accounts import add_user, sign_in_path
 from monitoring.models import Token, User
-from monitoring.rights import Right
-from monitoring.tokens import MOST_TOKENS, USE_NOTED_EVERY, add_token, user_of_token
+from monitoring.people.accounts import add_user, sign_in_path
+from monitoring.people.rights import Right
+from monitoring.people.tokens import MOST_TOKENS, USE_NOTED_EVERY, add_token, user_of_token
 from windows.models import Event
 
 pytestmark = [pytest.mark.django_db, pytest.mark.usefixtures("quick_hashing")]

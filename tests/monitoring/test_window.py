@@ -5,7 +5,7 @@ from datetime import timedelta
 from django.urls import reverse
 
 from monitoring.models import User
-from monitoring.tree import MOST_NEEDED
+from monitoring.window.tree import MOST_NEEDED
 from tests.support.world import START
 
 

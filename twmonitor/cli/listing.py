@@ -71,7 +71,7 @@ def runs(
 ) -> None:
     """List windows with their latest runs, newest first."""
     connect()
-    from monitoring.paging import newest_first
+    from monitoring.runs.paging import newest_first
     from windows.diagnosis import Survey, stale_windows, window_json
     from windows.models.selection import NONE, count, merged
 

@@ -116,8 +116,8 @@ def _run_part(greeting: str, *, scheduler: bool, slots: int, queues: list[str], 
 
 
 def _announce(url: str, first_user: str) -> None:
-    from monitoring import accounts
     from monitoring.models import Role
+    from monitoring.people import accounts
 
     links.remember_console(url)
     if accounts.has_users():

@@ -28,7 +28,7 @@ LONGEST_LINE = 300
 def status(annotation: str, as_json: bool) -> None:
     """Sum up for a change of shift: incidents, stops, waivers, batches, workers and pools."""
     connect()
-    from monitoring.handover import Handover
+    from monitoring.health.handover import Handover
     from monitoring.incidents.keeping import reconcile
     from monitoring.triggers.choice import Choice, annotations_in
     from windows.diagnosis import Survey
@@ -69,7 +69,7 @@ def _tell(facts: Json) -> None:
 
 
 def _section(heading: str, lines: Sequence[str], command: str, total: int = 0) -> None:
-    from monitoring.handover import MOST
+    from monitoring.health.handover import MOST
 
     if not lines:
         return

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from monitoring.api.urls import urlpatterns
-from monitoring.rights import Right
+from monitoring.people.rights import Right
 
 OPERATIONS = [
     (method, "/api/v1/" + re.sub("<.*?>", "1", str(each.pattern)), right)

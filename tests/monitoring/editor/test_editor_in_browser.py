@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 from playwright.sync_api import expect
 
-from monitoring.accounts import add_user, sign_in_path
+from monitoring.people.accounts import add_user, sign_in_path
 from tests.support.chart import box
 from tests.support.product import trigger
 from tests.support.waiting import wait_until

@@ -1,7 +1,7 @@
 import json
 
 from monitoring.models import User
-from monitoring.tokens import user_of_token
+from monitoring.people.tokens import user_of_token
 from twmonitor.links import remember_console
 
 

@@ -1,20 +1,16 @@
-from functools import cache
+"""Signing in, by password or by link, and out."""
+
 from time import time
 from typing import Any
-from zoneinfo import available_timezones
 
-from django.contrib import messages
 from django.contrib.auth import login
 from django.contrib.auth.views import LoginView, LogoutView
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 
-from monitoring import accounts, sign_in_limit
-from monitoring.access import ConsoleRequest, public, requires
-from monitoring.planning import local_page
-from monitoring.rights import Right
-from windows.wording import did_you_mean
+from monitoring.people import accounts, sign_in_limit
+from monitoring.people.access import public
 
 LINK_VOUCHES_SECONDS = 15 * 60
 
@@ -58,28 +54,3 @@ def sign_in_by_link(request: HttpRequest, token: str) -> HttpResponse:
 def came_by_link(request: HttpRequest) -> bool:
     """Whether a link signed them in just now, which is how a forgotten password gets replaced."""
     return bool(time() - request.session.get("link_at", 0) < LINK_VOUCHES_SECONDS)
-
-
-@requires(Right.READ)
-def zone(request: ConsoleRequest) -> HttpResponse:
-    """GET lists the zones, for the picker to suggest. POST chooses one."""
-    if request.method != "POST":
-        return render(request, "accounts/zones.html", {"zones": _zones().values()})
-    typed = request.POST.get("zone", "").strip().replace(" ", "_")[:60]
-    if name := _zones().get(typed.casefold()):
-        request.user.time_zone = name
-        request.user.save(update_fields=["time_zone"])
-    else:
-        hint = did_you_mean(typed, _zones().values()) or ' Use a name like "Europe/Paris".'
-        messages.error(request, f'There is no time zone named "{typed}".{hint}')
-    return back(request)
-
-
-def back(request: ConsoleRequest) -> HttpResponse:
-    """To the page that the form was on."""
-    return redirect(local_page(request.POST.get("next", "")) or "home")
-
-
-@cache
-def _zones() -> dict[str, str]:
-    return {name.casefold(): name for name in sorted(available_timezones() - {"localtime", "Factory"})}

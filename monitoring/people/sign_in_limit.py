@@ -8,8 +8,8 @@ from django.conf import settings
 from django.http import HttpRequest
 from django.utils import timezone
 
-from monitoring.accounts import digest
 from monitoring.models import SignInTry, User
+from monitoring.people.accounts import digest
 from windows.names import name_key
 from windows.refusal import Refusal
 from windows.wording import counted

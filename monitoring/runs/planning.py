@@ -6,7 +6,7 @@ from typing import Any
 from django import forms
 from django.utils.http import url_has_allowed_host_and_scheme
 
-from monitoring.filters import Flag
+from monitoring.runs.filters import Flag
 from windows import operations
 from windows.diagnosis import Survey, stale_windows
 from windows.models import Action, Graph, Selection, Trigger

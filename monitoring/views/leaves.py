@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 from django.db.models import Model, QuerySet
 
-from monitoring.paging import PAGE_SIZE
+from monitoring.runs.paging import PAGE_SIZE
 
 Row = TypeVar("Row", bound=Model)
 

@@ -7,8 +7,8 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from monitoring.accounts import digest, record, user_named
 from monitoring.models import Token, User
+from monitoring.people.accounts import digest, record, user_named
 from windows.refusal import Refusal
 
 PREFIX = "twm_"  # so that a secret scanner can spot one

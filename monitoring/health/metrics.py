@@ -9,7 +9,7 @@ from django.db.models.functions import Now
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from monitoring import capacity
+from monitoring.health import capacity
 from monitoring.models import Incident, Kind
 from windows.diagnosis import Survey
 from windows.diagnosis.survey import UNSUCCEEDED

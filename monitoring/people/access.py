@@ -14,8 +14,8 @@ from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
 
 from monitoring.models import User
-from monitoring.rights import Right, why_not
-from monitoring.tokens import user_of_token
+from monitoring.people.rights import Right, why_not
+from monitoring.people.tokens import user_of_token
 
 View = Callable[..., HttpResponseBase]
 

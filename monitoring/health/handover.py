@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 
-from monitoring import capacity
+from monitoring.health import capacity
 from monitoring.incidents.reports import Report, reports
 from monitoring.models import Incident
 from monitoring.triggers.choice import Choice

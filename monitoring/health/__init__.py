@@ -1,0 +1,1 @@
+"""How the installation stands: its capacity, the handover and the metrics."""

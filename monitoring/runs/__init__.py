@@ -1,0 +1,1 @@
+"""The list of runs: its filters, its pages, and plans for what it selects."""

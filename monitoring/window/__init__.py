@@ -1,0 +1,1 @@
+"""What pages show of one window: its history, and the tree of what it needs."""
