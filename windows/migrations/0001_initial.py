@@ -299,6 +299,7 @@ class Migration(migrations.Migration):
                             ("acknowledged", "Acknowledged"),
                             ("muted", "Muted"),
                             ("noted", "Noted"),
+                            ("pruned", "Pruned"),
                             ("access", "Changed access"),
                         ],
                         max_length=16,
