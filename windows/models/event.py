@@ -23,6 +23,7 @@ class EventKind(models.TextChoices):
     ACKNOWLEDGED = "acknowledged"
     MUTED = "muted"
     NOTED = "noted"
+    PRUNED = "pruned"
     ACCESS = "access", "Changed access"
 
 
