@@ -6,7 +6,7 @@ LOCK := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-versio
 
 ON_BOTH_DATABASES := tests/windows/diagnosis tests/windows/engine tests/windows/operations tests/windows/promises
 
-.PHONY: demo test check bench lock
+.PHONY: demo test check wheel bench lock
 
 demo: .venv/installed
 	TWMONITOR_DEMO_HOME="$${TWMONITOR_DEMO_HOME:-.demo}" exec $(BIN)/twmonitor up --demo --port $(PORT)
@@ -20,6 +20,16 @@ check: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	export TWMONITOR_HOME=.venv/home TWMONITOR_DATABASE_URL= && $(BIN)/mypy && $(BIN)/python manage.py makemigrations --check --dry-run
+
+# Builds dist/*.whl and runs its demo. The dependencies come from .venv by a .pth file, which Python does not follow on
+# to the editable install's own, so nothing of the checkout is in reach.
+wheel: .venv/installed
+	rm -rf dist .venv/wheel
+	$(BIN)/python -m pip wheel -qq --disable-pip-version-check --no-deps --wheel-dir dist .
+	$(BIN)/python -m venv --without-pip .venv/wheel
+	$(BIN)/python -m pip --python .venv/wheel install -qq --disable-pip-version-check --no-deps dist/*.whl
+	echo "$(CURDIR)"/.venv/lib/python3*/site-packages > "$$(echo .venv/wheel/lib/python3*)/site-packages/dependencies.pth"
+	$(BIN)/python .ci/try_install.py .venv/wheel/bin/twmonitor
 
 # Measures a copy installed as users would install it, with compiled bytecode.
 bench: .venv/installed-dev

@@ -1,16 +1,36 @@
 """The `TWMONITOR_*` variables, read without starting Django."""
 
+import logging
 import os
+import re
 import secrets
 from contextlib import suppress
+from difflib import get_close_matches
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
+from urllib.parse import urlsplit
 
 from windows.definitions.limits import DEFAULT_LIMITS, Limits
 from windows.refusal import Refusal
 
 DATABASE_FILE = "twmonitor.sqlite3"
+NAMES = (
+    "ADF_ENDPOINT",
+    "ADF_TOKEN",
+    "ALERT_URLS",
+    "BASE_URL",
+    "BROKER_URL",
+    "DATABASE_URL",
+    "DEMO_HOME",
+    "HEARTBEAT_URL",
+    "HOME",
+    "LEASE_SECONDS",
+    "MAX_CONCURRENCY",
+    "MAX_DEPENDENCIES",
+    "PROXIES",
+    "SECRET_KEY",
+)
 
 # Read before Django is started under a settings module of ours.
 _THEIR_SETTINGS = {name: value for name, value in os.environ.items() if name == "DJANGO_SETTINGS_MODULE"}
@@ -20,6 +40,19 @@ def for_jobs() -> dict[str, str]:
     """The environment that this process was given, less the product's own settings."""
     ours = ("TWMONITOR_", "DJANGO_SETTINGS_MODULE")
     return {name: value for name, value in os.environ.items() if not name.startswith(ours)} | _THEIR_SETTINGS
+
+
+def check_names() -> None:
+    """Only a near miss is refused: Kubernetes, for one, sets TWMONITOR_PORT beside a service called twmonitor."""
+    for variable in sorted(os.environ):
+        name = variable.removeprefix("TWMONITOR_")
+        if name == variable or name in NAMES or name.startswith("ALERT_URLS_") or not text(name):
+            continue
+        meant = get_close_matches(name.upper(), NAMES, n=1)
+        problem = f"{variable} is not a setting." + (f" Did you mean TWMONITOR_{meant[0]}?" if meant else "")
+        if get_close_matches(name.upper(), NAMES, cutoff=0.85):
+            raise Refusal(problem)
+        logging.getLogger(__name__).warning("Warning: %s", problem)
 
 
 def text(name: str, default: str = "") -> str:
@@ -69,6 +102,8 @@ def _home_path() -> Path:
 
 def secret_key() -> str:
     if key := text("SECRET_KEY"):
+        if len(key) < 50 or len(set(key)) < 5:
+            raise Refusal("TWMONITOR_SECRET_KEY: use 50 or more random characters, as from `openssl rand -hex 32`.")
         return key
     path = home() / "secret-key"
     if not path.exists():
@@ -77,26 +112,54 @@ def secret_key() -> str:
             draft.write(secrets.token_urlsafe(48))
             draft.flush()
             path.hardlink_to(draft.name)
-    return path.read_text()
+    if not (key := path.read_text()):
+        raise Refusal(f"{path} is empty. Delete it to have a new key made, which signs everyone out.")
+    return key
+
+
+def base_url() -> str:
+    url = text("BASE_URL", "http://127.0.0.1:8000").rstrip("/").lower()
+    if not (re.fullmatch(r"https?://([\w.-]+|\[[\da-f:]+\])(:\d+)?", url) and _names_a_server(url)):
+        raise Refusal('TWMONITOR_BASE_URL: write the address with no path, like "https://windows.example.com".')
+    return url
+
+
+def _names_a_server(url: str) -> bool:
+    """A bare "/", "?" or "#" in a password makes its start the port, which the libraries' errors would quote."""
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        return bool(parts.hostname) and parts.port != 0 and not parts.fragment
+    return False
 
 
 def broker_url() -> str:
     url = text("BROKER_URL", "memory://")
     if not url.startswith(("memory://", "redis://", "rediss://")):
         raise Refusal("TWMONITOR_BROKER_URL: use a redis:// or rediss:// URL, or leave it unset for one machine.")
+    if url.startswith("redis") and not (_names_a_server(url) and re.fullmatch(r"/?\d*", urlsplit(url).path)):
+        raise Refusal("TWMONITOR_BROKER_URL: write it as redis://:PASSWORD@HOST:PORT/0, the password percent-encoded.")
+    if url.startswith("rediss") and "ssl_cert_reqs=" not in url:  # Celery would accept any certificate
+        url += f"{'&' if '?' in url else '?'}ssl_cert_reqs=required"
     return url
 
 
 def database(lease_seconds: int) -> dict[str, Any]:
     url = text("DATABASE_URL")
     if not url:
-        return _sqlite(home() / DATABASE_FILE, lease_seconds)
+        return sqlite(home() / DATABASE_FILE, lease_seconds)
     if not url.startswith(("postgres://", "postgresql://")):
         raise Refusal("TWMONITOR_DATABASE_URL: use a postgres:// URL, or leave it unset for SQLite in TWMONITOR_HOME.")
     return _postgresql(url, lease_seconds)
 
 
-def _sqlite(path: Path, lease_seconds: int) -> dict[str, Any]:
+def sqlite(path: Path, lease_seconds: int) -> dict[str, Any]:
+    # The home may be open to others. SQLite gives new -wal and -shm files the mode of the database.
+    with suppress(FileExistsError):
+        path.touch(mode=0o600, exist_ok=False)
+    for file in (path.with_name(path.name + ending) for ending in ("", "-wal", "-shm")):
+        with suppress(FileNotFoundError):  # the last connection to close removes those two
+            if file.stat().st_mode & 0o077:
+                file.chmod(0o600)
     return {
         "ENGINE": "django.db.backends.sqlite3",
         "NAME": path,
@@ -116,8 +179,11 @@ def _postgresql(url: str, lease_seconds: int) -> dict[str, Any]:
         config: dict[str, Any] = environ.Env.db_url_config(url)
     except ValueError:
         config = {}
-    if not config.get("NAME"):
-        raise Refusal("TWMONITOR_DATABASE_URL: write it as postgres://USER:PASSWORD@HOST:PORT/NAME.")
+    # An "@" in the name is the end of a password with a bare "/", and PostgreSQL's errors quote the name.
+    if not config.get("NAME") or "@" in config["NAME"]:
+        raise Refusal(
+            "TWMONITOR_DATABASE_URL: write it as postgres://USER:PASSWORD@HOST:PORT/NAME, the password percent-encoded."
+        )
     # A frozen process loses its locks well within a lease, and those who wait for them outlast it.
     idle_ms = max(lease_seconds * 250, 1000)
     limits = f"-c idle_in_transaction_session_timeout={idle_ms} -c lock_timeout={idle_ms * 4 // 3}"

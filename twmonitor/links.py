@@ -1,5 +1,8 @@
 """Links that lead to wherever the console is being served."""
 
+import logging
+import re
+
 from twmonitor import environment
 
 _ADDRESS_FILE = "console-address"
@@ -21,3 +24,11 @@ def sign_in_link(name: str, actor: str = "") -> str:
     from monitoring.people.accounts import sign_in_path
 
     return console_address() + sign_in_path(name, actor=actor)
+
+
+class HideSignInLinks(logging.Filter):
+    """A failed request is logged with its path, and a link whose request failed still works."""
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        record.msg, record.args = re.sub(r"/sign-in/[\w-]+", "/sign-in/***", record.getMessage()), ()
+        return True

@@ -1,16 +1,17 @@
-import re
 from importlib.util import find_spec
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from twmonitor import environment
-from windows.refusal import Refusal
 
 # The folder that holds templates/ and static/: the checkout or, in a wheel, the monitoring package.
 ROOT = Path(__file__).resolve().parent.parent
 if (ROOT / "monitoring" / "templates").is_dir():
     ROOT /= "monitoring"
 
-LEASE_SECONDS = environment.number("LEASE_SECONDS", 60)
+environment.check_names()
+# Under 3 seconds, one wait for a database lock can outlast the lease, and healthy jobs are killed.
+LEASE_SECONDS = environment.number("LEASE_SECONDS", 60, least=3)
 BROKER_URL = environment.broker_url()
 DATABASES = {"default": environment.database(LEASE_SECONDS)}
 SECRET_KEY = environment.secret_key()
@@ -33,13 +34,20 @@ INSTALLED_APPS = [
 MIGRATION_MODULES = {"auth": None, "contenttypes": None}
 DATABASE_ROUTERS = ["twmonitor.routing.SkipUnusedTables"]
 
-BASE_URL = environment.text("BASE_URL", "http://127.0.0.1:8000").rstrip("/").lower()
-if not (_address := re.fullmatch(r"https?://([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?", BASE_URL)):
-    raise Refusal('TWMONITOR_BASE_URL: write the address with no path, like "https://windows.example.com".')
+BASE_URL = environment.base_url()
+_address = urlsplit(BASE_URL)
+_host = _address.netloc.removesuffix(f":{_address.port}")
 # No link is ever built from the Host header, so until the console is given an address it answers to any.
-ALLOWED_HOSTS = [_address[1], "localhost", "127.0.0.1", "[::1]"] if environment.text("BASE_URL") else ["*"]
+ALLOWED_HOSTS = [_host, "localhost", "127.0.0.1", "[::1]"] if environment.text("BASE_URL") else ["*"]
 CSRF_TRUSTED_ORIGINS = [BASE_URL] if environment.text("BASE_URL") else []
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = BASE_URL.startswith("https:")
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _address.scheme == "https"
+if SECURE_SSL_REDIRECT:
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_HOST = _address.netloc
+    SECURE_REDIRECT_EXEMPT = ["^healthz$", "^metrics$"]  # probes and scrapers go round the proxy
+    SECURE_HSTS_SECONDS = 30 * 24 * 3600
+    # HSTS for subdomains, and preloading it into browsers, are for the domain's owner to decide.
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 # Browsers share cookies between ports, so Django's usual names would collide with any other project on this host.
 SESSION_COOKIE_NAME = "twmonitor_session"
 CSRF_COOKIE_NAME = "twmonitor_csrf"
@@ -101,7 +109,8 @@ TEMPLATES = [
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "handlers": {"stderr": {"class": "logging.StreamHandler"}},
+    "filters": {"links": {"()": "twmonitor.links.HideSignInLinks"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "filters": ["links"]}},
     "loggers": {"django.request": {"handlers": ["stderr"], "level": "ERROR", "propagate": False}},
 }
 

@@ -2,6 +2,7 @@
 
 import fcntl
 import gc
+import logging
 import os
 import signal
 import socket
@@ -13,6 +14,7 @@ from typing import Any
 from django.conf import settings
 from gunicorn.app.base import BaseApplication
 
+from twmonitor.links import HideSignInLinks
 from windows.refusal import Refusal
 
 
@@ -43,6 +45,7 @@ class Console(BaseApplication):  # type: ignore[misc]
             "loglevel": "warning",
             "control_socket_disable": True,
         }
+        logging.getLogger("gunicorn.error").addFilter(HideSignInLinks())
         super().__init__()
 
     def load_config(self) -> None:
