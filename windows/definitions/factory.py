@@ -39,7 +39,7 @@ class Found(NamedTuple):
     @property
     def key(self) -> str:
         name = member(self.resource, "name")
-        return name_key(name.strip()) if isinstance(name, str) else ""
+        return name_key(name) if isinstance(name, str) else ""
 
 
 def resources(document: Any, path: Path) -> Iterator[Found]:

@@ -10,6 +10,7 @@ from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from windows.diagnosis.islands import islands
 from windows.models import UNFINISHED, Action, Batch, PastRun, Selection, Status, Window
 from windows.models.selection import count, merged
+from windows.refusal import Refusal
 from windows.timing import IndexSet, format_time
 
 
@@ -44,21 +45,25 @@ class Progress:
         }
 
 
+def batch_numbered(batch_id: int) -> Batch:
+    if batch := Batch.objects.filter(pk=batch_id).first():
+        return batch
+    raise Refusal(f"There is no batch {batch_id}. `twmonitor batches` lists them.")
+
+
 def progress_of(batches: Sequence[Batch]) -> list[Progress]:
     runs: dict[int, Counter[str]] = {batch.pk: Counter() for batch in batches}
     reruns = [batch.pk for batch in batches if batch.action == Action.RERUN]
     for model in (Window, PastRun):
-        for pk, status, size in (
-            model.objects.filter(batch__in=reruns).values_list("batch", "status").annotate(Count("pk"))
-        ):
+        sizes = model.objects.filter(batch__in=reruns).values_list("batch", "status").annotate(Count("pk"))
+        for pk, status, size in sizes:
             runs[pk][status] += size
     deferred = Counter(_deferred().values_list("next_batch", flat=True))
-    return [
-        Progress(
-            each, runs[each.pk], count(each.not_reached) + deferred[each.pk] + sum(runs[each.pk][s] for s in UNFINISHED)
-        )
-        for each in batches
-    ]
+
+    def left(batch: Batch) -> int:
+        return count(batch.not_reached) + deferred[batch.pk] + sum(runs[batch.pk][status] for status in UNFINISHED)
+
+    return [Progress(each, runs[each.pk], left(each)) for each in batches]
 
 
 def running_batches() -> list[Batch]:

@@ -91,7 +91,7 @@ def forecasts(survey: Survey) -> dict[int, Forecast]:
             continue
         waits = [_until_due(survey, cause) for cause in causes[pk] if cause.reason == Cause.NOT_DUE]
         waits += [
-            _share(survey, edge.upstream_id, edge.link.needs_of(moving[pk]), moving, seconds)
+            _share(edge.upstream_id, edge.link.needs_of(moving[pk]), moving, seconds)
             for edge in trigger.upstreams
             if not edge.is_self
         ]
@@ -142,7 +142,7 @@ def _until_due(survey: Survey, cause: RootCause) -> float:
     return (cause.trigger.due_at(cause.windows.bounds[-1]) - survey.now).total_seconds()
 
 
-def _share(survey: Survey, pk: int, needed: IndexSet, moving: Selection, seconds: dict[int, float]) -> float:
+def _share(pk: int, needed: IndexSet, moving: Selection, seconds: dict[int, float]) -> float:
     """Seconds until an upstream, working oldest first, has got through the windows that are needed."""
     if pk not in seconds or not (needed := needed & moving[pk]):
         return 0
@@ -150,10 +150,10 @@ def _share(survey: Survey, pk: int, needed: IndexSet, moving: Selection, seconds
 
 
 def _loads(survey: Survey, moving: Selection) -> dict[int, Load]:
+    if not moving:
+        return {}
     running, caps = defaultdict(list), dict[int, int | None]()
-    for pk, since, cap in (
-        Window.objects.having(Status.RUNNING).values_list("trigger", "since", "batch__cap") if moving else ()
-    ):
+    for pk, since, cap in Window.objects.having(Status.RUNNING).values_list("trigger", "since", "batch__cap"):
         running[pk].append(max((survey.now - since).total_seconds(), 0))
         caps[pk] = cap or caps.get(pk)
     typical, loads = _typical_seconds(survey, moving), {}
@@ -161,14 +161,10 @@ def _loads(survey: Survey, moving: Selection) -> dict[int, Load]:
         trigger, ages = survey.graph[pk], running[pk]
         # If even its youngest job has outlasted the usual time, the usual time no longer holds.
         seconds = max(typical.get(pk, 0), min(ages, default=0))
-        arriving = (
-            seconds / trigger.grid.period.nominal.total_seconds()
-            if trigger.due_stop(survey.now) < trigger.stop_index
-            else 0
-        )
-        load = Load(
-            len(backlog), seconds, _width(trigger, caps.get(pk)), arriving, sum(min(age, seconds) for age in ages)
-        )
+        has_more = trigger.due_stop(survey.now) < trigger.stop_index
+        arriving = seconds / trigger.grid.period.nominal.total_seconds() if has_more else 0
+        done = sum(min(age, seconds) for age in ages)
+        load = Load(len(backlog), seconds, _width(trigger, caps.get(pk)), arriving, done)
         if pk in typical or arriving > load.width:
             loads[pk] = load
     return loads

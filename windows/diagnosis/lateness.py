@@ -26,8 +26,7 @@ def late_windows(survey: Survey) -> Selection:
         if trigger.started_at and trigger.late_after is not None:
             moment = survey.now - trigger.late_after
             stop = trigger.due_stop(moment)
-            if (stop > trigger.next_index or trigger.pk in survey.unsettled) and (
-                unmet := survey.unmet(trigger) & IndexSet.between(0, stop)
-            ):
+            may_be_late = stop > trigger.next_index or trigger.pk in survey.unsettled
+            if may_be_late and (unmet := survey.unmet(trigger) & IndexSet.between(0, stop)):
                 late[trigger.pk] = unmet & IndexSet.between(0, first_not_due(trigger.pk, moment))
     return {pk: indexes for pk, indexes in late.items() if indexes}

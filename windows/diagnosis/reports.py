@@ -70,9 +70,8 @@ def explain(survey: Survey, trigger: Trigger, index: int) -> dict[str, Any]:
 
 def triggers_json(survey: Survey, archived: bool = False) -> list[dict[str, Any]]:
     outlooks = forecasts(survey)
-    triggers = sorted(
-        (each for each in survey.graph.values() if archived or not each.archived_at), key=lambda each: each.key
-    )
+    listed = (each for each in survey.graph.values() if archived or not each.archived_at)
+    triggers = sorted(listed, key=lambda each: each.key)
     return [_trigger_json(survey, trigger, outlooks.get(trigger.pk)) for trigger in triggers]
 
 
@@ -152,12 +151,15 @@ def _trigger_json(survey: Survey, trigger: Trigger, forecast: Forecast | None) -
         },
         "stale": len(stale_windows(survey).get(trigger.pk, NONE)),
         "backlog": len(forecast.backlog) if forecast else 0,
-        "forecast": forecast
-        and {
-            "outlook": forecast.outlook.value,
-            "clears_at": forecast.clears_at and format_time(forecast.clears_at),
-            "sentence": forecast.sentence(survey.now),
-        },
+        "forecast": forecast and _forecast_json(forecast, survey.now),
+    }
+
+
+def _forecast_json(forecast: Forecast, now: datetime) -> dict[str, Any]:
+    return {
+        "outlook": forecast.outlook.value,
+        "clears_at": forecast.clears_at and format_time(forecast.clears_at),
+        "sentence": forecast.sentence(now),
     }
 
 

@@ -87,11 +87,9 @@ def _causes(survey: Survey, trigger: Trigger, index: int, when: When) -> str:
 
 def _why_queued(survey: Survey, trigger: Trigger) -> str:
     if not survey.workers_of(trigger):
-        return (
-            "No worker is running."
-            if not survey.workers and trigger.queue == DEFAULT_QUEUE
-            else f"No worker serves {trigger.queue}."
-        )
+        if not survey.workers and trigger.queue == DEFAULT_QUEUE:
+            return "No worker is running."
+        return f"No worker serves {trigger.queue}."
     if trigger.pool and (pool := survey.pools.get(trigger.pool)) and not pool.free:
         return f"Waiting for the pool {pool.name}, which is full at {counted(pool.size, 'job')}."
     return "Waiting for a free worker."

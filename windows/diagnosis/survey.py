@@ -92,9 +92,8 @@ class Survey:
             blocked = self.having(trigger, Status.WAITING)
             if timed_out := self.timed_out(trigger):
                 for edge in trigger.upstreams:
-                    blocked |= timed_out & edge.link.needed_by(
-                        self.unmet(self.graph[edge.upstream_id]), timed_out.bounds
-                    )
+                    unmet = self.unmet(self.graph[edge.upstream_id])
+                    blocked |= timed_out & edge.link.needed_by(unmet, timed_out.bounds)
             self._blocked[trigger.pk] = blocked
         return self._blocked[trigger.pk]
 

@@ -8,9 +8,9 @@ from typing import Any, Self
 from django.db.models import Max
 
 from windows.diagnosis import Survey, stale_windows, walks
-from windows.diagnosis.batches import unfinished_in
+from windows.diagnosis.batches import batch_numbered, unfinished_in
 from windows.diagnosis.causes import revived_by_rerun, timed_out_behind
-from windows.models import FINISHED, UNFINISHED, Action, Batch, Event, Selection, Status, Trigger
+from windows.models import FINISHED, UNFINISHED, Action, Event, Selection, Status, Trigger
 from windows.models.selection import NONE, count, merged, without
 from windows.operations.remarks import remark
 from windows.refusal import Refusal
@@ -92,9 +92,7 @@ def plan_waive(selection: Selection, now: datetime, reason: str) -> Plan:
 
 def plan_batch_cancel(batch_id: int, now: datetime) -> Plan:
     """Cancel whatever a rerun batch has not finished."""
-    last_event, batch = _last_event(), Batch.objects.filter(pk=batch_id).first()
-    if batch is None:
-        raise Refusal(f"There is no batch {batch_id}. `twmonitor batches` lists them.")
+    last_event, batch = _last_event(), batch_numbered(batch_id)
     if batch.action != Action.RERUN:
         raise Refusal(f"Batch {batch_id} is a {batch.action}, which has no runs of its own to cancel.")
     return Plan(Action.CANCEL, last_event, merged(*unfinished_in(batch)), {}, ends_batch=batch.pk)
@@ -119,10 +117,10 @@ def _plan(action: Action, selection: Selection, now: datetime, only: Only | None
     windows, opened = {}, {}
     for pk in selection.keys() & survey.graph.keys():
         trigger, indexes = survey.graph[pk], selection[pk]
-        if only:
-            indexes &= (
-                stale_windows(survey).get(pk, NONE) if only == Only.STALE else survey.having(trigger, Status.FAILED)
-            )
+        if only == Only.STALE:
+            indexes &= stale_windows(survey).get(pk, NONE)
+        elif only == Only.FAILED:
+            indexes &= survey.having(trigger, Status.FAILED)
         windows[pk], opened[pk] = indexes & eligible(survey, action, trigger), indexes & trigger.opened
     return Plan(action, last_event, merged(windows), without(opened, windows)), survey
 

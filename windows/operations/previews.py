@@ -65,9 +65,8 @@ def preview(plan: Plan, now: datetime) -> Preview:
     # What already waits behind a failure is not held up by rerunning that failure.
     met = without(windows, {trigger.pk: survey.unmet(trigger) for trigger in triggers})
     held_up = without(walks.downstream(survey, met, is_live), windows)
-    return Preview(
-        held_up, {}, duration, [each for trigger in triggers for each in _warnings(survey, trigger, windows)]
-    )
+    warnings = [each for trigger in triggers for each in _warnings(survey, trigger, windows)]
+    return Preview(held_up, {}, duration, warnings)
 
 
 def _warnings(survey: Survey, trigger: Trigger, windows: Selection) -> list[str]:

@@ -92,10 +92,8 @@ def _runs_the_same(old: Trigger, new: TriggerDefinition, project: Project) -> bo
     renamed = None if old_key in project.pipelines else project.pipelines.get(new_key)
     if not (renamed and old.pipeline) or renamed.definition.adf:  # in a factory, another name is another pipeline
         return False
-    return (renamed.definition.command, renamed.definition.url) == (
-        old.pipeline.command,
-        old.pipeline.remote.get("url", ""),
-    )
+    old_url = old.pipeline.remote.get("url", "")
+    return (renamed.definition.command, renamed.definition.url) == (old.pipeline.command, old_url)
 
 
 def _rewrite(trigger: Trigger, old_key: str, name: str, actor: str, now: datetime) -> None:

@@ -99,9 +99,8 @@ def store_triggers(project: Project, edit: Edit, actor: str, origin: str, now: d
     written: list[tuple[Trigger, TriggerDefinition, Change]] = []
     for key, (name, definition, _) in project.triggers.items():
         if not (old := stored.get(key)):
-            written.append(
-                (Trigger(name=name, key=key, **_columns(definition)), definition, Change("trigger", name, []))
-            )
+            row = Trigger(name=name, key=key, **_columns(definition))
+            written.append((row, definition, Change("trigger", name, [])))
         elif found := trigger_differences(TriggerDefinition.model_validate(current[old.pk]), definition):
             row = Trigger(pk=old.pk, name=old.name, key=key, version=old.version + 1)
             update(Trigger, row.pk, version=row.version, **_columns(definition))

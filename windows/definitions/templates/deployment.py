@@ -165,11 +165,8 @@ def _settled(value: Any, place: Place, faults: list[Finding], steps: tuple[str, 
         case Secret(dict() as secrets) if steps == _PARAMETERS:
             return _settled({name: Secret(each) for name, each in secrets.items()}, place, faults, steps)
         case Secret() if steps[:3] != _PARAMETERS or steps == _PARAMETERS:
-            faults.append(
-                Finding(
-                    place, f"{quoted(steps[-1])} is shown to all, but its parameter is secure. Use an ordinary one."
-                )
-            )
+            message = f"{quoted(steps[-1])} is shown to all, but its parameter is secure. Use an ordinary one."
+            faults.append(Finding(place, message))
             return None
         case Secret():
             plain = _settled(value.value, place, faults, steps)
