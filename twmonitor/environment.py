@@ -48,11 +48,11 @@ def check_names() -> None:
         name = variable.removeprefix("TWMONITOR_")
         if name == variable or name in NAMES or name.startswith("ALERT_URLS_") or not text(name):
             continue
-        meant = get_close_matches(name.upper(), NAMES, n=1)
-        problem = f"{variable} is not a setting." + (f" Did you mean TWMONITOR_{meant[0]}?" if meant else "")
-        if get_close_matches(name.upper(), NAMES, cutoff=0.85):
-            raise Refusal(problem)
-        logging.getLogger(__name__).warning("Warning: %s", problem)
+        if meant := get_close_matches(name.upper(), NAMES, cutoff=0.85):
+            raise Refusal(f"{variable} is not a setting. Did you mean TWMONITOR_{meant[0]}?")
+        meant = [f"TWMONITOR_{each}" for each in get_close_matches(name.upper(), NAMES, n=2)]
+        hint = f" Did you mean {' or '.join(meant)}?" if meant else ""
+        logging.getLogger(__name__).warning("Warning: %s is not a setting.%s", variable, hint)
 
 
 def text(name: str, default: str = "") -> str:

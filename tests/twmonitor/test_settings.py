@@ -70,7 +70,8 @@ def test_a_misspelt_setting_stops_start_up_before_anything_is_made(product):
 
 def test_another_unknown_name_is_only_a_warning(load, caplog):
     load(DB_URL="x", ALERT_URLS_FINANCE="x")
-    assert caplog.messages == ["Warning: TWMONITOR_DB_URL is not a setting. Did you mean TWMONITOR_DATABASE_URL?"]
+    [warning] = caplog.messages
+    assert re.fullmatch(r"Warning: TWMONITOR_DB_URL is not a setting. Did you mean .*_DATABASE_URL.*", warning)
 
 
 def test_the_manual_lists_exactly_the_settings():
