@@ -27,11 +27,11 @@ SECTIONS = {
         "validate": "definitions",
         "apply": "definitions",
         "check": "connection",
-        "export": "definitions",
+        "export": "stored",
         "start": "lifecycle",
         "stop": "lifecycle",
-        "rename": "definitions",
-        "delete": "lifecycle",
+        "rename": "stored",
+        "delete": "stored",
     },
     "Look": {"status": "status", "triggers": "listing", "runs": "listing", "explain": "window", "logs": "window"},
     "Repair": {"rerun": "repair", "cancel": "repair", "waive": "repair", "accept": "repair"},
@@ -42,6 +42,7 @@ SECTIONS = {
         "batch": "batches",
         "audit": "audit",
     },
+    "Keep data": {"backup": "keeping", "transfer": "keeping", "prune": "keeping"},
     "Let people in": {"user": "admin", "token": "tokens"},
 }
 MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}

@@ -1,10 +1,9 @@
-import json
 from uuid import uuid4
 
 import click
 
 from twmonitor import environment
-from twmonitor.cli.terminal import connect, json_option, note, say, table, warn
+from twmonitor.cli.terminal import connect, json_option, note, print_json, say, table, warn
 from windows.refusal import Refusal
 from windows.timing import format_time
 from windows.wording import counted
@@ -30,10 +29,9 @@ def test(annotation: str | None) -> None:
         raise Refusal("TWMONITOR_ALERT_URLS is not set. Set it to Apprise URLs, separated by spaces.")
     routes = {route for each in destinations for route in each.routes}
     tested = routes if annotation is None else routes_for([annotation], destinations)
+    triggers = Graph.load().values()
     for route in sorted(tested) if len(routes) > 1 else ():
-        served = sorted(
-            each.name for each in Graph.load().values() if route in routes_for(each.annotations, destinations)
-        )
+        served = sorted(each.name for each in triggers if route in routes_for(each.annotations, destinations))
         where = ", ".join(each.name for each in destinations if route in each.routes)
         say(f"{variable(route)} ({where}) serves {', '.join(served) or 'no trigger'}.")
         if route and not served:
@@ -76,7 +74,7 @@ def pending(as_json: bool) -> None:
         for each in undelivered()
     ]
     if as_json:
-        click.echo(json.dumps(rows, indent=2))
+        print_json(rows)
     elif rows:
         table([name.upper() for name in rows[0]], [[*row.values()] for row in rows])
     else:

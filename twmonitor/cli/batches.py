@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import sys
 import time as clock
 from datetime import UTC, datetime
@@ -11,9 +10,9 @@ from typing import TYPE_CHECKING
 import click
 
 from twmonitor.cli import times
-from twmonitor.cli.lifecycle import note_if_idle
+from twmonitor.cli.notices import note_if_idle
 from twmonitor.cli.plans import Manner, go_through, planned
-from twmonitor.cli.terminal import connect, fields, json_option, limit_option, note, print_list, say, table
+from twmonitor.cli.terminal import connect, fields, json_option, limit_option, note, print_json, print_list, say, table
 from windows.refusal import Refusal
 from windows.timing import format_time
 from windows.wording import counted, roughly
@@ -61,7 +60,7 @@ def show(batch_id: int, follow: bool, as_json: bool) -> None:
     if follow and progress.left:
         progress = _follow(progress)
     if as_json:
-        click.echo(json.dumps(progress.to_json(), indent=2))
+        print_json(progress.to_json())
     else:
         _tell(progress)
     if follow and (progress.batch.cancelled_by or progress.runs.total() > progress.runs["succeeded"]):
@@ -81,12 +80,9 @@ def cancel(batch_id: int, manner: Manner) -> None:
 
 
 def _read(batch_id: int) -> Progress:
-    from windows.diagnosis.batches import progress_of
-    from windows.models import Batch
+    from windows.diagnosis.batches import batch_numbered, progress_of
 
-    for progress in progress_of(list(Batch.objects.filter(pk=batch_id))):
-        return progress
-    raise Refusal(f"There is no batch {batch_id}. `twmonitor batches` lists them.")
+    return progress_of([batch_numbered(batch_id)])[0]
 
 
 def _follow(progress: Progress) -> Progress:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,8 +10,19 @@ from typing import TYPE_CHECKING
 import click
 
 from twmonitor import environment
-from twmonitor.cli.lifecycle import named, report_starts
-from twmonitor.cli.terminal import actor, confirm, connect, dry_run_option, json_option, note, say, warn, yes_option
+from twmonitor.cli.lifecycle import report_starts
+from twmonitor.cli.terminal import (
+    actor,
+    confirm,
+    connect,
+    dry_run_option,
+    json_option,
+    note,
+    print_json,
+    say,
+    warn,
+    yes_option,
+)
 from windows.definitions.findings import Findings, InvalidDefinitions
 from windows.definitions.limits import Limits
 from windows.refusal import Refusal
@@ -53,7 +63,7 @@ def validate(paths: Sequence[Path], parameters: Path | None, adf: bool, as_json:
             "errors": [error.to_json() for error in findings.errors],
             "warnings": [warning.to_json() for warning in findings.warnings],
         }
-        click.echo(json.dumps(report, indent=2))
+        print_json(report)
         _report(Findings(), project.notice)
         click.get_current_context().exit(1 if findings.errors else 0)
     _report(findings, project.notice)
@@ -135,37 +145,6 @@ def apply(
     added = sum(change.is_new and change.kind == "trigger" for change in applied.changes)
     if added > len(applied.starts) and not dry_run:
         note("A new trigger is stopped until `twmonitor start` starts it.")
-
-
-@click.command()
-@click.argument("old")
-@click.argument("new")
-def rename(old: str, new: str) -> None:
-    """Rename a trigger, keeping its history, its state and its dependencies.
-
-    Then make the same change in the files, and the next apply changes nothing.
-    """
-    [trigger] = named([old])
-    from windows.operations import renaming
-
-    dependents = renaming.rename(trigger.pk, new, actor(), datetime.now(UTC))
-    say(f"Renamed trigger {trigger.name} to {new.strip()}.")
-    note(f"Use the new name in its file{', and in those of ' + ', '.join(dependents) if dependents else ''}.")
-
-
-@click.command()
-@click.argument("names", metavar="[TRIGGER]...", nargs=-1)
-def export(names: Sequence[str]) -> None:
-    """Print stored triggers as JSON that apply reads back.
-
-    Secure parameters are masked, and applying a masked value keeps the stored one.
-    """
-    triggers = named(names)
-    from windows.models import Graph
-    from windows.operations.export import exported
-
-    triggers = triggers or [trigger for trigger in Graph.load().values() if not trigger.archived_at]
-    click.echo(json.dumps(exported(trigger.pk for trigger in triggers), indent=2))
 
 
 def _validated(paths: Sequence[Path], limits: Limits, parameters: Path | None) -> Project:

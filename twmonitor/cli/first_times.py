@@ -10,9 +10,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from twmonitor.cli import times
 from windows.names import name_key
 from windows.refusal import Refusal
+from windows.times import moment
 
 if TYPE_CHECKING:
     from windows.models import Graph
@@ -38,8 +38,8 @@ def read_first_times(path: Path, graph: Graph) -> dict[int, datetime]:
                 raise ValueError(f"has {'a time after its second column' if cells[2:] else 'only one value'}. {_ROW}")
             name, time = cells[:2] if name_key(cells[1]) not in keys else cells[1::-1]
             trigger = graph.named(name)
-            moment = times.moment(trigger, time)
-            if found.setdefault(trigger.pk, moment) != moment:
+            first = moment(trigger, time)
+            if found.setdefault(trigger.pk, first) != first:
                 raise ValueError(f"{trigger.name} already has another time. Keep one row for it.")
         except (Refusal, ValueError) as error:
             errors.append(f"{path}: line {line}: {error}")

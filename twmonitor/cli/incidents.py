@@ -9,7 +9,8 @@ import click
 
 from twmonitor.cli import terminal, times
 from twmonitor.cli.terminal import actor, command_line, connect, fields, json_option, print_list, printable, say
-from windows.timing import Timespan, format_time, parse_time
+from windows.times import moment
+from windows.timing import Timespan, format_time
 from windows.wording import roughly
 
 if TYPE_CHECKING:
@@ -74,7 +75,7 @@ def mute(incident_id: int, length: Timespan | None, until: str | None) -> None:
         end = length.after(now)
     elif until:
         found = Incident.objects.filter(pk=incident_id).first()
-        end = times.moment(found.trigger, until) if found and found.trigger else parse_time(until)
+        end = moment(found.trigger if found else None, until)
     handling.mute(incident_id, end, actor(), now)
     say(f"Muted incident {incident_id} until {format_time(end)}.")
 

@@ -1,8 +1,9 @@
-"""Starting, stopping and deleting triggers."""
+"""Starting and stopping triggers."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,17 +12,17 @@ import click
 
 from twmonitor.cli import times
 from twmonitor.cli.first_times import read_first_times
-from twmonitor.cli.selecting import Among, choosing
-from twmonitor.cli.terminal import actor, confirm, connect, dry_run_option, note, say, warn, yes_option
+from twmonitor.cli.notices import note_if_idle
+from twmonitor.cli.selecting import Among, choosing, named
+from twmonitor.cli.terminal import actor, confirm, dry_run_option, note, say, warn, yes_option
 from windows.refusal import Refusal
+from windows.times import moment
 from windows.timing import Timespan, format_time
 from windows.wording import counted
 
 if TYPE_CHECKING:
     from windows.models import Trigger
     from windows.operations import Chosen, StartPlan
-
-names_argument = click.argument("names", metavar="TRIGGER...", nargs=-1, required=True)
 
 
 @click.command()
@@ -60,9 +61,10 @@ def start(
     if from_file:
         first_times = _listed(from_file, triggers)
     else:
-        first_times = {trigger.pk: times.moment(trigger, first) for trigger in triggers} if first else {}
+        first_times = {trigger.pk: moment(trigger, first) for trigger in triggers} if first else {}
     ids = [trigger.pk for trigger in triggers] or list(first_times)
-    plans = operations.plan_start(ids, datetime.now(UTC), first_times)
+    with _naming_options():
+        plans = operations.plan_start(ids, datetime.now(UTC), first_times)
     warnings = [warning for plan in plans for warning in plan.warnings]
     if chosen:
         warnings += _undone_stops(chosen)
@@ -72,7 +74,8 @@ def start(
         # Nobody should answer a question only to be refused for want of --backfill.
         if warnings and (backfill or not any(plan.needs_backfill for plan in plans)):
             confirm("Start all the same?", yes=yes)
-        plans = operations.start(ids, actor(), datetime.now(UTC), first_times, backfill)
+        with _naming_options():
+            plans = operations.start(ids, actor(), datetime.now(UTC), first_times, backfill)
     report_starts(plans, backfill=backfill, dry_run=dry_run)
 
 
@@ -112,11 +115,13 @@ def stop(
     if not (triggers := [each for each in chosen.triggers if each not in left]):
         raise Refusal("None of them is running, so nothing was done.")
     waking = [each for each in idle if each not in left]
-    for trigger in waking if end else ():
-        warn(f"{_standing(trigger)}. This would start it at {format_time(end or now)}.")
+    if end:
+        for trigger in waking:
+            warn(f"{_standing(trigger)}. This would start it at {format_time(end)}.")
+    how_long = f" until {format_time(end)}" if end else ""
     if dry_run:
         for trigger in triggers:
-            say(f"Would stop {trigger.name}{f' until {format_time(end)}' if end else ''}.")
+            say(f"Would stop {trigger.name}{how_long}.")
         return
     if waking:
         confirm("Have it started then?", yes=yes)
@@ -127,25 +132,10 @@ def stop(
         if trigger not in changed:
             say(f"{trigger.name} is already {trigger.state.lower()}.")
         elif trigger.is_started:
-            say(f"Stopped {trigger.name}{f' until {format_time(end)}' if end else ''}.")
+            say(f"Stopped {trigger.name}{how_long}.")
         else:
             ended = " It no longer starts by itself." if trigger.resume_at and not end else ""
             say(f"{_standing(graph.get(trigger.pk, trigger))}.{ended}")
-
-
-@click.command()
-@names_argument
-@yes_option
-def delete(names: Sequence[str], yes: bool) -> None:
-    """Delete triggers, with all their runs and logs."""
-    triggers = named(names)
-    from windows import operations
-
-    if with_history := [trigger for trigger in triggers if trigger.has_windows]:
-        confirm(f"Delete all runs and logs of {', '.join(map(str, with_history))}, for good?", yes=yes)
-    operations.delete([trigger.pk for trigger in triggers], actor(), datetime.now(UTC))
-    for trigger in triggers:
-        say(f"Deleted {trigger.name}.")
 
 
 def report_starts(plans: Sequence[StartPlan], *, backfill: bool, dry_run: bool) -> None:
@@ -165,11 +155,16 @@ def report_starts(plans: Sequence[StartPlan], *, backfill: bool, dry_run: bool) 
         note_if_idle()
 
 
-def note_if_idle() -> None:
-    from windows.models import Scheduler
+@contextmanager
+def _naming_options() -> Iterator[None]:
+    from windows.operations.starting import NeedsBackfill, TooManyDue
 
-    if not Scheduler.live().exists():
-        note("No scheduler is running. `twmonitor up` or `twmonitor drain` runs what is due.")
+    try:
+        yield
+    except NeedsBackfill as refusal:
+        raise Refusal(f"{refusal} Pass --backfill or --from TIME.") from None
+    except TooManyDue as refusal:
+        raise Refusal(f"{refusal} Pass --from TIME.") from None
 
 
 def _outlook(plan: StartPlan, backfill: bool) -> str:
@@ -198,10 +193,10 @@ def _undone_stops(chosen: Chosen) -> list[str]:
 
 
 def _one_moment(triggers: Sequence[Trigger], time: str) -> datetime:
-    moment, *others = {times.moment(trigger, time) for trigger in triggers}
+    first, *others = {moment(trigger, time) for trigger in triggers}
     if others:
         raise Refusal(f'These triggers are in different time zones, so "{time}" is ambiguous. Add Z or an offset.')
-    return moment
+    return first
 
 
 def _listed(path: Path, triggers: Sequence[Trigger]) -> dict[int, datetime]:
@@ -211,10 +206,3 @@ def _listed(path: Path, triggers: Sequence[Trigger]) -> dict[int, datetime]:
     if lacking := [trigger.name for trigger in triggers if trigger.pk not in first_times]:
         raise Refusal(f"{path} has no time for {', '.join(lacking)}. Add a row for each. Nothing was started.")
     return first_times
-
-
-def named(names: Sequence[str]) -> list[Trigger]:
-    connect()
-    from windows.models import Graph
-
-    return list(dict.fromkeys(map(Graph.load().named, names)))

@@ -10,6 +10,7 @@ import click
 
 from twmonitor.cli import times
 from twmonitor.cli.terminal import connect, json_option, note, print_list, table
+from windows.times import windows_between
 from windows.timing import format_time, parse_time
 from windows.wording import counted, roughly
 
@@ -77,15 +78,15 @@ def runs(
 
     survey = Survey(datetime.now(UTC))
     graph = survey.graph
-    chosen = {graph.named(name) for name in names} or {
-        each for each in graph.values() if archived or not each.archived_at
-    }
+    listed = {each for each in graph.values() if archived or not each.archived_at}
+    chosen = {graph.named(name) for name in names} or listed
     if statuses:
         survey.cover(each.pk for each in chosen)
     selection = {}
     for trigger in chosen:
         indexes = survey.having(trigger, *statuses) if statuses else trigger.opened
-        indexes &= times.windows_between(trigger, first, to) if first or to else indexes
+        if first or to:
+            indexes &= windows_between(trigger, first, to)
         selection[trigger.pk] = indexes & stale_windows(survey).get(trigger.pk, NONE) if stale else indexes
     windows = newest_first(graph, merged(selection), limit or (None if as_json else TABLE_ROWS))
     if as_json:

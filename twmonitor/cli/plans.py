@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -11,8 +10,19 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from twmonitor.cli.lifecycle import note_if_idle
-from twmonitor.cli.terminal import actor, confirm, dry_run_option, json_option, note, say, table, warn, yes_option
+from twmonitor.cli.notices import note_ending_jobs, note_if_idle
+from twmonitor.cli.terminal import (
+    actor,
+    confirm,
+    dry_run_option,
+    json_option,
+    note,
+    print_json,
+    say,
+    table,
+    warn,
+    yes_option,
+)
 from windows.refusal import Refusal
 from windows.wording import counted, roughly
 
@@ -73,7 +83,7 @@ def go_through(plan: Plan, manner: Manner, *, nothing: str, ask: bool = True, ma
             say(f"{_DONE[plan.action]} {counted(size, 'window')}, as batch {batch.pk}.{_also(shown)}")
         _follow_up(plan, batch.pk)
     if manner.as_json:
-        click.echo(json.dumps(shown | {"batch": batch and batch.pk}, indent=2))
+        print_json(shown | {"batch": batch and batch.pk})
 
 
 def show_windows(parts: dict[str, list[dict[str, Any]]]) -> None:
@@ -81,13 +91,6 @@ def show_windows(parts: dict[str, list[dict[str, Any]]]) -> None:
     if rows := [row for label, entries in parts.items() for entry in entries for row in _rows(label, entry)]:
         table(["PLAN", "TRIGGER", "COUNT", "WINDOWS"], rows)
         say()
-
-
-def note_ending_jobs() -> None:
-    from windows.models import Status, Window
-
-    if ending := Window.objects.having(Status.RUNNING).filter(cancelling=True).count():
-        note(f"Ending {counted(ending, 'job')}. A window stays running until its job is gone.")
 
 
 def _show(plan: dict[str, Any]) -> None:

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import click
 
 from twmonitor.cli import times
-from twmonitor.cli.lifecycle import named, note_if_idle
-from twmonitor.cli.plans import Manner, go_through, note_ending_jobs, planned, show_windows
-from twmonitor.cli.selecting import Target, targeted
+from twmonitor.cli.notices import note_ending_jobs, note_if_idle
+from twmonitor.cli.plans import Manner, go_through, planned, show_windows
+from twmonitor.cli.selecting import Target, named, targeted
 from twmonitor.cli.terminal import actor, confirm, dry_run_option, note, say, yes_option
 from windows.refusal import Refusal
 from windows.wording import counted

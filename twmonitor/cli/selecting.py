@@ -12,6 +12,7 @@ import click
 from twmonitor.cli import times
 from twmonitor.cli.terminal import connect, note
 from windows.refusal import Refusal
+from windows.times import index_at, window_at, windows_between
 from windows.timing import IndexSet, format_time
 from windows.wording import counted
 
@@ -42,6 +43,13 @@ class Among:
         if chosen.is_wide:
             note(f"Matched {counted(len(chosen.triggers), 'trigger')}: {', '.join(map(str, chosen.triggers))}.")
         return chosen
+
+
+def named(names: Sequence[str]) -> list[Trigger]:
+    connect()
+    from windows.models import Graph
+
+    return list(dict.fromkeys(map(Graph.load().named, names)))
 
 
 def choosing(command: Callable[..., None]) -> Callable[..., None]:
@@ -75,17 +83,16 @@ class Target:
 
     def selection(self) -> Selection:
         if self.time and self.is_one_window:
-            return {each.pk: IndexSet.of([times.window_at(each, self.time)]) for each in self.triggers}
+            return {each.pk: IndexSet.of([window_at(each, self.time)]) for each in self.triggers}
         if self.time and not self.to:
-            return {
-                each.pk: times.windows_between(each, self.time, None) & _at(each, self.time) for each in self.triggers
-            }
+            indexes = {each: index_at(each, self.time) for each in self.triggers}
+            return {each.pk: IndexSet.of([at]) & IndexSet.between(0, each.stop_index) for each, at in indexes.items()}
         if self.start and self.to:
-            afters = {each: times.index_at(each, self.start) + 1 for each in self.triggers}
-            if all(times.index_at(each, self.to) < after for each, after in afters.items()):
+            afters = {each: index_at(each, self.start) + 1 for each in self.triggers}
+            if all(index_at(each, self.to) < after for each, after in afters.items()):
                 end = format_time(min(each.grid.boundary(after) for each, after in afters.items()))
                 raise Refusal(f"--to excludes the window that holds it, so this range is empty. Use {end} or later.")
-        return {each.pk: times.windows_between(each, self.start, self.to) for each in self.triggers}
+        return {each.pk: windows_between(each, self.start, self.to) for each in self.triggers}
 
 
 def targeted(command: Callable[..., None]) -> Callable[..., None]:
@@ -106,7 +113,3 @@ def targeted(command: Callable[..., None]) -> Callable[..., None]:
         command(Target(chosen.triggers, time, first, to, chosen.is_wide), **rest)
 
     return run
-
-
-def _at(trigger: Trigger, time: str) -> IndexSet:
-    return IndexSet.of([times.index_at(trigger, time)])

@@ -1,21 +1,15 @@
 """The handover."""
 
-from __future__ import annotations
-
-import json
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from twmonitor.cli.listing import describe_stop
-from twmonitor.cli.terminal import connect, json_option, say
+from twmonitor.cli.terminal import connect, json_option, print_json, say
 from windows.refusal import Refusal
 from windows.wording import counted, did_you_mean
-
-if TYPE_CHECKING:
-    pass
 
 Json = dict[str, Any]
 NAMES = 3
@@ -40,7 +34,7 @@ def status(annotation: str, as_json: bool) -> None:
         hint = did_you_mean(annotation, annotations_in(handover.survey.graph, ""))
         raise Refusal(f'No trigger has the annotation "{annotation}".{hint}')
     if as_json:
-        click.echo(json.dumps(handover.to_json(), indent=2))
+        print_json(handover.to_json())
     else:
         _tell(handover.to_json())
 

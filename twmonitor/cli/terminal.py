@@ -80,13 +80,15 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
     numeric = [any(isinstance(value, int) for value in column) for column in zip(headings, *rows, strict=True)]
     coloured = not os.environ.get("NO_COLOR")
+    shown = []
     for line in lines:
         cells = []
         for heading, cell, width, is_number in zip(headings, line, widths, numeric, strict=True):
             colour = coloured and heading in ("STATUS", "STATE") and _COLOURS.get(cell.split()[-1].strip("()"))
             text, gap = click.style(cell, fg=colour) if colour else cell, " " * (width - _width(cell))
             cells.append(gap + text if is_number else text + gap)
-        click.echo("  ".join(cells).rstrip())
+        shown.append("  ".join(cells).rstrip())
+    click.echo("\n".join(shown))
 
 
 def fields(pairs: Iterable[tuple[str, str]]) -> None:
@@ -94,6 +96,10 @@ def fields(pairs: Iterable[tuple[str, str]]) -> None:
     pairs = [pair for pair in pairs if pair[1]]
     for label, value in pairs:
         say(f"  {label:{max(len(each) for each, _ in pairs)}}  {value}")
+
+
+def print_json(document: object) -> None:
+    click.echo(json.dumps(document, indent=2))
 
 
 def print_list(items: Iterable[dict[str, Any]]) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 import time as clock
 from datetime import UTC, datetime
@@ -12,8 +11,9 @@ import click
 
 from twmonitor.cli import times
 from twmonitor.cli.listing import marked_status
-from twmonitor.cli.terminal import command_line, connect, json_option, note, printable, say, table
+from twmonitor.cli.terminal import command_line, connect, json_option, note, print_json, printable, say, table
 from windows.refusal import Refusal
+from windows.times import window_at
 from windows.timing import IndexSet, format_time
 
 if TYPE_CHECKING:
@@ -34,9 +34,9 @@ def explain(name: str, time: str, as_json: bool) -> None:
 
     survey = diagnosis.Survey(datetime.now(UTC))
     trigger = survey.graph.named(name)
-    index = times.window_at(trigger, time)
+    index = window_at(trigger, time)
     if as_json:
-        click.echo(json.dumps(diagnosis.explain(survey, trigger, index), indent=2))
+        print_json(diagnosis.explain(survey, trigger, index))
     else:
         _tell(survey, trigger, index)
 
@@ -49,18 +49,23 @@ def logs(name: str, time: str, follow: bool, all_runs: bool) -> None:
     """Print the output of a window's latest run, attempt by attempt."""
     connect()
     from windows import diagnosis
+    from windows.diagnosis.logs import PRUNED
     from windows.models import Graph
 
     trigger = Graph.load().named(name)
-    index = times.window_at(trigger, time)
+    index = window_at(trigger, time)
     window = _row(trigger, index)
     if not _attempts(window, all_runs):
-        why = diagnosis.why(diagnosis.Survey(datetime.now(UTC)), trigger, index, window)
+        survey = diagnosis.Survey(datetime.now(UTC))
+        why = PRUNED if window and window.attempts else diagnosis.why(survey, trigger, index, window)
         earlier = " --all shows its earlier runs." if _attempts(window, all_runs=True) else ""
         message = f"{times.title(trigger, index)} has no log. {why}{earlier}"
         if not follow or (window is None and index < trigger.first_index):
             raise Refusal(message)
         note(message)
+    if all_runs and window:
+        for run in window.past_runs.filter(attempts__gt=0).exclude(run_id__in=window.all_attempts.values("run_id")):
+            note(f"Run {run.run_id}: {PRUNED}")
     printed = 0
     while True:
         # The window is read before its attempts, so once it has finished, none of them is missing.

@@ -60,11 +60,11 @@ class Checkout:
 
     @property
     def project(self) -> str:
-        return self.name or _text(self.root)
+        return self.name or path_text(self.root)
 
     def owner_of(self, place: Place) -> Owner:
         file = _real(place.file)
-        return Owner(self.project, _text(Path(os.path.relpath(file, self.root)) if self.name else file))
+        return Owner(self.project, path_text(Path(os.path.relpath(file, self.root)) if self.name else file))
 
     def owns(self, owner: Owner) -> bool:
         if self.name or owner.is_named or not owner.project:
@@ -91,7 +91,8 @@ def _real(path: Path | str) -> Path:
     return Path(os.path.realpath(path)) if os.path.isdir(path) else Path(os.path.realpath(path.parent), path.name)  # noqa: PTH112
 
 
-def _text(path: Path) -> str:
+def path_text(path: Path) -> str:
+    """Fit to be stored: a file's name may hold bytes that are not UTF-8."""
     return os.fsencode(path).decode(errors="replace")
 
 

@@ -3,6 +3,8 @@ from typing import NamedTuple
 
 from windows.models import Attempt
 
+PRUNED = "The attempts and logs of this run were pruned."
+
 
 class LogText(NamedTuple):
     text: str
@@ -13,13 +15,10 @@ def read_log(attempt: Attempt, position: int = 0) -> LogText:
     """What the job wrote from `position` on, with a line that says so where output was dropped."""
     decoder = getincrementaldecoder("utf-8")("replace")
     # A reader that stopped inside a character resumes up to three bytes back, inside the chunk before.
-    start = (
-        attempt.chunks.filter(position__lte=position).order_by("-position").values_list("position", flat=True).first()
-    )
+    chunks = attempt.chunks.order_by("position")
+    start = chunks.filter(position__lte=position).values_list("position", flat=True).last()
     parts = []
-    for begins, data in (
-        attempt.chunks.filter(position__gte=start or 0).order_by("position").values_list("position", "data")
-    ):
+    for begins, data in chunks.filter(position__gte=start or 0).values_list("position", "data"):
         if begins > position:
             parts.append(f"{decoder.decode(b'', final=True)}\n[{begins - position:,} bytes of output dropped]\n")
         parts.append(decoder.decode(bytes(data[max(position - begins, 0) :])))

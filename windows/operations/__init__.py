@@ -1,10 +1,12 @@
 """All that people can do. The console, the API and the command line call these, and nothing below them."""
 
 from windows.operations.choosing import Chosen, choose
-from windows.operations.lifecycle import StartPlan, delete, plan_start, start, stop, would_wake
+from windows.operations.deleting import delete
 from windows.operations.plans import Only, Plan, plan_batch_cancel, plan_cancel, plan_rerun, plan_waive
 from windows.operations.previews import Preview, preview
 from windows.operations.repairs import accept, cancel, carry_out, rerun, see_through
+from windows.operations.starting import StartPlan, plan_start, start
+from windows.operations.stopping import stop, would_wake
 
 __all__ = [
     "Chosen",

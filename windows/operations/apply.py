@@ -1,6 +1,5 @@
 """Checking definitions, from files or from the editor, against what is stored, and storing them."""
 
-import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -9,14 +8,14 @@ from typing import Any, NamedTuple
 
 from django.db import transaction
 
-from windows.definitions.checkout import Checkout
+from windows.definitions.checkout import Checkout, path_text
 from windows.definitions.checks import check_project
 from windows.definitions.findings import InvalidDefinitions, Place
 from windows.definitions.limits import DEFAULT_LIMITS, Limits
 from windows.definitions.project import Project, read_project
 from windows.engine.locks import writing
 from windows.models import Graph, Trigger
-from windows.operations import lifecycle
+from windows.operations import starting
 from windows.operations.archiving import archive, restore
 from windows.operations.editing import Edit, editing
 from windows.operations.ownership import CONSOLE, Ownership, Question
@@ -37,7 +36,7 @@ class Start:
 class Applied:
     project: Project
     changes: list[Change]
-    starts: list[lifecycle.StartPlan] = field(default_factory=list)
+    starts: list[starting.StartPlan] = field(default_factory=list)
     needs_consent: bool = False  # nothing was stored, because a start would run windows on partial input
     questions: list[Question] = field(default_factory=list)  # nothing was stored, until these are agreed to
     project_name: str = ""
@@ -62,7 +61,7 @@ class Published:
     project: Project
     changes: list[Change]
     trigger: Trigger  # as stored, before any start
-    plan: lifecycle.StartPlan | None = None  # what is due: at once if it is started, else at its start
+    plan: starting.StartPlan | None = None  # what is due: at once if it is started, else at its start
     cannot_start: str = ""  # why there is no plan
 
 
@@ -88,7 +87,7 @@ def apply(
 ) -> Applied:
     """Store all of the definitions, or none. A dry run does the same and rolls it back, so the two cannot disagree."""
     project = read_project(paths, limits, parameters)
-    origin = ", ".join(os.fsencode(path.absolute()).decode(errors="replace") for path in paths)
+    origin = ", ".join(path_text(path.absolute()) for path in paths)
     checkout = Checkout.of(paths, project_name)
     with writing():
         with editing(now, actor) as edit:
@@ -165,12 +164,12 @@ def publish(
         [entry] = project.triggers.values()
         published = Published(project, applied.changes, after.named(entry.name))
         try:
-            [published.plan] = lifecycle.plan_start([published.trigger.pk], now)
+            [published.plan] = starting.plan_start([published.trigger.pk], now)
         except Refusal as refusal:
             published.cannot_start = str(refusal)
         if start:
             _require_consent(published, start)
-            lifecycle.start([published.trigger.pk], actor, now, backfill=start.backfill)
+            starting.start([published.trigger.pk], actor, now, backfill=start.backfill)
         if dry_run:
             transaction.set_rollback(True)
     return published
@@ -227,11 +226,14 @@ def _warn_of_stops(project: Project, before: Graph, after: Graph) -> None:
 def _start(applied: Applied, ids: list[int], start: Start, actor: str, now: datetime, dry_run: bool) -> None:
     try:
         if dry_run:
-            applied.starts = lifecycle.plan_start(ids, now)
+            applied.starts = starting.plan_start(ids, now)
         else:
-            applied.starts = lifecycle.start(ids, actor, now, backfill=start.backfill)
+            applied.starts = starting.start(ids, actor, now, backfill=start.backfill)
             applied.needs_consent = not start.partial_input and any(plan.warnings for plan in applied.starts)
     except Refusal as refusal:
-        raise Refusal(
-            f"{refusal}\nNothing was stored. For --from, apply without --start and then use `twmonitor start`."
-        ) from None
+        lines = [str(refusal), "Nothing was stored."]
+        if isinstance(refusal, starting.NeedsBackfill):
+            lines.append("To agree, add --backfill.")
+        if isinstance(refusal, starting.TooManyDue):
+            lines.append("To begin later, apply without --start and then use `twmonitor start --from TIME`.")
+        raise Refusal("\n".join(lines)) from None

@@ -64,3 +64,8 @@ def test_follow_waits_for_the_rerun_and_ends_with_it(cli, world, monkeypatch):
     monkeypatch.setattr(window.clock, "sleep", lambda _: next(steps))
     assert cli("logs", "Load", "2026-03-01", "--follow").stdout == "one\ntwo\n"
     assert cli("logs", "Load", "2026-03-01", "--all").stdout == "old\none\ntwo\n"
+
+
+def test_a_time_at_the_end_of_the_calendar_names_no_window(cli, world):
+    world.trigger("Load")
+    assert "has no window at 9999-12-31" in cli("explain", "Load", "9999-12-31", code=1).stderr

@@ -9,7 +9,7 @@ from windows.refusal import Refusal
 def test_a_first_start_of_over_a_thousand_windows_must_be_asked_for(world):
     small = world.trigger("Small", start_time=START - 1000 * HOUR, start=False)
     large = world.trigger("Large", start_time=START - 1001 * HOUR, start=False)
-    with pytest.raises(Refusal, match=r"1,001 windows due.*--backfill"):
+    with pytest.raises(Refusal, match=r"^[^-]*1,001 windows due[^-]*Agree to a backfill[^-]*$"):
         operations.start([small.pk, large.pk], "tester", world.now)
     assert not world["Small"].is_started
     assert [plan.due for plan in operations.start([small.pk], "tester", world.now)] == [1000]

@@ -1,38 +1,29 @@
-"""Starting, stopping and deleting triggers."""
+"""Starting triggers, and what a start would do."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from windows.definitions.findings import partial_input
 from windows.diagnosis import Survey
 from windows.diagnosis.causes import Cause, classify
-from windows.engine.batches import forget_triggers, revive_behind
-from windows.engine.halting import halt
+from windows.engine.batches import revive_behind
 from windows.engine.locks import Held, locked
 from windows.engine.starting import begin
-from windows.models import (
-    Attempt,
-    Dependency,
-    Event,
-    EventKind,
-    Graph,
-    LogChunk,
-    PastRun,
-    State,
-    Status,
-    Trigger,
-    Window,
-)
+from windows.models import Event, EventKind, Graph, Trigger
 from windows.models.selection import merged
-from windows.operations.editing import editing
 from windows.operations.plans import BACKFILL_WITHOUT_ASKING, MOST_WINDOWS
-from windows.operations.remarks import remark
 from windows.operations.takeover import Unwaited, left_out, unwaited
 from windows.refusal import Refusal
 from windows.timing import IndexSet, format_time
 
-LONGEST_MAINTENANCE = timedelta(days=90)
+
+class TooManyDue(Refusal):
+    """Beginning later would cure it."""
+
+
+class NeedsBackfill(TooManyDue):
+    """So would agreeing to a backfill."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +44,8 @@ def plan_start(
 ) -> list[StartPlan]:
     """What starting these triggers would do, upstream first. `first_times` are where they take over."""
     graph = Graph.load()
-    plans = [_plan(trigger, now, (first_times or {}).get(trigger.pk)) for trigger in graph.upstream_first(trigger_ids)]
+    first_times = first_times or {}
+    plans = [plan_one(each, now, first_times.get(each.pk)) for each in graph.upstream_first(trigger_ids)]
     firsts = {plan.trigger.pk: plan.first_index for plan in plans}
     return [
         replace(
@@ -78,9 +70,9 @@ def start(
         plans = plan_start(trigger_ids, now, first_times)
         for plan in plans:
             if plan.needs_backfill and not backfill:
-                raise Refusal(
+                raise NeedsBackfill(
                     f"{plan.trigger.name} has {plan.due:,} windows due, which is over {BACKFILL_WITHOUT_ASKING:,}. "
-                    "Pass --backfill to run them all, or --from TIME to begin later."
+                    "Agree to a backfill to run them all, or begin later."
                 )
         changing = [
             plan for plan in plans if not plan.trigger.is_started or plan.first_index != plan.trigger.first_index
@@ -94,88 +86,8 @@ def start(
     return plans
 
 
-def stop(
-    trigger_ids: Iterable[int],
-    actor: str,
-    now: datetime,
-    *,
-    until: datetime | None = None,
-    reason: str = "",
-    wake: bool = False,
-) -> list[Trigger]:
-    """Stop all of these triggers, or none, and return those that changed, as they were.
-
-    With `until` it is maintenance: they start again then. That takes `wake` for any that `would_wake` lists.
-    """
-    reason = remark(reason)
-    if until and not now < until <= now + LONGEST_MAINTENANCE:
-        raise Refusal(
-            f"Maintenance must end in the future, and within {LONGEST_MAINTENANCE.days} days. "
-            f"{format_time(until)} is {'not in the future' if until <= now else 'later than that'}."
-        )
-    with locked(trigger_ids, now) as held:
-        triggers = list(held.graph.values())
-        for trigger in would_wake(triggers, actor) if until else ():
-            _check_waking(trigger, until or now, wake)
-        changing = [
-            each
-            for each in triggers
-            if each.is_started or each.resume_at != until or (reason and each.state == State.STOPPED)
-        ]
-        for trigger in changing:
-            # A note on another person's open-ended stop does not make it ours to end.
-            by = actor if trigger.is_started or trigger.resume_at != until else trigger.stopped_by or actor
-            halt(held, trigger, State.STOPPED, reason or trigger.state_reason, by, until)
-            end = f"Until {format_time(until)}." if until else "No end time any more." if trigger.resume_at else ""
-            Event.record(EventKind.STOPPED, trigger, now, actor=actor, detail=f"{end} {reason}".strip())
-    return changing
-
-
-def would_wake(triggers: Iterable[Trigger], actor: str) -> list[Trigger]:
-    """Those that the end of a maintenance would start, though somebody else left them out of service."""
-    return [
-        each
-        for each in triggers
-        if not (each.is_started or each.resume_at or (each.started_at and each.stopped_by == actor))
-    ]
-
-
-def _check_waking(trigger: Trigger, until: datetime, wake: bool) -> None:
-    if not wake or trigger.state == State.DISABLED:
-        raise Refusal(
-            f"{trigger.name} is not running, and an end time would start it. Leave it out, or start it first."
-        )
-    if _plan(trigger, until, None).needs_backfill:
-        raise Refusal(f"{trigger.name} would begin with a large backfill. Leave it out, or start it first.")
-
-
-def delete(trigger_ids: Iterable[int], actor: str, now: datetime) -> None:
-    """Delete all of these triggers, with their history, or none."""
-    with editing(now, actor) as edit:
-        doomed = {pk for pk in trigger_ids if pk in edit.graph}
-        for trigger in edit.graph.upstream_first(doomed):
-            if dependents := sorted(
-                {edge.trigger.name for edge in trigger.dependents if edge.trigger_id not in doomed}
-            ):
-                raise Refusal(
-                    f"{trigger.name} cannot be deleted while others depend on it: {', '.join(dependents)}. "
-                    "Delete them too, or remove those dependencies."
-                )
-            if Window.objects.filter(trigger=trigger.pk).having(Status.RUNNING).exists():
-                raise Refusal(f"{trigger.name} has a job running. Stop the trigger, and let the job end or cancel it.")
-            Event.record(EventKind.DELETED, trigger, now, actor=actor)
-        # Bottom up and by hand: Django's own cascade would load every window first.
-        LogChunk.objects.filter(attempt__window__trigger__in=doomed).delete()
-        Attempt.objects.filter(window__trigger__in=doomed).delete()
-        PastRun.objects.filter(window__trigger__in=doomed).delete()
-        Window.objects.filter(trigger__in=doomed).delete()
-        Dependency.objects.filter(trigger__in=doomed).delete()
-        Trigger.objects.filter(pk__in=doomed).delete()
-        forget_triggers(doomed)
-        edit.changed(doomed)
-
-
-def _plan(trigger: Trigger, now: datetime, first_time: datetime | None) -> StartPlan:
+def plan_one(trigger: Trigger, now: datetime, first_time: datetime | None = None) -> StartPlan:
+    """Without `unwaited` and `left_out`, which depend on what else is started with it."""
     if trigger.archived_at:
         raise Refusal(f"{trigger.name} is archived. Put its file back and apply that, then start it.")
     if trigger.pipeline is None:
@@ -190,7 +102,8 @@ def _plan(trigger: Trigger, now: datetime, first_time: datetime | None) -> Start
         first_index = max(trigger.grid.index_at(first_time), 0)
         if not is_first and first_index != trigger.first_index:
             raise Refusal(
-                f"{trigger.name} already has windows, so --from cannot apply. Start it without, and it catches up."
+                f"{trigger.name} already has windows, so where it begins is settled. Start it with no time, "
+                "and it catches up."
             )
         if first_index > trigger.stop_index:
             raise Refusal(
@@ -200,9 +113,9 @@ def _plan(trigger: Trigger, now: datetime, first_time: datetime | None) -> Start
     due, waived = len(opening), len(opening & IndexSet(trigger.waivers_ahead))
     is_new_start = is_first and not trigger.is_started
     if is_first and due > MOST_WINDOWS:
-        raise Refusal(
+        raise TooManyDue(
             f"{trigger.name} has {due:,} windows due, and the most that can be backfilled is {MOST_WINDOWS:,}. "
-            "Pass --from TIME to begin later."
+            "Begin later."
         )
     needs_backfill = is_new_start and first_time is None and due > BACKFILL_WITHOUT_ASKING
     warnings = _partial_input(trigger, first_index) if is_new_start else []
