@@ -16,6 +16,7 @@ from monitoring.people.rights import Right
 from monitoring.places import Place, places_at
 from monitoring.window.history import runs_of
 from windows import diagnosis, models, operations
+from windows.diagnosis.logs import PRUNED
 from windows.diagnosis.reports import selection_json
 from windows.diagnosis.secrecy import shown_values
 from windows.models import Status, Trigger
@@ -134,7 +135,9 @@ def read_logs(request: ApiRequest, name: Name, time: Time, attempt: Id | None = 
     wanted = attempts.filter(run_id=run_id) if attempt is None else attempts.filter(pk=attempt)
     if not (found := wanted.select_related("worker").last()):
         if attempt is not None:
-            raise Problem(404, f"This window has no attempt {attempt}. Its own address lists them.")
+            raise Problem(404, f"This window has no attempt {attempt}, or it was pruned. Its own address lists them.")
+        if place.window and place.window.attempts:
+            raise Problem(410, PRUNED)
         return {"attempt": None, "text": "", "position": 0, "next": link(request) if _may_run(place) else None}
     later = attempts.filter(run_id=found.run_id, pk__gt=found.pk).first()
     log = diagnosis.read_log(found, position)

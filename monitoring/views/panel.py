@@ -88,7 +88,7 @@ def log_tail(request: ConsoleRequest, attempt_id: int, position: int) -> HttpRes
 
 def _attempt(attempt_id: int) -> Attempt:
     if not (attempt := Attempt.objects.filter(pk=attempt_id).first()):
-        raise Http404("There is no such attempt.")
+        raise Http404("There is no such attempt. It may have been pruned.")
     return attempt
 
 

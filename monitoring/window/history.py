@@ -17,13 +17,16 @@ MOST_ATTEMPTS = 100
 class RunHistory:
     run: Run
     attempts: list[Attempt]  # latest first
+    is_pruned: bool
 
 
 def runs_of(window: Window) -> list[RunHistory]:
     """The run that counts, then the others, latest first."""
     attempts = list(window.all_attempts.select_related("worker").order_by("-id")[:MOST_ATTEMPTS])
     runs: list[Run] = [window, *window.past_runs.order_by("-created_at", "-id")[:MOST_RUNS]]
-    return [RunHistory(run, [each for each in attempts if each.run_id == run.run_id]) for run in runs]
+    kept = set(window.all_attempts.values_list("run_id", flat=True)) if len(attempts) == MOST_ATTEMPTS else set()
+    found = [(run, [each for each in attempts if each.run_id == run.run_id]) for run in runs]
+    return [RunHistory(run, own, run.attempts > 0 and not own and run.run_id not in kept) for run, own in found]
 
 
 def parameters_of(place: Place, attempt: Attempt | None) -> list[tuple[str, str]]:
@@ -38,7 +41,8 @@ def parameters_of(place: Place, attempt: Attempt | None) -> list[tuple[str, str]
 
 
 def printed(values: dict[str, Any]) -> list[tuple[str, str]]:
-    return [
-        (name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
-        for name, value in values.items()
-    ]
+    return [(name, printed_value(value)) for name, value in values.items()]
+
+
+def printed_value(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,74 @@
+"""Backing up, moving and pruning the stored data."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+
+import click
+
+from twmonitor import environment
+from twmonitor.cli.terminal import actor, confirm, connect, dry_run_option, note, say, table, yes_option
+from twmonitor.cli.times import TIME, Length
+from twmonitor.keeping.backup import back_up, embedded_database
+from windows.refusal import Refusal
+from windows.timing import Timespan, format_time, parse_time
+from windows.wording import counted
+
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path))
+def backup(file: Path) -> None:
+    """Copy the embedded database to a new file, even while it is in use."""
+    back_up(file)
+    say(f"Backed up to {file} ({file.stat().st_size / 1e6:,.1f} MB).")
+
+
+@click.command()
+def transfer() -> None:
+    """Copy the embedded database into an empty PostgreSQL one.
+
+    It reads from TWMONITOR_HOME and writes to TWMONITOR_DATABASE_URL.
+    """
+    if not environment.text("DATABASE_URL"):
+        raise Refusal("Set TWMONITOR_DATABASE_URL to the empty PostgreSQL database that is to take the data.")
+    source = embedded_database()
+    connect()
+    from twmonitor.keeping.transfer import transfer
+
+    counts = transfer()
+    table(["TABLE", "ROWS"], sorted(counts.items()))
+    say(f"Copied {counted(sum(counts.values()), 'row')} to PostgreSQL.")
+    note(f"{source} is unchanged. Never start twmonitor on it again, or both would run the same windows.")
+
+
+@click.command()
+@click.option("--before", "time", type=TIME, help="Drop what ended before this, in UTC unless it has an offset.")
+@click.option("--older-than", "age", type=Length(), help="Drop what ended longer ago than this, such as 90d.")
+@dry_run_option
+@yes_option
+def prune(time: str | None, age: Timespan | None, dry_run: bool, yes: bool) -> None:
+    """Drop old attempts and logs of windows that have succeeded."""
+    now = datetime.now(UTC)
+    before = _cutoff(time, age, now)
+    connect()
+    from twmonitor.keeping import pruning
+
+    counts, when = pruning.prunable(before, now), f"from before {format_time(before)}"
+    if not any(counts.values()):
+        say(f"There is nothing to drop {when}.")
+    elif dry_run:
+        say(f"Would drop {pruning.listed(counts)}, {when}. An attempt's log goes with it.")
+    else:
+        confirm(f"Drop {pruning.listed(counts)}, {when}? An attempt's log goes with it, for good.", yes=yes)
+        say(f"Dropped {pruning.listed(pruning.prune(before, actor(), now))}, {when}.")
+
+
+def _cutoff(time: str | None, age: Timespan | None, now: datetime) -> datetime:
+    if time is not None and age is None:
+        before = parse_time(time, UTC)
+    elif age is not None and time is None:
+        before = (age * -1).after(now)
+    else:
+        raise click.UsageError("Give either --before TIME or --older-than LENGTH.")
+    if before > now:
+        raise Refusal(f"{format_time(before)} is in the future. To drop all that can go, use --before now.")
+    return before

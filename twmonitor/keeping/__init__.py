@@ -1,0 +1,1 @@
+"""Looking after the stored data as a whole: backing it up, moving it and pruning it."""
