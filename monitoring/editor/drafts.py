@@ -10,7 +10,7 @@ from windows.definitions.changes import trigger_differences
 from windows.definitions.documents import parse
 from windows.definitions.findings import Finding, Findings, InvalidDefinitions, Place
 from windows.definitions.trigger import TUMBLING, TriggerDefinition
-from windows.diagnosis.secrecy import secure_parameters
+from windows.diagnosis.secrecy import secure_parameters, shown_differences
 from windows.models import Trigger, Version
 from windows.operations.apply import Base, Start
 from windows.operations.export import document_of
@@ -67,13 +67,15 @@ def starting_from(trigger: Trigger, version: Version) -> dict[str, Any]:
 
 def since(base: Base) -> dict[str, Any]:
     """The versions that others have stored after `base`, and what they changed. Empty if the trigger is gone."""
-    versions = list(Version.objects.filter(trigger=base.trigger_id, number__gte=base.version).order_by("number"))
+    stored = Version.objects.filter(trigger=base.trigger_id, number__gte=base.version)
+    versions = list(stored.select_related("trigger").order_by("number"))
     if not versions:
         return {}
     first, latest = versions[0], versions[-1]
+    differences = trigger_differences(_definition(first), _definition(latest))
     return {
         "versions": versions[1:][-5:],
-        "differences": trigger_differences(_definition(first), _definition(latest)),
+        "differences": shown_differences(latest.trigger, differences),
         "latest": {"version": latest.number, "document": document_of(latest)},
     }
 

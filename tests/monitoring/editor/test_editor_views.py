@@ -85,6 +85,15 @@ def test_a_secure_value_never_reaches_the_page_and_outlives_an_edit(send, world,
     assert Trigger.objects.values_list("version", "parameters").get(name="Report") == (2, SECRET)
 
 
+def test_a_conflict_hides_the_old_value_of_a_parameter_that_became_secure(send, world):
+    send("publish", draft(parameters={"token": "hunter2"}), confirmed=True)
+    base = {"trigger": world["Report"].pk, "version": 1}
+    send("publish", draft(parameters=SECRET), confirmed=True, **base)
+    conflict = send("publish", draft(), **base)
+    assert "parameters.token" in conflict["dialog"]
+    assert "hunter2" not in str(conflict)
+
+
 def test_an_edit_can_start_from_an_earlier_version(send, world, client):
     send("publish", draft(), confirmed=True)
     send("publish", draft(maxConcurrency=2), trigger=world["Report"].pk, version=1, confirmed=True)
