@@ -41,9 +41,13 @@ class Handover:
         return sum(each.is_started for each in self.triggers)
 
     @cached_property
+    def all_incidents(self) -> QuerySet[Incident]:
+        return Incident.objects.filter(self.choice.incidents(self.survey.graph))
+
+    @cached_property
     def incidents(self) -> list[Incident]:
         """The open ones, newest first and muted last."""
-        found = Incident.objects.filter(self.choice.incidents(self.survey.graph), closed_at=None)
+        found = self.all_incidents.filter(closed_at=None)
         return sorted(found, key=lambda each: (each.is_muted(self.survey.now), -each.pk))
 
     @cached_property
@@ -61,9 +65,10 @@ class Handover:
     def stops(self) -> list[list[Trigger]]:
         """The triggers that ran and no longer do, those stopped together as one. Open-ended stops come first."""
         graph, groups = self.survey.graph, defaultdict(list)
-        for each in sorted((graph[pk] for pk in self.choice.concerns(graph)), key=lambda each: each.key):
-            if each.started_at and not each.is_started and not each.archived_at:
-                groups[each.state, each.stopped_by, each.stopped_at, each.resume_at, each.state_reason].append(each)
+        concerned = (graph[pk] for pk in self.choice.concerns(graph))
+        stopped = [each for each in concerned if each.started_at and not each.is_started and not each.archived_at]
+        for each in sorted(stopped, key=lambda each: each.key):
+            groups[each.state, each.stopped_by, each.stopped_at, each.resume_at, each.state_reason].append(each)
         return sorted(groups.values(), key=lambda group: _urgency(group[0], self.survey.now))
 
     @cached_property

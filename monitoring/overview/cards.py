@@ -6,15 +6,15 @@ from datetime import tzinfo
 from functools import partial
 from urllib.parse import urlencode
 
-from django.db.models import BigIntegerField, F, Max
-from django.db.models.functions import Length
+from django.db.models import BigIntegerField, F, OuterRef, Subquery, prefetch_related_objects
+from django.db.models.functions import Cast, Length
 
 from monitoring import times
 from monitoring.incidents.reports import Report, reports
 from monitoring.models import Incident, Kind
 from monitoring.places import Place
 from windows.diagnosis import Cause, RootCause, Survey, read_log
-from windows.models import Window
+from windows.models import LogChunk, Window
 from windows.timing import format_time
 
 LOG_LINES = 4
@@ -55,7 +55,7 @@ class Card:
 
     @property
     def log(self) -> str:
-        return last_lines(self.report.window) if self.report.window else ""
+        return _last_lines(self.report.window) if self.report.window else ""
 
     @property
     def rerun_query(self) -> str:
@@ -77,15 +77,18 @@ class Card:
 
 
 def cards_of(survey: Survey, incidents: list[Incident], zone: tzinfo) -> list[Card]:
+    prefetch_related_objects(incidents, "notes")
     return [Card(report, survey) for report in reports(survey, incidents, partial(times.moment, zone=zone))]
 
 
-def last_lines(window: Window) -> str:
+def _last_lines(window: Window) -> str:
     """The end of the log of the window's current run. It reads no more of a long log than of a short one."""
-    attempt = window.all_attempts.filter(run_id=window.run_id).order_by("-pk").first()
-    if attempt is None:
+    chunks = LogChunk.objects.filter(attempt=OuterRef("pk")).order_by("-position")
+    ends = chunks.values_list(Cast(F("position") + Length("data"), BigIntegerField()))
+    attempts = window.all_attempts.filter(run_id=window.run_id).annotate(log_end=Subquery(ends[:1]))
+    attempt = attempts.order_by("-pk").first()
+    if attempt is None or not attempt.log_end:
         return ""
-    end = attempt.chunks.aggregate(end=Max(F("position") + Length("data"), output_field=BigIntegerField()))["end"] or 0
-    start = max(end - LOG_BYTES, 0)
+    start = max(attempt.log_end - LOG_BYTES, 0)
     text = ("…" if start else "") + read_log(attempt, start).text
     return "\n".join([line for line in _TERMINAL_CODES.sub("", text).splitlines() if line.strip()][-LOG_LINES:])

@@ -1,5 +1,6 @@
 """How each trigger stands."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from enum import Enum
@@ -8,9 +9,10 @@ from functools import lru_cache
 from django.utils.html import format_html_join
 
 from monitoring import times
+from monitoring.models import Incident, Kind
 from monitoring.triggers.wording import state
-from windows.diagnosis import Cause, RootCause, Survey, stale_windows
-from windows.diagnosis.forecast import Forecast, Outlook
+from windows.diagnosis import Survey, stale_windows
+from windows.diagnosis.forecast import Forecast, Outlook, forecasts
 from windows.models import State, Status, Trigger
 from windows.models.selection import NONE
 from windows.timing import Grid, IndexSet
@@ -103,13 +105,14 @@ class Row:
         return _cells(trigger.pk, trigger.grid, self.zone, tuple(looks))
 
 
-def rows_of(survey: Survey, zone: tzinfo, outlooks: dict[int, Forecast], late: set[int | None]) -> list[Row]:
+def rows_of(survey: Survey, zone: tzinfo, triggers: Iterable[Trigger], open_incidents: Iterable[Incident]) -> list[Row]:
     """Those in trouble first. The rest go by name alone, so that a row does not jump each time that it runs."""
     survey.cover(survey.graph)
-    rows = [
-        Row(survey, zone, trigger, outlooks.get(pk), _standing(survey, trigger, outlooks.get(pk), pk in late))
-        for pk, trigger in survey.graph.items()
-    ]
+    outlooks, late = forecasts(survey), {each.trigger_id for each in open_incidents if each.kind == Kind.LATE}
+    rows = []
+    for trigger in triggers:
+        forecast = outlooks.get(trigger.pk)
+        rows.append(Row(survey, zone, trigger, forecast, _standing(survey, trigger, forecast, trigger.pk in late)))
     ranks = {standing: rank for rank, standing in enumerate(TROUBLE)}
     return sorted(rows, key=lambda row: (ranks.get(row.standing, len(ranks)), row.trigger.key))
 
@@ -133,10 +136,6 @@ def _failed(survey: Survey, trigger: Trigger) -> IndexSet:
     return failed and failed - survey.blocked(trigger)
 
 
-def _is_planned(cause: RootCause) -> bool:
-    return cause.reason == Cause.STOPPED and cause.trigger.resume_at is not None
-
-
 def _standing(survey: Survey, trigger: Trigger, forecast: Forecast | None, is_late: bool) -> Standing:
     outlook, is_unsettled = forecast.outlook if forecast else None, trigger.pk in survey.unsettled
     if trigger.archived_at:
@@ -153,7 +152,7 @@ def _standing(survey: Survey, trigger: Trigger, forecast: Forecast | None, is_la
         return Standing.LATE
     if not trigger.is_started:
         return Standing.STOPPED
-    if forecast and forecast.causes and all(map(_is_planned, forecast.causes)):
+    if forecast and forecast.causes and all(cause.is_maintenance for cause in forecast.causes):
         return Standing.BEHIND_MAINTENANCE
     if outlook == Outlook.BLOCKED or (is_unsettled and survey.timed_out(trigger)):
         return Standing.BLOCKED

@@ -10,7 +10,7 @@ from django.http import QueryDict
 
 from monitoring.places import Place, parse_keys, selection_of
 from monitoring.times import as_typed
-from monitoring.triggers.choice import Choice
+from monitoring.triggers.choice import NO, YES, Choice
 from windows.diagnosis import Survey, stale_windows
 from windows.diagnosis.causes import impact_of
 from windows.models import Event, PastRun, Selection, Status, Trigger, Window
@@ -40,9 +40,9 @@ class Flag(forms.CharField):
 
     def clean(self, value: Any) -> str:
         text = super().clean(value).lower()
-        if text not in ("1", "true", "yes", "on", "", "0", "false", "no", "off"):
+        if text not in YES + NO:
             raise forms.ValidationError(f'"{text[:60]}" is neither yes nor no. Use 1 or 0.')
-        return "1" if text in ("1", "true", "yes", "on") else ""
+        return "1" if text in YES else ""
 
 
 class RunFilter(forms.Form):
@@ -139,7 +139,7 @@ class RunFilter(forms.Form):
             span = Span(wanted["from"] or EARLIEST, wanted["to"] or LATEST)
             scope = {each.pk: scope[each.pk] & IndexSet([each.grid.overlapping(span)]) for each in triggers}
         if wanted["run"]:
-            scope = _both(scope, _with_run(wanted["run"].lower()))
+            scope = _both(scope, with_run(wanted["run"].lower()))
         if wanted["batch"]:
             scope = _both(scope, windows_of(int(wanted["batch"])))
         if blocker := self.blocker:
@@ -161,16 +161,15 @@ class RunFilter(forms.Form):
 
 def windows_of(batch_id: int) -> Selection:
     """All that a batch was asked to do, from the events that recorded it."""
-    return merged(
-        *({each.trigger_id: each.windows} for each in Event.objects.filter(batch=batch_id) if each.trigger_id)
-    )
+    events = Event.objects.filter(batch=batch_id)
+    return merged(*({each.trigger_id: each.windows} for each in events if each.trigger_id))
 
 
 def _both(first: Selection, second: Selection) -> Selection:
     return merged({pk: indexes & second.get(pk, NONE) for pk, indexes in first.items()})
 
 
-def _with_run(prefix: str) -> Selection:
+def with_run(prefix: str) -> Selection:
     # A range uses the index on both databases, and LIKE on neither.
     begins = {"run_id__gte": prefix, "run_id__lt": prefix + "z"}
     latest = Window.objects.filter(**begins).values_list("trigger", "index")

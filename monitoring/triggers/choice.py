@@ -13,6 +13,8 @@ from monitoring.incidents.outages import outage_key
 from windows.models import Graph, Trigger
 from windows.names import name_key
 
+YES, NO = ("1", "true", "yes", "on"), ("", "0", "false", "no", "off")
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -25,7 +27,7 @@ class Choice:
     @classmethod
     def of(cls, query: Mapping[str, Any]) -> Self:
         texts = {field: query.get(field, "").strip() for field in ("name", "annotation", "pool", "needs")}
-        wants_archived = query.get("archived", "").lower() in ("1", "true", "yes", "on")
+        wants_archived = query.get("archived", "").strip().lower() in YES
         return cls(**texts, archived="1" if wants_archived else "")
 
     @property
@@ -41,7 +43,7 @@ class Choice:
 
     def concerns(self, graph: Graph) -> set[int]:
         """The chosen triggers and, as a team needs to know what holds it up, all that an annotation's wait for."""
-        chosen = {each.pk for each in self.among(graph)}
+        chosen = {pk for pk, each in graph.items() if self._fits(each)}
         return graph.with_ancestors(chosen) & graph.keys() if self.annotation else chosen
 
     def incidents(self, graph: Graph) -> Q:
@@ -52,12 +54,13 @@ class Choice:
         return Q(trigger__in=ids) | Q(key__in={outage_key(graph[pk].queue) for pk in ids})
 
     def _fits(self, trigger: Trigger) -> bool:
+        if trigger.archived_at and not self.archived:
+            return False
         if not self.narrows:
-            return bool(self.archived) or not trigger.archived_at
+            return True
         name, needs = name_key(self.name), name_key(self.needs)
         return (
-            (bool(self.archived) or not trigger.archived_at)
-            and (name in trigger.key or fnmatchcase(trigger.key, name))
+            (name in trigger.key or fnmatchcase(trigger.key, name))
             and (not self.annotation or name_key(self.annotation) in (name_key(str(n)) for n in trigger.annotations))
             and (not self.pool or name_key(self.pool) == trigger.pool)
             and (not needs or any(edge.upstream.key == needs and not edge.is_self for edge in trigger.upstreams))
@@ -66,6 +69,6 @@ class Choice:
 
 def annotations_in(graph: Graph, chosen: str) -> list[str]:
     """For a menu, in which `chosen` is there as it was typed."""
-    notes = [str(note) for each in graph.values() if not each.archived_at for note in each.annotations]
+    notes = {str(note) for each in graph.values() if not each.archived_at for note in each.annotations}
     spellings = {name_key(note): note for note in [*sorted(notes), chosen]}
     return [spellings[key] for key in sorted(spellings) if key]

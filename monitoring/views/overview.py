@@ -1,5 +1,6 @@
 """The Overview page."""
 
+from collections import Counter
 from datetime import timedelta
 from typing import Any
 
@@ -8,16 +9,15 @@ from django.http import HttpResponse
 from django.utils import timezone
 
 from monitoring.health.handover import Handover
-from monitoring.models import Incident, Kind
+from monitoring.models import Incident
 from monitoring.overview.cards import cards_of
-from monitoring.overview.rows import Row, Standing, rows_of
+from monitoring.overview.rows import TROUBLE, Row, Standing, rows_of
 from monitoring.people.access import ConsoleRequest, requires
 from monitoring.people.rights import Right
 from monitoring.triggers.choice import Choice, annotations_in
 from monitoring.views.live import render_live
 from monitoring.views.sharing import shared_poll
 from windows.diagnosis import Survey, stale_windows
-from windows.diagnosis.forecast import forecasts
 from windows.models.selection import count
 
 CARDS = 5
@@ -31,9 +31,7 @@ RECENTLY = timedelta(hours=1)
 def overview(request: ConsoleRequest) -> HttpResponse:
     survey, choice = Survey(timezone.now()), Choice.of(request.GET)
     handover = Handover(survey, choice)
-    chosen = {each.pk for each in handover.triggers}
-    late = {each.trigger_id for each in handover.incidents if each.kind == Kind.LATE}
-    rows = [row for row in rows_of(survey, request.zone, forecasts(survey), late) if row.trigger.pk in chosen]
+    rows = rows_of(survey, request.zone, handover.triggers, handover.incidents)
     context = {
         "survey": survey,
         "choice": choice,
@@ -44,7 +42,7 @@ def overview(request: ConsoleRequest) -> HttpResponse:
         "batches": handover.batches[:LINES],
         **_incidents(request, handover),
         **_verdict(handover, rows),
-        **_stale(survey, chosen),
+        **_stale(survey, {each.pk for each in handover.triggers}),
     }
     return render_live(request, "monitoring/overview.html", context)
 
@@ -57,9 +55,7 @@ def _incidents(request: ConsoleRequest, handover: Handover) -> dict[str, Any]:
     held = request.headers.get("X-Incident", "")[:15]
     if held.isdecimal() and all(each.pk != int(held) for each in shown):
         shown += Incident.objects.filter(pk=int(held))
-    cleared = Incident.objects.filter(
-        choice.incidents(survey.graph), closed_at__gt=survey.now - RECENTLY, successor=None
-    )
+    cleared = handover.all_incidents.filter(closed_at__gt=survey.now - RECENTLY, successor=None)
     return {
         "open_count": len(matching),
         "other_count": choice.narrows and max(Incident.objects.filter(closed_at=None).count() - len(matching), 0),
@@ -70,13 +66,14 @@ def _incidents(request: ConsoleRequest, handover: Handover) -> dict[str, Any]:
 
 
 def _verdict(handover: Handover, rows: list[Row]) -> dict[str, Any]:
+    standings = Counter(row.standing for row in rows)
     return {
         "is_watched": bool(handover.survey.workers) and handover.has_scheduler,
         "started": handover.started,
-        "planned": sum(row.standing == Standing.MAINTENANCE for row in rows),
-        "troubled": sum(row.is_troubled for row in rows),
-        "failing": sum(row.standing == Standing.FAILED for row in rows),
-        "catching_up": sum(row.standing == Standing.CATCHING_UP for row in rows),
+        "planned": standings[Standing.MAINTENANCE],
+        "troubled": sum(standings[each] for each in TROUBLE),
+        "failing": standings[Standing.FAILED],
+        "catching_up": standings[Standing.CATCHING_UP],
     }
 
 

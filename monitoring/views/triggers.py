@@ -1,6 +1,7 @@
 """The list of triggers, their dependency graph, and each trigger's page."""
 
 import shlex
+from collections.abc import Iterable
 from typing import Any
 
 from django.core.paginator import Paginator
@@ -22,7 +23,6 @@ from monitoring.window.history import printed
 from windows.definitions.parameters import masked
 from windows.definitions.remote import without_query
 from windows.diagnosis import Survey
-from windows.diagnosis.forecast import forecasts
 from windows.models import Trigger
 from windows.refusal import Refusal
 
@@ -36,7 +36,8 @@ def triggers(request: ConsoleRequest) -> HttpResponse:
     survey = Survey(timezone.now())
     choice, graph = Choice.of(request.GET), survey.graph
     matching = choice.among(graph)
-    page, rows = Paginator(matching, ROWS).get_page(request.GET.get("page")), _rows(request, survey)
+    page = Paginator(matching, ROWS).get_page(request.GET.get("page"))
+    rows = _rows(request, survey, page)
     context = {
         "survey": survey,
         "choice": choice,
@@ -55,7 +56,7 @@ def triggers(request: ConsoleRequest) -> HttpResponse:
 @requires(Right.READ)
 def dependencies(request: ConsoleRequest) -> HttpResponse:
     survey, name = Survey(timezone.now()), request.GET.get("trigger", "").strip()
-    graph, rows = survey.graph, _rows(request, survey)
+    graph, rows = survey.graph, _rows(request, survey, survey.graph.values())
     hidden = {pk for pk, each in graph.items() if each.archived_at}
     groups = [kept for group in groups_of(graph) if len(kept := [pk for pk in group if pk not in hidden]) > 1]
     context: dict[str, Any] = {
@@ -85,8 +86,9 @@ def dependencies(request: ConsoleRequest) -> HttpResponse:
 @requires(Right.READ)
 def trigger(request: ConsoleRequest, trigger_id: int) -> HttpResponse:
     survey = Survey(timezone.now())
-    found, rows = trigger_at(survey.graph, trigger_id, 0), _rows(request, survey)
+    found = trigger_at(survey.graph, trigger_id, 0)
     near = [found.pk, *neighbours(survey.graph, found.pk)]
+    rows = _rows(request, survey, (survey.graph[pk] for pk in near))
     command = found.pipeline.command if found.pipeline else ""
     context = {
         "survey": survey,
@@ -122,7 +124,7 @@ def _versions(trigger: Trigger, asked: str) -> dict[str, Any]:
     }
 
 
-def _rows(request: ConsoleRequest, survey: Survey) -> dict[int, Row]:
+def _rows(request: ConsoleRequest, survey: Survey, triggers: Iterable[Trigger]) -> dict[int, Row]:
     """By trigger id, those in trouble first."""
-    late = set[int | None](Incident.objects.filter(closed_at=None, kind=Kind.LATE).values_list("trigger", flat=True))
-    return {row.trigger.pk: row for row in rows_of(survey, request.zone, forecasts(survey), late)}
+    late = Incident.objects.filter(closed_at=None, kind=Kind.LATE).only("kind", "trigger")
+    return {row.trigger.pk: row for row in rows_of(survey, request.zone, triggers, late)}
