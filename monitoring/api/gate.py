@@ -1,24 +1,22 @@
 """What a request passes before its operation sees it: method, token, right, then size and text."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from django.core.exceptions import TooManyFieldsSent
-from django.http import HttpRequest, HttpResponseBase
+from django.http import HttpRequest
 from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import csrf_exempt
 
 from monitoring.api.errors import Problem, answer
 from monitoring.models import User
-from monitoring.people.access import bearer_of
+from monitoring.people.access import View, bearer_of
 from monitoring.people.rights import Right, why_not
 from windows.definitions.documents import parse, unstorable
 from windows.definitions.findings import Place
 from windows.wording import did_you_mean
 
 MOST_BYTES = 1_000_000
-
-View = Callable[..., HttpResponseBase]
 
 
 class ApiRequest(HttpRequest):

@@ -10,10 +10,10 @@ from monitoring.api.inputs import Name
 from monitoring.api.pages import Paging, newest
 from monitoring.api.routing import operation
 from monitoring.api.shapes import Batch, Event, Incident, Instant, Json, Page, Shape, Standing
+from monitoring.audit import AuditFilter
 from monitoring.health.handover import Handover
 from monitoring.people.rights import Right
 from monitoring.triggers.choice import Choice
-from monitoring.views.audit import AuditFilter
 from windows.diagnosis import Survey
 from windows.diagnosis.reports import event_json
 from windows.models import EventKind, Graph
@@ -78,12 +78,7 @@ def list_audit(request: ApiRequest, query: Query[AuditQuery]) -> Json:
     events = filters.events(graph)
     for field, errors in filters.errors.items():
         raise Problem(422, str(errors[0]), field)
-    return newest(
-        request,
-        query,
-        events,
-        lambda shown: (event_json(graph, each) for each in shown),
-    )
+    return newest(request, query, events, lambda shown: (event_json(graph, each) for each in shown))
 
 
 @operation("GET", "status", Right.READ, Summary)

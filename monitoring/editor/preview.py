@@ -1,12 +1,12 @@
 """All that the editor shows of a draft's sample window: its chart, its waits in words, and its parameters."""
 
-import json
 from contextlib import suppress
 from datetime import tzinfo
 from typing import Any
 
 from monitoring import times
 from monitoring.editor.sample import Sample, take_sample
+from monitoring.window.history import printed_value
 from windows.definitions.documents import member
 from windows.definitions.findings import Findings, Place
 from windows.definitions.parameters import MASK, evaluate
@@ -64,6 +64,6 @@ def _values(sample: Sample, parameters: Any) -> dict[str, str]:
         if PipelineCall.read({"parameters": {name: written}}, Place(""), Findings()):
             with suppress(ValueError):
                 value, is_secure = evaluate({name: written}, sample.window, sample.survey.now)[name]
-                text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+                text = printed_value(value)
                 values[name] = MASK if is_secure else text[:LONGEST_VALUE] + "…" * (len(text) > LONGEST_VALUE)
     return values

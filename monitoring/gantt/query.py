@@ -8,6 +8,7 @@ from django.http import QueryDict
 from monitoring.gantt.framing import PRESETS
 from monitoring.gantt.scene import WindowRef
 from monitoring.gantt.viewport import LIMITS, drawable
+from monitoring.places import parse_keys
 from windows.models import Graph, Trigger
 from windows.refusal import Refusal
 from windows.timing import Span, parse_time
@@ -43,8 +44,7 @@ def triggers(query: QueryDict, graph: Graph) -> list[Trigger]:
 
 def selection(query: QueryDict, graph: Graph) -> WindowRef | None:
     """The window in the side panel. If there is no such window the panel says so, and the chart carries on."""
-    if match := re.fullmatch(r"([0-9]{1,15}):([0-9]{1,15})", query.get("panel", "")):
-        pk, index = map(int, match.groups())
+    for pk, index in parse_keys([query.get("panel", "")]):
         if pk in graph and graph[pk].grid.boundary(index + 1) < LIMITS.end:
             return WindowRef(pk, index)
     return None

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from django import forms
-from django.utils.http import url_has_allowed_host_and_scheme
 
 from monitoring.runs.filters import Flag
 from windows import operations
@@ -84,8 +83,3 @@ def lines_of(graph: Graph, selection: Selection) -> list[Line]:
         for trigger in graph.upstream_first(selection)
         if (indexes := selection[trigger.pk])
     ]
-
-
-def local_page(address: str) -> str:
-    """The address if it is a page of this console, and otherwise nothing."""
-    return address if address.startswith("/") and url_has_allowed_host_and_scheme(address, None) else ""

@@ -12,7 +12,7 @@ from django.views.decorators.http import require_POST
 from monitoring.people import accounts, sign_in_limit, tokens
 from monitoring.people.access import ConsoleRequest, requires
 from monitoring.people.rights import Right
-from monitoring.runs.planning import local_page
+from monitoring.views.addresses import local_page
 from monitoring.views.signing_in import came_by_link
 from windows.refusal import Refusal
 from windows.wording import did_you_mean
@@ -44,9 +44,8 @@ def password(request: ConsoleRequest) -> HttpResponse:
 @require_POST
 def revoke(request: ConsoleRequest, token_id: int) -> HttpResponse:
     try:
-        messages.success(
-            request, f"Revoked {tokens.revoke_token(token_id, actor=request.user.name, owner=request.user)}."
-        )
+        title = tokens.revoke_token(token_id, actor=request.user.name, owner=request.user)
+        messages.success(request, f"Revoked {title}.")
     except Refusal as refusal:
         messages.error(request, str(refusal))
     return redirect("account")

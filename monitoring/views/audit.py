@@ -1,47 +1,13 @@
 """The audit log."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
-
-from django import forms
-from django.db.models import QuerySet
 from django.http import HttpResponse
 
+from monitoring.audit import AuditFilter, entries_of
 from monitoring.people.access import ConsoleRequest, requires
 from monitoring.people.rights import Right
 from monitoring.views.leaves import leaf_of
 from monitoring.views.live import render_live
-from windows.diagnosis.reports import actions_of_people
-from windows.diagnosis.secrecy import shown_detail
-from windows.models import Event, EventKind, Graph
-from windows.refusal import Refusal
-from windows.timing import Span
-
-
-class Entry(NamedTuple):
-    event: Event
-    span: Span | None  # of its windows, if it has any and their trigger still exists
-    detail: str
-
-
-class AuditFilter(forms.Form):
-    person = forms.CharField(required=False, max_length=300)
-    trigger = forms.CharField(required=False, max_length=300)
-    kind = forms.CharField(required=False)
-
-    def clean_kind(self) -> str:
-        kind: str = self.cleaned_data["kind"].lower()
-        if kind and kind not in EventKind.values:
-            raise forms.ValidationError(f'There is no kind "{kind}". Use one of: {", ".join(EventKind.values)}.')
-        return kind
-
-    def events(self, graph: Graph) -> QuerySet[Event]:
-        if not self.errors:
-            try:
-                return actions_of_people(graph, *(self.cleaned_data[field] for field in ("trigger", "person", "kind")))
-            except Refusal as refusal:
-                self.add_error("trigger", str(refusal))
-        return Event.objects.none()
+from windows.models import EventKind, Graph
 
 
 @requires(Right.READ)
@@ -57,11 +23,3 @@ def audit(request: ConsoleRequest) -> HttpResponse:
         "entries": entries_of(graph, leaf.rows),
     }
     return render_live(request, "monitoring/audit.html", context)
-
-
-def entries_of(graph: Graph, events: Iterable[Event]) -> list[Entry]:
-    def span(event: Event) -> Span | None:
-        trigger = graph.get(event.trigger_id or 0)
-        return trigger.grid.span(event.windows.bounds) if trigger and event.indexes else None
-
-    return [Entry(event, span(event), shown_detail(graph, event)) for event in events]

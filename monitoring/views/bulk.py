@@ -19,7 +19,8 @@ from monitoring.people.access import ConsoleRequest, requires
 from monitoring.people.rights import Right
 from monitoring.places import parse_keys, selection_of
 from monitoring.runs.filters import RunFilter
-from monitoring.runs.planning import ACCEPT, ACTIONS, Options, lines_of, local_page, plan_for, split_stale
+from monitoring.runs.planning import ACCEPT, ACTIONS, Options, lines_of, plan_for, split_stale
+from monitoring.views.addresses import local_page
 from windows import operations
 from windows.diagnosis import Survey
 from windows.models import Action, Selection

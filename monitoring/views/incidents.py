@@ -6,6 +6,7 @@ from django.http import Http404, HttpResponse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
+from monitoring.audit import entries_of
 from monitoring.incidents import handling
 from monitoring.models import Incident
 from monitoring.overview.cards import cards_of
@@ -13,13 +14,13 @@ from monitoring.people.access import ConsoleRequest, requires
 from monitoring.people.rights import Right
 from monitoring.places import places_at
 from monitoring.triggers.choice import Choice, annotations_in
-from monitoring.views.audit import entries_of
 from monitoring.views.buttons import answer
 from monitoring.views.leaves import leaf_of
 from monitoring.views.live import render_live
 from windows.diagnosis import Survey
-from windows.models import Event, EventKind, Graph
+from windows.models import Event, EventKind, Graph, Trigger
 from windows.refusal import Refusal
+from windows.timing import IndexSet, Span
 
 MOST_WINDOWS = 10
 MOST_TRIGGERS = 20
@@ -49,15 +50,7 @@ def incident(request: ConsoleRequest, incident_id: int) -> HttpResponse:
         "survey": survey,
         "card": card,
         "places": places_at(survey.graph, [(found.trigger_id or 0, each) for each in found.windows.head(MOST_WINDOWS)]),
-        "behind": [
-            (
-                trigger,
-                len(behind[trigger.pk]),
-                trigger.grid.span(behind[trigger.pk].bounds),
-                behind[trigger.pk].bounds[0],
-            )
-            for trigger in survey.graph.upstream_first(behind)[:MOST_TRIGGERS]
-        ],
+        "behind": [_reach(each, behind[each.pk]) for each in survey.graph.upstream_first(behind)[:MOST_TRIGGERS]],
         "entries": entries_of(survey.graph, events.order_by("-pk")[:MOST_EVENTS]),
         "is_page": True,
     }
@@ -88,6 +81,11 @@ def mute(request: ConsoleRequest, incident_id: int) -> HttpResponse:
 def note(request: ConsoleRequest, incident_id: int) -> HttpResponse:
     text = request.POST.get("text", "")
     return answer(lambda: handling.add_note(incident_id, text, request.user.name, timezone.now()), "Note added.")
+
+
+def _reach(trigger: Trigger, indexes: IndexSet) -> tuple[Trigger, int, Span, int]:
+    """How many of its windows are held up, the time that they cover, and the first of them."""
+    return trigger, len(indexes), trigger.grid.span(indexes.bounds), indexes.bounds.start
 
 
 def _incident(incident_id: int) -> Incident:

@@ -11,9 +11,9 @@ from django.utils import timezone
 
 from monitoring.people.access import ConsoleRequest, requires
 from monitoring.people.rights import Right
-from monitoring.runs.planning import local_page
 from monitoring.times import as_typed
 from monitoring.triggers.choice import Choice
+from monitoring.views.addresses import local_page
 from windows import operations
 from windows.models import Graph, Trigger
 from windows.operations import StartPlan, renaming
