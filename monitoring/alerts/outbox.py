@@ -27,9 +27,8 @@ def untold(
     for incident in audible:
         trigger = graph.get(incident.trigger_id or 0)
         routes = routes_for(trigger.annotations if trigger else (), destinations)
-        if names := [
-            each.name for each in destinations if each.routes & routes and (incident.pk, each.name) not in told
-        ]:
+        routed = [each.name for each in destinations if each.routes & routes]
+        if names := [name for name in routed if (incident.pk, name) not in told]:
             found[incident.key] = names
     return found
 

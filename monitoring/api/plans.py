@@ -87,23 +87,21 @@ def plan_rerun(request: ApiRequest, body: Rerunning) -> Json:
     if not (body.first or body.only):
         raise Problem(422, 'Say which windows: give "from", or "only" with "failed" or "stale".', "from")
     selection, now = body.selection(), timezone.now()
-    return offered(
-        operations.plan_rerun(
-            selection, now, only=body.only, downstream=body.downstream, cap=body.cap, reason=body.reason
-        )
-    )
+    only, downstream = body.only, body.downstream
+    plan = operations.plan_rerun(selection, now, only=only, downstream=downstream, cap=body.cap, reason=body.reason)
+    return _offered(plan)
 
 
 @operation("POST", "plans/cancel", Right.OPERATE, Plan)
 def plan_cancel(request: ApiRequest, body: Target) -> Json:
     """Changes nothing."""
-    return offered(operations.plan_cancel(body.selection(), timezone.now()))
+    return _offered(operations.plan_cancel(body.selection(), timezone.now()))
 
 
 @operation("POST", "plans/waive", Right.OPERATE, Plan)
 def plan_waive(request: ApiRequest, body: Waiving) -> Json:
     """Changes nothing."""
-    return offered(operations.plan_waive(body.selection(), timezone.now(), body.reason))
+    return _offered(operations.plan_waive(body.selection(), timezone.now(), body.reason))
 
 
 @operation("POST", "plans/carry-out", Right.OPERATE, Outcome)
@@ -124,7 +122,7 @@ def accept_windows(request: ApiRequest, body: Target) -> Json:
     return accepted(body.selection(), request)
 
 
-def offered(plan: operations.Plan) -> Json:
+def _offered(plan: operations.Plan) -> Json:
     return _previewed(plan) | {"plan": signing.dumps(plan.to_json(), salt=SALT, compress=True)}
 
 

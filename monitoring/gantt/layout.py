@@ -52,9 +52,8 @@ def lay_out(scene: Scene, view: Viewport) -> list[Band]:
     bands: list[Band] = []
     for lane in scene.lanes:
         band = Band(lane, bands[-1].bottom if bands else 0)
-        own = IndexSet.of(
-            [scene.selected.position] if scene.selected and scene.selected.trigger == lane.trigger else []
-        )
+        selected = scene.selected
+        own = IndexSet.of([selected.position] if selected and selected.trigger == lane.trigger else [])
         _add_windows(band, own, needed[lane.trigger] | needing[lane.trigger], budget, view)
         _add_ranges(band, scene, budget, view)
         band.bottom += FOOT

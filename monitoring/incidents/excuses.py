@@ -21,13 +21,9 @@ def excuse(survey: Survey, causes: list[RootCause], known: Collection[int]) -> t
     # Those with time left go first, so that a window behind two stops has the later deadline.
     for trigger in sorted(_catching_up(survey), key=lambda each: is_out_of_time(survey, each)):
         behind = left_behind(survey, trigger)
-        taken = merged(
-            *(
-                {each.trigger.pk: each.windows & behind.get(each.trigger.pk, NONE)}
-                for each in causes
-                if each.reason == Cause.IN_PROGRESS and (each.trigger.pk == trigger.pk or each.trigger.pk not in known)
-            )
-        )
+        moving = [each for each in causes if each.reason == Cause.IN_PROGRESS]
+        ours = [each for each in moving if each.trigger.pk == trigger.pk or each.trigger.pk not in known]
+        taken = merged(*({each.trigger.pk: each.windows & behind.get(each.trigger.pk, NONE)} for each in ours))
         causes = [
             replace(each, windows=rest) for each in causes if (rest := each.windows - taken.get(each.trigger.pk, NONE))
         ]

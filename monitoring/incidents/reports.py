@@ -16,6 +16,13 @@ from windows.names import DEFAULT_QUEUE
 from windows.timing import format_time
 from windows.wording import roughly
 
+_CURES = {
+    Cause.FAILED: "It needs a rerun or a waiver.",
+    Cause.CANCELLED: "It needs a rerun or a waiver.",
+    Cause.ENDED: "It needs a later endTime, or the dependency removed.",
+    Cause.STOPPED: "It needs the trigger started.",
+}
+
 
 @dataclass(frozen=True)
 class Report:
@@ -31,6 +38,8 @@ class Report:
 
     def to_json(self, now: datetime) -> dict[str, Any]:
         incident, windows = self.incident, self.incident.windows
+        start = self.trigger.grid.boundary(windows.bounds.start) if self.trigger and windows else None
+        muted_until = incident.muted_until if incident.is_muted(now) else None
         return {
             "id": incident.pk,
             "kind": incident.kind,
@@ -38,17 +47,13 @@ class Report:
             "title": self.title,
             "cause": self.cause,
             "windows": len(windows),
-            "window_start": format_time(self.trigger.grid.boundary(windows.bounds.start))
-            if self.trigger and windows
-            else None,
+            "window_start": start and format_time(start),
             "blocked": count(self.impact),
             "impact": self.impact_sentence,
             "forecast": self.forecast,
             "opened_at": format_time(incident.opened_at),
             "acknowledged_by": incident.acknowledged_by or None,
-            "muted_until": format_time(incident.muted_until)
-            if incident.muted_until and incident.is_muted(now)
-            else None,
+            "muted_until": muted_until and format_time(muted_until),
             "notes": [
                 {"at": format_time(each.at), "author": each.author, "text": each.text} for each in incident.notes.all()
             ],
@@ -75,9 +80,7 @@ def _report(survey: Survey, incident: Incident, when: When) -> Report:
     is_failing = bool(causes) and causes[0].reason == Cause.FAILED
     if is_failing:
         duration = estimate(survey, merged({trigger.pk: causes[0].windows}, behind))
-        forecast = "It needs a rerun or a waiver." + (
-            f" Catching up then takes about {roughly(duration)}." if duration else ""
-        )
+        forecast = _CURES[Cause.FAILED] + (f" Catching up then takes about {roughly(duration)}." if duration else "")
     elif causes and causes[0].is_maintenance and trigger.resume_at:
         forecast = f"It starts again by itself at {when(trigger.resume_at)}."
     elif causes and causes[0].reason in _CURES:
@@ -97,13 +100,6 @@ def _report(survey: Survey, incident: Incident, when: When) -> Report:
         cause = f"{describe(causes[0], when)}." if causes else "Its windows have succeeded."
         cause += f" {window.detail}" if window and is_failing else ""
     return Report(incident, trigger, title, cause, forecast, causes, window, behind, describe_impact(survey, behind))
-
-
-_CURES = {
-    Cause.CANCELLED: "It needs a rerun or a waiver.",
-    Cause.ENDED: "It needs a later endTime, or the dependency removed.",
-    Cause.STOPPED: "It needs the trigger started.",
-}
 
 
 def _lateness(causes: list[RootCause]) -> str:

@@ -65,9 +65,8 @@ def editor(request: ConsoleRequest, trigger_id: int | None = None) -> HttpRespon
         number = request.GET.get("version") or str(trigger.version)
         if not (number.isdecimal() and len(number) < 10):
             raise Http404
-        current, source = (
-            get_object_or_404(Version, trigger=trigger_id, number=each) for each in (trigger.version, int(number))
-        )
+        current = get_object_or_404(Version, trigger=trigger_id, number=trigger.version)
+        source = get_object_or_404(Version, trigger=trigger_id, number=int(number))
         state |= {"trigger": trigger_id, "version": current.number}
         state |= {"document": drafts.starting_from(trigger, source), "stored": document_of(current)}
         context |= {"trigger": trigger, "source": source, "descendants": graph.with_descendants([trigger_id])}
@@ -94,7 +93,7 @@ def check(request: ConsoleRequest, draft: drafts.Draft) -> Json:
 def publish(request: ConsoleRequest, draft: drafts.Draft) -> Json:
     """Until it is confirmed, this only describes what publishing would do."""
     base, start, dry_run = draft.base, draft.wish_to_start, not draft.cleaned_data["confirmed"]
-    actor, limits = request.user.get_username(), settings.DEFINITION_LIMITS
+    actor, limits = request.user.name, settings.DEFINITION_LIMITS
     try:
         published = apply.publish(draft.parsed(), base, actor, timezone.now(), dry_run, limits=limits, start=start)
     except apply.Outdated:
@@ -106,9 +105,8 @@ def publish(request: ConsoleRequest, draft: drafts.Draft) -> Json:
     trigger = published.trigger
     if dry_run:
         return {"dialog": render_to_string("monitoring/editor/review.html", review(published), request)}
-    messages.success(
-        request, f"Published {trigger.name} as version {trigger.version}{', and started it' if start else ''}."
-    )
+    started = ", and started it" if start else ""
+    messages.success(request, f"Published {trigger.name} as version {trigger.version}{started}.")
     return {"next": reverse("trigger", args=[trigger.pk])}
 
 

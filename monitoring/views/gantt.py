@@ -93,9 +93,8 @@ def window_figure(request: ConsoleRequest, trigger_id: int, index: int) -> dict[
     span = query.span(request.GET, request.zone) or framing.explaining(survey, trigger, index)
     selected = query.selection(request.GET, survey.graph) or WindowRef(trigger_id, index)
     text = f"Not shown: {counted(left_out, 'more related trigger')}. The Timeline has them all."
-    return _drawn(request, survey, triggers, span, selected) | {
-        "notice": {"text": text, "search": ""} if left_out else None
-    }
+    notice = {"text": text, "search": ""} if left_out else None
+    return _drawn(request, survey, triggers, span, selected) | {"notice": notice}
 
 
 def _drawn(
