@@ -10,6 +10,7 @@ START = datetime(2026, 3, 1, tzinfo=UTC)
 def store(name, count, statuses=None, hours=1, needs=(), **fields):
     """A trigger that has opened `count` windows. Only those given a status get a row: the rest count as succeeded."""
     fields = {"frequency": "Hour", "interval": hours, "start_time": START, "state": "Started"} | fields
+    fields["unmet_rows"] = sum(status != Status.SUCCEEDED for status in (statuses or {}).values())
     trigger = Trigger.objects.create(name=name, key=name_key(name), max_concurrency=1, next_index=count, **fields)
     for position, (upstream, offset, size) in enumerate(needs):
         Dependency.objects.create(
