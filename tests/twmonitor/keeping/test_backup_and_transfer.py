@@ -1,16 +1,31 @@
 import json
 import shutil
 import sqlite3
+import subprocess
 from contextlib import closing
 from pathlib import Path
 
 import psycopg
 import pytest
 
-from tests.support.product import hour, trigger
+from tests.support.product import PYTHON, hour, trigger
 from tests.support.waiting import wait_until
 from twmonitor.keeping.backup import back_up
 from windows.refusal import Refusal
+
+SEVERAL = """
+import json, sys
+from twmonitor.cli import main
+for arguments in json.loads(sys.argv[1]):
+    main(arguments, standalone_mode=False)
+    print(end="\\0")
+"""
+
+
+def in_one_process(product, *commands):
+    """What each command prints, for the price of one start."""
+    command = [PYTHON, "-c", SEVERAL, json.dumps(commands)]
+    return subprocess.check_output(command, env=product.environment, cwd=product.folder, text=True).split("\0")[:-1]
 
 
 def test_a_backup_taken_during_a_backfill_drains_to_the_end_in_a_new_home(product, postgres):
@@ -54,16 +69,21 @@ def test_history_of_every_kind_reads_the_same_on_postgresql_and_goes_on_there(pr
     load = rf"printf 'a\000\377\\\t é\n'; [ $TW_WINDOW_START = {hour(0)} -o -e mended ]"
     product.define(trigger("Load", windows=3), trigger("Report", "Load", windows=3), Load=load)
     product.run("drain", code=1)
-    product.run("rerun", "Load", hour(0), "--yes")
-    product.run("waive", "Load", hour(1), "--reason", "Gone\t'é'", "--yes")
+    in_one_process(
+        product,
+        ["rerun", "Load", hour(0), "--yes"],
+        ["waive", "Load", hour(1), "--reason", "Gone 'é'", "--yes"],
+        ["user", "add", "admin2", "--role", "admin"],
+        ["token", "add", "admin2"],
+    )
     product.run("drain", code=1)
-    product.run("user", "add", "admin2", "--role", "admin")
-    product.run("token", "add", "admin2")
 
     def seen():
         lists = [["runs"], ["incidents"], ["audit"], ["user", "list"], ["token", "list"]]
-        found = {each[0]: json.loads(product.run(*each, "--json").stdout) for each in lists}
-        return found | {"log": product.run("logs", "Load", hour(0), "--all").stdout}
+        *found, log = in_one_process(
+            product, *([*each, "--json"] for each in lists), ["logs", "Load", hour(0), "--all"]
+        )
+        return {each[0]: json.loads(text) for each, text in zip(lists, found, strict=True)} | {"log": log}
 
     before = seen()
     assert all(before.values())
