@@ -1,7 +1,8 @@
-"""Remakes docs/images/ from real runs of the real command. Needs Chromium. Run `python -m docs.screenshots`."""
+"""Remakes docs/images/ from runs of the real command, in Chromium: `python -m docs.screenshots [demo] [recipes]`."""
 
 import re
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,10 +12,13 @@ from urllib.parse import urlencode
 from playwright.sync_api import Page, sync_playwright
 
 from tests.support.browser import PROGRAMS
-from tests.support.product import Product
+from tests.support.chart import box, click
+from tests.support.product import Product, Spawned
 from tests.support.recipes import write_project
+from tests.support.waiting import wait_until
 
 IMAGES = Path(__file__).with_name("images")
+SIGN_IN = r"/sign-in/\S+/"
 MORNING = "2026-03-28T06:00Z", "2026-03-28T13:00Z"
 # A picture's lanes, the time that it shows, and which window of its last lane is selected.
 RECIPES = {
@@ -30,13 +34,10 @@ ENDS = {"HourlyLoad": "2026-03-31", "ParisDay": "2026-03-31", "DailyLoad": "2026
 
 
 @contextmanager
-def console(product: Product) -> Iterator[tuple[Page, str]]:
-    """A page that is signed in to the product's console, and the console's address."""
-    product.run("user", "add", "reader", "--role", "viewer")
-    path = re.findall(r"/sign-in/\S+/", product.run("user", "link", "reader").stdout)[0]
-    web = product.spawn("web", "--port", "0", "--processes", "1")
+def signed_in(server: Spawned, path: str) -> Iterator[tuple[Page, str]]:
+    """A page that has followed the sign-in link, and the console's address. The server is stopped afterwards."""
     try:
-        address = web.wait_for(r"http://[\w.]+:\d+")[0]
+        address = server.wait_for(r"http://[\w.]+:\d+")[0]
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=next(filter(None, map(shutil.which, PROGRAMS))))
             page = browser.new_page(viewport={"width": 1400, "height": 900})
@@ -44,8 +45,32 @@ def console(product: Product) -> Iterator[tuple[Page, str]]:
             page.wait_for_url(address + "/")
             yield page, address
     finally:
-        web.terminate()
-        web.wait()
+        server.terminate()
+        server.wait()
+
+
+def demo(product: Product) -> None:
+    server = product.spawn("up", "--demo", "--port", "0")
+    with signed_in(server, server.wait_for(SIGN_IN)[0]) as (page, _):
+        page.set_default_timeout(120_000)  # ten days of real jobs run first
+        page.get_by_text("The gateway closed the connection").first.wait_for()
+        product.environment["TWMONITOR_HOME"] = product.environment["TWMONITOR_DEMO_HOME"]
+        wait_until(lambda: not product.runs("--status", "ready", "--status", "queued", "--status", "running"), 120)
+        page.reload()
+        page.set_viewport_size({"width": 1400, "height": 910})
+        page.screenshot(path=IMAGES / "overview.png")
+
+        page.set_viewport_size({"width": 1400, "height": 760})
+        page.get_by_role("link", name="Trigger runs").first.click()
+        page.get_by_label("Trigger", exact=True).select_option("DailyRollup")
+        blocked = page.get_by_role("row").filter(has_text=re.compile("HourlyLoad.*failed"))
+        blocked.get_by_role("link", name="DailyRollup").click()
+        page.get_by_role("link", name="Gantt").click()
+        click(page, box(page, "failed"))
+        page.get_by_role("log").get_by_text("The gateway closed the connection").first.wait_for()
+        page.mouse.move(0, 0)
+        page.wait_for_timeout(1500)  # the chart is drawn again beside the panel
+        page.screenshot(path=IMAGES / "gantt.png")
 
 
 def recipes(product: Product) -> None:
@@ -54,7 +79,9 @@ def recipes(product: Product) -> None:
     write_project(project, lambda name: ENDS.get(name, "2026-03-28T18:00Z"))
     product.run("apply", project, "--start")
     product.run("drain", code=None)  # two windows are meant to fail
-    with console(product) as (page, address):
+    product.run("user", "add", "reader", "--role", "viewer")
+    path = re.findall(SIGN_IN, product.run("user", "link", "reader").stdout)[0]
+    with signed_in(product.spawn("web", "--port", "0", "--processes", "1"), path) as (page, address):
         page.goto(f"{address}/triggers/")
         ids = {
             row.locator(".who a").inner_text(): str(row.get_attribute("id")).removeprefix("trigger-")
@@ -68,5 +95,7 @@ def recipes(product: Product) -> None:
 
 
 if __name__ == "__main__":
-    with TemporaryDirectory() as folder:
-        recipes(Product(Path(folder)))
+    sets = {"demo": demo, "recipes": recipes}
+    for chosen in sys.argv[1:] or sets:
+        with TemporaryDirectory() as folder:
+            sets[chosen](Product(Path(folder)))
