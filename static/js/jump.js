@@ -9,9 +9,14 @@
   let chosen = 0;
   let entered = false;
 
+  function restart() {
+    entered = false;
+    choose(0);
+  }
+
   function open() {
     if (document.querySelector("dialog[open]")) return;
-    entered = false;
+    restart();
     dialog.showModal();
     field.select();
     htmx.trigger(field, "search");
@@ -19,7 +24,7 @@
 
   function choose(position) {
     const all = options();
-    chosen = (position + all.length) % all.length;
+    chosen = (position + all.length) % all.length || 0;
     all.forEach((option, each) => (option.ariaSelected = each === chosen));
     field.ariaExpanded = all.length > 0;
     field.setAttribute("aria-activedescendant", all[chosen]?.id ?? "");
@@ -57,10 +62,10 @@
     else return;
     event.preventDefault();
   });
-  field.addEventListener("input", () => (entered = false));
+  field.addEventListener("input", restart);
   dialog.addEventListener("click", ({ target }) => (target === dialog || target.closest("a, button")) && dialog.close());
   dialog.addEventListener("htmx:afterSwap", () => {
-    choose(0);
+    choose(chosen);
     status.textContent = summary();
     if (entered) follow();
   });

@@ -140,3 +140,30 @@ def test_a_lost_connection_raises_a_banner_and_a_lost_session_leads_to_sign_in(c
     Session.objects.all().delete()
     console.wait_for_url("**/sign-in/?next=/runs/%3Fstatus%3Dfailed")
     expect(console.get_by_role("heading", name="Sign in")).to_be_visible()
+
+
+def test_the_keyboard_jumps_to_a_trigger_a_run_and_a_page(console, world):
+    def jump(key, text, *keys):
+        console.wait_for_load_state()
+        console.keyboard.press(key)
+        console.keyboard.type(text)
+        for each in keys:
+            console.keyboard.press(each)
+
+    console.get_by_label("RunID").press("/")
+    expect(console.get_by_role("dialog")).to_be_hidden()
+    jump("Control+k", "ROLL", "Enter")  # before the answer has come
+    expect(console.get_by_role("heading", level=1)).to_have_text("Rollup")
+
+    jump("/", str(world.window("Load", 5).run_id)[:8], "Enter")
+    expect(console.locator("#panel-head")).to_contain_text("05:00 – 06:00")
+    jump("/", "users")  # a page that an operator may not open
+    expect(console.get_by_text("Nothing matches")).to_be_visible()
+    console.keyboard.press("Escape")
+    expect(console.locator("#panel")).to_be_visible()
+
+    jump("/", "trigger")
+    expect(console.get_by_role("dialog").get_by_role("option")).to_have_count(2)
+    console.keyboard.press("ArrowDown")
+    console.keyboard.press("Enter")
+    expect(console.get_by_role("heading", level=1)).to_have_text("Triggers")
