@@ -7,7 +7,7 @@ from pydantic import Field
 from monitoring import models
 from monitoring.api.errors import Problem
 from monitoring.api.gate import ApiRequest
-from monitoring.api.inputs import Id, Input, Reason, Time, moment
+from monitoring.api.inputs import Id, Input, Reason, Time
 from monitoring.api.pages import Paging, newest
 from monitoring.api.routing import operation
 from monitoring.api.shapes import Incident, Instant, Json, Page
@@ -15,6 +15,7 @@ from monitoring.incidents import handling
 from monitoring.incidents.reports import reports
 from monitoring.people.rights import Right
 from windows.diagnosis import Survey
+from windows.times import moment
 from windows.timing import format_time
 
 INCIDENT = "incidents/{incident_id}"

@@ -35,9 +35,6 @@ def named(graph: Graph, name: str) -> Trigger:
         return graph.named(name)
 
 
-moment = times.moment
-
-
 def located(name: str, time: str) -> tuple[Survey, Trigger, int]:
     survey = Survey(timezone.now())
     trigger = named(survey.graph, name)
@@ -46,7 +43,7 @@ def located(name: str, time: str) -> tuple[Survey, Trigger, int]:
 
 
 def between(trigger: Trigger, first: str | None, to: str | None) -> IndexSet:
-    if first and to and moment(trigger, to) <= moment(trigger, first):
+    if first and to and times.moment(trigger, to) <= times.moment(trigger, first):
         raise Problem(422, 'must be later than "from".', "to")
     return times.windows_between(trigger, first, to)
 

@@ -5,7 +5,7 @@ from ninja import Status
 from pydantic import Field
 
 from monitoring.api.gate import ApiRequest
-from monitoring.api.inputs import Input, Name, Remark, Time, moment, named
+from monitoring.api.inputs import Input, Name, Remark, Time, named
 from monitoring.api.routing import operation
 from monitoring.api.shapes import Json
 from monitoring.api.starts import StartPlan, start_json
@@ -16,6 +16,7 @@ from windows.definitions import values
 from windows.models import Graph
 from windows.operations.renaming import rename
 from windows.refusal import Refusal
+from windows.times import moment
 
 
 class Starting(Input):

@@ -15,9 +15,9 @@ from monitoring.times import as_typed
 from monitoring.triggers.choice import Choice
 from monitoring.views.addresses import local_page
 from windows import operations
+from windows.definitions.limits import BACKFILL_WITHOUT_ASKING
 from windows.models import Graph, Trigger
 from windows.operations import StartPlan, renaming
-from windows.operations.plans import BACKFILL_WITHOUT_ASKING
 from windows.refusal import Refusal
 from windows.timing import Span, parse_time
 from windows.wording import counted

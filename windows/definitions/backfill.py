@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from windows.definitions.findings import Finding, Place
+from windows.definitions.limits import BACKFILL_WITHOUT_ASKING
 from windows.definitions.schedule import Schedule
 
-_LARGE = 1000
 _HIGH_CONCURRENCY = 20
 _SKIP = "or skip the past with `twmonitor start --from`."
 
@@ -14,7 +14,7 @@ _SKIP = "or skip the past with `twmonitor start --from`."
 def backfill(schedule: Schedule, to_come: range, now: datetime, place: Place) -> Iterator[Finding]:
     grid = schedule.grid
     due = len(range(to_come.start, min(to_come.stop, grid.index_at(now - schedule.delay))))
-    if due <= _LARGE:
+    if due <= BACKFILL_WITHOUT_ASKING:
         return
     latest = to_come.start + due - 1
     needs = [entry.link(grid, grid).needs(latest) for entry in schedule.depends_on if not entry.upstream_name]

@@ -10,3 +10,6 @@ class Limits(NamedTuple):
 
 
 DEFAULT_LIMITS = Limits()
+
+# A first start of more windows than this has to be agreed to.
+BACKFILL_WITHOUT_ASKING = 1000

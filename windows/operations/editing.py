@@ -8,6 +8,7 @@ from datetime import datetime
 from django.db.models import F, Value
 from django.db.models.functions import Greatest
 
+from windows.definitions.limits import BACKFILL_WITHOUT_ASKING
 from windows.diagnosis import Survey
 from windows.diagnosis.causes import timed_out_behind
 from windows.engine.advisory import Topic, exclusive
@@ -20,7 +21,6 @@ from windows.models import Dependency, Event, EventKind, Graph, Selection, State
 from windows.models.selection import merged
 from windows.models.statements import update
 from windows.models.trigger import new_revision
-from windows.operations.plans import BACKFILL_WITHOUT_ASKING
 from windows.timing import IndexSet
 
 

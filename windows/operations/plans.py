@@ -16,7 +16,6 @@ from windows.operations.remarks import remark
 from windows.refusal import Refusal
 from windows.timing import IndexSet
 
-BACKFILL_WITHOUT_ASKING = 1000
 MOST_WINDOWS = 2_000_000
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from windows.definitions.findings import partial_input
+from windows.definitions.limits import BACKFILL_WITHOUT_ASKING
 from windows.diagnosis import Survey
 from windows.diagnosis.causes import Cause, classify
 from windows.engine.batches import revive_behind
@@ -12,7 +13,7 @@ from windows.engine.locks import Held, locked
 from windows.engine.starting import begin
 from windows.models import Event, EventKind, Graph, Trigger
 from windows.models.selection import merged
-from windows.operations.plans import BACKFILL_WITHOUT_ASKING, MOST_WINDOWS
+from windows.operations.plans import MOST_WINDOWS
 from windows.operations.takeover import Unwaited, left_out, unwaited
 from windows.refusal import Refusal
 from windows.timing import IndexSet, format_time
