@@ -25,5 +25,5 @@ def drain(slots: int, queues: list[str], stop_timeout: float | None) -> None:
         raise Refusal("Stopped before all had run.")
     if left := backlog.unsucceeded():
         summary = ", ".join(f"{count:,} {status}" for status, count in left.items())
-        raise Refusal(f"Nothing more can run, and not every due window succeeded: {summary}. See `twmonitor runs`.")
+        raise Refusal(f"Nothing more can run, and not every due window succeeded: {summary}. See `twmonitor status`.")
     say("Every due window has succeeded.")

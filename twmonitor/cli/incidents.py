@@ -112,7 +112,7 @@ def _tell(report: Report, now: datetime) -> None:
             ("Opened", f"{format_time(stored.opened_at)}, {roughly(now - stored.opened_at)} ago"),
             ("Cause", report.cause),
             ("Impact", report.impact_sentence),
-            ("Outlook", report.forecast),
+            ("Forecast", report.forecast),
             ("Acked", stored.acknowledged_by and f"by {stored.acknowledged_by}"),
             ("Muted", f"until {format_time(muted)} by {stored.muted_by}" if muted else ""),
             *(("Note", f"{format_time(each.at)} {each.author}: {each.text}") for each in stored.notes.all()),
