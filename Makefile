@@ -12,7 +12,7 @@ demo: .venv/installed
 	TWMONITOR_DEMO_HOME="$${TWMONITOR_DEMO_HOME:-.demo}" exec $(BIN)/twmonitor up --demo --port $(PORT)
 
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 3 --dist worksteal
+	$(BIN)/pytest --numprocesses 4 --dist worksteal
 	$(BIN)/pytest --numprocesses 2 --dist worksteal --postgres $(ON_BOTH_DATABASES)
 
 check: .venv/installed-dev
