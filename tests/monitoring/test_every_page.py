@@ -107,8 +107,7 @@ def test_every_page_is_accessible_fits_a_phone_and_keeps_text_as_text(live_serve
     assert len(addresses) > 20
     for address in addresses:
         assert page.goto(live_server.url + address).ok, address
-        # The API's reference is Swagger UI's markup, whose badges, headings and nested buttons fail axe.
-        faults += [each for each in faults_of(page) if each.endswith("overflows") or not address.startswith("/api/")]
+        faults += faults_of(page)
         assert page.locator('img[src="x"]').count() == 0, address
 
     page.goto(live_server.url + "/nowhere/")
