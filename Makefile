@@ -13,7 +13,7 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 4 --dist worksteal
-	$(BIN)/pytest --numprocesses 2 --dist worksteal --postgres $(ON_BOTH_DATABASES)
+	$(BIN)/pytest --numprocesses 2 --dist worksteal --postgres --histories 10 $(ON_BOTH_DATABASES)
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .

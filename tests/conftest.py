@@ -44,6 +44,12 @@ def pytest_configure(config):
     config.pluginmanager.import_plugin("tests.support.world")  # it imports models
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """The state machine is the longest test by far. Started last, it would run on alone."""
+    items.sort(key=lambda item: item.path.name != "test_promises.py")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield

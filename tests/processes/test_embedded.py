@@ -11,7 +11,7 @@ from tests.support.waiting import wait_until
 
 
 def test_drain_runs_real_jobs_in_order_and_sees_retries_through(product):
-    product.environment |= {"TWMONITOR_SECRET_KEY": "s" * 50, "DJANGO_SETTINGS_MODULE": "theirs"}
+    product.environment |= {"TWMONITOR_SECRET_KEY": "secret" * 9, "DJANGO_SETTINGS_MODULE": "theirs"}
     product.define(
         trigger("Balance", ("self", "-01:00:00"), windows=3, retryPolicy={"count": 1, "intervalInSeconds": 0.1}),
         trigger("Report", "Balance", parameters={"to": "@trigger().outputs.windowEndTime", "quoted": "$(id) 'é'"}),
