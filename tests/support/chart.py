@@ -2,8 +2,9 @@
 
 _FIND = """([look, key]) => {
   const plot = document.querySelector(".gantt-plot");
-  const at = plot?.data?.find((trace) => trace.name === look)?.customdata.findIndex((box) => !key || box.window === key);
-  const path = plot?.querySelectorAll(`[data-look="${look}"] path`)[at];
+  if (!plot) return null;
+  const at = plot.data?.find((trace) => trace.name === look)?.customdata.findIndex((box) => !key || box.window === key);
+  const path = plot.querySelectorAll(`[data-look="${look}"] path`)[at];
   if (!path) return null;
   const { left, right, top, bottom } = path.getBoundingClientRect();
   const edge = plot.getBoundingClientRect();
