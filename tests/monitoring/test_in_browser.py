@@ -1,5 +1,6 @@
 """What only a browser can show. The pages are served from this process, so the test steps the engine."""
 
+import re
 from datetime import timedelta
 
 import pytest
@@ -137,9 +138,11 @@ def test_a_lost_connection_raises_a_banner_and_a_lost_session_leads_to_sign_in(c
     console.problems.clear()
 
     console.locator("#status-failed").click()
+    expect(console).to_have_url(re.compile(r"status=failed$"))
     Session.objects.all().delete()
-    console.wait_for_url("**/sign-in/?next=/runs/%3Fstatus%3Dfailed")
+    # The page and its banners may both redirect, and `wait_for_url` fails when one navigation replaces another.
     expect(console.get_by_role("heading", name="Sign in")).to_be_visible()
+    expect(console).to_have_url(re.compile(r"/sign-in/\?next=/runs/%3Fstatus%3Dfailed$"))
 
 
 def test_the_keyboard_jumps_to_a_trigger_a_run_and_a_page(console, world):
