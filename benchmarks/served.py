@@ -1,6 +1,6 @@
 """The product as people reach it: running, over HTTP."""
 
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from time import perf_counter, sleep
 from uuid import uuid4
@@ -42,7 +42,11 @@ class Console:
         return [each for process in self.processes for each in (psutil.Process(process.pid), *process.descendants())]
 
     def megabytes(self):
-        return sum(each.memory_full_info().pss for each in self.family()) / 1e6
+        total = 0
+        for each in self.family():
+            with suppress(psutil.NoSuchProcess):  # a job that has just ended
+                total += each.memory_full_info().pss
+        return total / 1e6
 
 
 def is_healthy(url):
