@@ -14,8 +14,6 @@ from tests.monitoring.test_routes import routes
 from tests.support.product import trigger
 from windows.models import Attempt, Batch, LogChunk, Version
 
-expect.set_options(timeout=20_000)
-
 MARKUP = "<script>alert(1)</script><img src=x onerror=alert(2)>\"'&amp;" + "W" * 120
 LONG, QUOTED = "Load" * 65, "O'Neil's \"day\" {{7}} [b]`x`[b] $(y);"
 LOOKS = [("light", 1440), ("dark", 1440), ("dark", 390)]

@@ -11,8 +11,6 @@ from monitoring.models import User
 from monitoring.people.accounts import add_user, sign_in_path
 from windows.models import Batch, LogChunk
 
-expect.set_options(timeout=20_000)
-
 
 @pytest.fixture
 def console(live_server, blocked_day, page):

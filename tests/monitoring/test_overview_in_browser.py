@@ -8,8 +8,6 @@ from monitoring.incidents.keeping import reconcile
 from monitoring.models import Note
 from monitoring.people.accounts import add_user, sign_in_path
 
-expect.set_options(timeout=20_000)
-
 
 def test_polling_keeps_a_half_typed_note_even_when_its_incident_clears(live_server, blocked_day, page):
     world = blocked_day

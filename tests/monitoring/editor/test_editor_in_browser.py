@@ -10,8 +10,6 @@ from tests.support.waiting import wait_until
 from windows.models import Version
 from windows.operations.apply import Base, publish
 
-expect.set_options(timeout=20_000)
-
 
 def test_a_rolling_week_is_built_previewed_published_and_run(product, page):
     today = datetime.now(UTC).date()
