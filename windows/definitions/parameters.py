@@ -4,11 +4,11 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime, tzinfo
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from windows.timing import Span, format_time
+from windows.timing import Span, format_date, format_time
 
 if TYPE_CHECKING:
     from windows.definitions.expressions.window import WindowScope
@@ -18,13 +18,14 @@ MASK = "********"
 MAX_BYTES = 100_000
 TOO_LARGE = f"a value is over {MAX_BYTES:,} bytes. Put it in a file, and pass the path."
 
-_VARIABLES: dict[str, Callable[[Span, datetime], datetime]] = {
-    "trigger().outputs.windowstarttime": lambda window, now: window.start,
-    "trigger().outputs.windowendtime": lambda window, now: window.end,
-    "triggeroutputs().windowstarttime": lambda window, now: window.start,
-    "triggeroutputs().windowendtime": lambda window, now: window.end,
-    "trigger().scheduledtime": lambda window, now: window.end,
-    "trigger().starttime": lambda window, now: now,
+_VARIABLES: dict[str, Callable[["_Evaluation"], str]] = {
+    "trigger().outputs.windowstarttime": lambda run: format_time(run.window.start),
+    "trigger().outputs.windowendtime": lambda run: format_time(run.window.end),
+    "trigger().outputs.windowdate": lambda run: format_date(run.window.start, run.zone),
+    "triggeroutputs().windowstarttime": lambda run: format_time(run.window.start),
+    "triggeroutputs().windowendtime": lambda run: format_time(run.window.end),
+    "trigger().scheduledtime": lambda run: format_time(run.window.end),
+    "trigger().starttime": lambda run: format_time(run.now),
 }
 _INTERPOLATION = re.compile(r"@@\{|@\{((?:[^}']|'[^']*')*+)(\}?)")
 
@@ -34,18 +35,18 @@ class Parameter(NamedTuple):
     secure: bool = False
 
 
-def evaluate(parameters: dict[str, Any], window: Span, now: datetime) -> dict[str, Parameter]:
+def evaluate(parameters: dict[str, Any], window: Span, now: datetime, zone: tzinfo = UTC) -> dict[str, Parameter]:
     """What one attempt is given. Raises ValueError for an expression that cannot be evaluated."""
     return {
-        name: Parameter(_Evaluation(window, now).result(written), _has_secret(written))
+        name: Parameter(_Evaluation(window, now, zone).result(written), _has_secret(written))
         for name, written in parameters.items()
     }
 
 
-def rehearse(written: Any, window: Span) -> list[str]:
+def rehearse(written: Any, window: Span, zone: tzinfo = UTC) -> list[str]:
     """Try one parameter before it is saved. Gives its warnings, or raises ValueError."""
     warnings: list[str] = []
-    _Evaluation(window, window.end, warnings).result(written)
+    _Evaluation(window, window.end, zone, warnings).result(written)
     return list(dict.fromkeys(warnings))
 
 
@@ -83,6 +84,7 @@ class _Evaluation:
 
     window: Span
     now: datetime
+    zone: tzinfo
     warnings: list[str] | None = None
 
     def result(self, written: Any) -> Any:
@@ -120,7 +122,7 @@ class _Evaluation:
 
     def _expression(self, source: str, as_text: bool) -> Any:
         if variable := _VARIABLES.get(source.strip().casefold()):
-            return format_time(variable(self.window, self.now))
+            return variable(self)
         try:
             if self.warnings is not None:
                 self.warnings += self._scope.review(source)
@@ -135,4 +137,4 @@ class _Evaluation:
         # Most triggers pass only bare window times, and their workers need not load a parser.
         from windows.definitions.expressions.window import WindowScope
 
-        return WindowScope(self.window, self.now)
+        return WindowScope(self.window, self.now, self.zone)

@@ -38,8 +38,8 @@ def adopt(worker_id: int, queues: Collection[str]) -> Job | None:
             trigger, window = Graph.load()[attempt.window.trigger_id], Span(attempt.window.start, attempt.window.end)
             written = attempt.chunks.aggregate(end=Max(F("position") + Length("data")))["end"]
             parameters = {}
-            with suppress(ValueError):
-                parameters = evaluate(trigger.parameters, window, attempt.started_at)  # to keep masking secure ones
+            with suppress(ValueError):  # evaluated only to keep masking the secure ones
+                parameters = evaluate(trigger.parameters, window, attempt.started_at, trigger.grid.zone)
             return Job(
                 attempt_id=attempt.pk,
                 worker_id=worker_id,
@@ -52,6 +52,7 @@ def adopt(worker_id: int, queues: Collection[str]) -> Job | None:
                 pipeline=Pipeline(timeout=timedelta(seconds=remote["timeout"]), **remote["pipeline"]),
                 pipeline_name=remote["name"],
                 parameters=parameters,
+                zone=trigger.grid.zone,
                 handle=remote["handle"],
                 output=Output(written or 0),
             )

@@ -58,6 +58,7 @@ def begin_next(held: Held, trigger: Trigger, worker_id: int) -> Job | None:
         pipeline=trigger.pipeline,
         pipeline_name=trigger.pipeline_name,
         parameters=parameters,
+        zone=trigger.grid.zone,
         fault=fault,
         known_failures=_known_failures(window_id, run_id) if attempts and trigger.pipeline.remote else 0,
     )
@@ -70,7 +71,7 @@ def _known_failures(window_id: int, run_id: str) -> int:
 
 def _parameters(trigger: Trigger, window: Span, now: datetime) -> tuple[dict[str, Parameter], Outcome | None]:
     try:
-        return evaluate(trigger.parameters, window, now), None
+        return evaluate(trigger.parameters, window, now, trigger.grid.zone), None
     except ValueError as error:
         # An expression can be right for one window and wrong for another. That fails the window, not the trigger.
         return {}, Outcome.failure(Reason.CANNOT_START, f"A parameter has no value for this window: {error}")

@@ -14,7 +14,6 @@ from windows.models import Reason
 from windows.runners.env_file import read_env_file
 from windows.runners.job import SUCCESS, Job, Outcome
 from windows.runners.spawner import Spawner
-from windows.timing import format_time
 
 _READ_SIZE = 1 << 16
 
@@ -48,8 +47,7 @@ def _request(job: Job, secrets: dict[str, str]) -> dict[str, Any]:
     command = job.pipeline.command
     environment = secrets | {
         "TW_TRIGGER": job.trigger_name,
-        "TW_WINDOW_START": format_time(job.window.start),
-        "TW_WINDOW_END": format_time(job.window.end),
+        **{f"TW_{name.upper()}": value for name, value in job.window_facts().items()},
         "TW_RUN_ID": job.run_id,
         "TW_ATTEMPT": str(job.number),
         "PWD": job.pipeline.workdir,

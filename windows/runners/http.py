@@ -14,7 +14,6 @@ from urllib3.util import parse_url
 from windows.models import Reason, Status
 from windows.runners.job import SUCCESS, Job, Outcome
 from windows.runners.remote import REQUEST_SECONDS, NotYet, Service, Started, retry_after
-from windows.timing import format_time
 
 BODY_KEPT = 64 * 1024
 # Some services report a failed job as a lasting 500 from its status address.
@@ -48,8 +47,7 @@ class HttpService(Service):
         payload = {
             "trigger": job.trigger_name,
             "pipeline": job.pipeline_name,
-            "window_start": format_time(job.window.start),
-            "window_end": format_time(job.window.end),
+            **job.window_facts(),
             "run_id": job.run_id,
             "attempt": job.number,
             "parameters": {name: parameter.value for name, parameter in job.parameters.items()},

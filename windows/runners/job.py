@@ -1,13 +1,13 @@
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime, tzinfo
 from threading import Event, Lock
 
 from windows.definitions.parameters import Parameter
 from windows.models import Pipeline, Reason, Status
 from windows.runners.output import Output
-from windows.timing import Span, Timespan
+from windows.timing import Span, Timespan, format_date, format_local_time, format_time
 
 
 @dataclass(frozen=True)
@@ -64,12 +64,25 @@ class Job:
     pipeline: Pipeline
     pipeline_name: str  # as the trigger names it, which a "*" pipeline does not
     parameters: dict[str, Parameter]
+    zone: tzinfo = UTC  # the trigger's
     fault: Outcome | None = None  # why it cannot be run at all
     known_failures: int = 0  # earlier attempts of a remote job's run, less those that may have started it unseen
     handle: str = ""  # of a remote job, once it is stored
     let_go: Event = field(default_factory=Event)  # asks that a remote job be left to another worker
     output: Output = field(default_factory=Output)
     interruption: Interruption = field(default_factory=Interruption)
+
+    def window_facts(self) -> dict[str, str]:
+        """What every job is told of its window: as TW_ variables, or in the body of a POST."""
+        start, end = self.window
+        return {
+            "window_start": format_time(start),
+            "window_end": format_time(end),
+            "window_date": format_date(start, self.zone),
+            "window_start_local": format_local_time(start, self.zone),
+            "window_end_local": format_local_time(end, self.zone),
+            "time_zone": str(self.zone),
+        }
 
     def secure_values(self) -> Iterator[str]:
         for parameter in self.parameters.values():

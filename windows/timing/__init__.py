@@ -3,7 +3,7 @@
 from windows.timing.chains import earlier_chain, later_chain
 from windows.timing.grid import Frequency, Grid, Span
 from windows.timing.indexes import ENDLESS, IndexSet
-from windows.timing.instants import format_time, parse_time
+from windows.timing.instants import format_date, format_local_time, format_time, parse_time
 from windows.timing.link import Link
 from windows.timing.timespan import Timespan
 
@@ -16,6 +16,8 @@ __all__ = [
     "Span",
     "Timespan",
     "earlier_chain",
+    "format_date",
+    "format_local_time",
     "format_time",
     "later_chain",
     "parse_time",

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 from typing import Any
 
 from windows.definitions.expressions import formats
@@ -11,11 +11,16 @@ from windows.definitions.expressions.dates import ROUND_TRIP
 from windows.definitions.expressions.functions import FUNCTIONS, string
 from windows.definitions.expressions.scope import Scope
 from windows.definitions.expressions.syntax import Call, Literal, Member, Node, parse, walk
-from windows.timing import Span, format_time
+from windows.timing import Span, format_date, format_time
 
 
 def _outputs(scope: "WindowScope") -> dict[str, str]:
-    return {"windowStartTime": format_time(scope.window.start), "windowEndTime": format_time(scope.window.end)}
+    start, end = scope.window
+    return {
+        "windowStartTime": format_time(start),
+        "windowEndTime": format_time(end),
+        "windowDate": format_date(start, scope.zone),
+    }
 
 
 def _trigger(scope: "WindowScope") -> dict[str, Any]:
@@ -31,6 +36,7 @@ def _utc_now(scope: "WindowScope", format: Format = ROUND_TRIP) -> str:
 class WindowScope(Scope):
     window: Span
     now: datetime
+    zone: tzinfo
 
     functions = FUNCTIONS | {"trigger": _trigger, "triggerOutputs": _outputs, "utcNow": _utc_now}
     unknown_cure = "A trigger sees only its window and the time: work out anything else in the pipeline."
