@@ -31,7 +31,10 @@ def deliver(destination: Destination, console: str, now: datetime, *, hurry: boo
         exclusive(Topic.INCIDENTS)
         if not (alerts := _next(destination, now, hurry)):
             return False
-        rows = Alert.objects.filter(pk__in=[each.pk for each in alerts])
+        # Not by id alone: after a fail-over during the sending, those ids may be other alerts'.
+        rows = Alert.objects.filter(
+            pk__in=[each.pk for each in alerts], created_at__lte=max(each.created_at for each in alerts)
+        )
         page = _page(alerts[0])
         if alerts[0].news == News.CLEARED and not _wants_clearing(destination, page):
             rows.delete()

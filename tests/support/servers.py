@@ -94,6 +94,31 @@ class Postgres(Server):
         return True
 
 
+class Standby(Postgres):
+    """A real standby of `primary`, which gets no write made after it is entered."""
+
+    def __init__(self, primary):
+        super().__init__()
+        self.primary = primary
+
+    def prepare(self):
+        if self.user:
+            shutil.chown(self.folder, self.user)
+        options = ["--pgdata=data", "--checkpoint=fast", "--no-sync", f"--dbname={self.primary.url()}"]
+        command = [self.programs / "pg_basebackup", *options]
+        subprocess.run(command, check=True, capture_output=True, cwd=self.folder, user=self.user)
+        (self.folder / "data" / "standby.signal").touch()
+
+    def take_over(self):
+        """The primary crashes, and this is promoted at its address."""
+        self.primary.stop(signal.SIGQUIT)
+        with psycopg.connect(self.url(), autocommit=True) as connection:
+            connection.execute("SELECT pg_promote()")
+        self.stop()
+        self.port = self.primary.port
+        self.start()
+
+
 class Redis(Server):
     missing = None if shutil.which("redis-server") else "Redis is not installed (Debian: apt-get install redis-server)."
 

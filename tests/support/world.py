@@ -119,7 +119,7 @@ class World:
 
     def finish(self, job, outcome=SUCCESS):
         with locked([job.trigger_id], self.now, Graph.with_dependents) as held:
-            return record_result(held, job.trigger_id, job.attempt_id, job.worker_id, outcome)
+            return record_result(held, job, outcome)
 
     def run_all(self, failing=()):
         """Run whatever can run, one at a time, and list it. The (name, index) pairs in `failing` fail."""

@@ -25,7 +25,7 @@ def store_handle(job: Job, handle: str) -> bool:
         "pipeline": {"remote": pipeline.remote, "queue": pipeline.queue, "env_file": pipeline.env_file},
     }
     with writing():
-        return Attempt.objects.filter(pk=job.attempt_id, ended_at=None).update(remote=remote) == 1
+        return Attempt.objects.filter(pk=job.attempt_id, token=job.token, ended_at=None).update(remote=remote) == 1
 
 
 def adopt(worker_id: int, queues: Collection[str]) -> Job | None:
@@ -42,6 +42,7 @@ def adopt(worker_id: int, queues: Collection[str]) -> Job | None:
                 parameters = evaluate(trigger.parameters, window, attempt.started_at, trigger.grid.zone)
             return Job(
                 attempt_id=attempt.pk,
+                token=attempt.token or 0,
                 worker_id=worker_id,
                 trigger_id=trigger.pk,
                 trigger_name=trigger.name,

@@ -11,6 +11,7 @@ from windows.engine.blockers import Blockers
 from windows.engine.locks import Held
 from windows.engine.staleness import note_attempt
 from windows.models import Attempt, Reason, Status, Trigger, Window
+from windows.models.process import new_token
 from windows.models.statements import compiled, insert, update
 from windows.runners.job import Job, Outcome
 from windows.timing import Span
@@ -35,8 +36,10 @@ def begin_next(held: Held, trigger: Trigger, worker_id: int) -> Job | None:
         note_attempt(trigger, index)
     first = {} if attempts else {"started_at": now}
     update(Window, window_id, status=Status.RUNNING, since=now, attempts=attempts + 1, **first)
+    token = new_token()
     attempt_id = insert(
         Attempt,
+        token=token,
         window_id=window_id,
         run_id=run_id,
         number=attempts + 1,
@@ -48,6 +51,7 @@ def begin_next(held: Held, trigger: Trigger, worker_id: int) -> Job | None:
     )
     return Job(
         attempt_id=attempt_id,
+        token=token,
         worker_id=worker_id,
         trigger_id=trigger.pk,
         trigger_name=trigger.name,

@@ -10,8 +10,9 @@ from django.db.models import F, QuerySet
 from django.db.models.functions import Now
 
 from windows.engine.locks import locked, writing
-from windows.engine.results import record_result
+from windows.engine.results import AttemptRef, record_result
 from windows.models import Attempt, Graph, Reason, Worker
+from windows.models.process import new_token
 from windows.models.statements import compiled
 from windows.names import DEFAULT_QUEUE
 from windows.runners.job import Outcome
@@ -20,7 +21,7 @@ from windows.runners.job import Outcome
 def take_lease(slots: int, lease: timedelta, queues: Collection[str] = (DEFAULT_QUEUE,)) -> int:
     with writing():
         return Worker.objects.create(
-            host=socket.gethostname(), pid=os.getpid(), slots=slots, queues=sorted(queues), lease=lease
+            pk=new_token(), host=socket.gethostname(), pid=os.getpid(), slots=slots, queues=sorted(queues), lease=lease
         ).pk
 
 
@@ -43,13 +44,14 @@ def revoke_expired_leases() -> None:
 
 
 def rescue_attempts(now: datetime) -> None:
-    for pk, trigger_id, worker_id, host, pid in _lost():
+    for *key, host, pid in _lost():
+        attempt = AttemptRef(*key)
         outcome = Outcome.failure(Reason.WORKER_LOST, f"Its worker, process {pid} on {host}, was lost.")
-        with locked([trigger_id], now, Graph.with_dependents, wait=False) as held:
-            record_result(held, trigger_id, pk, worker_id, outcome)
+        with locked([attempt.trigger_id], now, Graph.with_dependents, wait=False) as held:
+            record_result(held, attempt, outcome)
 
 
 @compiled
 def _lost() -> QuerySet[Attempt, Any]:
     lost = Attempt.objects.filter(ended_at=None, adrift=False, worker__ended=True)
-    return lost.values_list("pk", "window__trigger", "worker", "worker__host", "worker__pid")
+    return lost.values_list("window__trigger", "pk", "token", "worker", "worker__host", "worker__pid")

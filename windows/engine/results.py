@@ -10,10 +10,19 @@ from windows.engine.reruns import rerun_windows
 from windows.engine.waiting import wake_watchers
 from windows.models import Attempt, Event, EventKind, Reason, Status, Trigger, Window
 from windows.models.statements import add, compiled, update
-from windows.runners.job import CANCELLED, Outcome
+from windows.runners.job import CANCELLED, Job, Outcome
 from windows.timing import IndexSet
 
 FREE_RETRIES = 3
+
+
+class AttemptRef(NamedTuple):
+    """What a `Job` says of its attempt, for those who have no job in hand."""
+
+    trigger_id: int
+    attempt_id: int
+    token: int
+    worker_id: int
 
 
 class _LiveRun(NamedTuple):
@@ -25,16 +34,17 @@ class _LiveRun(NamedTuple):
     losses: int
 
 
-def record_result(held: Held, trigger_id: int, attempt_id: int, worker_id: int, outcome: Outcome) -> bool:
+def record_result(held: Held, attempt: Job | AttemptRef, outcome: Outcome) -> bool:
     """Hold the trigger and its dependents. The first result for an attempt stands; a later one gives False."""
-    if trigger_id not in held.graph or not (rows := _live_run(attempt_id)):
+    trigger_id, attempt_id = attempt.trigger_id, attempt.attempt_id
+    if trigger_id not in held.graph or not (rows := _live_run(attempt_id, attempt.token)):
         return False
     trigger, run = held.graph[trigger_id], _LiveRun._make(rows[0])
     if outcome.reason in (Reason.WORKER_LOST, Reason.NOT_STARTED):
         remote = Attempt.objects.filter(pk=attempt_id, remote__isnull=False)
         if remote.exists():
             # The job runs on in its service. Unless another worker already has it, it is there to be picked up.
-            remote.filter(worker=worker_id).update(adrift=True)
+            remote.filter(worker=attempt.worker_id).update(adrift=True)
             return False
     update(Attempt, attempt_id, ended_at=held.now, **_result(outcome))
     held.to_fill.add(trigger_id)
@@ -78,6 +88,7 @@ def _result(outcome: Outcome) -> dict[str, Any]:
 
 
 @compiled
-def _live_run(attempt_id: int) -> QuerySet[Attempt, Any]:
+def _live_run(attempt_id: int, token: int) -> QuerySet[Attempt, Any]:
     fields = ("id", "index", "cancelling", "next_batch", "failures", "losses")
-    return Attempt.objects.filter(pk=attempt_id, ended_at=None).values_list(*(f"window__{name}" for name in fields))
+    live = Attempt.objects.filter(pk=attempt_id, token=token, ended_at=None)
+    return live.values_list(*(f"window__{name}" for name in fields))

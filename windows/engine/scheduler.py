@@ -8,6 +8,7 @@ from windows.engine.leases import revoke_expired_leases
 from windows.engine.locks import writing
 from windows.engine.tick import tick
 from windows.models import Scheduler
+from windows.models.process import new_token
 
 
 class Ticker:
@@ -15,7 +16,7 @@ class Ticker:
 
     def __init__(self, lease: timedelta) -> None:
         self._lease = lease
-        self._row: int | None = None
+        self._row = new_token()
         self._ticked_at: datetime | None = None
         self._steady_since: datetime | None = None
 
@@ -31,10 +32,10 @@ class Ticker:
 
     def close(self) -> None:
         with writing():
-            Scheduler.objects.filter(pk=self._row or 0).delete()
+            Scheduler.objects.filter(pk=self._row).delete()
 
     def _report(self) -> None:
         with writing():
-            if not Scheduler.objects.filter(pk=self._row or 0).update(seen_at=Now()):
+            if not Scheduler.objects.filter(pk=self._row).update(seen_at=Now()):
                 Scheduler.objects.filter(seen_at__lt=Now() - timedelta(hours=1)).delete()
-                self._row = Scheduler.objects.create(host=socket.gethostname(), pid=os.getpid()).pk
+                Scheduler.objects.create(pk=self._row, host=socket.gethostname(), pid=os.getpid())

@@ -27,17 +27,16 @@ class Tenure:
         """Whether work may begin under that lease."""
         return worker_id == self.worker_id and monotonic() < self._deadline
 
-    def renew(self, *, stopping: bool = False) -> bool:
-        """False if there was no lease to renew, and a new one was taken."""
+    def renew(self, *, stopping: bool = False) -> None:
+        """Takes a new lease if there is none to renew."""
         # Counted from before the write, so the guardian's deadline always comes before the database's.
         deadline = monotonic() + 0.8 * self._lease.total_seconds()
-        if not (is_renewed := renew_lease(self.worker_id, stopping=stopping)):
+        if not renew_lease(self.worker_id, stopping=stopping):
             if self.worker_id:
-                log.warning("This worker was silent for too long and lost its lease. Taking a new one.")
+                log.warning("This worker's lease was revoked, or lost in a fail-over. Taking a new one.")
             self.worker_id = take_lease(self._slots, self._lease, self._queues)
         self.spawner.renew(self.worker_id, deadline)
         self._deadline = deadline
-        return is_renewed
 
     def close(self) -> None:
         self.spawner.close()

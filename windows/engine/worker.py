@@ -3,6 +3,7 @@
 import logging
 import resource
 import time
+from collections import deque
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from windows.engine.claiming import Claim, Claimant, claim
 from windows.engine.connections import Trouble, release_connection
 from windows.engine.locks import locked, writing
 from windows.engine.logs import save_output
-from windows.engine.results import record_result
+from windows.engine.results import AttemptRef, record_result
 from windows.engine.tenure import Tenure
 from windows.models import Attempt, Graph, Reason
 from windows.names import DEFAULT_QUEUE
@@ -31,6 +32,8 @@ log = logging.getLogger(__name__)
 
 SHUT_DOWN = Outcome.failure(Reason.WORKER_LOST, "Its worker was shut down before the job had finished.")
 NEVER_STARTED = Outcome.failure(Reason.NOT_STARTED, "The database connection broke as the attempt was claimed.")
+FORGOTTEN = Outcome.failure(Reason.WORKER_LOST, "Its result was lost in a fail-over of the database.")
+DISOWNED = Outcome.failure(Reason.WORKER_LOST, "The database no longer has this attempt as running.")
 
 # Fewer than the connection pool holds, so that the beat and the tick always get one.
 _TRANSACTIONS_AT_ONCE = 4
@@ -52,6 +55,8 @@ class Puller:
         self._claimant = Claimant(worker_id=0, queues=queues)
         self._slots: set[_Slot] = set()
         self._slots_lock = Lock()
+        # By token, the latest last. If a commit's reply is lost, or a fail-over loses a result, the beat records these.
+        self._outcomes: deque[tuple[int, Outcome]] = deque(maxlen=20_000)
         self._threads = ThreadPoolExecutor(slots, "slot")
         self._transactions = BoundedSemaphore(_TRANSACTIONS_AT_ONCE)
         self._trouble = Trouble("The worker")
@@ -123,6 +128,7 @@ class Puller:
         return found
 
     def _run(self, job: Job) -> Outcome:
+        self._end_twins(job)
         if self._ending:
             return Outcome.failure(Reason.NOT_STARTED, "Its worker was shut down before the job had started.")
         try:
@@ -138,6 +144,14 @@ class Puller:
                 time.sleep(self._tenure.period)  # it is still running, and will be picked up again
             reason = Reason.WORKER_LOST if job.handle else Reason.CANNOT_START
             return Outcome.failure(reason, f"The worker could not run the job: {type(error).__name__}.")
+
+    def _end_twins(self, job: Job) -> None:
+        """After a fail-over that lost a claim, this worker can be given a window that it is still running."""
+        twins = [each for each in self.jobs if each.window == job.window and each.trigger_name == job.trigger_name]
+        for twin in twins:
+            if twin.token != job.token and twin.claimed_at < job.claimed_at:
+                twin.interruption.request(DISOWNED)
+                twin.is_over.wait()
 
     def _keep_handle(self, job: Job, handle: str) -> bool:
         while True:
@@ -159,6 +173,8 @@ class Puller:
 
     def _hand_in(self, slot: _Slot, job: Job, outcome: Outcome) -> Claim:
         """A result is never given up on: it is offered until the database takes it."""
+        job.is_over.set()
+        self._outcomes.append((job.token, outcome))
         if found := self._turn(slot, (job, outcome), claiming=True):
             return found
         while not self._turn(slot, (job, outcome), claiming=False):
@@ -176,9 +192,11 @@ class Puller:
                         job, outcome = result
                         if job.trigger_id in held.graph:
                             save_output(job)
-                        record_result(held, job.trigger_id, job.attempt_id, job.worker_id, outcome)
+                        record_result(held, job, outcome)
                     if claiming and not self._stopping and self._tenure.holds(self._claimant.worker_id):
                         found = self._adopt() or claim(held, self._claimant)
+                    if found.job:
+                        self._outcomes.append((found.job.token, NEVER_STARTED))
                     slot.claiming = found.job
                 slot.job = found.job
                 return found
@@ -195,21 +213,7 @@ class Puller:
 
     def _beat(self) -> None:
         self._renew()
-        worker_id = self._claimant.worker_id
-        live = Attempt.objects.filter(Q(worker=worker_id) | Q(adrift=True), ended_at=None)
-        rows = list(live.values_list("pk", "window__trigger", "window__cancelling", "adrift"))
-        with self._slots_lock:
-            # In this order: a job moves from `claiming` to `job`, and must be seen in one or the other.
-            jobs = {job.attempt_id: job for slot in self._slots for job in (slot.claiming, slot.job) if job}
-        for attempt_id, trigger_id, cancelling, is_adrift in rows:
-            if is_adrift:
-                self._any_adrift = True
-            elif attempt_id not in jobs:
-                # Either it has just ended, and this does nothing, or its claim committed but the reply was lost.
-                with locked([trigger_id], timezone.now(), Graph.with_dependents, wait=False) as held:
-                    record_result(held, trigger_id, attempt_id, worker_id, NEVER_STARTED)
-            elif cancelling:
-                jobs[attempt_id].interruption.request(CANCELLED)
+        self._check_attempts()
         if self._any_adrift:
             self.wake()
         if talkative := [job for job in self.jobs if job.output.unsaved()]:
@@ -218,10 +222,45 @@ class Puller:
             for job, chunks in zip(talkative, saved, strict=True):
                 job.output.mark_saved(chunks)
 
+    def _check_attempts(self) -> None:
+        """Bring this worker's jobs and the database's live attempts into line."""
+        worker_id = self._claimant.worker_id
+        unseen = set(self.jobs)  # before the query, which must therefore find each that has not ended
+        live = Attempt.objects.filter(Q(worker=worker_id) | Q(adrift=True), ended_at=None)
+        rows = list(live.values_list("window__trigger", "pk", "token", "window__cancelling", "adrift", "remote"))
+        with self._slots_lock:
+            # In this order: a job moves from `claiming` to `job`, and must be seen in one or the other.
+            held_now = [job for slot in self._slots for job in (slot.claiming, slot.job) if job]
+        jobs = {job.token: job for job in held_now if job.worker_id == worker_id}
+        for trigger_id, attempt_id, token, cancelling, is_adrift, remote in rows:
+            if is_adrift:
+                self._any_adrift = True
+            elif job := jobs.get(token):
+                unseen.discard(job)
+                if cancelling:
+                    job.interruption.request(CANCELLED)
+                if job.handle and not remote:
+                    store_handle(job, job.handle)
+            else:
+                # If it has only just ended, this does nothing.
+                outcome = dict(self._outcomes.copy()).get(token, FORGOTTEN)
+                with locked([trigger_id], timezone.now(), Graph.with_dependents, wait=False) as held:
+                    record_result(held, AttemptRef(trigger_id, attempt_id, token, worker_id), outcome)
+        for job in unseen:
+            if not job.is_over.is_set():
+                self._disown(job)
+
+    def _disown(self, job: Job) -> None:
+        attempt = Attempt.objects.filter(pk=job.attempt_id, token=job.token, ended_at=None)
+        if attempt.filter(remote__isnull=False).exists():
+            job.let_go.set()  # it is another worker's to follow
+        elif not job.interruption.outcome:
+            log.warning("Ending a job of %s: the database no longer has its attempt as running.", job.trigger_name)
+            job.interruption.request(DISOWNED)
+
     def _renew(self) -> None:
-        if not self._tenure.renew(stopping=self._stopping):
-            self._let_go()
-            self._claimant.worker_id = self._tenure.worker_id
+        self._tenure.renew(stopping=self._stopping)
+        self._claimant.worker_id = self._tenure.worker_id
 
 
 def _allow_open_files(count: int) -> None:

@@ -9,6 +9,7 @@ class Attempt(models.Model):
     """One execution of a run's job. It is live until `ended_at` is set, and is never changed after that."""
 
     window = models.ForeignKey(Window, models.DO_NOTHING, related_name="all_attempts")
+    token = models.BigIntegerField(null=True, help_text="Random. A fail-over can give its id to another attempt.")
     run_id = models.CharField(max_length=36)
     number = models.PositiveIntegerField(help_text="Within its run, from 1.")
     worker = models.ForeignKey(Worker, models.PROTECT, db_index=False, related_name="attempts")

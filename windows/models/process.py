@@ -1,3 +1,4 @@
+import secrets
 from datetime import timedelta
 
 from django.db import models
@@ -7,7 +8,14 @@ from django.db.models.functions import Now
 SILENCE = timedelta(seconds=10)
 
 
+def new_token() -> int:
+    """A number that is never given twice. A sequence's are, when a standby that missed some writes is promoted."""
+    return secrets.randbits(52)  # JSON's numbers hold that many bits exactly
+
+
 class Process(models.Model):
+    """Create one with `new_token()` as its id."""
+
     host = models.TextField()
     pid = models.PositiveIntegerField()
     started_at = models.DateTimeField(db_default=Now())

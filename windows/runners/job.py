@@ -3,9 +3,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 from threading import Event, Lock
+from time import monotonic
 
 from windows.definitions.parameters import Parameter
 from windows.models import Pipeline, Reason, Status
+from windows.models.process import new_token
 from windows.runners.output import Output
 from windows.timing import Span, Timespan, format_date, format_local_time, format_time
 
@@ -65,10 +67,13 @@ class Job:
     pipeline_name: str  # as the trigger names it, which a "*" pipeline does not
     parameters: dict[str, Parameter]
     zone: tzinfo = UTC  # the trigger's
+    token: int = field(default_factory=new_token)  # the attempt's: every write for this job must match it
     fault: Outcome | None = None  # why it cannot be run at all
     known_failures: int = 0  # earlier attempts of a remote job's run, less those that may have started it unseen
     handle: str = ""  # of a remote job, once it is stored
     let_go: Event = field(default_factory=Event)  # asks that a remote job be left to another worker
+    claimed_at: float = field(default_factory=monotonic)
+    is_over: Event = field(default_factory=Event)  # it has an outcome, which may not be recorded yet
     output: Output = field(default_factory=Output)
     interruption: Interruption = field(default_factory=Interruption)
 

@@ -1,6 +1,9 @@
+from dataclasses import replace
 from datetime import timedelta
 
 from tests.support.world import FAILURE, HOUR
+from windows.engine.adoption import store_handle
+from windows.engine.logs import save_output
 from windows.models import Attempt, Event
 
 INTERVAL = timedelta(seconds=30)
@@ -54,3 +57,15 @@ def test_a_second_result_for_an_attempt_is_ignored(world):
     assert world.finish(job)
     assert not world.finish(job, FAILURE)
     assert world.statuses("Load") == ["succeeded"]
+
+
+def test_nothing_of_a_job_is_written_on_another_attempt_that_was_given_its_id(world):
+    world.trigger("Load")
+    world.tick(HOUR)
+    job = world.claim()
+    lost = replace(job, token=job.token + 1)
+    lost.output.write(b"from before the fail-over")
+    save_output(lost)
+    assert not store_handle(lost, "job-7")
+    assert not world.finish(lost)
+    assert list(Attempt.objects.values_list("status", "remote", "chunks")) == [("running", None, None)]
