@@ -41,6 +41,8 @@ class Factory:
             def answer(self):
                 body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
                 code, reply = factory.answer(self.command, urlsplit(self.path), self.headers["Authorization"], body)
+                if self.path.partition("?")[0].endswith("createRun") and self.headers.get_content_subtype() != "json":
+                    code, reply = _error(415, "UnsupportedMediaType", "The body must be application/json.")
                 if code == HANG:
                     factory.closing.wait()
                 if code not in (HANG, HANG_UP):

@@ -1,6 +1,7 @@
 """An HTTP job service on loopback, whose answers a test scripts."""
 
 import json
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Event, Thread
 from typing import NamedTuple
@@ -16,7 +17,10 @@ class Request(NamedTuple):
 
 
 class JobService:
-    """`answers` has a list for each method, whose last entry repeats. An entry is (code[, headers[, body]])."""
+    """`answers` has a list for each method, whose last entry repeats. An entry is (code[, headers[, body]]).
+
+    A body is text, or an iterable of its pieces.
+    """
 
     def __init__(self, **answers):
         self.answers, self.requests, self.closing = answers, [], Event()
@@ -38,7 +42,9 @@ class JobService:
                     for name, value in ({"Retry-After": "0"} | headers).items():
                         self.send_header(name, value)
                     self.end_headers()
-                    self.wfile.write(text.encode())
+                    with suppress(ConnectionError):
+                        for piece in [text] if isinstance(text, str) else text:
+                            self.wfile.write(piece.encode())
 
             do_GET = do_POST = do_DELETE = answer
 

@@ -2,15 +2,13 @@
 
 from time import monotonic
 
-from windows.models import Reason
+from windows.models import Reason, Status
 from windows.runners.factory_client import SECRETS, FactoryClient, Trouble
 from windows.runners.job import SUCCESS, Job, Outcome
 from windows.runners.remote import NotYet, Service, Started
 
 # A run that was created a moment ago may not be listed yet.
 PATIENCE_WITH_404 = 300
-
-_ENDED_BADLY = {"failed": "failed", "cancelled": "was cancelled there"}
 
 
 class DataFactoryService(Service):
@@ -41,9 +39,14 @@ class DataFactoryService(Service):
             return trouble.later
         self.missing_since = None
         self.say(f"Run {handle}: {status}. {message}".strip())
-        if how := _ENDED_BADLY.get(status.casefold()):
-            return Outcome.failure(Reason.REMOTE, f"Data Factory run {handle} {how}.")
-        return SUCCESS if status.casefold() == "succeeded" else NotYet()
+        match status.casefold():
+            case "succeeded":
+                return SUCCESS
+            case "failed":
+                return Outcome.failure(Reason.REMOTE, f"Data Factory run {handle} failed.")
+            case "cancelled" | "canceled":
+                return Outcome(Status.CANCELLED, Reason.REMOTE, f"Data Factory run {handle} was cancelled there.")
+        return NotYet()
 
     def cancel(self, handle: str) -> NotYet | bool:
         try:
@@ -53,7 +56,7 @@ class DataFactoryService(Service):
             if trouble.code in (400, 409):
                 return True  # it may have just ended, and the next poll says how
             if trouble.code in (403, 404):
-                self.say("Data Factory did not take the cancel. The pipeline may still be running.")
+                self.say("Data Factory did not take the cancel.")
                 return False
             return trouble.later
         self.say(f"Asked Data Factory to cancel run {handle}.")
@@ -63,7 +66,9 @@ class DataFactoryService(Service):
 def _not_started(trouble: Trouble) -> Outcome:
     if trouble.is_credential:
         return Outcome.failure(Reason.CANNOT_START, "Could not sign in to Azure. Try `twmonitor check`.")
-    if 400 <= trouble.code < 500:
+    if trouble.is_unsent:
+        return Outcome.failure(Reason.CANNOT_START, "Could not connect to Data Factory, so nothing was started.")
+    if 400 <= trouble.code < 500 and trouble.code != 408:
         detail = f"Data Factory refused to start the pipeline ({trouble.code}). Its message is in the log."
         return Outcome.failure(Reason.CANNOT_START, detail)
     what = f"answered {trouble.code}" if trouble.code >= 300 else "gave no usable answer"

@@ -9,7 +9,7 @@ from time import time
 from typing import TYPE_CHECKING, Any
 
 from windows.definitions import remote
-from windows.runners.remote import REQUEST_SECONDS, NotYet, retry_after
+from windows.runners.remote import REQUEST_SECONDS, NotYet, retry_after, was_never_sent
 
 if TYPE_CHECKING:
     from azure.core.credentials import AccessToken, TokenCredential
@@ -27,6 +27,7 @@ class Trouble(Exception):
     code: int = 0
     later: NotYet = NotYet()  # noqa: RUF009
     is_credential: bool = False  # no token was to be had, so nothing was sent
+    is_unsent: bool = False  # no connection was made
 
     def __str__(self) -> str:
         return f"{self.code} {self.message}" if self.code else self.message
@@ -61,7 +62,8 @@ class FactoryClient:
         )
 
     def create_run(self, pipeline: str, parameters: dict[str, Any]) -> str:
-        run_id = self._call(self._sdk.pipelines.create_run, pipeline, parameters=parameters).get("runId")
+        # Given an empty dict, the SDK sends "{}" as text/plain. Given bytes, it calls them JSON.
+        run_id = self._call(self._sdk.pipelines.create_run, pipeline, parameters=parameters or b"{}").get("runId")
         if not (run_id and isinstance(run_id, str)):
             raise Trouble("The answer held no run id.")
         return run_id
@@ -90,6 +92,8 @@ class FactoryClient:
             response = getattr(error, "response", None)
             if isinstance(error, ClientAuthenticationError) and not _is_from_factory(response):
                 raise Trouble(str(error), is_credential=True) from None
+            if was_never_sent(error):
+                raise Trouble(f"Could not connect ({type(error).__name__}).", is_unsent=True) from None
             if response is None:
                 raise Trouble(f"No usable answer ({type(error).__name__}).") from None
             said = getattr(error, "error", None)

@@ -1,33 +1,90 @@
-"""HTTP pipelines: one POST, and polling if it is answered with 202 and a Location."""
+"""HTTP pipelines: one POST, and polling if the answer names an address. Success and failure each need evidence."""
 
 import json
+import re
 import socket
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import chain
 from time import monotonic
 from typing import Any, NamedTuple
 from urllib.parse import urljoin
 
 import requests
-from urllib3.exceptions import HTTPError, NewConnectionError
+from urllib3.exceptions import HTTPError
 from urllib3.util import parse_url
 
+from windows.definitions.parameters import MASK
 from windows.models import Reason, Status
-from windows.runners.job import SUCCESS, Job, Outcome
-from windows.runners.remote import REQUEST_SECONDS, NotYet, Service, Started, retry_after
+from windows.runners.http_body import Body, JobStatus, read_body
+from windows.runners.job import CANCELLED, SUCCESS, Job, Outcome
+from windows.runners.remote import REQUEST_SECONDS, NotYet, Service, Started, retry_after, was_never_sent
 
 BODY_KEPT = 64 * 1024
-# Some services report a failed job as a lasting 500 from its status address.
-PATIENCE_WITH_500 = 300
+MAX_REDIRECTS = 5
 
-_RUNNING = {"accepted", "notstarted", "pending", "queued", "running", "inprogress", "canceling", "cancelling"}
-_ENDED_BADLY = {"failed", "canceled", "cancelled", "terminated"}
+_CHUNK = 1024 * 1024
+_REDIRECTS = (301, 302, 303, 307, 308)
+# Durable Functions and Logic Apps answer with addresses that hold their access keys.
+_QUERY = re.compile(r"""\?[\w%.$-]+=[^\s"'<]*""")
+_ENDINGS = {
+    JobStatus.FAILED: Outcome.failure(Reason.REMOTE, "The service says that the job failed."),
+    JobStatus.CANCELLED: Outcome(Status.CANCELLED, Reason.REMOTE, "The service says that the job was cancelled there."),
+}
+
+
+class _Handle(NamedTuple):
+    url: str
+    needs_status: bool = False  # an Azure status monitor answers 200 all along, and always states a status
+    terminate_url: str = ""  # Durable Functions': there, a DELETE to `url` purges the history and stops nothing
+
+    def __str__(self) -> str:
+        return json.dumps(self) if self.needs_status or self.terminate_url else self.url
+
+    @classmethod
+    def parse(cls, handle: str) -> "_Handle":
+        return cls(*json.loads(handle)) if handle.startswith("[") else cls(handle)
 
 
 class _Reply(NamedTuple):
+    url: str
     code: int
-    location: str
-    later: NotYet
-    body: bytes
+    headers: Mapping[str, str]
+    body: Body
+
+    @property
+    def later(self) -> NotYet:
+        return retry_after(self.headers.get("Retry-After"))
+
+    @property
+    def location(self) -> str:
+        return self._address(self.headers.get("Location"))
+
+    @property
+    def handle(self) -> _Handle:
+        """Azure's order: beside one of its own headers, Location is only where the result will be."""
+        monitor = self._address(self.headers.get("Azure-AsyncOperation") or self.headers.get("Operation-Location"))
+        url = monitor or self._address(self.body.members.get("statusquerygeturi")) or self.location
+        terminate_url = self._address(self.body.members.get("terminateposturi", "").replace("{text}", "twmonitor"))
+        return _Handle(url, bool(monitor), terminate_url)
+
+    @property
+    def ending(self) -> Outcome | None:
+        """How the job ended, if the body says so in a way that the status code bears out."""
+        status, is_explicit = self.body.status, self.body.is_explicit
+        if status == JobStatus.SUCCEEDED:
+            return SUCCESS if self.is_final or (self.code == 202 and is_explicit) else None
+        return _ENDINGS.get(status) if self.code < 300 or (is_explicit and self.code in (400, 409, 422, 500)) else None
+
+    @property
+    def is_final(self) -> bool:
+        return self.code in (200, 201, 203, 204, 205)
+
+    def _address(self, written: str | None) -> str:
+        with suppress(ValueError):
+            if written and _origin(url := urljoin(self.url, written)):
+                return url
+        return ""
 
 
 class HttpService(Service):
@@ -40,7 +97,7 @@ class HttpService(Service):
         if name and not (self.token and self.token.isascii() and self.token.isprintable()):
             raise ValueError(f"Could not start on {socket.gethostname()}: {name} is not set to a token there.")
         job.output.hide([self.token])
-        self.erring_since: float | None = None
+        self.moved_to = ""  # a 202 may name a new address to poll
 
     def start(self) -> NotYet | Outcome:
         job = self.job
@@ -52,77 +109,121 @@ class HttpService(Service):
             "attempt": job.number,
             "parameters": {name: parameter.value for name, parameter in job.parameters.items()},
         }
+        headers = {"Idempotency-Key": f"{job.run_id}-{job.known_failures + 1}"}
         try:
-            reply = self._ask("POST", self.url, job.pipeline.timeout.total_seconds() + 1, payload)
-        except (requests.RequestException, HTTPError) as error:
-            if isinstance(getattr(error.args[0] if error.args else None, "reason", None), NewConnectionError):
+            reply = self._ask("POST", self.url, job.pipeline.timeout.total_seconds() + 1, json=payload, headers=headers)
+        except (requests.RequestException, HTTPError, ValueError) as error:
+            if was_never_sent(error):
+                self.say(f"POST {_origin(self.url)}: {type(error).__name__}. Nothing was sent.")
                 return Outcome.failure(Reason.CANNOT_START, f"Could not connect to {_origin(self.url)}.")
-            detail = f"The request broke off ({type(error).__name__}), so the job may or may not have run."
-            return Outcome.failure(Reason.UNANSWERED, detail)
-        if reply.code == 429:
-            return reply.later
-        if reply.code == 202 and reply.location:
-            if not _origin(reply.location):
-                return _failure("The service accepted the job, but its Location is no HTTP address.")
-            return Started(reply.later.seconds, reply.location)
-        return SUCCESS if 200 <= reply.code < 300 else _failure(f"The service answered {reply.code}.")
+            return _unanswered(f"The request broke off ({type(error).__name__})")
+        return reply.later if reply.code == 429 else _after_post(reply)
 
     def poll(self, handle: str) -> NotYet | Outcome:
-        if not (reply := self._try("GET", handle)):
-            return NotYet()
-        self.erring_since = (self.erring_since or monotonic()) if reply.code == 500 else None
-        if self.erring_since and monotonic() - self.erring_since > PATIENCE_WITH_500:
-            return _failure("The job's status address has answered 500 for five minutes.")
-        status = _status_in(reply.body) if reply.code < 300 else ""
-        if status in _ENDED_BADLY:
-            return _failure(f"The service says that the job {'failed' if status == 'failed' else 'was cancelled'}.")
-        if reply.code in (202, 408, 429) or reply.code >= 500 or status in _RUNNING:
-            return reply.later
-        # A redirect to the result is the usual way to say that it is there.
-        if reply.code < 300 or reply.code in (302, 303):
-            return SUCCESS
-        return _failure(f"The job's status address answered {reply.code}.")
+        url, needs_status, _ = _Handle.parse(handle)
+        reply = self._try("GET", self.moved_to or url)
+        if reply and reply.code == 202 and not needs_status:
+            self.moved_to = reply.location or self.moved_to
+        for _hop in range(MAX_REDIRECTS):
+            if reply and reply.code in _REDIRECTS and reply.location:
+                reply = self._try("GET", reply.location)
+        return _after_poll(reply, needs_status) if reply else NotYet()
 
-    def cancel(self, handle: str) -> NotYet | bool:
-        reply = self._try("DELETE", handle)
+    def cancel(self, handle: str) -> NotYet | Outcome | bool:
+        url, _, terminate_url = _Handle.parse(handle)
+        reply = self._try("POST", terminate_url) if terminate_url else self._try("DELETE", url)
         if reply is None or reply.code in (408, 429, 500, 502, 503, 504):
             return reply.later if reply else NotYet()
-        if reply.code >= 300:
-            self.say("The service did not take the cancel. The job may still be running.")
-        return reply.code == 202
+        if reply.code == 202 or (reply.is_final and reply.body.status == JobStatus.RUNNING):
+            return True
+        if reply.is_final and not reply.body.is_html:
+            return CANCELLED
+        self.say("The service did not take the cancel.")
+        return False
 
     def _try(self, method: str, url: str) -> _Reply | None:
         try:
             return self._ask(method, url, REQUEST_SECONDS)
-        except (requests.RequestException, HTTPError) as error:
+        except (requests.RequestException, HTTPError, ValueError) as error:
             self.say(f"{method} {_origin(url)}: {type(error).__name__}. Trying again.")
             return None
 
-    def _ask(self, method: str, url: str, seconds: float, payload: Any = None) -> _Reply:
+    def _ask(self, method: str, url: str, seconds: float, **options: Any) -> _Reply:
         def authorise(request: requests.PreparedRequest) -> requests.PreparedRequest:
             # Given even with no token to add, or requests would look for credentials in ~/.netrc.
             if self.token and _origin(request.url or "") == _origin(self.url):
                 request.headers["Authorization"] = f"Bearer {self.token}"
             return request
 
-        headers = {"Idempotency-Key": f"{self.job.run_id}-{self.job.known_failures + 1}"} if method == "POST" else {}
+        timeout = (REQUEST_SECONDS, seconds)
         with requests.request(
-            method,
-            url,
-            json=payload,
-            headers=headers,
-            auth=authorise,
-            timeout=(REQUEST_SECONDS, seconds),
-            allow_redirects=False,
-            stream=True,
+            method, url, auth=authorise, timeout=timeout, allow_redirects=False, stream=True, **options
         ) as response:
-            body = response.raw.read(BODY_KEPT, decode_content=True)
+            first, chunks = b"", self._chunks(response)
+            try:
+                first = next(chunks)
+                body = read_body(chain([first], chunks), response.headers.get("Content-Type", "").lower())
+            except (HTTPError, TimeoutError):
+                body = Body(JobStatus.UNKNOWN)
+        text = _QUERY.sub(f"?{MASK}", first[:BODY_KEPT].decode(errors="replace"))
+        note = " (not understood)" if body.status == JobStatus.UNKNOWN else ""
         # Only the origin: a path or a query may hold a key.
-        self.say(f"{method} {_origin(url)}: {response.status_code} {body.decode(errors='replace')}".strip())
-        location = ""
-        with suppress(KeyError, ValueError):
-            location = urljoin(url, response.headers["Location"])
-        return _Reply(response.status_code, location, retry_after(response.headers.get("Retry-After")), body)
+        self.say(f"{method} {_origin(url)}: {response.status_code}{note} {text}".strip())
+        return _Reply(url, response.status_code, response.headers, body)
+
+    def _chunks(self, response: requests.Response) -> Iterator[bytes]:
+        """A body may never end, and must not outlast a time-out, a cancel or the worker's stop by much."""
+        patient_until, chunk = monotonic() + REQUEST_SECONDS, bytearray()
+        while data := response.raw.read1(_CHUNK, decode_content=True):
+            is_left = self.job.handle and self.job.let_go.is_set()
+            if monotonic() > patient_until and (
+                is_left or self.job.interruption.outcome or monotonic() > self.deadline
+            ):
+                raise TimeoutError
+            chunk += data
+            if len(chunk) >= _CHUNK:
+                yield bytes(chunk)
+                chunk.clear()
+        yield bytes(chunk)
+
+
+def _after_post(reply: _Reply) -> Started | Outcome:
+    code, status, handle = reply.code, reply.body.status, reply.handle
+    # Beside an address to poll, "ok" only says that the job was taken.
+    is_under_way = handle.url and (code in (201, 202) or handle.needs_status or handle.url != reply.location)
+    if (ending := reply.ending) and (ending != SUCCESS or reply.body.is_explicit or not is_under_way):
+        return ending
+    if reply.is_final and status == JobStatus.UNSTATED and not is_under_way:
+        return SUCCESS
+    if code < 300:
+        if handle.url:
+            return Started(reply.later.seconds, str(handle))
+        if code == 202 or status == JobStatus.RUNNING:
+            return _unanswered("The service took the job, but named no HTTP address to poll")
+        return _unanswered(f"The service's answer ({code}) was not understood")
+    if code in (401, 403, 407):
+        return Outcome.failure(Reason.CANNOT_START, f"The service refused the request ({code}).")
+    # A gateway's error says nothing of the job behind it, and 409 is the answer to a key whose job still runs.
+    if status != JobStatus.RUNNING and 400 <= code <= 501 and code not in (408, 409, 499):
+        return Outcome.failure(Reason.REMOTE, f"The service answered {code}.")
+    return _unanswered(f"The service answered {code}")
+
+
+def _after_poll(reply: _Reply, needs_status: bool) -> NotYet | Outcome:
+    body = reply.body
+    if body.is_html:
+        return reply.later
+    if ending := reply.ending:
+        return ending
+    if needs_status or body.status == JobStatus.RUNNING:
+        return reply.later
+    if reply.is_final and body.status == JobStatus.UNSTATED:
+        return SUCCESS
+    # How a Location reports a failure in Azure's APIs, and in a Logic App whose run never reached its Response action.
+    error = body.members.get("error.code")
+    if (reply.code == 400 and error) or (reply.code, error) == (502, "NoResponse"):
+        return _ENDINGS[JobStatus.FAILED]
+    return reply.later
 
 
 def _origin(url: str) -> str:
@@ -134,11 +235,5 @@ def _origin(url: str) -> str:
     return ""
 
 
-def _status_in(body: bytes) -> str:
-    with suppress(ValueError, RecursionError, AttributeError):
-        return "".join(filter(str.isalpha, json.loads(body).get("status").casefold()))
-    return ""
-
-
-def _failure(detail: str) -> Outcome:
-    return Outcome(Status.FAILED, Reason.REMOTE, detail)
+def _unanswered(what: str) -> Outcome:
+    return Outcome.failure(Reason.UNANSWERED, f"{what}, so the job may or may not have run.")

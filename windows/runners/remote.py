@@ -2,24 +2,26 @@
 
 import os
 import socket
+import ssl
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from email.utils import parsedate_to_datetime
 from pkgutil import resolve_name
-from threading import Event, Thread
+from threading import Event, Lock, Thread
 from time import monotonic, sleep
 
 from django.utils import timezone
 
 from windows.models import Reason, Status
 from windows.runners.env_file import read_env_file
-from windows.runners.job import Job, Outcome
+from windows.runners.job import CANCELLED, Job, Outcome
 
 REQUEST_SECONDS = 30
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.25, 30
 CANCEL_SECONDS = 600  # how long a cancelled job is followed, in the hope of seeing it end
+MAY_BE_RUNNING = " Its service has not confirmed that it ended, so it may still be running."
 
 _LET_GO = Outcome.failure(Reason.WORKER_LOST, "Its worker let go of it.")
 
@@ -45,6 +47,7 @@ class Service(ABC):
     def __init__(self, job: Job, environment: dict[str, str]) -> None:
         """`environment` is the worker's, with the pipeline's env_file on top. Raise ValueError if it will not do."""
         self.job, self.environment = job, environment
+        self.deadline = monotonic() + (job.started_at + job.pipeline.timeout - timezone.now()).total_seconds()
         self._said = ""
 
     @abstractmethod
@@ -56,8 +59,8 @@ class Service(ABC):
         """Give NotYet for any trouble that may pass: ending the attempt would let a retry start a second job."""
 
     @abstractmethod
-    def cancel(self, handle: str) -> NotYet | bool:
-        """Whether there is an end to wait for, or NotYet to be asked again."""
+    def cancel(self, handle: str) -> NotYet | Outcome | bool:
+        """An outcome if that ended the job, NotYet to be asked again, or else whether there is an end to wait for."""
 
     def say(self, line: str) -> None:
         """Add a line to the attempt's log, unless it only repeats the last."""
@@ -79,6 +82,16 @@ def retry_after(header: str | None) -> NotYet:
             return NotYet(float(int(header)))
         return NotYet((parsedate_to_datetime(header or "") - timezone.now()).total_seconds())
     return NotYet()
+
+
+def was_never_sent(error: BaseException | None) -> bool:
+    """Whether a request failed before it had a connection. Each library wraps the error of the one below it."""
+    from urllib3.exceptions import ConnectTimeoutError, NewConnectionError
+
+    while error and not isinstance(error, NewConnectionError | ConnectTimeoutError | ssl.SSLCertVerificationError):
+        wrapped = (*error.args, getattr(error, "reason", None), getattr(error, "inner_exception", None))
+        error = next((each for each in wrapped if isinstance(each, BaseException)), None)
+    return error is not None
 
 
 def run_remote(
@@ -123,8 +136,7 @@ class _Follower:
     def __init__(self, job: Job, service: Service) -> None:
         self.job, self.service = job, service
         self.woken = Event()
-        self.pause = 0.5
-        self.deadline = monotonic() + (job.started_at + job.pipeline.timeout - timezone.now()).total_seconds()
+        self.pause, self.deadline = 0.5, service.deadline
 
     def start(self, may_start: Callable[[], bool]) -> Started | Outcome:
         while not self.job.interruption.outcome:
@@ -157,29 +169,37 @@ class _Follower:
             if isinstance(answer, Outcome):
                 return answer if answer.status == Status.SUCCEEDED else interruption
             if answer is False:
-                return interruption
+                # A job that has just ended cannot be cancelled.
+                if isinstance(last := self.service.poll(handle), NotYet):
+                    break
+                return last if last.status == Status.SUCCEEDED else interruption
             is_asked = is_asked or answer is True
             if self.job.let_go.wait(self._seconds(NotYet() if answer is True else answer)):
                 return _LET_GO
         self.service.say("The service has not confirmed that the job ended. It may still be running.")
-        return interruption
+        return _unconfirmed(interruption)
 
     def _start_or_walk_away(self) -> NotYet | Outcome:
         answers: list[NotYet | Outcome] = []
+        first = Lock()  # taken by whichever comes first: the answer, or the end of the wait
 
         def ask() -> None:
             try:
-                answers.append(self.service.start())
+                answers.append(answer := self.service.start())
             finally:
+                is_late = not first.acquire(blocking=False)
                 self.woken.set()
+            if is_late and isinstance(answer, Started) and self.job.interruption.outcome == CANCELLED:
+                self.service.cancel(answer.handle)
 
         Thread(target=ask, daemon=True).start()
         self.woken.wait(max(self.deadline - monotonic(), 0))
-        self.woken.clear()
-        if not answers:
-            self.job.interruption.request(self.job.timed_out())
-            self.service.say("Stopped waiting for the answer. The service may still be working on it.")
-        return answers[0] if answers else self.job.interruption.outcome or self.job.timed_out()
+        if not first.acquire(blocking=False):
+            self.woken.clear()
+            return answers[0] if answers else Outcome.failure(Reason.UNANSWERED, "Its answer could not be read.")
+        self.job.interruption.request(self.job.timed_out())
+        self.service.say("Stopped waiting for the answer. The service may still be working on it.")
+        return _unconfirmed(self.job.interruption.outcome or self.job.timed_out())
 
     def _wait(self, answer: NotYet, or_until: Event | None = None) -> None:
         until = min(monotonic() + self._seconds(answer), self.deadline)
@@ -194,3 +214,7 @@ class _Follower:
     def _seconds(self, answer: NotYet) -> float:
         self.pause = min(self.pause * 1.3, LONGEST_PAUSE)
         return self.pause if answer.seconds is None else min(max(answer.seconds, SHORTEST_PAUSE), 3600)
+
+
+def _unconfirmed(interruption: Outcome) -> Outcome:
+    return replace(interruption, detail=interruption.detail + MAY_BE_RUNNING)

@@ -9,10 +9,11 @@ from django.utils import timezone
 
 from tests.support.factory import ADF, TOKEN
 from tests.support.job_service import HANG, HANG_UP
+from tests.support.servers import free_port
 from tests.support.waiting import wait_until
 from tests.support.world import HOUR, START
 from windows.definitions.parameters import evaluate
-from windows.models import Pipeline, Reason
+from windows.models import Pipeline, Reason, Status
 from windows.runners import data_factory, factory_client, remote
 from windows.runners.job import CANCELLED, SUCCESS, Job
 from windows.timing import Span
@@ -55,6 +56,25 @@ def test_a_start_that_may_have_worked_is_never_sent_again(factory, job, fault):
     factory.faults["create"] = [fault]
     assert "may or may not have started" in run(job).detail
     assert factory.calls == ["create"]
+
+
+def test_a_start_with_no_parameters_is_json_too(factory, job):
+    job.parameters = {}
+    assert run(job) == SUCCESS
+    assert factory.runs == {job.handle: ("Copy Sales", {})}
+
+
+def test_a_refused_connection_has_started_nothing(job, monkeypatch):
+    monkeypatch.setenv("TWMONITOR_ADF_ENDPOINT", f"http://127.0.0.1:{free_port()}")
+    outcome = run(job)
+    assert outcome.reason == Reason.CANNOT_START
+    assert outcome.detail == "Could not connect to Data Factory, so nothing was started."
+
+
+def test_a_run_that_is_cancelled_there_is_cancelled(factory, job):
+    factory.statuses = ["InProgress", "Canceling", "Cancelled"]
+    outcome = run(job)
+    assert (outcome.status, outcome.reason) == (Status.CANCELLED, Reason.REMOTE)
 
 
 def test_a_throttled_start_is_asked_again(factory, job):

@@ -1,0 +1,157 @@
+"""What the body of an HTTP answer says of its job. It is read as a stream, so its size does not matter."""
+
+import codecs
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from itertools import chain
+
+import ijson
+
+
+class JobStatus(Enum):
+    SUCCEEDED = auto()
+    FAILED = auto()
+    CANCELLED = auto()
+    RUNNING = auto()
+    UNKNOWN = auto()  # a status that is no known word, or a body that cannot be read
+    UNSTATED = auto()
+
+
+# APIs also use these of the request itself: a 202 that says "ok" is no finished job, nor a 500's "error" a failed one.
+_REQUEST_WORDS = {
+    **dict.fromkeys(("ok", "success", "true", "200"), JobStatus.SUCCEEDED),
+    **dict.fromkeys(("error", "fail", "failure", "timeout", "false"), JobStatus.FAILED),
+}
+_JOB_WORDS = {
+    word: status
+    for status, words in {
+        JobStatus.SUCCEEDED: "succeeded successful completed complete done finished",
+        JobStatus.FAILED: "failed errored faulted crashed timedout aborted killed terminated",
+        JobStatus.CANCELLED: "canceled cancelled",
+        JobStatus.RUNNING: "accepted notstarted pending queued scheduled submitted waiting starting started running "
+        "inprogress processing retrying paused suspended continuedasnew canceling cancelling",
+    }.items()
+    for word in words.split()
+}
+_WORDS = _REQUEST_WORDS | _JOB_WORDS
+
+# Members are named as `_word` spells them, and are looked for at the top and directly inside a wrapper.
+_STATUS_MEMBERS = {"status", "runtimestatus", "jobstatus", "state", "provisioningstate"}
+_RESULT_MEMBERS = {"result", "resultstate", "outcome", "conclusion"}  # these may hold data, so only a known word counts
+_FLAGS = {"success": "error", "ok": "error", "done": "running"}  # and what each means when it is false
+_ERRORS = {"error", "errors"}
+_WRAPPERS = {"properties", "status", "state", "data", "result", "job", "run", "operation", "error"}
+_KEPT = _STATUS_MEMBERS | _RESULT_MEMBERS | _FLAGS.keys() | _ERRORS | {"code", "statusquerygeturi", "terminateposturi"}
+_STATUS_IN_TEXT = re.compile(r"""\bstatus["']?\s*[:=>]\s*["']?(\w[\w-]*)""", re.I)
+_MAX_DEPTH = 1000
+
+
+@dataclass(frozen=True)
+class Body:
+    status: JobStatus
+    is_explicit: bool = False  # whether the status is in a word that can only be about a job
+    is_html: bool = False
+    members: dict[str, str] = field(default_factory=dict)  # those of a JSON object that matter, like "error.code"
+
+
+def read_body(chunks: Iterator[bytes], content_type: str) -> Body:
+    """The first chunk must hold enough to tell what kind of text this is."""
+    first = next(chunks, b"").removeprefix(codecs.BOM_UTF8)
+    text = first.decode(errors="replace").strip()
+    if text.startswith("{") or (text and "json" in content_type and _word(text[:100]) not in _WORDS):
+        try:
+            members = _members(chain([first], chunks))
+        except (ijson.JSONError, ValueError, ArithmeticError):
+            return Body(JobStatus.UNKNOWN)
+        return _json_body(members)
+    last = b""
+    for chunk in chunks:
+        last = last[-len(first) :] + chunk
+    return _text_body(f"{text}\n{last.decode(errors='replace')}".strip(), content_type)
+
+
+def _text_body(text: str, content_type: str) -> Body:
+    if (opening := _word(text[:100].partition(":")[0])) in _WORDS:  # "done", or "Error: the disk is full"
+        return _stating([opening])
+    is_html = bool(
+        re.search(r"<(!doctype html|html|head|body)\b", text[:1000], re.I) or (text and "html" in content_type)
+    )
+    is_sign_in = is_html and re.search(r"""type=["']?password""", text, re.I)
+    if is_sign_in or "\0{" in text[:3] or "{\0" in text[:4]:  # the latter two are JSON in UTF-16
+        return Body(JobStatus.UNKNOWN, is_html=is_html)
+    return _stating([_word(word) for word in _STATUS_IN_TEXT.findall(text)[-1:]], is_html=is_html)
+
+
+def _json_body(members: dict[str, str]) -> Body:
+    words = []
+    for path, value in members.items():
+        name, word = path.rpartition(".")[2], _word(value)
+        if path.startswith("error."):
+            continue
+        if name in _STATUS_MEMBERS or (name in _RESULT_MEMBERS and word in _JOB_WORDS.keys() | {"error", "failure"}):
+            words.append(word)
+        elif name in _FLAGS and word == "false":
+            words.append(_FLAGS[name])
+    if _word(members.get("runtimestatus", "")) == "terminated":
+        words = ["cancelled"]  # in Durable Functions that is somebody's decision
+    if any(_word(members.get(name, "ok")) not in _WORDS for name in ("status", "runtimestatus")):
+        # The job's own status is not understood, and a success word elsewhere does not make up for that.
+        words = [word for word in words if _WORDS.get(word) != JobStatus.SUCCEEDED]
+    if not words and any(members.get(name, "") not in ("", "0", "False", "None") for name in _ERRORS):
+        words = ["error"]
+    return _stating(words, members=members)
+
+
+def _stating(words: list[str], *, is_html: bool = False, members: dict[str, str] | None = None) -> Body:
+    """Where the words disagree, a job that may be running is not over, and one that may have failed is no success."""
+    for status in (JobStatus.RUNNING, JobStatus.CANCELLED, JobStatus.FAILED, JobStatus.SUCCEEDED):
+        if said := [word for word in words if _WORDS.get(word) == status]:
+            return Body(status, any(word in _JOB_WORDS for word in said), is_html, members or {})
+    return Body(JobStatus.UNKNOWN if words else JobStatus.UNSTATED, False, is_html, members or {})
+
+
+def _members(chunks: Iterable[bytes]) -> dict[str, str]:
+    """Of several JSON values in a row, as in a stream of progress reports, the last to give a member counts."""
+    members: dict[str, str] = {}
+    path: list[str] = []  # "" stands for an item of a list, and for an object's member before its name is read
+    for event, value in _events(chunks):
+        if event == "map_key":
+            if len(path) <= 2:
+                path[-1] = _word(value)
+        elif event in ("end_map", "end_array"):
+            path.pop()
+        else:
+            is_scalar = event not in ("start_map", "start_array")
+            if not path and is_scalar:
+                if _word(str(value)) in _WORDS:
+                    members["status"] = str(value)
+            elif len(path) > 1 and path[0] in _ERRORS and value:
+                members[path[0]] = "…"
+            if 0 < len(path) <= 2 and path[-1] in _KEPT and (len(path) == 1 or path[0] in _WRAPPERS):
+                if is_scalar:
+                    members[".".join(path)] = str(value)[:4096]
+                elif path[-1] in _STATUS_MEMBERS:
+                    members[".".join([*path, "state"])] = "…"  # unknown, unless something inside it says more
+            if not is_scalar:
+                path.append("")
+                if len(path) > _MAX_DEPTH:
+                    raise ValueError("It is nested too deeply.")
+    return members
+
+
+def _events(chunks: Iterable[bytes]) -> Iterator[tuple[str, str]]:
+    events = ijson.sendable_list()
+    parser = ijson.basic_parse_coro(events, multiple_values=True)
+    for chunk in chunks:
+        parser.send(chunk)
+        yield from events
+        events.clear()
+    parser.close()
+    yield from events
+
+
+def _word(text: str) -> str:
+    """Letter case and punctuation do not matter."""
+    return "".join(filter(str.isalnum, text[:100].casefold()))
