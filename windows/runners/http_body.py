@@ -144,7 +144,7 @@ def _members(chunks: Iterable[bytes]) -> dict[str, str]:
 def _events(chunks: Iterable[bytes]) -> Iterator[tuple[str, str]]:
     events = ijson.sendable_list()
     parser = ijson.basic_parse_coro(events, multiple_values=True)
-    for chunk in chunks:
+    for chunk in filter(None, chunks):  # an empty one would close the parser
         parser.send(chunk)
         yield from events
         events.clear()
