@@ -6,10 +6,10 @@ from typing import Any
 
 from monitoring import times
 from monitoring.editor.sample import Sample, take_sample
-from monitoring.window.history import printed_value
+from monitoring.window.history import expected_value
 from windows.definitions.documents import member
 from windows.definitions.findings import Findings, Place
-from windows.definitions.parameters import MASK, evaluate
+from windows.definitions.parameters import rehearse
 from windows.definitions.schedule import Schedule
 from windows.definitions.trigger import PipelineCall
 from windows.diagnosis import Survey
@@ -59,11 +59,11 @@ def _wait(sample: Sample, edge: Dependency, zone: tzinfo) -> str:
 
 def _values(sample: Sample, parameters: Any) -> dict[str, str]:
     """One at a time, so that a mistake in one, which the findings report, does not hide the others."""
-    values = {}
+    values, grid = {}, sample.trigger.grid
     for name, written in parameters.items() if isinstance(parameters, dict) else ():
         if PipelineCall.read({"parameters": {name: written}}, Place(""), Findings()):
             with suppress(ValueError):
-                value, is_secure = evaluate({name: written}, sample.window, sample.survey.now)[name]
-                text = printed_value(value)
-                values[name] = MASK if is_secure else text[:LONGEST_VALUE] + "…" * (len(text) > LONGEST_VALUE)
+                rehearse(written, grid.window(0), grid.zone)
+                text = expected_value(written, sample.window, sample.survey.now, grid.zone)
+                values[name] = text[:LONGEST_VALUE] + "…" * (len(text) > LONGEST_VALUE)
     return values

@@ -2,12 +2,14 @@
 
 import json
 from dataclasses import dataclass
+from datetime import datetime, tzinfo
 from typing import Any
 
 from monitoring.places import Place
 from windows.definitions.parameters import MASK, evaluate
 from windows.diagnosis.secrecy import shown_values
 from windows.models import Attempt, Run, Window
+from windows.timing import Span
 
 MOST_RUNS = 20
 MOST_ATTEMPTS = 100
@@ -32,12 +34,22 @@ def runs_of(window: Window) -> list[RunHistory]:
 def parameters_of(place: Place, attempt: Attempt | None) -> list[tuple[str, str]]:
     """What the attempt was given or, before there is one, what it would be given."""
     if attempt:
-        values = shown_values(place.trigger, attempt.parameters)
-    else:
-        # As at its due time: a value that followed the clock would change the panel on every poll.
-        given = evaluate(place.trigger.parameters, place.span, place.trigger.due_at(place.index))
-        values = {name: MASK if each.secure else each.value for name, each in given.items()}
-    return printed(values)
+        return printed(shown_values(place.trigger, attempt.parameters))
+    # As at its due time: a value that followed the clock would change the panel on every poll.
+    trigger, due = place.trigger, place.trigger.due_at(place.index)
+    return [
+        (name, expected_value(written, place.span, due, trigger.grid.zone))
+        for name, written in trigger.parameters.items()
+    ]
+
+
+def expected_value(written: Any, window: Span, now: datetime, zone: tzinfo) -> str:
+    """What one parameter would be. An expression can fail on one window alone, and then this says why."""
+    try:
+        [given] = evaluate({"": written}, window, now, zone).values()
+    except ValueError as error:
+        return f"No value for this window, so its attempt will fail. {error}"
+    return MASK if given.secure else printed_value(given.value)
 
 
 def printed(values: dict[str, Any]) -> list[tuple[str, str]]:

@@ -8,6 +8,7 @@ from typing import Any
 from windows.definitions.documents import member
 from windows.definitions.findings import Finding, Place
 from windows.definitions.limits import DEFAULT_LIMITS
+from windows.definitions.parameters import expressions_in
 from windows.definitions.schedule import Schedule
 from windows.definitions.trigger import TriggerDefinition
 from windows.names import name_key
@@ -23,11 +24,7 @@ _TIMESPAN = re.compile(r"-?(\d+\.)?\d\d:\d\d:\d\d")
 
 def refusals(trigger: TriggerDefinition, written: Any, place: Place) -> Iterator[Finding]:
     """`written` is the document that `trigger` was read from."""
-    if len(trigger.properties.pipeline.parameters) > _MOST_PARAMETERS:
-        yield Finding(
-            place.at("properties", "pipeline", "parameters"),
-            f"Data Factory allows a pipeline {_MOST_PARAMETERS} parameters. Group some in an object.",
-        )
+    yield from _parameters(trigger.properties.pipeline.parameters, place.at("properties", "pipeline", "parameters"))
     schedule = trigger.schedule
     written, place = member(written, "properties", "typeProperties"), place.at("properties", "typeProperties")
     yield from _period(schedule, place)
@@ -47,6 +44,22 @@ def refusals(trigger: TriggerDefinition, written: Any, place: Place) -> Iterator
     yield from _timespans(written, place, "delay")
     for position in range(len(schedule.depends_on)):
         yield from _timespans(member(written, "dependsOn")[position], place.at("dependsOn", position), "offset", "size")
+
+
+def _parameters(parameters: dict[str, Any], place: Place) -> Iterator[Finding]:
+    from windows.definitions.expressions.syntax import parse, walk
+    from windows.definitions.expressions.window import is_window_date
+
+    if len(parameters) > _MOST_PARAMETERS:
+        yield Finding(place, f"Data Factory allows a pipeline {_MOST_PARAMETERS} parameters. Group some in an object.")
+    for name, written in parameters.items():
+        nodes = (node for _, sources in expressions_in(written) for source in sources for node in walk(parse(source)))
+        if any(map(is_window_date, nodes)):
+            yield Finding(
+                place.at(name),
+                "Data Factory has no windowDate. Write formatDateTime(trigger().outputs.windowStartTime, "
+                "'yyyy-MM-dd'), which is the date in UTC.",
+            )
 
 
 def _period(schedule: Schedule, place: Place) -> Iterator[Finding]:

@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from windows.timing import Span, format_date, format_time
+from windows.timing import Grid, Span, format_date, format_time
 
 if TYPE_CHECKING:
     from windows.definitions.expressions.window import WindowScope
@@ -50,6 +50,39 @@ def rehearse(written: Any, window: Span, zone: tzinfo = UTC) -> list[str]:
     return list(dict.fromkeys(warnings))
 
 
+def check_dates(written: Any, grid: Grid, delay: timedelta) -> None:
+    """Raises ValueError if one parameter takes a date from a UTC time, and so misses the date in the grid's zone."""
+    for text, sources in expressions_in(written) if grid.zone is not UTC else ():
+        from windows.definitions.expressions.local_dates import missed_date
+
+        if fault := missed_date(sources, grid, delay):
+            raise ValueError(f"{_shown(text)} {fault}")
+
+
+def date_fault(parameters: dict[str, Any], grid: Grid, delay: timedelta) -> str:
+    """Why a trigger that was stored before `check_dates` would have refused it must not run. Blank if it may."""
+    for name, written in parameters.items():
+        try:
+            check_dates(written, grid, delay)
+        except ValueError as error:
+            return f'Parameter "{name}": {error}'
+    return ""
+
+
+def expressions_in(written: Any) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """Each text in a parameter that holds expressions, with them."""
+    match written:
+        case dict() | list() if not is_secret(written):
+            for part in written.values() if isinstance(written, dict) else written:
+                yield from expressions_in(part)
+        case str() if written.startswith("@") and not written.startswith(("@@", "@{")):
+            yield written, (written[1:],)
+        case str():
+            matches = _INTERPOLATION.finditer(written.removeprefix("@@"))
+            if sources := tuple(match[1] for match in matches if match[1] is not None):
+                yield written, sources
+
+
 def is_secret(written: Any) -> bool:
     return _wrapper(written) in ("securestring", "secureobject")
 
@@ -61,6 +94,10 @@ def masked(written: Any) -> Any:
     if isinstance(written, dict):
         return {key: masked(each) for key, each in written.items()}
     return [masked(each) for each in written] if isinstance(written, list) else written
+
+
+def _shown(text: str) -> str:
+    return json.dumps(text if len(text) <= 61 else f"{text[:58]}...", ensure_ascii=False)
 
 
 def _has_secret(written: Any) -> bool:
@@ -129,8 +166,7 @@ class _Evaluation:
             return self._scope.value(source, as_text)
         except ValueError as error:
             escape = "" if "(" in source or "." in source else ' For a literal "@", write "@@".'
-            shown = source if len(source) <= 60 else f"{source[:57]}..."
-            raise ValueError(f"{json.dumps('@' + shown, ensure_ascii=False)}: {error}{escape}") from None
+            raise ValueError(f"{_shown('@' + source)}: {error}{escape}") from None
 
     @cached_property
     def _scope(self) -> "WindowScope":

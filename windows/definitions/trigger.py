@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field
 
 from windows.definitions import values
 from windows.definitions.findings import Findings, Place
-from windows.definitions.parameters import MAX_BYTES, TOO_LARGE, rehearse
+from windows.definitions.parameters import MAX_BYTES, TOO_LARGE, check_dates, rehearse
 from windows.definitions.schedule import Schedule
 from windows.definitions.shape import OpenShape
 from windows.names import name_key
@@ -53,15 +53,16 @@ class TriggerDefinition(OpenShape):
 
     @classmethod
     def read(cls, document: Any, place: Place, findings: Findings, context: object = None) -> Self | None:
-        """Also tries each parameter on the first window."""
+        """Also tries each parameter on the first window, and its dates on a year of them."""
         if not (trigger := super().read(document, place, findings, context)):
             return None
-        errors_before = len(findings.errors)
+        errors_before, grid = len(findings.errors), trigger.schedule.grid
         for name, written in trigger.properties.pipeline.parameters.items():
             at = place.at("properties", "pipeline", "parameters", name)
             try:
-                for warning in rehearse(written, trigger.schedule.grid.window(0)):
+                for warning in rehearse(written, grid.window(0), grid.zone):
                     findings.warn(at, warning)
+                check_dates(written, grid, trigger.schedule.delay)
             except ValueError as error:
                 findings.error(at, str(error))
         return trigger if len(findings.errors) == errors_before else None

@@ -48,7 +48,7 @@ class WindowScope(Scope):
     def review(self, source: str) -> Iterator[str]:
         """Yield warnings, and raise what is wrong in any branch, whether this window takes it or not."""
         for node in walk(parse(source)):
-            if isinstance(node, Member) and _is_variable(node):
+            if isinstance(node, Member) and is_variable(node):
                 self.evaluate(node)
             if isinstance(node, Call):
                 name, function = self.look_up(node.name)
@@ -58,7 +58,12 @@ class WindowScope(Scope):
                         yield from formats.doubts(argument.value) if kind is Format else ()
 
 
-def _is_variable(node: Node) -> bool:
+def is_variable(node: Node) -> bool:
     if isinstance(node, Member):
-        return isinstance(node.key, Literal) and _is_variable(node.owner)
+        return isinstance(node.key, Literal) and is_variable(node.owner)
     return isinstance(node, Call) and not node.arguments
+
+
+def is_window_date(node: Node) -> bool:
+    key = node.key if isinstance(node, Member) and is_variable(node) else None
+    return isinstance(key, Literal) and str(key.value).casefold() == "windowdate"
