@@ -109,7 +109,15 @@ def test_the_trial_uses_the_first_window(read):
 
 @pytest.mark.parametrize(
     ("pattern", "cures"),
-    [("YYYY-MM", ["Write yyyy"]), ("yyyy-mm-dd", ["Write MM"]), ("HH:MM:ss", ["Write mm"]), ("ddMMyyyy HHmmss", [])],
+    [
+        ("YYYY-MM", ["Write yyyy"]),
+        ("yyyy-mm-dd", ["Write MM"]),
+        ("mm/dd/yyyy", ["Write MM"]),
+        ("HH:MM:ss", ["Write mm"]),
+        ("yyyy-MM-dd HH:MM", ["Write mm"]),
+        ("ddMMyyyy HHmmss", []),
+        ("HH:mm dd.MM.yyyy", []),
+    ],
 )
 def test_a_format_that_looks_mistaken_is_a_warning(read, pattern, cures):
     project = read(trigger("Load", parameters={"p": f"@formatDateTime({START}, '{pattern}')"}))

@@ -147,3 +147,45 @@ def test_loops_within_loops_are_refused_whole(read):
     looped = resource() | {"copy": {"count": 800}}
     project = read(template(deployment(template={"resources": [looped]}) | {"copy": {"count": 800}}))
     assert (project.triggers, len(project.findings.errors)) == ({}, 1)
+
+
+def test_copy_index_counts_the_loop_that_it_names(read):
+    inner = resource() | {"name": "[format('f/T{0}{1}{2}', copyIndex('Outer', 1), copyIndex('inner'), copyIndex())]"}
+    nested = deployment(template={"resources": [inner | {"copy": {"name": "inner", "count": 2}}]})
+    project = read(template(nested | {"copy": {"name": "outer", "count": 2}}))
+    assert list(project.triggers) == ["t100", "t111", "t200", "t211"]
+
+
+def test_a_copy_inside_properties_or_variables_makes_a_list(read):
+    variables = {"copy": [{"name": "tables", "count": 2, "input": "[concat('t', copyIndex('tables', 1))]"}]}
+    files = {"name": "files", "count": 2, "input": "[concat(variables('tables')[copyIndex('files')], '.csv')]"}
+    project = read(template(resource(parameters={"copy": [files], "plain": {"copy": [1]}}), variables=variables))
+    assert given(project) == {"files": ["t1.csv", "t2.csv"], "plain": {"copy": [1]}}
+
+
+def test_a_secure_value_in_a_list_is_compared_and_joined_as_itself(read):
+    key, variables = {"type": "secureString", "defaultValue": "hunter2"}, {"parts": ["k", "[parameters('key')]"]}
+    parameters = {"a": "[join(variables('parts'), '=')]", "b": "[string(contains(variables('parts'), 'hunter2'))]"}
+    assert given(read(template(resource(parameters=parameters), variables=variables, key=key))) == {
+        "a": {"type": "SecureString", "value": "k=hunter2"},
+        "b": {"type": "SecureString", "value": "True"},
+    }
+
+
+@pytest.mark.parametrize(
+    ("written", "words"),
+    [
+        ("[copyIndex('other')]", 'no loop named "other"'),
+        ("[variables('index')]", "no resource is being copied here"),
+        ("[contains(variables('groups'), 'prod')]", '"resourceGroup" is not known'),
+        ("[createObject('a', 1, 'b')]", '"b" has no value'),
+        ("[parameters('stage')]", "none of its allowedValues"),
+        ("[variables('twice')]", "is given twice"),
+    ],
+)
+def test_a_value_that_arm_would_not_give_is_an_error(read, written, words):
+    variables = {"index": "[copyIndex()]", "groups": ["[resourceGroup().name]"], "twice": 1, "Twice": 2}
+    stage = {"defaultValue": "prd", "allowedValues": ["dev", "prod"]}
+    copied = resource(parameters={"p": written}) | {"copy": {"name": "triggers", "count": 1}}
+    (error,) = read(template(copied, variables=variables, stage=stage)).findings.errors
+    assert words in error.message

@@ -11,6 +11,8 @@ from windows.definitions.expressions.formats import write
 
 ROUND_TRIP = Format("o")
 
+_UTC_NAMES = ("UTC", "Etc/UTC")
+
 
 def format_date_time(time: datetime, format: Format = ROUND_TRIP, locale: str = "en-US") -> str:
     if locale.casefold() not in ("en-us", "en"):
@@ -33,15 +35,15 @@ def subtract_from_time(time: datetime, count: int, unit: Unit, format: Format = 
 
 def convert_from_utc(time: datetime, zone: ZoneInfo, format: Format = ROUND_TRIP) -> str:
     local = time.replace(tzinfo=UTC).astimezone(zone)
-    return write(local.replace(tzinfo=UTC if zone.key in ("UTC", "Etc/UTC") else None), format)
+    return write(local.replace(tzinfo=UTC if zone.key in _UTC_NAMES else None), format)
 
 
 def convert_to_utc(time: datetime, zone: ZoneInfo, format: Format = ROUND_TRIP) -> str:
-    return write(time.replace(tzinfo=time.tzinfo or zone).astimezone(UTC), format)
+    return write(_in_utc(time, zone), format)
 
 
 def convert_time_zone(time: datetime, source: ZoneInfo, target: ZoneInfo, format: Format = ROUND_TRIP) -> str:
-    return convert_from_utc(time.replace(tzinfo=time.tzinfo or source).astimezone(UTC), target, format)
+    return convert_from_utc(_in_utc(time, source), target, format)
 
 
 def day_of_week(time: datetime) -> int:
@@ -58,6 +60,16 @@ def day_of_year(time: datetime) -> int:
 
 def ticks(time: datetime) -> int:
     return (time.replace(tzinfo=UTC) - datetime(1, 1, 1, tzinfo=UTC)) // timedelta(microseconds=1) * 10
+
+
+def _in_utc(time: datetime, zone: ZoneInfo) -> datetime:
+    if time.tzinfo and zone.key not in _UTC_NAMES:
+        raise ValueError(
+            f"the time ends in Z or an offset, so it is not a local time in {zone.key}. To go from UTC, use "
+            "convertFromUtc. To read its digits as local, put it in formatDateTime(time, 's')."
+        )
+    # The later reading is standard time in a repeated hour, and moves a skipped time on by the gap.
+    return max(time.replace(tzinfo=zone, fold=fold).astimezone(UTC) for fold in (0, 1))
 
 
 def _adding(unit: str) -> Callable[..., str]:

@@ -62,9 +62,10 @@ def doubts(pattern: str) -> list[str]:
         if piece in found
     ]
     letters = "".join(piece[0] for piece in found if piece[0].isalpha())
-    if "ymd" in letters or "dmy" in letters or letters == "ym":
+    has_date, has_clock = set(letters) & set("yd"), set(letters) & set("Hhs")
+    if re.search("ymd|dmy|^mdy", letters) or ("m" in letters and has_date and not has_clock):
         notes.append("mm is the minute. Write MM for the month.")
-    if "hms" in letters.lower() and "M" in letters[letters.lower().index("hms") :][:3]:
+    if re.search("[Hh]M([sSt]|$)", letters):
         notes.append("MM is the month. Write mm for the minute.")
     if "h" in letters and "t" not in letters:
         notes.append("hh is the 12-hour clock, so 01:00 and 13:00 come out the same. Write HH, or add tt.")

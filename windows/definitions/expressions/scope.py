@@ -24,7 +24,7 @@ class Scope:
             case Literal():
                 return node.value
             case Member():
-                return _member(self.evaluate(node.owner), self.evaluate(node.key))
+                return _member(self.evaluate(node.owner), self.evaluate(node.key), node.is_optional)
         name, function = self.look_up(node.name)
         wanted = kinds(name, function, len(node.arguments))
         if function is choose:
@@ -70,13 +70,17 @@ class Scope:
         return result
 
 
-def _member(owner: Any, key: Any) -> Any:
+def _member(owner: Any, key: Any, is_optional: bool) -> Any:
     if isinstance(owner, dict) and isinstance(key, str):
         for name, value in owner.items():
             if name.casefold() == key.casefold():
                 return value
+        if is_optional:
+            return None
         cure = did_you_mean(key[:40], list(owner)[:100])
         raise ValueError(f"there is no property {quoted(key)}.{cure} Use one of: {', '.join(owner)[:200]}.")
     if isinstance(owner, list) and isinstance(key, int) and 0 <= key < len(owner):
         return owner[key]
+    if is_optional and (owner is None or isinstance(owner, list)):
+        return None
     raise ValueError(f"{quoted(owner)} has no part {quoted(key)}. Lists count from 0, and only objects have names.")

@@ -13,16 +13,16 @@ MAX_NESTING = 64
 
 _GRAMMAR = r"""
 ?start: NAME "(" (start ("," start)*)? ")" -> call
-      | start _DOT NAME                    -> member
-      | start _BRACKET start "]"           -> index
+      | start DOT NAME                     -> member
+      | start BRACKET start "]"            -> index
       | NAME                               -> word
       | STRING                             -> string
       | NUMBER                             -> number
-_DOT: "." | "?."
-_BRACKET: "[" | "?["
+DOT: "." | "?."
+BRACKET: "[" | "?["
 NAME: /[^\W\d]\w*/
 STRING: /'[^']*(''[^']*)*'/
-NUMBER: /[-+]?[0-9]+(\.[0-9]+)?/
+NUMBER: /[-+]?([0-9]+(\.[0-9]+)?|\.[0-9]+)/
 %ignore /\s+/
 """
 _WORDS = {"true": True, "false": False, "null": None}
@@ -46,6 +46,7 @@ class Member:
     owner: "Node"
     key: "Node"
     depth: int
+    is_optional: bool  # written with "?", so null if it is missing
 
 
 Node = Literal | Call | Member
@@ -68,6 +69,13 @@ def walk(node: Node) -> Iterator[Node]:
     parts = node.arguments if isinstance(node, Call) else (node.owner, node.key) if isinstance(node, Member) else ()
     for part in parts:
         yield from walk(part)
+
+
+def is_variable(node: Node) -> bool:
+    """Whether it is a call with no arguments, or a named part of one, like trigger().outputs."""
+    if isinstance(node, Member):
+        return isinstance(node.key, Literal) and is_variable(node.owner)
+    return isinstance(node, Call) and not node.arguments
 
 
 def quoted(value: Any) -> str:
@@ -103,11 +111,12 @@ class _Nodes(Transformer[Token, Node]):
     def call(self, name: Token, *arguments: Node) -> Node:
         return Call(str(name), arguments, _depth(*arguments))
 
-    def member(self, owner: Node, name: Token) -> Node:
-        return Member(owner, Literal(str(name)), _depth(owner))
+    def member(self, owner: Node, dot: Token, name: Token) -> Node:
+        return self.index(owner, dot, Literal(str(name)))
 
-    def index(self, owner: Node, key: Node) -> Node:
-        return Member(owner, key, _depth(owner, key))
+    def index(self, owner: Node, bracket: Token, key: Node) -> Node:
+        # All that trigger() has is always there, so a part that is missing is a slip, "?" or not.
+        return Member(owner, key, _depth(owner, key), is_optional="?" in bracket and not is_variable(owner))
 
     def word(self, name: Token) -> Node:
         if name.lower() not in _WORDS:

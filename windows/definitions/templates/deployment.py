@@ -16,7 +16,6 @@ from windows.definitions.parameters import is_secret
 from windows.definitions.templates import parameter_files
 from windows.definitions.templates.scope import GAP, Effort, Secret, TemplateScope, Unresolved
 
-MAX_COPIES = 800
 MAX_LEVELS = 10
 
 _PARAMETERS = ("properties", "pipeline", "parameters")
@@ -72,29 +71,27 @@ class Deployment:
 
     def _instances(self, resource: Any, place: Place, scope: TemplateScope) -> Iterator[None]:
         """Yield once for each copy whose condition holds, with the scope set to that copy."""
-        loop, outer = member(resource, "copy"), scope.copy_index
-        count = scope.resolve(member(loop, "count")) if loop else 1
-        if not (isinstance(count, int) and 0 <= count <= MAX_COPIES):
-            self._refuse(resource, place.at("copy", "count"), count, f"must be a number from 0 to {MAX_COPIES}.")
+        loop = member(resource, "copy")
+        if isinstance(count := scope.count(loop) if loop else 1, Unresolved):
+            self._refuse(resource, place.at("copy", "count"), count.reason)
             return
         for index in range(count):
             self._effort.resources -= 1
             if self._effort.resources < 0:
                 raise Unresolved("deploys too many resources. Split it.")
-            scope.copy_index = index if loop else outer
-            condition = scope.resolve(member(resource, "condition"))
-            condition = condition.value if isinstance(condition, Secret) else condition
-            if condition is None or condition is True:
-                yield
-            elif condition is False:
-                self.switched_off += factory.buries_trigger(resource)
-            else:
-                self._refuse(resource, place.at("condition"), condition, "must be true or false.")
-                break
-        scope.copy_index = outer
+            with scope.inside(scope.resource_loops(loop, index) if loop else scope.loops):
+                condition = scope.resolve(member(resource, "condition"))
+                condition = condition.value if isinstance(condition, Secret) else condition
+                if condition is None or condition is True:
+                    yield
+                elif condition is False:
+                    self.switched_off += factory.buries_trigger(resource)
+                else:
+                    reason = condition.reason if isinstance(condition, Unresolved) else "must be true or false."
+                    self._refuse(resource, place.at("condition"), reason)
+                    return
 
-    def _refuse(self, resource: Any, place: Place, value: Any, rule: str) -> None:
-        message = value.reason if isinstance(value, Unresolved) else rule
+    def _refuse(self, resource: Any, place: Place, message: str) -> None:
         if factory.buries_trigger(resource) or factory.is_tumbling(resource):
             self.findings.error(place, message)
         elif member(resource, "properties", "templateLink"):
@@ -110,7 +107,8 @@ class Deployment:
 
     def _deploy(self, properties: Any, place: Place, scope: TemplateScope, level: int) -> None:
         template, link = member(properties, "template"), member(properties, "templateLink")
-        is_inner = str(member(properties, "expressionEvaluationOptions", "scope")).casefold() == "inner"
+        default_scope = "inner" if member(scope.template, "languageVersion") == "2.0" else "outer"
+        is_inner = str(member(properties, "expressionEvaluationOptions", "scope") or default_scope).lower() == "inner"
         if link:
             if not (path := self._linked_path(link, place.at("templateLink"), scope)):
                 return

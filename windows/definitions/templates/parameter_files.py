@@ -9,7 +9,7 @@ from typing import Any
 from windows.definitions.documents import load, member
 from windows.definitions.expressions.syntax import quoted
 from windows.definitions.findings import Findings, Place
-from windows.definitions.templates.scope import Unresolved
+from windows.definitions.templates.scope import Unresolved, by_name
 
 
 def beside(template: Path) -> Path | None:
@@ -39,15 +39,15 @@ def read(path: Path, findings: Findings) -> dict[str, Any]:
 def values(entries: Any) -> dict[str, Any]:
     """By name in lower case. An entry whose value is null leaves the default in force."""
     given = {}
-    for name, entry in entries.items() if isinstance(entries, dict) else ():
+    for name, entry in by_name(entries).items():
         if isinstance(entry, Unresolved):
-            given[name.casefold()] = entry
+            given[name] = entry
         elif member(entry, "reference"):
-            given[name.casefold()] = Unresolved(
+            given[name] = Unresolved(
                 f"the template parameter {quoted(name)} is in a Key Vault. Give its value with --parameters FILE."
             )
-        elif (value := member(entry, "value")) is not None:
-            given[name.casefold()] = value
+        elif (value := by_name(entry).get("value")) is not None:
+            given[name] = value
     return given
 
 
