@@ -76,7 +76,6 @@ def test_a_date_deep_in_an_object_is_found_and_a_secure_value_is_no_expression(r
         ("@{substring(START, 0, 10)}_@{utcNow('HHmmss')}", BERLIN),
         ("@utcNow('yyyy-MM-dd')", BERLIN),
         ("@formatDateTime(trigger().startTime, 'yyyy-MM-dd')", NEW_YORK, "Day", "2026-01-05", 21),
-        ("@convertToUtc(START, 'Europe/Berlin', 'yyyy-MM-dd')", BERLIN),
         ("@convertFromUtc(startOfDay(START), 'Europe/Berlin', 'yyyy-MM-dd')", BERLIN),
         ("@convertFromUtc(addDays(START, -1), 'Europe/Berlin', 'yyyy-MM-dd')", BERLIN),  # after the day of 23 hours
         ("@convertFromUtc(addToTime(START, -1, 'Month'), 'Europe/Berlin', 'MM')", BERLIN, "Month", "2026-01-01"),

@@ -12,8 +12,8 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from windows.definitions.expressions.functions import FUNCTIONS
-from windows.definitions.expressions.syntax import Call, Member, Node, parse, quoted, walk
-from windows.definitions.expressions.window import WindowScope, is_variable, is_window_date
+from windows.definitions.expressions.syntax import Call, Member, Node, is_variable, parse, quoted, walk
+from windows.definitions.expressions.window import WindowScope, is_window_date
 from windows.timing import Grid, Span, format_date
 
 WINDOWS_TRIED = 366  # a year of days, and enough weeks to meet most first days of a month and of a year

@@ -8,9 +8,10 @@ from typing import Any
 from windows.definitions.expressions import formats
 from windows.definitions.expressions.arguments import Format, convert, kinds
 from windows.definitions.expressions.dates import ROUND_TRIP
-from windows.definitions.expressions.functions import FUNCTIONS, string
+from windows.definitions.expressions.functions import FUNCTIONS
 from windows.definitions.expressions.scope import Scope
-from windows.definitions.expressions.syntax import Call, Literal, Member, Node, parse, walk
+from windows.definitions.expressions.syntax import Call, Literal, Member, Node, is_variable, parse, walk
+from windows.definitions.expressions.text import string
 from windows.timing import Span, format_date, format_time
 
 
@@ -56,12 +57,6 @@ class WindowScope(Scope):
                     if isinstance(argument, Literal):
                         convert(name, kind, argument.value)
                         yield from formats.doubts(argument.value) if kind is Format else ()
-
-
-def is_variable(node: Node) -> bool:
-    if isinstance(node, Member):
-        return isinstance(node.key, Literal) and is_variable(node.owner)
-    return isinstance(node, Call) and not node.arguments
 
 
 def is_window_date(node: Node) -> bool:
