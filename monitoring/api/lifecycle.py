@@ -79,7 +79,8 @@ def delete_trigger(request: ApiRequest, name: Name) -> Status[None]:
 def _require_consent(plan: operations.StartPlan, body: Starting) -> None:
     wants = []
     if plan.needs_backfill and not body.backfill:
-        wants.append(f'{plan.due:,} windows are due. Send "backfill": true to run them all, or "from" to begin later.')
+        later = ', or "from" to begin later' if plan.is_first else ""
+        wants.append(f'{plan.backfill}. Send "backfill": true to run them all{later}.')
     if plan.warnings and not body.partial_input:
         wants += [*plan.warnings, 'Send "partial_input": true to start all the same.']
     if wants:

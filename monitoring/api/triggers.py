@@ -22,7 +22,9 @@ from windows.diagnosis.secrecy import shown_differences
 from windows.models import Graph
 from windows.names import name_key
 from windows.operations import apply
+from windows.operations.backfills import NeedsBackfill
 from windows.operations.export import exported
+from windows.refusal import Refusal
 
 EXAMPLE = {
     "name": "HourlyLoad",
@@ -91,6 +93,7 @@ class Publication(Shape):
     warnings: list[Finding]
     plan: StartPlan | None = Field(description="What is due: at once if it is started, else at its start.")
     cannot_start: str | None
+    needs_backfill: bool = Field(description="Whether the edit itself makes more than 1,000 windows due.")
 
 
 class TriggerFilter(Paging):
@@ -104,7 +107,7 @@ class TriggerFilter(Paging):
 class Publishing(BaseModel):
     dry_run: bool = False
     start: bool = Field(False, description="Store and start it, or do neither.")
-    backfill: bool = Field(False, description="Agree to a start with more than 1,000 windows due.")
+    backfill: bool = Field(False, description="Agree that the edit, or the start, makes over 1,000 windows due.")
     partial_input: bool = Field(False, description="Agree to windows that will run on partial input or none.")
 
 
@@ -161,9 +164,14 @@ def trigger_json(name: str) -> Json:
 
 
 def _publish(request: ApiRequest, base: apply.Base | None, wish: Publishing) -> Json:
-    start = apply.Start(wish.backfill, wish.partial_input) if wish.start else None
+    start = apply.Start(wish.partial_input) if wish.start else None
     limits, now = settings.DEFINITION_LIMITS, timezone.now()
-    published = apply.publish(request.document, base, request.actor, now, wish.dry_run, limits=limits, start=start)
+    try:
+        published = apply.publish(
+            request.document, base, request.actor, now, wish.dry_run, limits=limits, start=start, backfill=wish.backfill
+        )
+    except NeedsBackfill as refusal:
+        raise Refusal(f"{refusal} To agree, add backfill=true to the query.") from None
     trigger, differences = published.trigger, [each for change in published.changes for each in change.differences]
     return {
         "name": trigger.name,
@@ -173,4 +181,5 @@ def _publish(request: ApiRequest, base: apply.Base | None, wish: Publishing) -> 
         "warnings": [each.to_json() for each in published.project.findings.warnings],
         "plan": published.plan and start_json(published.plan),
         "cannot_start": published.cannot_start or None,
+        "needs_backfill": published.backfill is not None,
     }

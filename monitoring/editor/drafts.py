@@ -35,7 +35,7 @@ class Draft(forms.Form):
     @property
     def wish_to_start(self) -> Start | None:
         given = self.cleaned_data
-        return Start(given["backfill"], given["partial_input"]) if given["start"] else None
+        return Start(given["partial_input"]) if given["start"] else None
 
     def parsed(self) -> Any:
         try:

@@ -93,9 +93,11 @@ def check(request: ConsoleRequest, draft: drafts.Draft) -> Json:
 def publish(request: ConsoleRequest, draft: drafts.Draft) -> Json:
     """Until it is confirmed, this only describes what publishing would do."""
     base, start, dry_run = draft.base, draft.wish_to_start, not draft.cleaned_data["confirmed"]
-    actor, limits = request.user.name, settings.DEFINITION_LIMITS
+    actor, limits, backfill = request.user.name, settings.DEFINITION_LIMITS, draft.cleaned_data["backfill"]
     try:
-        published = apply.publish(draft.parsed(), base, actor, timezone.now(), dry_run, limits=limits, start=start)
+        published = apply.publish(
+            draft.parsed(), base, actor, timezone.now(), dry_run, limits=limits, start=start, backfill=backfill
+        )
     except apply.Outdated:
         news = drafts.since(base) if base else {}
         return {

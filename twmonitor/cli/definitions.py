@@ -76,7 +76,7 @@ def validate(paths: Sequence[Path], parameters: Path | None, adf: bool, as_json:
 @paths_argument
 @parameters_option
 @click.option("--start", is_flag=True, help="Also start each new trigger, unless its file says Stopped.")
-@click.option("--backfill", is_flag=True, help="With --start, allow more than 1,000 windows to be due.")
+@click.option("--backfill", is_flag=True, help="Allow an edit or a start to make more than 1,000 windows due.")
 @click.option("--prune", is_flag=True, help="Stop and archive the triggers that are no longer in these paths.")
 @click.option(
     "--project", metavar="NAME", help="The project that the files are of. Default: git's origin, or the folder."
@@ -97,8 +97,6 @@ def apply(
 
     A PATH is a file, or a folder to search recursively.
     """
-    if backfill and not start:
-        raise click.UsageError("--backfill needs --start.")
     limits = environment.limits()
     connect()
     from windows.operations import apply as operation
@@ -106,7 +104,7 @@ def apply(
     agreed: list[Question] = []
 
     def store(partial_input: bool) -> Applied:
-        wish = operation.Start(backfill, partial_input) if start else None
+        wish = operation.Start(partial_input) if start else None
         try:
             return operation.apply(
                 paths,
@@ -115,6 +113,7 @@ def apply(
                 dry_run,
                 limits=limits,
                 start=wish,
+                backfill=backfill,
                 parameters=parameters,
                 project_name=project,
                 prune=prune,
@@ -141,6 +140,8 @@ def apply(
             partial_input = True
         applied = store(partial_input)
     _print_changes(applied, prune, dry_run)
+    for released in applied.backfills:
+        say(f"{released}{'' if backfill else ', which needs --backfill'}.")
     report_starts(applied.starts, backfill=backfill, dry_run=dry_run)
     added = sum(change.is_new and change.kind == "trigger" for change in applied.changes)
     if added > len(applied.starts) and not dry_run:
@@ -174,7 +175,7 @@ def _report(findings: Findings, notice: str = "") -> None:
 
 def _show_questions(applied: Applied) -> None:
     for question in applied.questions:
-        note(question.text)
+        note(f"{question.text} {question.effect}".rstrip())
         for detail in question.details:
             note(f"  {detail}")
 

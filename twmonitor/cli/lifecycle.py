@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="A CSV of trigger,time: a --from for each. With no TRIGGER, start all that it lists.",
 )
-@click.option("--backfill", is_flag=True, help="Allow a first start with more than 1,000 windows due.")
+@click.option("--backfill", is_flag=True, help="Allow a backfill of more than 1,000 windows.")
 @dry_run_option
 @yes_option
 def start(
@@ -50,6 +50,7 @@ def start(
 
     TRIGGER may be a pattern, such as 'Sales*'.
     --from takes over from another scheduler: earlier windows count as met. It works only before any window exists.
+    With --from, a backfill of more than 1,000 windows is a question, which --yes answers.
     --dry-run lists each first window, and every range that will not be waited for.
     """
     if first and from_file:
@@ -57,6 +58,7 @@ def start(
     chosen = among.choose(names) if names or among or not from_file else None
     triggers = chosen.triggers if chosen else named([])
     from windows import operations
+    from windows.operations.starting import backfill_size
 
     if from_file:
         first_times = _listed(from_file, triggers)
@@ -68,15 +70,24 @@ def start(
     warnings = [warning for plan in plans for warning in plan.warnings]
     if chosen:
         warnings += _undone_stops(chosen)
+    large = [] if backfill else [plan for plan in plans if plan.needs_backfill]
+    # Whoever names the first window has chosen what is to run, and only has to confirm the count.
+    asked = [plan for plan in large if plan.is_first and plan.trigger.pk in first_times]
+    warnings += [
+        f"{plan.backfill}, from {format_time(plan.trigger.grid.boundary(plan.first_index))}." for plan in asked
+    ]
     for warning in warnings:
         warn(warning)
     if not dry_run:
         # Nobody should answer a question only to be refused for want of --backfill.
-        if warnings and (backfill or not any(plan.needs_backfill for plan in plans)):
-            confirm("Start all the same?", yes=yes)
         with _naming_options():
-            plans = operations.start(ids, actor(), datetime.now(UTC), first_times, backfill)
-    report_starts(plans, backfill=backfill, dry_run=dry_run)
+            for plan in large:
+                plan.backfill.check(agreed=plan in asked)
+            if warnings:
+                confirm("Start all the same?", yes=yes)
+            agreed, shown = backfill or bool(asked), backfill_size(plans)
+            plans = operations.start(ids, actor(), datetime.now(UTC), first_times, agreed, shown)
+    report_starts(plans, backfill=backfill or large == asked, dry_run=dry_run)
 
 
 @click.command()
@@ -157,21 +168,25 @@ def report_starts(plans: Sequence[StartPlan], *, backfill: bool, dry_run: bool) 
 
 @contextmanager
 def _naming_options() -> Iterator[None]:
-    from windows.operations.starting import NeedsBackfill, TooManyDue
+    from windows.operations.backfills import NeedsBackfill, TooManyDue
 
     try:
         yield
     except NeedsBackfill as refusal:
-        raise Refusal(f"{refusal} Pass --backfill or --from TIME.") from None
+        later = " or --from TIME" if refusal.backfill.can_begin_later else ""
+        raise Refusal(f"{refusal} Pass --backfill{later}.") from None
     except TooManyDue as refusal:
-        raise Refusal(f"{refusal} Pass --from TIME.") from None
+        if not refusal.backfill.can_begin_later:
+            raise
+        raise Refusal(f"{refusal} Pass a later --from TIME.") from None
 
 
 def _outlook(plan: StartPlan, backfill: bool) -> str:
     trigger = plan.trigger
     index = plan.first_index if plan.is_first else trigger.next_index
     if plan.due:
-        needs = ", which needs --backfill or --from" if plan.needs_backfill and not backfill else ""
+        options = "--backfill or --from" if plan.is_first else "--backfill"
+        needs = f", which needs {options}" if plan.needs_backfill and not backfill else ""
         due = f"{counted(plan.due, 'window')} due{f' ({plan.waived:,} waived)' if plan.waived else ''}"
         return f"{due}, {times.describe(trigger, range(index, index + plan.due))}{needs}"
     if index >= trigger.stop_index:

@@ -28,6 +28,7 @@ def begin(held: Held, survey: Survey, before: Trigger, first_index: int) -> Trig
         catch_up_by=now + allowance(survey, before) if before.resume_at else None,
         catch_up_from=backlog_from(survey, before),
         started_at=now,
+        due_by_edits=0,
         first_index=first_index,
         next_index=next_index,
         next_due_at=before.due_at(next_index) if next_index < before.stop_index else None,

@@ -68,6 +68,9 @@ class Trigger(models.Model):
     needed_early_until = models.BigIntegerField(
         default=0, help_text="Windows before this may have dependents that ran before the dependency was added."
     )
+    due_by_edits = models.BigIntegerField(
+        default=0, help_text="How many windows edits have made due since it stopped. Its start must agree to them."
+    )
     next_due_at = models.DateTimeField(null=True, db_index=True, help_text="For the tick to search by: see opens_at.")
 
     upstreams: list["Dependency"]  # what it waits for, in the order of dependsOn, self-dependencies included

@@ -1,6 +1,7 @@
 """Checking definitions, from files or from the editor, against what is stored, and storing them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -17,7 +18,9 @@ from windows.engine.locks import writing
 from windows.models import Graph, Trigger
 from windows.operations import starting
 from windows.operations.archiving import archive, restore
+from windows.operations.backfills import Backfill, NeedsBackfill, TooManyDue
 from windows.operations.editing import Edit, editing
+from windows.operations.lineage import lost_lineage
 from windows.operations.ownership import CONSOLE, Ownership, Question
 from windows.operations.renaming import Lookalike, lookalikes, rename
 from windows.operations.storing import Change, read_stored, store_pipelines, store_pools, store_triggers
@@ -28,7 +31,6 @@ from windows.refusal import Refusal
 class Start:
     """The wish to start the new triggers as well, and what their start is allowed to bring."""
 
-    backfill: bool = False
     partial_input: bool = False
 
 
@@ -43,6 +45,7 @@ class Applied:
     gone: list[str] = field(default_factory=list)  # no longer in these paths, and archived if pruning
     restored: list[str] = field(default_factory=list)
     renamed: list[tuple[str, str]] = field(default_factory=list)
+    backfills: list[Backfill] = field(default_factory=list)  # that the edits release with no further start
 
 
 class Base(NamedTuple):
@@ -62,6 +65,7 @@ class Published:
     changes: list[Change]
     trigger: Trigger  # as stored, before any start
     plan: starting.StartPlan | None = None  # what is due: at once if it is started, else at its start
+    backfill: Backfill | None = None  # that the edit releases with no further start
     cannot_start: str = ""  # why there is no plan
 
 
@@ -80,6 +84,7 @@ def apply(
     *,
     limits: Limits = DEFAULT_LIMITS,
     start: Start | None = None,
+    backfill: bool = False,
     parameters: Path | None = None,
     project_name: str | None = None,
     prune: bool = False,
@@ -89,13 +94,13 @@ def apply(
     project = read_project(paths, limits, parameters)
     origin = ", ".join(path_text(path.absolute()) for path in paths)
     checkout = Checkout.of(paths, project_name)
-    with writing():
+    with _naming_options(), writing():
         with editing(now, actor) as edit:
             suspects = lookalikes(project, edit.graph, Ownership(project, checkout))
         renames = [each for each in suspects if each.is_plain and prune]
         for each in renames:
             rename(each.old.pk, each.new.name, actor, now)
-        with editing(now, actor) as edit:
+        with editing(now, actor, backfill=backfill or dry_run) as edit:
             ownership = Ownership(project, checkout)
             check_project(project, read_stored(edit.graph), now)
             applied = _store(project, edit, actor, origin, now)
@@ -107,15 +112,17 @@ def apply(
             archive(gone, actor, now)
         applied.project_name, applied.gone = checkout.project, sorted(gone.values())
         applied.renamed = [(each.old.name, each.new.name) for each in renames]
-        questions = [*map(_rename_question, renames), *ownership.questions(applied.changes)]
-        applied.questions = [each for each in questions if each not in agreed]
         after = Graph.load()
+        losses = [Question(lost.change, effect=lost.effect) for lost in lost_lineage(edit.graph, after, now)]
+        questions = [*map(_rename_question, renames), *ownership.questions(applied.changes), *losses]
+        applied.questions = [each for each in questions if each not in agreed]
         _warn_of_stops(project, edit.graph, after)
+        applied.backfills = _released(project, edit)
         if start:
             # In the same transaction: triggers stored by a refused start would not be new to the next try.
             new = [after[pk] for pk in after.keys() - edit.graph.keys()]
             ids = [trigger.pk for trigger in new if project.triggers[trigger.key].definition.may_start]
-            _start(applied, ids, start, actor, now, dry_run)
+            _start(applied, ids, start, backfill, actor, now, dry_run)
         if dry_run or applied.needs_consent or applied.questions:
             transaction.set_rollback(True)
     return applied
@@ -152,24 +159,30 @@ def publish(
     origin: str = CONSOLE,
     limits: Limits = DEFAULT_LIMITS,
     start: Start | None = None,
+    backfill: bool = False,
 ) -> Published:
     """Store one trigger: a new one, or the successor of `base`. With `start`, store and start it, or do neither."""
     with writing():
-        with editing(now, actor) as edit:
+        with editing(now, actor, backfill=backfill or dry_run) as edit:
             _require_current(base, edit.graph)
             project = validate_draft(document, base, edit.graph, now, limits)
             applied = _store(project, edit, actor, origin, now)
         after = Graph.load()
         _warn_of_stops(project, edit.graph, after)
         [entry] = project.triggers.values()
+        for lost in lost_lineage(edit.graph, after, now):
+            project.findings.warn(
+                entry.place.at("properties", "typeProperties", "dependsOn"), f"{lost.change} {lost.effect}"
+            )
         published = Published(project, applied.changes, after.named(entry.name))
+        published.backfill = next(iter(_released(project, edit)), None)
         try:
             [published.plan] = starting.plan_start([published.trigger.pk], now)
         except Refusal as refusal:
             published.cannot_start = str(refusal)
         if start:
-            _require_consent(published, start)
-            starting.start([published.trigger.pk], actor, now, backfill=start.backfill)
+            _require_consent(published, start, backfill)
+            starting.start([published.trigger.pk], actor, now, backfill=backfill)
         if dry_run:
             transaction.set_rollback(True)
     return published
@@ -208,11 +221,10 @@ def _require_current(base: Base | None, graph: Graph) -> None:
         )
 
 
-def _require_consent(published: Published, start: Start) -> None:
+def _require_consent(published: Published, start: Start, backfill: bool) -> None:
     if not (plan := published.plan):
         raise Refusal(published.cannot_start)
-    if plan.needs_backfill and not start.backfill:
-        raise Refusal(f"Starting is a backfill of {plan.due:,} windows. Agree to that, or publish without starting.")
+    plan.backfill.check(agreed=backfill)
     if plan.warnings and not start.partial_input:
         raise Refusal("Some windows would run on partial input or none. Agree to that, or publish without starting.")
 
@@ -223,17 +235,42 @@ def _warn_of_stops(project: Project, before: Graph, after: Graph) -> None:
             project.findings.warn(entry.place, f"this stops {trigger.name}. {after[pk].state_reason}")
 
 
-def _start(applied: Applied, ids: list[int], start: Start, actor: str, now: datetime, dry_run: bool) -> None:
+def _released(project: Project, edit: Edit) -> list[Backfill]:
+    """The large backfills that need no start. The others get a warning, unless a first start would ask in any case."""
+    released = []
+    for backfill in edit.large_backfills:
+        trigger = backfill.trigger
+        if trigger.is_started or trigger.resume_at:
+            released.append(backfill)
+        elif trigger.started_at:
+            place = project.triggers[trigger.key].place
+            project.findings.warn(place, f"{backfill}. It is stopped, and its start must agree to that backfill.")
+    return released
+
+
+def _start(
+    applied: Applied, ids: list[int], start: Start, backfill: bool, actor: str, now: datetime, dry_run: bool
+) -> None:
     try:
         if dry_run:
             applied.starts = starting.plan_start(ids, now)
         else:
-            applied.starts = starting.start(ids, actor, now, backfill=start.backfill)
+            applied.starts = starting.start(ids, actor, now, backfill=backfill)
             applied.needs_consent = not start.partial_input and any(plan.warnings for plan in applied.starts)
+    except TooManyDue:
+        raise
     except Refusal as refusal:
+        raise Refusal(f"{refusal}\nNothing was stored.") from None
+
+
+@contextmanager
+def _naming_options() -> Iterator[None]:
+    try:
+        yield
+    except TooManyDue as refusal:
         lines = [str(refusal), "Nothing was stored."]
-        if isinstance(refusal, starting.NeedsBackfill):
+        if isinstance(refusal, NeedsBackfill):
             lines.append("To agree, add --backfill.")
-        if isinstance(refusal, starting.TooManyDue):
+        if not refusal.backfill.is_edit:
             lines.append("To begin later, apply without --start and then use `twmonitor start --from TIME`.")
         raise Refusal("\n".join(lines)) from None

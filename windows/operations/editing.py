@@ -8,7 +8,6 @@ from datetime import datetime
 from django.db.models import F, Value
 from django.db.models.functions import Greatest
 
-from windows.definitions.limits import BACKFILL_WITHOUT_ASKING
 from windows.diagnosis import Survey
 from windows.diagnosis.causes import timed_out_behind
 from windows.engine.advisory import Topic, exclusive
@@ -21,6 +20,7 @@ from windows.models import Dependency, Event, EventKind, Graph, Selection, State
 from windows.models.selection import merged
 from windows.models.statements import update
 from windows.models.trigger import new_revision
+from windows.operations import backfills
 from windows.timing import IndexSet
 
 
@@ -28,6 +28,7 @@ from windows.timing import IndexSet
 class Edit:
     graph: Graph  # every trigger, as it stood before
     trigger_ids: set[int] = field(default_factory=set)
+    large_backfills: list[backfills.Backfill] = field(default_factory=list)  # filled in when the edit ends
 
     def changed(self, trigger_ids: Iterable[int]) -> None:
         """Name each trigger that was created, changed or deleted, or whose pipeline was."""
@@ -35,18 +36,21 @@ class Edit:
 
 
 @contextmanager
-def editing(now: datetime, actor: str = "") -> Iterator[Edit]:
-    """Holds every trigger. Write the definitions' rows inside; windows that have not started then follow them."""
+def editing(now: datetime, actor: str = "", *, backfill: bool = False) -> Iterator[Edit]:
+    """Holds every trigger. Write the definitions' rows inside; windows that have not started then follow them.
+
+    `backfill` agrees to the windows that the edit makes due in triggers that are started, or will start by themselves.
+    """
     with writing():
         exclusive(Topic.DEFINITIONS)  # row locks cannot keep out a second edit that creates triggers
         with locked(Trigger.objects.values_list("pk", flat=True), now, Graph.with_dependents) as held:
             edit = Edit(held.graph)
             yield edit
             if edit.trigger_ids:
-                _follow(held, edit, actor)
+                _follow(held, edit, actor, backfill)
 
 
-def _follow(held: Held, edit: Edit, actor: str) -> None:
+def _follow(held: Held, edit: Edit, actor: str, backfill: bool) -> None:
     before, changed = edit.graph, edit.trigger_ids
     revised = before.with_dependents(changed) | before.with_upstreams(changed)
     revised.update(Dependency.objects.filter(trigger__in=changed).values_list("upstream", flat=True))
@@ -58,6 +62,7 @@ def _follow(held: Held, edit: Edit, actor: str) -> None:
         old, new = before[pk], held.graph[pk]
         if pk in changed:
             new = _follow_settings(held, old, new)
+            _guard_backfill(held, edit, old, new, backfill)
             extended[pk] = IndexSet.between(old.stop_index, new.stop_index)
         if _ranges(old) != _ranges(new):
             reranged.append(pk)
@@ -80,7 +85,8 @@ def _follow_settings(held: Held, old: Trigger, new: Trigger) -> Trigger:
         new = held.revise(new, first_index=first, next_index=first)
     if not new.is_started:
         return new
-    if reason := _reason_to_stop(old, new, held.now):
+    if new.pipeline is None:
+        reason = "Its new definition names no pipeline that is defined."
         halt(held, new, State.STOPPED, reason)
         Event.record(EventKind.STOPPED, new, held.now, detail=reason)
         return held.graph[new.pk]
@@ -95,6 +101,21 @@ def _follow_settings(held: Held, old: Trigger, new: Trigger) -> Trigger:
     return new
 
 
+def _guard_backfill(held: Held, edit: Edit, old: Trigger, new: Trigger, agreed: bool) -> None:
+    """An edit must not do what a start would have asked about. A stopped trigger keeps the count for its start."""
+    at = max(held.now, new.resume_at or held.now)
+    if not (added := backfills.made_due(old, new, at)):
+        return
+    new = held.revise(new, due_by_edits=max(new.due_by_edits + added, 0))
+    backfill = backfills.at_start(new, at)._replace(is_edit=True)
+    is_large = added > 0 and backfill.needs_consent
+    if is_large:
+        edit.large_backfills.append(backfill)
+    if new.is_started or (new.resume_at and is_large):
+        backfill.check(agreed=agreed)
+        held.revise(new, due_by_edits=0)
+
+
 def _note_new_inputs(held: Held, trigger: Trigger) -> None:
     """Its windows that have run become stale if one of their new inputs begins only now."""
     for edge in trigger.upstreams:
@@ -102,15 +123,6 @@ def _note_new_inputs(held: Held, trigger: Trigger) -> None:
         until = edge.link.needs_of(IndexSet.between(0, trigger.next_index).tail(STEP)).bounds.stop
         if until > upstream.needed_early_until:
             held.revise(upstream, needed_early_until=until)
-
-
-def _reason_to_stop(old: Trigger, new: Trigger, now: datetime) -> str:
-    """An edit must not do what a start would have refused."""
-    if new.pipeline is None:
-        return "Its new definition names no pipeline that is defined."
-    if new.grid != old.grid and new.due_stop(now) - new.next_index > BACKFILL_WITHOUT_ASKING:
-        return "Its new schedule is a large backfill, which a start must confirm."
-    return ""
 
 
 def _ranges(trigger: Trigger) -> list[object]:

@@ -1,7 +1,8 @@
 """Which project each stored definition came from, and what an `apply` would take from someone else."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any
 
 from django.db.models import F
 
@@ -16,11 +17,13 @@ CONSOLE = "console"
 _MODELS: dict[str, Any] = {"pool": Pool, "pipeline": Pipeline, "trigger": Trigger}
 
 
-class Question(NamedTuple):
+@dataclass(frozen=True)
+class Question:
     """Something that `apply` does only if a person agrees."""
 
     text: str
     details: tuple[str, ...] = ()
+    effect: str = field(default="", compare=False)  # a count in it may grow while the person reads
 
 
 class Ownership:

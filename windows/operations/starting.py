@@ -13,18 +13,10 @@ from windows.engine.locks import Held, locked
 from windows.engine.starting import begin
 from windows.models import Event, EventKind, Graph, Trigger
 from windows.models.selection import merged
-from windows.operations.plans import MOST_WINDOWS
+from windows.operations import backfills
 from windows.operations.takeover import Unwaited, left_out, unwaited
 from windows.refusal import Refusal
 from windows.timing import IndexSet, format_time
-
-
-class TooManyDue(Refusal):
-    """Beginning later would cure it."""
-
-
-class NeedsBackfill(TooManyDue):
-    """So would agreeing to a backfill."""
 
 
 @dataclass(frozen=True)
@@ -33,11 +25,15 @@ class StartPlan:
     first_index: int
     is_first: bool  # no window has opened yet
     due: int  # how many windows will open at once
-    needs_backfill: bool
+    backfill: backfills.Backfill  # those of them that nobody has agreed to
     warnings: list[str]  # windows that will run on partial input or none
     waived: int  # how many of those due will open as waived
     unwaited: list[Unwaited] = field(default_factory=list)
     left_out: list[Trigger] = field(default_factory=list)  # upstreams that are not started, now or by this start
+
+    @property
+    def needs_backfill(self) -> bool:
+        return self.backfill.needs_consent
 
 
 def plan_start(
@@ -64,17 +60,16 @@ def start(
     now: datetime,
     first_times: Mapping[int, datetime] | None = None,
     backfill: bool = False,
+    shown: int | None = None,
 ) -> list[StartPlan]:
-    """Start all of these triggers, or none."""
+    """Start all of these triggers, or none. `shown` is the `backfill_size` that a person saw when agreeing."""
     trigger_ids = set(trigger_ids)
     with locked(trigger_ids, now, Graph.with_descendants) as held:
         plans = plan_start(trigger_ids, now, first_times)
         for plan in plans:
-            if plan.needs_backfill and not backfill:
-                raise NeedsBackfill(
-                    f"{plan.trigger.name} has {plan.due:,} windows due, which is over {BACKFILL_WITHOUT_ASKING:,}. "
-                    "Agree to a backfill to run them all, or begin later."
-                )
+            plan.backfill.check(agreed=backfill)
+        if shown is not None and (size := backfill_size(plans)) > shown + BACKFILL_WITHOUT_ASKING:
+            raise Refusal(f"The backfill has grown from {shown:,} windows to {size:,}, so nothing was started.")
         changing = [
             plan for plan in plans if not plan.trigger.is_started or plan.first_index != plan.trigger.first_index
         ]
@@ -85,6 +80,10 @@ def start(
             _start(held, survey, plan, actor)
         revive_behind(held, unblocked, actor)
     return plans
+
+
+def backfill_size(plans: Iterable[StartPlan]) -> int:
+    return sum(plan.backfill.windows for plan in plans if plan.needs_backfill)
 
 
 def plan_one(trigger: Trigger, now: datetime, first_time: datetime | None = None) -> StartPlan:
@@ -113,14 +112,10 @@ def plan_one(trigger: Trigger, now: datetime, first_time: datetime | None = None
     opening = IndexSet.between(first_index if is_first else trigger.next_index, trigger.due_stop(now))
     due, waived = len(opening), len(opening & IndexSet(trigger.waivers_ahead))
     is_new_start = is_first and not trigger.is_started
-    if is_first and due > MOST_WINDOWS:
-        raise TooManyDue(
-            f"{trigger.name} has {due:,} windows due, and the most that can be backfilled is {MOST_WINDOWS:,}. "
-            "Begin later."
-        )
-    needs_backfill = is_new_start and first_time is None and due > BACKFILL_WITHOUT_ASKING
+    backfill = backfills.at_start(trigger, now, first_index)
+    backfill.check(agreed=True)  # over the ceiling, there is no plan to agree to
     warnings = _partial_input(trigger, first_index) if is_new_start else []
-    return StartPlan(trigger, first_index, is_first, due, needs_backfill, warnings, waived)
+    return StartPlan(trigger, first_index, is_first, due, backfill, warnings, waived)
 
 
 def _partial_input(trigger: Trigger, first_index: int) -> list[str]:

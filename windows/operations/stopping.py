@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from windows.engine.halting import halt
 from windows.engine.locks import locked
 from windows.models import Event, EventKind, State, Trigger
+from windows.operations import backfills
 from windows.operations.remarks import remark
 from windows.operations.starting import plan_one
 from windows.refusal import Refusal
@@ -38,6 +39,9 @@ def stop(
         if until:
             for trigger in would_wake(triggers, actor):
                 _check_waking(trigger, until, wake)
+            for trigger in triggers:
+                if backfills.at_start(trigger, until).needs_consent:
+                    raise Refusal(f"{trigger.name} would begin with a large backfill. Leave it out, or start it first.")
         changing = [
             each
             for each in triggers
@@ -66,5 +70,4 @@ def _check_waking(trigger: Trigger, until: datetime, wake: bool) -> None:
         raise Refusal(
             f"{trigger.name} is not running, and an end time would start it. Leave it out, or start it first."
         )
-    if plan_one(trigger, until).needs_backfill:
-        raise Refusal(f"{trigger.name} would begin with a large backfill. Leave it out, or start it first.")
+    plan_one(trigger, until)  # which refuses a trigger that cannot start

@@ -53,7 +53,7 @@ def test_an_applied_version_records_its_project(world, tmp_path):
 
 def test_a_start_needs_each_consent_and_a_refused_one_stores_nothing(send, world):
     document = draft("Load", startTime=hour(-2000))
-    assert "backfill of 2,000" in send("publish", document, confirmed=True, start=True, partial_input=True)["problem"]
+    assert "2,000 windows due" in send("publish", document, confirmed=True, start=True, partial_input=True)["problem"]
     assert "partial input" in send("publish", document, confirmed=True, start=True, backfill=True)["problem"]
     assert not Version.objects.exists()
     send("publish", document, confirmed=True, start=True, backfill=True, partial_input=True)
@@ -135,3 +135,17 @@ def test_a_bad_draft_is_an_error_to_show(send, document):
 def test_the_ends_of_time_can_be_previewed(send, start):
     document = draft(("Load", "-P99Y"), ("self", "-P1M"), startTime=start, frequency="Month")
     assert len(send("check", document, sample=10**30)["preview"]["waits"]) == 2
+
+
+def test_the_review_of_an_edit_asks_for_a_backfill_and_counts_lost_lineage(send, world):
+    send("publish", draft("Load", frequency="Minute", endTime="2026-03-01T00:02Z"), confirmed=True, start=True)
+    world.tick(timedelta(minutes=1003))
+    world.run_all()
+    endless = draft(frequency="Minute")
+    base = {"trigger": world["Report"].pk, "version": 1}
+    dialog = send("publish", endless, **base)["dialog"]
+    assert "Backfill 1,001 windows" in dialog
+    assert "2 windows will lose that lineage" in dialog
+    assert "makes 1,001 windows of Report due" in send("publish", endless, confirmed=True, **base)["problem"]
+    send("publish", endless, confirmed=True, backfill=True, **base)
+    assert (world["Report"].version, world["Report"].is_started) == (2, True)

@@ -72,8 +72,20 @@ def test_a_large_first_start_needs_its_backfill_ticked(operator, world):
     assert "1,001 windows due" in operator.get(plan).text
     assert "Nothing was started" in operator.post(plan, {"planned": ""}).text
     assert not world["Load"].is_started
-    operator.post(plan, {"planned": "", "backfill": "on"})
+    operator.post(plan, {"planned": "", "backfill": "1001"})
     assert world["Load"].is_started
+
+
+def test_a_restart_needs_the_backfill_of_an_edit_ticked_as_it_now_stands(operator, world):
+    world.trigger("Load", frequency="Minute", windows=1)
+    world.tick(5000 * HOUR / 60)
+    world.stop("Load")
+    world.edit("Load", end_time=world.now - 50 * HOUR)
+    plan = address("start", world, "Load")
+    assert 'name="backfill" value="1999"' in operator.get(plan).text
+    world.edit("Load", end_time=None)
+    assert "grown from 1,999 windows to 4,999" in operator.post(plan, {"planned": "", "backfill": "1999"}).text
+    assert not world["Load"].is_started
 
 
 def test_a_time_to_begin_from_is_planned_before_it_is_used(operator, world):

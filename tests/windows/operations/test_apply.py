@@ -161,13 +161,15 @@ def test_start_never_undoes_a_stop(world, deploy):
 def test_a_refused_start_stores_nothing_so_that_the_next_try_starts_it(world, deploy):
     with pytest.raises(Refusal, match="8,760 windows due"):
         deploy(load(startTime="2025-03-01"), start=Start())
-    deploy(load(startTime="2025-03-01"), start=Start(backfill=True))
+    deploy(load(startTime="2025-03-01"), start=Start(), backfill=True)
     assert world["Load"].is_started
 
 
 def test_an_edit_that_stops_a_trigger_says_so(deploy):
     deploy(load(), start=Start())
-    assert "this stops Load" in deploy(load(startTime="2020-01-01")).project.findings.warnings[-1].message
+    orphan = load()
+    orphan["properties"]["pipeline"]["pipelineReference"]["referenceName"] = "Undefined"
+    assert "this stops Load" in deploy(orphan).project.findings.warnings[-1].message
 
 
 def test_new_and_unchanged_triggers_are_handled_in_bulk(deploy, django_assert_max_num_queries):

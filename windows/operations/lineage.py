@@ -1,0 +1,59 @@
+"""The history that an edit cuts off: lineage is worked out from today's dependencies, so it goes when they do."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+from windows.diagnosis import Survey
+from windows.models import Graph, Trigger
+from windows.timing import IndexSet, Link
+from windows.wording import counted
+
+# Enough to meet every month's length on a monthly or daily trigger.
+_SAMPLE = 400
+
+
+class LostLineage(NamedTuple):
+    trigger: Trigger
+    upstream: Trigger
+    windows: int  # that succeeded with a range in it, here or before a take-over
+    is_partial: bool  # it keeps a dependency on that upstream, which no longer covers the old range
+
+    @property
+    def change(self) -> str:
+        upstream = "itself" if self.upstream.pk == self.trigger.pk else self.upstream.name
+        if self.is_partial:
+            return f"This drops part of the range that {self.trigger.name} needs of {upstream}."
+        return f"This removes the dependency of {self.trigger.name} on {upstream}."
+
+    @property
+    def effect(self) -> str:
+        return (
+            f"{'Up to ' if self.is_partial else ''}{counted(self.windows, 'window')} will lose that lineage: "
+            f"a rerun of {self.upstream.name} will no longer mark what was built from it as stale, or reach it downstream."
+        )
+
+
+def lost_lineage(before: Graph, after: Graph, now: datetime) -> Iterator[LostLineage]:
+    survey = Survey(now)
+    for pk in sorted(before.keys() & after.keys()):
+        old, new = before[pk], after[pk]
+        if old.version == new.version or old.grid != new.grid:
+            continue
+        for upstream_id in dict.fromkeys(edge.upstream_id for edge in old.upstreams):
+            kept = _links(new, upstream_id)
+            if not (dropped := [link for link in _links(old, upstream_id) if link not in kept]):
+                continue
+            history = IndexSet.between(0, old.next_index) - survey.unmet(new) - survey.waived(new)
+            existing = IndexSet.between(0, before[upstream_id].next_index)
+            built = history & IndexSet.union(link.needed_by(existing, history.bounds) for link in dropped)
+            if any(_needs(dropped, index) - _needs(kept, index) for index in built.tail(_SAMPLE)):
+                yield LostLineage(new, after[upstream_id], len(built), is_partial=bool(kept))
+
+
+def _links(trigger: Trigger, upstream_id: int) -> list[Link]:
+    return [edge.link for edge in trigger.upstreams if edge.upstream_id == upstream_id]
+
+
+def _needs(links: list[Link], index: int) -> IndexSet:
+    return IndexSet(link.needs(index) for link in links)
