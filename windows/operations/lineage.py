@@ -30,7 +30,7 @@ class LostLineage(NamedTuple):
     def effect(self) -> str:
         return (
             f"{'Up to ' if self.is_partial else ''}{counted(self.windows, 'window')} will lose that lineage: "
-            f"a rerun of {self.upstream.name} will no longer mark what was built from it as stale, or reach it downstream."
+            f"a rerun of {self.upstream.name} will no longer make them stale, or reach them downstream."
         )
 
 

@@ -5,7 +5,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("windows", "0001_initial"),
+        ("windows", "0002_attempt_token"),
     ]
 
     operations = [
