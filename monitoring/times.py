@@ -1,9 +1,9 @@
-"""Times as people read them: in their zone, and always labelled."""
+"""Times as people read them: in their zone, or on the calendar of a trigger that has one, and always labelled."""
 
 from datetime import UTC, datetime, time, timedelta, tzinfo
 from functools import lru_cache
 
-from windows.timing import Span, Timespan
+from windows.timing import LocalSpan, Span, Timespan, begins_day
 
 
 def moment(at: datetime, zone: tzinfo, *, seconds: bool = False) -> str:
@@ -19,7 +19,20 @@ def as_typed(at: datetime, zone: tzinfo) -> str:
 
 def period(span: Span, zone: tzinfo) -> str:
     """A span, with what its two ends share said once. Across a clock change each end has its own label."""
+    if isinstance(span, LocalSpan):
+        zone = span.zone
+        if days := whole_days(span):
+            return f"{days} ({zone})"
     return _period(span, zone, datetime.now(zone).year)
+
+
+def whole_days(span: LocalSpan) -> str:
+    """Such as "Mar 29", "Mar 23 – Mar 29" with the last day included, or "December 2026". Blank for any other span."""
+    if span.start >= span.end or not all(begins_day(at, span.zone) for at in span):
+        return ""
+    first, last, end = (at.astimezone(span.zone) for at in (span.start, span.end - timedelta(seconds=1), span.end))
+    names = [f"{at:%B %Y}" if first.day == end.day == 1 else _day(at) for at in (first, last)]
+    return " – ".join(dict.fromkeys(names))
 
 
 @lru_cache(maxsize=8192)

@@ -41,7 +41,8 @@ def preview(
 
 
 def _wait(sample: Sample, edge: Dependency, zone: tzinfo) -> str:
-    upstream, span, needs = edge.upstream, edge.link.span(sample.index), edge.link.needs(sample.index)
+    upstream, needs = edge.upstream, edge.link.needs(sample.index)
+    span = upstream.grid.on_calendar(edge.link.span(sample.index))
     whose = "this trigger" if edge.is_self else upstream.name
     if not needs:
         return f"Waits for no window of {whose}: {times.period(span, zone)} is before its first."

@@ -84,10 +84,15 @@ def _pieces(ranges: Ranges, look: Look, index: int, selected: WindowRef | None, 
         return [whole]
     before = Span(span.start, min(span.end, first))
     why = f"{Look.RANGE_CLIPPED.value}: before the first window of {ranges.upstream.name}"
-    lines = [whole.lines[0], times.period(before, view.zone), why]
+    lines = [whole.lines[0], _period(ranges, before, view), why]
     labels = ["before the first window · not waited for", "not waited for"]
     clipped = Box(Look.RANGE_CLIPPED, *view.place(before, 2, gap=2), lines, labels, whole.window)
     return [clipped, whole] if first < min(span.end, view.span.end) else [clipped]
+
+
+def _period(ranges: Ranges, span: Span, view: Viewport) -> str:
+    """A range is shown as the windows in it are."""
+    return times.period(ranges.upstream.grid.on_calendar(span), view.zone)
 
 
 def _short_name(ranges: Ranges) -> str:
@@ -107,7 +112,7 @@ def _single(ranges: Ranges, look: Look, index: int, selected: WindowRef | None, 
     name = _short_name(ranges)
     lines = [
         f"Needed by {dependent.name} {when}",
-        times.period(span, view.zone),
+        _period(ranges, span, view),
         f"{look.value}: {met:,} of {counted(len(needs), 'window')} succeeded",
     ]
     labels = [f"needed by {name} {when} · {score}", f"{name} {when} · {score}", f"for {when} · {score}", f"for {when}"]
@@ -128,7 +133,7 @@ def _merged(ranges: Ranges, group: Group, selected: WindowRef | None, view: View
     span = _covered(ranges, group.indexes)
     lines = [
         f"Needed by {ranges.dependent.name}",
-        times.period(span, view.zone),
+        _period(ranges, span, view),
         f"{counted(group.counts.total(), 'range')}: {group.tally()}",
     ]
     is_own = selected and selected.trigger == ranges.dependent.trigger and selected.position in group.indexes

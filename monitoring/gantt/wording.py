@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, time, timedelta, tzinfo
 
-from windows.timing import Span
+from windows.timing import LocalSpan, Span, begins_day
 
 
 def day(local: datetime) -> str:
@@ -18,6 +18,11 @@ def clock(local: datetime) -> str:
 
 def window_name(window: Span, zone: tzinfo) -> str:
     """Just enough to tell a window from its neighbours."""
+    if isinstance(window, LocalSpan):
+        local, end = (at.astimezone(window.zone) for at in window)
+        if not begins_day(window.start, window.zone):
+            return f"{day(local)} {local:%H:%M %Z}"
+        return f"{local:%b %Y}" if local.day == end.day == 1 else day(local)
     local = window.start.astimezone(zone)
     if window.end - window.start < timedelta(hours=23):
         return clock(local)

@@ -1,7 +1,7 @@
 """Tags and filters that every template has."""
 
 from collections.abc import Iterable
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from html import escape
 
@@ -14,7 +14,7 @@ from monitoring.places import Place, status_of
 from monitoring.triggers.wording import exactly, reach, schedule
 from monitoring.window.history import parameters_of
 from windows.diagnosis import is_stale, why
-from windows.models import Attempt, Run
+from windows.models import Attempt, Run, Trigger
 from windows.timing import Span, Timespan, format_time
 from windows.wording import counted
 
@@ -27,8 +27,10 @@ register.filter(schedule)
 
 
 @register.simple_tag(takes_context=True)
-def moment(context: Context, at: datetime, seconds: bool = True) -> str:
-    text = times.moment(at, context["request"].zone, seconds=seconds)
+def moment(context: Context, at: datetime, seconds: bool = True, of: Trigger | None = None) -> str:
+    """The start or end of a window is `of` its trigger, whose time zone goes before the reader's."""
+    zone = of.grid.zone if of and of.grid.zone is not UTC else context["request"].zone
+    text = times.moment(at, zone, seconds=seconds)
     return format_html('<time datetime="{}">{}</time>', format_time(at), text)
 
 

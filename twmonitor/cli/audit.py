@@ -1,8 +1,14 @@
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from twmonitor.cli import times
 from twmonitor.cli.terminal import connect, json_option, limit_option, note, print_list, table
+
+if TYPE_CHECKING:
+    from windows.models import Trigger
 
 
 @click.command()
@@ -21,14 +27,16 @@ def audit(name: str | None, limit: int, as_json: bool) -> None:
     if as_json:
         print_list(items)
     elif items:
-        table(["WHEN", "WHO", "ACTION", "TRIGGER", "WINDOWS", "BATCH", "DETAIL"], [_row(item) for item in items])
+        rows = [_row(item, graph.get(event.trigger_id or 0)) for item, event in zip(items, events, strict=False)]
+        table(["WHEN", "WHO", "ACTION", "TRIGGER", "WINDOWS", "BATCH", "DETAIL"], rows)
     else:
         note("Nobody has done anything yet.")
     if len(events) > limit:
         note(f"Showing the newest {limit:,}. --limit gives more.")
 
 
-def _row(item: dict[str, Any]) -> list[object]:
-    windows = item["from"] if item["windows"] == 1 else f"{item['windows']:,} from {item['from']}"
-    cells = [item["trigger"], item["from"] and windows, item["batch"], item["detail"]]
+def _row(item: dict[str, Any], trigger: Trigger | None) -> list[object]:
+    start = item["from"] and times.from_json(trigger, item["from"])
+    windows = start if item["windows"] == 1 else f"{item['windows']:,} from {start}"
+    cells = [item["trigger"], start and windows, item["batch"], item["detail"]]
     return [item["at"], item["actor"], item["action"], *(str(cell or "") for cell in cells)]

@@ -11,7 +11,7 @@ import click
 from twmonitor.cli import times
 from twmonitor.cli.terminal import connect, json_option, note, print_list, table
 from windows.times import windows_between
-from windows.timing import format_time, parse_time
+from windows.timing import parse_time
 from windows.wording import counted, roughly
 
 if TYPE_CHECKING:
@@ -122,7 +122,8 @@ def describe_stop(item: dict[str, Any]) -> str:
 def _run_row(survey: Survey, window: Window) -> list[object]:
     from windows.diagnosis import why
 
-    trigger, span = survey.graph[window.trigger_id], map(format_time, (window.start, window.end))
+    trigger = survey.graph[window.trigger_id]
+    span = map(trigger.grid.timestamp, (window.start, window.end))
     sentence = why(survey, trigger, window.index, window)
     return [trigger.name, *span, marked_status(survey, window), window.attempts, _took(window.duration), sentence]
 

@@ -10,7 +10,7 @@ import click
 
 from twmonitor.cli.terminal import printable
 from windows.times import checked_time
-from windows.timing import Timespan, format_time
+from windows.timing import Timespan, parse_time
 
 if TYPE_CHECKING:
     from windows.models import Trigger
@@ -52,5 +52,9 @@ def title(trigger: Trigger, index: int) -> str:
 
 
 def describe(trigger: Trigger, indexes: range) -> str:
-    span = trigger.grid.span(indexes)
-    return f"{format_time(span.start)} to {format_time(span.end)}"
+    return " to ".join(map(trigger.grid.timestamp, trigger.grid.span(indexes)))
+
+
+def from_json(trigger: Trigger | None, time: str) -> str:
+    """A window's start or end, which JSON has in UTC, on its trigger's clock."""
+    return trigger.grid.timestamp(parse_time(time)) if trigger else time

@@ -118,7 +118,7 @@ def _tell(survey: Survey, trigger: Trigger, index: int) -> None:
     elif window and window.status in ("failed", "cancelled"):
         say(describe_impact(survey, behind))
     if stale:
-        this = trigger.name, format_time(stale.start)
+        this = trigger.name, trigger.grid.timestamp(stale.start)
         say()
         note(f"`{command_line('rerun', *this)}` rebuilds it; `{command_line('accept', *this)}` keeps it as it is.")
 
@@ -127,7 +127,7 @@ def _range_row(survey: Survey, state: RangeState, stale: Window | None) -> list[
     upstream = state.dependency.upstream
     notes = _why_stale(survey, state, stale) if stale else []
     if state.clipped:
-        notes.append(f"time before {format_time(upstream.start_time)} is not waited for")
+        notes.append(f"time before {upstream.grid.timestamp(upstream.start_time)} is not waited for")
     if state.never:
         notes.append("reaches past the upstream's endTime")
     windows = times.describe(upstream, state.needs) if state.needs else ""

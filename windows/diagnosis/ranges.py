@@ -24,10 +24,11 @@ class RangeState:
 
 def range_of(survey: Survey, dependency: Dependency, index: int) -> RangeState:
     upstream = survey.graph[dependency.upstream_id]
-    span, needs = dependency.link.span(index), dependency.link.needs(index)
+    grid = upstream.grid
+    span, needs = grid.on_calendar(dependency.link.span(index)), dependency.link.needs(index)
     unmet = IndexSet(survey.unmet(upstream).within(needs))
     state = "succeeded" if not unmet else "failed" if unmet & _hopeless(survey, upstream) else "pending"
-    clipped = Span(span.start, min(span.end, upstream.grid.start)) if span.start < upstream.grid.start else None
+    clipped = grid.on_calendar(Span(span.start, min(span.end, grid.start))) if span.start < grid.start else None
     never = bool(unmet) and needs.stop > upstream.stop_index
     return RangeState(dependency, span, needs, clipped, unmet, never, state)
 

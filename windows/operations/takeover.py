@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from windows.models import Dependency, Graph, Trigger
-from windows.timing import IndexSet, Span, format_time
+from windows.timing import IndexSet, Span
 from windows.wording import counted
 
 
@@ -17,9 +17,10 @@ class Unwaited(NamedTuple):
     why: str
 
     def __str__(self) -> str:
+        start, end = map(self.edge.upstream.grid.timestamp, self.span)
         return (
             f"{counted(self.windows, 'window')} of {self.edge.trigger.name} will not wait for "
-            f"{self.edge.upstream.name} {format_time(self.span.start)} to {format_time(self.span.end)}: {self.why}"
+            f"{self.edge.upstream.name} {start} to {end}: {self.why}"
         )
 
 
@@ -36,7 +37,8 @@ def unwaited(graph: Graph, trigger: Trigger, first_indexes: Mapping[int, int]) -
         to_come = range(first(edge.trigger_id), graph[edge.trigger_id].stop_index)
         if edge.trigger_id == trigger.pk and (clipped := link.clipped(to_come)):
             end = min(link.span(clipped.bounds[-1]).end, link.upstream.start)
-            yield Unwaited(edge, len(clipped), Span(link.span(clipped.bounds[0]).start, end), "before its startTime")
+            span = link.upstream.on_calendar(Span(link.span(clipped.bounds[0]).start, end))
+            yield Unwaited(edge, len(clipped), span, "before its startTime")
         elsewhere = IndexSet.between(0, first(upstream.pk)) - IndexSet.from_json(upstream.opened_early)
         for part in elsewhere.ranges:
             if needing := link.needed_by(IndexSet([part]), to_come):

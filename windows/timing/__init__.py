@@ -1,7 +1,7 @@
 """Time arithmetic: grids of windows, timespans, and the ranges that tie one grid to another."""
 
 from windows.timing.chains import earlier_chain, later_chain
-from windows.timing.grid import Frequency, Grid, Span
+from windows.timing.grid import Frequency, Grid, LocalSpan, Span, begins_day
 from windows.timing.indexes import ENDLESS, IndexSet
 from windows.timing.instants import format_date, format_local_time, format_time, parse_time
 from windows.timing.link import Link
@@ -13,8 +13,10 @@ __all__ = [
     "Grid",
     "IndexSet",
     "Link",
+    "LocalSpan",
     "Span",
     "Timespan",
+    "begins_day",
     "earlier_chain",
     "format_date",
     "format_local_time",

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
 from enum import StrEnum
@@ -5,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 from zoneinfo import ZoneInfo
 
-from windows.timing.instants import EARLIEST, LATEST
+from windows.timing.instants import EARLIEST, LATEST, format_date, format_local_time, format_time
 from windows.timing.timespan import DAY, Timespan
 
 MICROSECOND = timedelta(microseconds=1)
@@ -39,6 +40,12 @@ class Span(NamedTuple):
 
     start: datetime
     end: datetime
+
+
+class LocalSpan(Span):
+    """A span of a grid that has a time zone. People are shown it on that zone's calendar, wherever they are."""
+
+    zone: tzinfo
 
 
 @dataclass(frozen=True)
@@ -75,10 +82,30 @@ class Grid:
             return LATEST if index > 0 else EARLIEST
 
     def window(self, index: int) -> Span:
-        return Span(self.boundary(index), self.boundary(index + 1))
+        return self.on_calendar(Span(self.boundary(index), self.boundary(index + 1)))
 
     def span(self, indexes: range) -> Span:
-        return Span(self.boundary(indexes.start), self.boundary(indexes.stop))
+        return self.on_calendar(Span(self.boundary(indexes.start), self.boundary(indexes.stop)))
+
+    def on_calendar(self, span: Span) -> Span:
+        """The same span, marked with this grid's time zone if it has one."""
+        if self.zone is UTC:
+            return span
+        local = LocalSpan(*span)
+        local.zone = self.zone
+        return local
+
+    def timestamp(self, moment: datetime) -> str:
+        """In ISO 8601, on this grid's clock: "2026-12-01T00:00:00+01:00"."""
+        return format_time(moment) if self.zone is UTC else format_local_time(moment, self.zone)
+
+    def label(self, index: int, when: Callable[[datetime], str] = format_time) -> str:
+        """A window in a sentence: "2026-12-01 (Europe/Berlin)" or, with no time zone, its start as `when` puts it."""
+        start = self.boundary(index)
+        if self.zone is UTC:
+            return when(start)
+        clock = "" if begins_day(start, self.zone) else f" {start.astimezone(self.zone):%H:%M:%S}".removesuffix(":00")
+        return f"{format_date(start, self.zone)}{clock} ({self.zone})"
 
     def index_at(self, moment: datetime) -> int:
         """The window that holds `moment`."""
@@ -109,3 +136,8 @@ class Grid:
             return None
         count = timespan.months // self.period.months if self.period.months else timespan.days // self.period.days
         return count if self.period * count == timespan else None
+
+
+def begins_day(moment: datetime, zone: tzinfo) -> bool:
+    """At midnight, or at 01:00 where a clock change skips midnight."""
+    return (moment - MICROSECOND).astimezone(zone).date() != moment.astimezone(zone).date()
