@@ -9,8 +9,9 @@ from monitoring.triggers.versions import parameters_in
 from windows.definitions.changes import trigger_differences
 from windows.definitions.documents import parse
 from windows.definitions.findings import Finding, Findings, InvalidDefinitions, Place
+from windows.definitions.parameters import MASK
 from windows.definitions.trigger import TUMBLING, TriggerDefinition
-from windows.diagnosis.secrecy import secure_parameters, shown_differences
+from windows.diagnosis.secrecy import secure_parameters, shown_differences, shown_values
 from windows.models import Trigger, Version
 from windows.operations.apply import Base, Start
 from windows.operations.export import document_of
@@ -58,9 +59,12 @@ def blank(now: datetime) -> dict[str, Any]:
 
 
 def starting_from(trigger: Trigger, version: Version) -> dict[str, Any]:
-    """A parameter that has become secure since that version stays as it is now."""
+    """A parameter that has become secure since that version stays as it is now. A past secret must be typed again."""
     document = document_of(version)
     parameters = parameters_in(document)
+    if version.number != trigger.version:
+        hidden = (name for name, shown in shown_values(trigger, parameters).items() if shown != parameters[name])
+        parameters |= {name: {"type": "SecureString", "value": MASK} for name in hidden}
     parameters |= {name: each for name, each in secure_parameters(trigger).items() if name in parameters}
     return document
 

@@ -16,6 +16,7 @@ class Role(models.TextChoices):
 class Right(Enum):
     READ = "see everything"
     OPERATE = "rerun, cancel, waive, start, stop and handle incidents"
+    SEE_COMMANDS = "see a pipeline's command or URL, which may hold a secret"
     EDIT_TRIGGERS = "create, edit, rename and delete triggers"
     MANAGE_USERS = "manage users"
 
@@ -28,6 +29,7 @@ class Right(Enum):
 LEAST_ROLE = {
     Right.READ: Role.VIEWER,
     Right.OPERATE: Role.OPERATOR,
+    Right.SEE_COMMANDS: Role.ADMIN,
     Right.EDIT_TRIGGERS: Role.ADMIN,
     Right.MANAGE_USERS: Role.ADMIN,
 }

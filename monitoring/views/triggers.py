@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterable
 from typing import Any
+from urllib.parse import urlsplit
 
 from django.core.paginator import Paginator
 from django.http import Http404, HttpResponse
@@ -23,7 +24,7 @@ from monitoring.window.history import printed
 from windows.definitions.parameters import masked
 from windows.definitions.remote import without_query
 from windows.diagnosis import Survey
-from windows.models import Trigger
+from windows.models import Pipeline, Trigger
 from windows.refusal import Refusal
 
 ROWS = 50
@@ -89,7 +90,6 @@ def trigger(request: ConsoleRequest, trigger_id: int) -> HttpResponse:
     found = trigger_at(survey.graph, trigger_id, 0)
     near = [found.pk, *neighbours(survey.graph, found.pk)]
     rows = _rows(request, survey, (survey.graph[pk] for pk in near))
-    command = found.pipeline.command if found.pipeline else ""
     context = {
         "survey": survey,
         "trigger": found,
@@ -99,12 +99,19 @@ def trigger(request: ConsoleRequest, trigger_id: int) -> HttpResponse:
         "drawing": draw(survey.graph, rows, near) if found.upstreams or found.dependents else None,
         "near": [survey.graph[pk] for pk in near[:MOST_DRAWN]],
         "dependents": len(survey.graph.with_dependents([found.pk])) - 1,
-        "command": command if isinstance(command, str) else shlex.join(command),
-        "url": without_query(found.pipeline.remote.get("url", "")) if found.pipeline else "",
+        **(_target(found.pipeline, request.user.may(Right.SEE_COMMANDS)) if found.pipeline else {}),
         "parameters": printed({name: masked(value) for name, value in found.parameters.items()}),
         **_versions(found, request.GET.get("version") or str(found.version)),
     }
     return render_live(request, "monitoring/triggers/trigger.html", context)
+
+
+def _target(pipeline: Pipeline, in_full: bool) -> dict[str, str]:
+    """A command may hold a password, and a webhook's path is its key."""
+    command, url = pipeline.command, without_query(pipeline.remote.get("url", ""))
+    if not in_full:
+        return {"url": urlsplit(url)._replace(path="").geturl()}
+    return {"url": url, "command": command if isinstance(command, str) else shlex.join(command)}
 
 
 def _versions(trigger: Trigger, asked: str) -> dict[str, Any]:

@@ -23,7 +23,7 @@ def store(world, tmp_path):
     return store
 
 
-def test_diffs_and_pages_leave_out_a_query(store, world, operator):
+def test_diffs_and_pages_leave_out_a_query(store, world, operator, sign_in):
     store("[Load]\ncommand = 'true'")
     assert 'url: (none) -> "https://jobs.test/a"' in store("[Load]\nurl = 'https://jobs.test/a?code=k3y'")
     assert store("[Load]\nurl = 'https://jobs.test/a?code=k3y'") == []
@@ -31,8 +31,17 @@ def test_diffs_and_pages_leave_out_a_query(store, world, operator):
         'url: "https://jobs.test/a" -> "https://jobs.test/a (with another query)"'
     ]
     assert world["Load"].pipeline.remote == {"url": "https://jobs.test/a?code=k3y2"}
+    sign_in("root", "admin")
     page = operator.get(reverse("trigger", args=[world["Load"].pk])).text
     assert ("https://jobs.test/a" in page, "k3y" in page) == (True, False)
+
+
+@pytest.mark.parametrize("line", ["command = 'load -p s3cret'", "url = 'https://jobs.test/hooks/s3cret'"])
+def test_only_an_admin_sees_a_command_or_the_path_of_a_url(store, world, client, sign_in, line):
+    store(f"[Load]\n{line}")
+    for role in ("viewer", "operator", "admin"):
+        sign_in(role, role)
+        assert ("s3cret" in client.get(reverse("trigger", args=[world["Load"].pk])).text) == (role == "admin")
 
 
 def test_a_change_to_the_star_or_to_any_token_name_reaches_cached_triggers(store, world):

@@ -153,6 +153,29 @@ def test_a_parameter_made_secure_is_masked_in_all_its_history(client, sign_in, w
         assert "plain" in page or path == "/audit/"
 
 
+@pytest.mark.parametrize("ending", ["removed", "renamed", "deleted"])
+def test_what_was_ever_secure_stays_masked(client, sign_in, world, deploy, ending):
+    sign_in("root", "admin")
+    secure = {"type": "SecureString", "value": "hunter2"}
+    deploy(trigger("Load", parameters={"key": "hunter0"}))
+    world.start("Load")
+    world.tick(HOUR)
+    for parameters in ({"key": "hunter1", "dsn": "user=ada;pwd=hunter2"}, {"pw": "hunter2"}, {"key": secure}):
+        deploy(trigger("Load", parameters=parameters | {"mode": "plain"}))
+        world.run_all()
+    deploy(trigger("Load", parameters={"password": secure} if ending == "renamed" else {}))
+    pk = world["Load"].pk
+    paths = [f"/triggers/{pk}/{page}?version={number}" for page in ("", "edit/") for number in (2, 3)]
+    for path in (*paths, f"/panel/?window={pk}:0"):
+        page = client.get(path).text
+        assert ("hunter" in page, "plain" in page) == (False, True), path
+    if ending == "deleted":
+        operations.delete([pk], "root", world.now)
+    audit = text(client, "/audit/")
+    assert "hunter" not in audit
+    assert "pipeline.parameters.pw: (none) -> ********" in audit
+
+
 def test_the_start_page_lists_the_ranges_that_will_not_be_waited_for(operator, world):
     world.trigger("Load", start=False)
     world.start("Load", world.now + 5 * HOUR)

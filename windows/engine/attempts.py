@@ -14,6 +14,7 @@ from windows.models import Attempt, Reason, Status, Trigger, Window
 from windows.models.process import new_token
 from windows.models.statements import compiled, insert, update
 from windows.runners.job import Job, Outcome
+from windows.runners.remote import MAY_BE_RUNNING
 from windows.timing import Span
 
 
@@ -69,8 +70,9 @@ def begin_next(held: Held, trigger: Trigger, worker_id: int) -> Job | None:
 
 
 def _known_failures(window_id: int, run_id: str) -> int:
-    failed = Attempt.objects.filter(window=window_id, run_id=run_id, status=Status.FAILED)
-    return failed.exclude(reason__in=[Reason.WORKER_LOST, Reason.NOT_STARTED, Reason.UNANSWERED]).count()
+    """Any other failure says nothing of a job that this attempt, or one before it, may have started."""
+    failed = Attempt.objects.filter(window=window_id, run_id=run_id, reason__in=[Reason.REMOTE, Reason.TIMEOUT])
+    return failed.exclude(detail__endswith=MAY_BE_RUNNING).count()
 
 
 def _parameters(trigger: Trigger, window: Span, now: datetime) -> tuple[dict[str, Parameter], Outcome | None]:

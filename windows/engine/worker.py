@@ -27,6 +27,7 @@ from windows.names import DEFAULT_QUEUE
 from windows.runners.command import run_command
 from windows.runners.job import CANCELLED, Job, Outcome
 from windows.runners.remote import run_remote, service_for
+from windows.runners.secrets import worker_secrets
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +52,7 @@ class Puller:
     ) -> None:
         _allow_open_files(256 + 6 * slots)
         self._size = slots
+        self._secrets = worker_secrets(environment)
         self._tenure = Tenure(slots, lease, environment, queues)
         self._claimant = Claimant(worker_id=0, queues=queues)
         self._slots: set[_Slot] = set()
@@ -132,6 +134,7 @@ class Puller:
         if self._ending:
             return Outcome.failure(Reason.NOT_STARTED, "Its worker was shut down before the job had started.")
         try:
+            job.output.hide(self._secrets)
             if job.fault or not job.pipeline.remote:
                 return job.fault or run_command(job, self._tenure.spawner)
             if self._stopping:

@@ -69,7 +69,7 @@ class Job:
     zone: tzinfo = UTC  # the trigger's
     token: int = field(default_factory=new_token)  # the attempt's: every write for this job must match it
     fault: Outcome | None = None  # why it cannot be run at all
-    known_failures: int = 0  # earlier attempts of a remote job's run, less those that may have started it unseen
+    known_failures: int = 0  # earlier attempts of a remote job's run, whose jobs are known to be over
     handle: str = ""  # of a remote job, once it is stored
     let_go: Event = field(default_factory=Event)  # asks that a remote job be left to another worker
     claimed_at: float = field(default_factory=monotonic)
@@ -92,7 +92,7 @@ class Job:
     def secure_values(self) -> Iterator[str]:
         for parameter in self.parameters.values():
             if parameter.secure:
-                yield from _texts(parameter.value)
+                yield from texts_in(parameter.value)
 
     def timed_out(self) -> Outcome:
         return Outcome.failure(
@@ -100,10 +100,10 @@ class Job:
         )
 
 
-def _texts(value: object) -> Iterator[str]:
+def texts_in(value: object) -> Iterator[str]:
     if isinstance(value, dict | list):
         for each in value.values() if isinstance(value, dict) else value:
-            yield from _texts(each)
+            yield from texts_in(each)
     else:
         # Inside an object, it reaches the job with JSON's escapes.
         yield from (str(value), json.dumps(value, ensure_ascii=False).strip('"'))

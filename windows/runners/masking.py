@@ -1,22 +1,26 @@
+import json
+import re
 from collections.abc import Iterable
+from functools import lru_cache
+from urllib.parse import quote
 
 from windows.definitions.parameters import MASK
+from windows.runners.secrets import secret_parts
 
 # Hiding every "1" or "no" would ruin a log and protect nothing.
 SHORTEST_SECRET = 4
 
 
 class Masker:
-    """Hides secrets in a stream, wherever the writes happen to divide it. Each line of a secret counts as one too."""
+    """Hides secrets in a stream, wherever the writes happen to divide it."""
 
     def __init__(self) -> None:
-        self._secrets: list[bytes] = []
+        self._secrets: set[bytes] = set()
         self._held = b""  # the end of the stream, while it may be the beginning of a secret
         self._hidden = 0  # how much of that a mask already stands for
 
     def hide(self, secrets: Iterable[str]) -> None:
-        pieces = {piece for secret in secrets for piece in (secret, *map(str.strip, secret.splitlines()))}
-        self._secrets += [piece.encode() for piece in pieces if len(piece) >= SHORTEST_SECRET]
+        self._secrets.update(*map(_spellings, secrets))
 
     def feed(self, data: bytes, *, final: bool = False) -> bytes:
         """What may be stored now."""
@@ -34,6 +38,26 @@ class Masker:
         parts.append(data[done:keep])
         self._held, self._hidden = data[keep:], max(done - keep, 0)
         return b"".join(parts)
+
+
+@lru_cache(maxsize=1024)
+def _spellings(secret: str) -> frozenset[bytes]:
+    """The secret, each of its lines and any password inside it, also as Python, JSON, URLs and shells escape them."""
+    pieces = {secret, *map(str.strip, secret.splitlines()), *secret_parts(secret)}
+    return frozenset(
+        spelling.encode(errors="surrogateescape")
+        for piece in pieces
+        if len(piece) >= SHORTEST_SECRET
+        for spelling in (
+            piece,
+            repr(piece)[1:-1],
+            json.dumps(piece)[1:-1],
+            quote(piece, safe="", errors="surrogateescape"),
+            piece.replace("'", "'\\''"),
+            piece.replace("'", "'\"'\"'"),
+            re.sub(r'["$`\\]', r"\\\g<0>", piece),
+        )
+    )
 
 
 def _occurrences(data: bytes, secret: bytes) -> Iterable[tuple[int, int]]:

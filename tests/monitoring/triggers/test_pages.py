@@ -140,7 +140,7 @@ def test_versions_and_attempts_show_what_each_had_and_no_secret(operator, world,
     page, earlier = operator.get(path).text, operator.get(path, {"version": 1}).text
     panel = operator.get("/panel/", {"window": f"{world['Load'].pk}:0"}).text
     assert 'by grace, Mar 1, 01:00:00 UTC pipeline.parameters.mode "<full>" to "delta"' in words(page)
-    assert "load 'a b'" in words(page)
+    assert "Command Shown to admins only" in words(page)
     assert '"mode": "<full>"' in words(earlier)
     assert re.search(r"Definition Version 2 .* mode delta .* Version 1 \(now 2\) .*mode <full>", words(panel))
     assert f"{path}?version=1" in panel

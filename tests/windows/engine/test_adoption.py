@@ -7,6 +7,7 @@ from windows.engine.adoption import adopt, store_handle
 from windows.engine.leases import end_lease
 from windows.models import Attempt, Pipeline, Reason
 from windows.runners.job import Outcome
+from windows.runners.remote import MAY_BE_RUNNING
 
 LET_GO = Outcome.failure(Reason.WORKER_LOST, "Its worker let go of it.")
 
@@ -41,12 +42,18 @@ def test_an_attempt_that_was_rescued_before_its_handle_came_stays_lost(world, jo
 
 
 def test_the_idempotency_key_moves_on_only_after_a_failure_that_the_service_reported(world):
-    world.trigger("Load", retry_count=3, retry_interval=timedelta(0))
+    world.trigger("Load", retry_count=6, retry_interval=timedelta(0))
     Pipeline.objects.update(remote={"url": "http://127.0.0.1/"})
     world.edit("Load")
     world.tick(HOUR)
+    unknown = [
+        (Reason.UNANSWERED, ""),
+        (Reason.CANNOT_START, ""),
+        (Reason.WORKER_LOST, ""),
+        (Reason.TIMEOUT, MAY_BE_RUNNING),
+    ]
     counts = []
-    for reason in (Reason.UNANSWERED, Reason.WORKER_LOST, Reason.REMOTE, Reason.REMOTE):
-        world.finish(job := world.claim(), Outcome.failure(reason, ""))
+    for reason, detail in (*unknown, (Reason.REMOTE, ""), (Reason.TIMEOUT, ""), (Reason.REMOTE, "")):
+        world.finish(job := world.claim(), Outcome.failure(reason, detail))
         counts.append(job.known_failures)
-    assert counts == [0, 0, 0, 1]
+    assert counts == [0, 0, 0, 0, 0, 1, 2]
