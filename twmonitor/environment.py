@@ -133,14 +133,16 @@ def _names_a_server(url: str) -> bool:
 
 
 def broker_url() -> str:
-    url = text("BROKER_URL", "memory://")
-    if not url.startswith(("memory://", "redis://", "rediss://")):
+    """Redis's address, or blank."""
+    url = text("BROKER_URL")
+    if url in ("", "memory://"):
+        return ""
+    if not url.startswith(("redis://", "rediss://")):
         raise Refusal("TWMONITOR_BROKER_URL: use a redis:// or rediss:// URL, or leave it unset for one machine.")
-    if url.startswith("redis") and not (_names_a_server(url) and re.fullmatch(r"/?\d*", urlsplit(url).path)):
+    if not (_names_a_server(url) and re.fullmatch(r"/?\d*", urlsplit(url).path)):
         raise Refusal("TWMONITOR_BROKER_URL: write it as redis://:PASSWORD@HOST:PORT/0, the password percent-encoded.")
-    if url.startswith("rediss") and "ssl_cert_reqs=" not in url:  # Celery would accept any certificate
-        url += f"{'&' if '?' in url else '?'}ssl_cert_reqs=required"
-    return url
+    # Celery's URLs say CERT_REQUIRED, which the Redis client knows as "required".
+    return re.sub(r"(?<=ssl_cert_reqs=)CERT_(\w+)", lambda found: found[1].lower(), url)
 
 
 def database(lease_seconds: int) -> dict[str, Any]:

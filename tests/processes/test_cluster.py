@@ -26,5 +26,6 @@ def test_two_workers_share_the_windows_and_keep_dependency_order(product, postgr
     assert {run["status"] for run in product.runs()} == {"succeeded"}
 
 
-def test_a_worker_on_its_own_says_that_it_needs_redis(product):
-    assert "Set TWMONITOR_BROKER_URL" in product.run("worker", code=1).stderr
+def test_a_worker_on_a_machine_with_no_database_makes_none(product):
+    assert "Set TWMONITOR_DATABASE_URL" in product.run("worker", code=1).stderr
+    assert not (product.folder / "home").exists()

@@ -12,7 +12,7 @@ from ssl import CERT_REQUIRED
 
 import pytest
 from django.db import OperationalError
-from kombu import Connection
+from redis import Redis
 
 from monitoring.people import accounts
 from twmonitor import environment
@@ -78,8 +78,11 @@ def test_the_manual_lists_exactly_the_settings():
     assert set(re.findall(r"\n\| `TWMONITOR_(\w+)`", (ROOT / "docs/settings.md").read_text())) == set(environment.NAMES)
 
 
-def test_redis_over_tls_checks_the_certificate(load):
-    assert Connection(load(BROKER_URL="rediss://localhost/0")["BROKER_URL"]).ssl == {"ssl_cert_reqs": CERT_REQUIRED}
+@pytest.mark.parametrize("query", ["", "?ssl_cert_reqs=required", "?ssl_cert_reqs=CERT_REQUIRED"])
+def test_redis_over_tls_checks_the_certificate(load, query):
+    client = Redis.from_url(load(BROKER_URL=f"rediss://localhost/0{query}")["BROKER_URL"])
+    connection = client.connection_pool.make_connection()
+    assert (connection.cert_reqs, connection.check_hostname) == (CERT_REQUIRED, True)
 
 
 def test_data_and_key_are_private_in_a_home_that_is_not(load, tmp_path):

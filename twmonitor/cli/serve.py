@@ -85,7 +85,7 @@ def web(host: str, port: int, processes: int) -> None:
 
 @click.command()
 def scheduler() -> None:
-    """Run the scheduler alone. It needs Redis."""
+    """Run the scheduler alone."""
     _run_part("The scheduler is running.", scheduler=True, slots=0, queues=[], stop_timeout=None)
 
 
@@ -94,16 +94,17 @@ def scheduler() -> None:
 @queues_option
 @stop_timeout_option
 def worker(slots: int, queues: list[str], stop_timeout: float | None) -> None:
-    """Run a worker alone. It needs Redis."""
+    """Run a worker alone."""
     greeting = f"The worker is running, with {counted(slots, 'slot')} for the queue {' and '.join(queues)}."
     _run_part(greeting, scheduler=False, slots=slots, queues=queues, stop_timeout=stop_timeout)
 
 
 def _run_part(greeting: str, *, scheduler: bool, slots: int, queues: list[str], stop_timeout: float | None) -> None:
-    if environment.broker_url().startswith("memory"):
+    # On a machine that lacks its settings, it would make a database of its own and look well.
+    if not (environment.has_database() or environment.broker_url()):
         raise Refusal(
-            "A scheduler and workers in separate processes need Redis. "
-            "Set TWMONITOR_BROKER_URL, or run them together with `twmonitor up`."
+            "There is no database here to share with the other parts. "
+            "Set TWMONITOR_DATABASE_URL, or run them together with `twmonitor up`."
         )
     connect()
     from twmonitor.services.engine import Engine

@@ -1,15 +1,14 @@
-"""The scheduler and the worker of one process, tied to the broker."""
+"""The scheduler and the worker of one process, and the threads that drive them."""
 
 import logging
 from collections.abc import Callable, Collection
-from contextlib import suppress
 from datetime import timedelta
-from threading import Lock
-from time import monotonic
+from functools import partial
+from threading import Lock, Thread
+from time import monotonic, sleep
 
 from django.conf import settings
 from django.utils import timezone
-from kombu.exceptions import OperationalError
 
 from twmonitor import celery, environment
 from twmonitor.services.watch import Watch
@@ -17,6 +16,8 @@ from windows.engine.connections import Trouble, release_connection
 from windows.engine.scheduler import Ticker
 from windows.engine.tick import has_queued_runs
 from windows.engine.worker import Puller
+
+POLL_SECONDS = 1
 
 
 class Engine:
@@ -30,9 +31,19 @@ class Engine:
         self.queues = queues
         self._ticking = Lock()
         self._ticked_at = -celery.TICK_SECONDS
-        self._trouble = Trouble("The scheduler")
-        handlers: dict[str, Callable[[], None]] = {"tick": self._tick} if scheduler else {}
-        celery.listen(handlers | ({"wake": self.puller.wake} if self.puller else {}))
+        self._trouble = Trouble("The scheduler" if scheduler else "The worker")
+        self._wake_ups = None
+        if settings.BROKER_URL:
+            from twmonitor.services.wakeups import WakeUps
+
+            self._wake_ups = WakeUps(settings.BROKER_URL)
+            _start("wake-up listener", partial(self._wake_ups.listen_forever, self._wake))
+            _start("wake-up publisher", self._wake_ups.publish_forever)
+        if scheduler:
+            _start("tick", partial(celery.consume_ticks, self._tick))
+            _start("beat", celery.send_ticks)
+        else:
+            _start("poll", self._poll_forever)
 
     def close(self) -> None:
         """Waits for running jobs."""
@@ -47,18 +58,38 @@ class Engine:
 
     def _tick(self) -> None:
         with self._ticking:
-            # Messages pile up behind a slow tick, and every other scheduler sends its own.
+            # Messages pile up behind a slow tick.
             if self.ticker is None or monotonic() - self._ticked_at < celery.TICK_SECONDS / 5:
                 return
             with self._trouble.survived():
                 self.ticker.tick(timezone.now())
                 if self._watch:
                     self._watch.ticked()
-            with self._trouble.survived(), suppress(OperationalError):
-                if has_queued_runs():
-                    celery.wake_workers()
-            release_connection()
+            if self._look_for_work() and self._wake_ups:
+                self._wake_ups.send()
             self._ticked_at = monotonic()
+
+    def _poll_forever(self) -> None:
+        while True:
+            self._look_for_work()
+            sleep(POLL_SECONDS)
+
+    def _look_for_work(self) -> bool:
+        is_found = False
+        with self._trouble.survived():
+            is_found = has_queued_runs()
+            release_connection()
+            if is_found:
+                self._wake()
+        return is_found
+
+    def _wake(self) -> None:
+        if self.puller:
+            self.puller.wake()
+
+
+def _start(name: str, run: Callable[[], None]) -> None:
+    Thread(target=run, name=name, daemon=True).start()
 
 
 def _set_up_logging() -> None:
