@@ -12,11 +12,14 @@ def write(product, *triggers):
 
 def test_validate_reports_as_json_and_creates_no_home(product):
     write(product, trigger("Load", delay="24:00:00"), trigger("Wide", maxConcurrency=51))
+    (product.folder / "Nightly.json").write_text('{"properties": {"type": "ScheduleTrigger"}}')
     report = json.loads(product.run("validate", ".", "--json", code=1).stdout)
     (error,), (warning,) = report["errors"], report["warnings"]
     assert (report["triggers"], error["file"]) == (["Load"], "triggers.json")
     assert error["field"] == "[1].properties.typeProperties.maxConcurrency"
     assert ".NET" in warning["message"]
+    reason = "its type is ScheduleTrigger"
+    assert report["skipped"] == [{"name": "Nightly", "file": "Nightly.json", "field": "", "reason": reason}]
     product.environment["TWMONITOR_MAX_CONCURRENCY"] = "51"
     assert product.run("validate", ".").stdout == "Valid: 2 triggers and 2 pipelines.\n"
     assert not (product.folder / "home").exists()

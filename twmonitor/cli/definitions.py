@@ -62,11 +62,12 @@ def validate(paths: Sequence[Path], parameters: Path | None, adf: bool, as_json:
             "pipelines": [entry.name for entry in project.pipelines.values()],
             "errors": [error.to_json() for error in findings.errors],
             "warnings": [warning.to_json() for warning in findings.warnings],
+            "skipped": [trigger.to_json() for trigger in project.skipped],
         }
         print_json(report)
-        _report(Findings(), project.notice)
+        _report(Findings(), project.notices)
         click.get_current_context().exit(1 if findings.errors else 0)
-    _report(findings, project.notice)
+    _report(findings, project.notices)
     if findings.errors:
         raise Refusal(f"Found {counted(len(findings.errors), 'error')}.")
     say(f"Valid: {_contents(project)}.")
@@ -124,7 +125,7 @@ def apply(
             raise Refusal(f"Found {counted(len(invalid.findings.errors), 'error')}. Nothing was stored.") from None
 
     applied = store(partial_input=yes)
-    _report(applied.project.findings, applied.project.notice)
+    _report(applied.project.findings, applied.project.notices)
     partial_input = yes
     # Each try asks afresh, so an edit that lands while a person is reading is not overwritten unseen.
     while applied.questions or applied.needs_consent:
@@ -162,8 +163,8 @@ def _validated(paths: Sequence[Path], limits: Limits, parameters: Path | None) -
     return project
 
 
-def _report(findings: Findings, notice: str = "") -> None:
-    if notice:
+def _report(findings: Findings, notices: Sequence[str] = ()) -> None:
+    for notice in notices:
         note(notice)
     for warning in findings.warnings:
         warn(str(warning))

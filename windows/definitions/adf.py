@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from windows.definitions.documents import member
-from windows.definitions.findings import Finding, Place
+from windows.definitions.findings import Finding, FlatPlace, Place
 from windows.definitions.limits import DEFAULT_LIMITS
 from windows.definitions.parameters import expressions_in
 from windows.definitions.schedule import Schedule
@@ -24,6 +24,8 @@ _TIMESPAN = re.compile(r"-?(\d+\.)?\d\d:\d\d:\d\d")
 
 def refusals(trigger: TriggerDefinition, written: Any, place: Place) -> Iterator[Finding]:
     """`written` is the document that `trigger` was read from."""
+    if isinstance(place, FlatPlace):
+        yield Finding(place.at("properties"), "Data Factory needs the schedule inside typeProperties. Move it there.")
     yield from _parameters(trigger.properties.pipeline.parameters, place.at("properties", "pipeline", "parameters"))
     schedule = trigger.schedule
     written, place = member(written, "properties", "typeProperties"), place.at("properties", "typeProperties")

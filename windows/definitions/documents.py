@@ -6,41 +6,34 @@ import re
 import tomllib
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from windows.definitions import infrastructure
 from windows.definitions.findings import Finding, Findings, Place
 
 MAX_BYTES = 50_000_000
 MAX_DEPTH = 32
+# Parsed, a value of three bytes takes hundreds, and in TOML a thousand. So the size alone does not bound the memory.
+MAX_JSON_VALUES = 2_000_000
+MAX_TOML_VALUES = 250_000
 
+_SUFFIXES = (".json", ".jsonc", *infrastructure.SOURCE_SUFFIXES)
+_TOO_DEEP = f"is nested too deeply. A definition has at most {MAX_DEPTH} levels."
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
+_ESCAPES = str.maketrans({"\n": r"\n", "\r": r"\r", "\t": r"\t"})
+# tomllib's memory grows with the square of the parts in one dotted key.
+_DEEP_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_DEPTH}}}""")
 
 
 class Malformed(ValueError):
-    """Text that is not JSON."""
+    """A file that cannot be parsed. `text` is enough to tell what it was meant to be."""
 
-    def __init__(self, error: json.JSONDecodeError) -> None:
-        super().__init__(
-            f"line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}). "
-            "Look there for a trailing or missing comma, a comment, or an unfilled <placeholder>."
-        )
-        self.text = error.doc
-
-
-class _Decoder(json.JSONDecoder):
-    """ARM allows a template to hold comments, and line breaks inside strings."""
-
-    def decode(self, s: str, *_: Any) -> Any:
-        try:
-            return super().decode(s)
-        except json.JSONDecodeError:
-            if '"contentVersion"' not in s:
-                raise
-        # Blanks keep the line and column of any error that remains.
-        bare = _STRING_OR_COMMENT.sub(lambda found: found[1] or re.sub(".", " ", found[0]), s)
-        return json.JSONDecoder(object_pairs_hook=_Object, strict=False).decode(bare)
+    def __init__(self, message: str, data: bytes) -> None:
+        super().__init__(message)
+        self.text = _searchable(data)
 
 
 class _Object(dict[str, Any]):
@@ -67,8 +60,11 @@ def _search(folder: Path, findings: Findings) -> Iterator[Path]:
 
     for parent, folders, names in os.walk(folder, onerror=unreadable):
         folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "node_modules")
+        for link in (Path(parent, name) for name in folders):
+            if link.is_symlink() and not link.resolve().is_relative_to(folder.resolve()):
+                findings.warn(Place(str(link)), "is a linked folder, and is not searched. To read it, name it too.")
         for name in sorted(names):
-            if not name.startswith(".") and (name.lower().endswith(".json") or name.lower() == "pipelines.toml"):
+            if not name.startswith(".") and (name.lower().endswith(_SUFFIXES) or name.lower() == "pipelines.toml"):
                 yield Path(parent, name)
 
 
@@ -76,33 +72,99 @@ def is_toml(path: Path) -> bool:
     return path.suffix.lower() == ".toml"
 
 
+def mentions(path: Path, signs: Iterable[str]) -> bool:
+    """Whether a file of any size holds one of `signs`, in any letter case. One that cannot be read may."""
+    with suppress(OSError), path.open("rb") as file:
+        text = ""
+        while block := file.read(1_000_000):
+            text = text[-100:] + _searchable(block)
+            if any(sign in text for sign in signs):
+                return True
+        return False
+    return True
+
+
 def load(path: Path) -> Any:
     """The file's content. Raises ValueError with a message for people."""
+    if cure := infrastructure.cure(path):
+        raise ValueError(cure)
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise ValueError(f"cannot be read: {error.strerror}. Check the path and its permissions.") from None
-    if len(data) > MAX_BYTES:
-        raise ValueError(f"is larger than {MAX_BYTES // 1_000_000} MB. Split it, or move it out of the folder.")
-    return parse(data, toml=is_toml(path))
+    try:
+        return parse(data, toml=is_toml(path))
+    except ValueError as error:
+        raise Malformed(str(error), data) from None
 
 
 def parse(data: bytes, *, toml: bool = False) -> Any:
+    marks, most = (b",[{.=", MAX_TOML_VALUES) if toml else (b",[{", MAX_JSON_VALUES)
+    if len(data) > MAX_BYTES:
+        raise ValueError(f"is larger than {MAX_BYTES // 1_000_000} MB. Split it, or move it out of the folder.")
+    if len(data) > most and len(data) - len(data.translate(None, marks)) > most:
+        raise ValueError(f"holds more than {most:,} values. Split it, or move it out of the folder.")
     try:
-        if toml:
-            return tomllib.loads(data.decode("utf-8-sig"))
-        return json.loads(data, cls=_Decoder, object_pairs_hook=_Object)
+        return _toml(data.decode("utf-8-sig")) if toml else _json(data)
     except json.JSONDecodeError as error:
-        raise Malformed(error) from None
+        raise ValueError(
+            f"line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}). "
+            "Look there for a missing comma, quote or bracket, a single backslash, or an unfilled <placeholder>."
+        ) from None
     except tomllib.TOMLDecodeError as error:
         raise ValueError(f"not valid TOML: {error}. Text needs quotes, and a name may appear only once.") from None
-    except UnicodeDecodeError as error:
+    except (UnicodeDecodeError, UnicodeEncodeError) as error:
         raise ValueError(f"byte {error.start} is not valid {error.encoding}. Save the file as UTF-8.") from None
     except RecursionError:
-        raise ValueError(f"is nested too deeply. A definition has at most {MAX_DEPTH} levels.") from None
+        raise ValueError(_TOO_DEEP) from None
     except ValueError:
         raise ValueError("holds a number with thousands of digits. Put it in quotes.") from None
+
+
+def _toml(text: str) -> Any:
+    if _DEEP_KEY.search(text):
+        raise RecursionError
+    return tomllib.loads(text)
+
+
+def _json(data: bytes) -> Any:
+    try:
+        return json.loads(data, object_pairs_hook=_Object)
+    except json.JSONDecodeError as error:
+        return _json_with_comments(error.doc)
+
+
+def _json_with_comments(text: str) -> Any:
+    """And with trailing commas. The parser is loaded only for a file that needs it."""
+    import rapidjson
+
+    class Decoder(rapidjson.Decoder):
+        def start_object(self) -> list[tuple[str, Any]]:
+            return []
+
+        def end_object(self, pairs: Any) -> _Object:
+            return _Object(pairs)
+
+    if '"contentVersion"' in text:
+        text = _STRING_OR_COMMENT.sub(_on_one_line, text)
+    data = text.encode()
+    try:
+        return Decoder(parse_mode=rapidjson.PM_COMMENTS | rapidjson.PM_TRAILING_COMMAS)(data)
+    except rapidjson.JSONDecodeError as error:
+        where, _, what = str(error).partition(": ")  # "Parse error at offset 14: Invalid value.", counting bytes
+        position = len(data[: int(where.split()[-1])].decode(errors="ignore"))
+        raise json.JSONDecodeError(what.rstrip("."), text, position) from None
+
+
+def _on_one_line(found: re.Match[str]) -> str:
+    """ARM allows line breaks inside a string. They are repeated after it, so that a later error keeps its line."""
+    return found[1].translate(_ESCAPES) + "\n" * found[1].count("\n") if found[1] else found[0]
+
+
+def _searchable(data: bytes) -> str:
+    """Good for finding ASCII words, in UTF-8 and UTF-16 alike."""
+    return data.replace(b"\0", b"").lower().decode("latin-1")
 
 
 def rebuilt(original: dict[str, Any], items: Iterable[tuple[str, Any]]) -> dict[str, Any]:
@@ -116,7 +178,7 @@ def unstorable(value: Any, place: Place, depth: int = 0) -> Iterator[Finding]:
     """What the parsers let through, but a database or a job's environment would refuse or alter."""
     match value:
         case dict() | list() if depth >= MAX_DEPTH:
-            yield Finding(place, f"is nested too deeply. A definition has at most {MAX_DEPTH} levels.")
+            yield Finding(place, _TOO_DEEP)
         case dict():
             for key in getattr(value, "repeated", ()):
                 yield Finding(place.at(key), "is given twice. Keep one.")

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from windows.definitions.documents import member
-from windows.definitions.findings import Finding, Place
+from windows.definitions.documents import member, mentions, rebuilt
+from windows.definitions.findings import Finding, FlatPlace, Place
+from windows.definitions.trigger import Properties
 from windows.names import name_key
 
+_ALWAYS_PARSED_BYTES = 1_000_000
 _OTHER_TRIGGERS = {
     "blobeventstrigger",
     "blobtrigger",
@@ -18,14 +21,16 @@ _OTHER_TRIGGERS = {
     "reruntumblingwindowtrigger",
     "scheduletrigger",
 }
-# A REST reply describes the factory's copy with these. They change when the definition does not.
-_ENVELOPE = {"id", "etag", "type"}
+# A REST reply or the Azure CLI describes the factory's copy with these. They change when the definition does not.
+_ENVELOPE = {"id", "etag", "type", "resourcegroup", "systemdata"}
 _OTHER_PLACES = re.compile(
     r"(pipeline|dataset|linkedservice|dataflow|integrationruntime|notebook|sqlscript|credential|factory)s?/[^/]*"
     r"|.*/(package(-lock)?|[tj]sconfig|publish_config)\.json"
 )
 _TUMBLING_SIGNS = re.compile(r'tumbl\w*trigger|"tumbl|"maxconcurrency"')
-_OTHER_SIGNS = re.compile(rf'"(activities|linkedservicename|{"|".join(_OTHER_TRIGGERS)})"')
+# The last is a file with one object on each line.
+_OTHER_SIGNS = re.compile(rf'"(activities|linkedservicename|{"|".join(_OTHER_TRIGGERS)})"|\}}\r?\n\{{')
+_FACTORY_SIGNS = ('"tumblingwindowtrigger"', '"maxconcurrency"', '"contentversion"', '"microsoft.datafactory/')
 
 
 class Found(NamedTuple):
@@ -42,6 +47,25 @@ class Found(NamedTuple):
         return name_key(name) if isinstance(name, str) else ""
 
 
+class Skipped(NamedTuple):
+    """A trigger that is not read."""
+
+    name: str
+    place: Place
+    reason: str
+
+    @classmethod
+    def of(cls, found: Found, reason: str) -> "Skipped":
+        name = member(found.resource, "name")
+        return cls(name if isinstance(name, str) else found.place.field, found.place, reason)
+
+    def to_json(self) -> dict[str, str]:
+        return {"name": self.name, "file": self.place.file, "field": self.place.field, "reason": self.reason}
+
+    def __str__(self) -> str:
+        return f"Skipped trigger {self.name} in {self.place.file}: {self.reason}."
+
+
 def resources(document: Any, path: Path) -> Iterator[Found]:
     """Each thing that a JSON file defines. One that is alone in its file takes the file's name if it has none."""
     place = Place(str(path))
@@ -56,23 +80,32 @@ def resources(document: Any, path: Path) -> Iterator[Found]:
     yield Found(document, place, is_export=False)
 
 
-def buries_trigger(document: Any) -> bool:
-    """Whether there is a tumbling window trigger at any depth."""
-    pending = [document]
+def buried_triggers(document: Any) -> list[str]:
+    """The names of the tumbling window triggers at any depth. Each has the nearest name around it, as written."""
+    names, pending = [], [(document, "")]
     while pending:
-        part = pending.pop()
+        part, name = pending.pop()
         if isinstance(part, dict):
-            if _type(part) == "tumblingwindowtrigger" and member(part, "typeProperties"):
-                return True
-            pending += part.values()
+            name = own if isinstance(own := member(part, "name"), str) else name
+            if _type(part) == "tumblingwindowtrigger" and (member(part, "typeProperties") or _has_schedule(part)):
+                names.append(name)
+            else:
+                pending += ((each, name) for each in part.values())
         elif isinstance(part, list):
-            pending += part
+            pending += ((each, name) for each in part)
+    return names[::-1]
+
+
+def is_bulk_data(path: Path) -> bool:
+    """Whether it is a large file with no sign of a factory, such as dbt's manifest. Parsing it would be wasted."""
+    with suppress(OSError):
+        return path.stat().st_size > _ALWAYS_PARSED_BYTES and not mentions(path, _FACTORY_SIGNS)
     return False
 
 
 def is_plainly_unrelated(path: Path, text: str) -> bool:
     """Whether a file that cannot be parsed is surely no trigger. One that was cut short may not say "tumbling"."""
-    text, where = text.lower(), f"{path.absolute().parent.name}/{path.name}".lower()
+    where = f"{path.absolute().parent.name}/{path.name}".lower()
     if _TUMBLING_SIGNS.search(text):
         return False
     if '"contentversion"' in text:
@@ -82,9 +115,21 @@ def is_plainly_unrelated(path: Path, text: str) -> bool:
     return '"' in text and "trigger" not in where and not re.search('"(name|properties)"', text)
 
 
-def strip_envelope(resource: dict[str, Any]) -> None:
-    for key in [key for key in resource if key.casefold() in _ENVELOPE]:
-        del resource[key]
+def as_definition(found: Found) -> Found:
+    """In the shape of a trigger's own file, whether it is that, a REST reply or the Azure CLI's output."""
+    resource = rebuilt(found.resource, [item for item in found.resource.items() if item[0].casefold() not in _ENVELOPE])
+    properties = member(resource, "properties")
+    if member(properties, "typeProperties") is not None or not _has_schedule(properties):
+        return found._replace(resource=resource)
+    # The Azure CLI moves the schedule up into properties, and prints null for whatever is absent. Unknown keys go back
+    # down with the schedule, where a misspelt one is an error.
+    given = [(key, value) for key, value in properties.items() if value is not None]
+    schedule = {key: value for key, value in given if key.casefold() not in Properties.spellings()}
+    nested = rebuilt(properties, [*(item for item in given if item[0] not in schedule), ("typeProperties", schedule)])
+    if isinstance(reference := member(nested, "pipeline", "pipelineReference"), dict) and not reference.get("name"):
+        reference.pop("name", None)
+    resource = rebuilt(resource, [(key, nested if value is properties else value) for key, value in resource.items()])
+    return found._replace(resource=resource, place=FlatPlace(*found.place))
 
 
 def is_template(document: Any) -> bool:
@@ -92,17 +137,25 @@ def is_template(document: Any) -> bool:
 
 
 def is_other_trigger(resource: Any) -> bool:
-    return _type(member(resource, "properties")) in _OTHER_TRIGGERS
+    """A type that is not listed counts too, unless it may be a misspelt tumbling window trigger."""
+    kind = _type(properties := member(resource, "properties"))
+    return kind in _OTHER_TRIGGERS or (kind.endswith("trigger") and not _looks_tumbling(properties))
 
 
 def is_tumbling(resource: Any) -> bool:
     """Whether it is meant as a tumbling window trigger. One with a slip in it must get an error, not be skipped."""
     if not isinstance(resource, dict) or is_other_trigger(resource):
         return False
-    return any(
-        _type(part).startswith("tumbl") or member(part, "typeProperties", "frequency") is not None
-        for part in (resource, *resource.values())
-    )
+    return any(map(_looks_tumbling, (resource, *resource.values())))
+
+
+def _looks_tumbling(part: Any) -> bool:
+    is_flat = _has_schedule(part) and member(part, "maxConcurrency") is not None
+    return _type(part).startswith("tumbl") or _has_schedule(member(part, "typeProperties")) or is_flat
+
+
+def _has_schedule(part: Any) -> bool:
+    return member(part, "frequency") is not None
 
 
 def _type(part: Any) -> str:

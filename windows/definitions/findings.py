@@ -21,6 +21,13 @@ class Place(NamedTuple):
         return ": ".join(filter(None, self))
 
 
+class FlatPlace(Place):
+    """In a trigger as the Azure CLI prints it, which has no typeProperties around its schedule."""
+
+    def at(self, *steps: str | int) -> Self:
+        return super().at(*(step for step in steps if step != "typeProperties"))
+
+
 class Finding(NamedTuple):
     place: Place
     message: str

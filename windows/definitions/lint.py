@@ -1,4 +1,4 @@
-"""Warnings: what a valid trigger says that its author may not mean."""
+"""What a well-formed trigger says that its author may not mean."""
 
 import re
 from collections.abc import Iterator
@@ -23,7 +23,9 @@ _FRACTION = re.compile(r"[.,]\d*[1-9]")
 
 def lint(trigger: TriggerDefinition, written: Any, place: Place) -> Iterator[Finding]:
     """`written` is the document that `trigger` was read from, as some warnings are about spelling."""
-    yield from _stray_keys(trigger, place)
+    for shape, key, at in _stray_keys(trigger, place):
+        if (hint := did_you_mean(key[:100], shape.spellings().values())) and '"parameters"' not in hint:
+            yield Finding(at, f"is kept, but has no effect.{hint}")
     schedule = trigger.schedule
     written, place = member(written, "properties", "typeProperties"), place.at("properties", "typeProperties")
     yield from _times(schedule, written, place)
@@ -48,12 +50,24 @@ def lint(trigger: TriggerDefinition, written: Any, place: Place) -> Iterator[Fin
             )
 
 
-def _stray_keys(shape: Shape, place: Place) -> Iterator[Finding]:
-    for key in shape.model_extra or ():
+def misplaced(trigger: TriggerDefinition, place: Place) -> Iterator[Finding]:
+    """Errors: left where it is, such a key would let windows succeed without its dependency, delay or parameters."""
+    for shape, key, at in _stray_keys(trigger, place):
+        value = (shape.model_extra or {})[key]
+        is_arms_own = shape is trigger and isinstance(value, list) and all(isinstance(item, str) for item in value)
+        if not value or is_arms_own:
+            continue
         if key.casefold() in Schedule.spellings():
-            yield Finding(place.at(key), "has no effect here. Move it into typeProperties.")
-        elif hint := did_you_mean(key[:100], shape.spellings().values()):
-            yield Finding(place.at(key), f"is kept, but has no effect.{hint}")
+            yield Finding(at, "has no effect here. Move it into typeProperties.")
+        elif key.casefold() == "parameters":
+            yield Finding(at, "has no effect here. Move it into pipeline, beside pipelineReference.")
+        elif '"parameters"' in did_you_mean(key[:100], shape.spellings().values()):
+            yield Finding(at, 'has no effect, so the job would get no parameters. Did you mean "parameters"?')
+
+
+def _stray_keys(shape: Shape, place: Place) -> Iterator[tuple[Shape, str, Place]]:
+    for key in shape.model_extra or ():
+        yield shape, key, place.at(key)
     for name, field in type(shape).model_fields.items():
         if isinstance(part := getattr(shape, name), Shape):
             yield from _stray_keys(part, place.at(field.alias or name))

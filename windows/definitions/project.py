@@ -7,17 +7,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from windows.definitions import documents, factory, values
+from windows.definitions import documents, factory, infrastructure, values
 from windows.definitions.adf import refusals
 from windows.definitions.changes import trigger_differences
-from windows.definitions.factory import Found
+from windows.definitions.factory import Found, Skipped
 from windows.definitions.findings import Findings, Place
 from windows.definitions.limits import Limits
-from windows.definitions.lint import lint
+from windows.definitions.lint import lint, misplaced
 from windows.definitions.pipeline import POOLS, PipelineDefinition, check_kind, pool_size
 from windows.definitions.remote import is_exposed
 from windows.definitions.trigger import TriggerDefinition
 from windows.names import ANY_PIPELINE, name_key
+from windows.wording import counted
 
 Definition = TypeVar("Definition")
 
@@ -39,22 +40,19 @@ class Project:
     # A reference to something that has an error of its own is not a second error.
     broken: set[str] = field(default_factory=set)
     other_triggers: set[str] = field(default_factory=set)
+    skipped: list[Skipped] = field(default_factory=list)
     other_files: int = 0
-    switched_off: int = 0
 
     @property
-    def notice(self) -> str:
-        """What was skipped, if anything was."""
-        counts = {
-            "triggers of other types": len(self.other_triggers),
-            "triggers whose condition is false": self.switched_off,
-            "files with no trigger": self.other_files,
-        }
-        skipped = [f"{what} ({count:,})" for what, count in counts.items() if count]
-        return f"Skipped {' and '.join(skipped)}." if skipped else ""
+    def notices(self) -> list[str]:
+        """What was skipped. A trigger with a copy in an export is named once."""
+        triggers = {(name_key(trigger.name), trigger.reason): str(trigger) for trigger in reversed(self.skipped)}
+        files = [f"Skipped {counted(self.other_files, 'file')} with no trigger."] if self.other_files else []
+        return [*sorted(triggers.values()), *files]
 
     def add_trigger(self, document: Any, place: Place, limits: Limits) -> None:
         if trigger := TriggerDefinition.read(document, place, self.findings, limits):
+            self.findings.errors += misplaced(trigger, place)
             self.findings.warnings += lint(trigger, document, place)
             if limits.adf:
                 self.findings.errors += refusals(trigger, document, place)
@@ -110,6 +108,8 @@ def read_project(paths: Sequence[Path], limits: Limits, parameters: Path | None 
     found: list[Found] = []
     templates: dict[Path, Any] = {}
     for path in documents.find(paths, project.findings):
+        if path not in paths and _pass_over(project, path):
+            continue
         try:
             document = documents.load(path)
         except ValueError as error:
@@ -131,6 +131,8 @@ def read_project(paths: Sequence[Path], limits: Limits, parameters: Path | None 
     for each in found:
         if factory.is_other_trigger(each.resource):
             project.other_triggers.add(each.key)
+            kind = documents.member(each.resource, "properties", "type")
+            project.skipped.append(Skipped.of(each, f"its type is {kind}"))
         else:
             copies[each.key or str(each.place)].append(each)
     for same in copies.values():
@@ -146,6 +148,17 @@ def read_project(paths: Sequence[Path], limits: Limits, parameters: Path | None 
     return project
 
 
+def _pass_over(project: Project, path: Path) -> bool:
+    """Whether a file that a search found is left unparsed. Bicep or Terraform with a trigger in it draws a warning."""
+    if cure := infrastructure.cure(path):
+        if not infrastructure.is_compiled(path) and documents.mentions(path, infrastructure.TRIGGER_SIGNS):
+            project.findings.warn(Place(str(path)), cure)
+        return True
+    is_bulk_data = not documents.is_toml(path) and factory.is_bulk_data(path)
+    project.other_files += is_bulk_data
+    return is_bulk_data
+
+
 def _add_unreadable(project: Project, path: Path, error: ValueError, is_named: bool) -> None:
     text = error.text if isinstance(error, documents.Malformed) else ""
     if is_named or documents.is_toml(path) or not factory.is_plainly_unrelated(path, text):
@@ -159,9 +172,9 @@ def _plain_triggers(project: Project, document: Any, path: Path, is_named: bool)
     triggers, place = [], Place(str(path))
     for each in factory.resources(document, path):
         if factory.is_tumbling(each.resource) or factory.is_other_trigger(each.resource):
-            factory.strip_envelope(each.resource)
-            triggers.append(each)
-        elif factory.buries_trigger(each.resource):
+            triggers.append(factory.as_definition(each))
+        elif names := factory.buried_triggers(each.resource):
+            project.skipped += [Skipped(name, each.place, "it is inside JSON of another shape") for name in names]
             project.findings.warn(
                 each.place, "holds a tumbling window trigger where none is read. Give the trigger a file of its own."
             )
@@ -192,8 +205,8 @@ def _template_triggers(project: Project, templates: dict[Path, Any], parameters:
         found += deployment.found
         project.findings.errors += deployment.findings.errors
         project.findings.warnings += dict.fromkeys(deployment.findings.warnings)
-        project.switched_off += deployment.switched_off
-        project.other_files += not (deployment.found or deployment.switched_off)
+        project.skipped += deployment.skipped
+        project.other_files += not (deployment.found or deployment.skipped)
     return found
 
 

@@ -52,7 +52,8 @@ def test_children_copies_conditions_and_comments_are_followed(read):
     copied |= {"copy": {"count": 3}, "condition": "[not(equals(copyIndex(), 1))]"}
     text = json.dumps(template({"type": "Microsoft.Synapse/workspaces", "id": "http://x", "resources": [copied]}))
     project = read(f"// ours\n{text} /* end */")
-    assert (list(project.triggers), project.notice) == (["t1", "t3"], "Skipped triggers whose condition is false (1).")
+    assert list(project.triggers) == ["t1", "t3"]
+    assert project.notices == ["Skipped trigger T2 in 0.json: its condition is false."]
 
 
 @pytest.mark.parametrize(
@@ -125,7 +126,7 @@ def test_its_own_file_wins_and_then_the_last_export(read):
 @pytest.mark.parametrize(
     ("name", "text", "blocks"),
     [
-        ("package.json", '{"name": "x",}', False),
+        ("package.json", '{"name": "x" "y"}', False),
         ("dataset/Csv.json", '{"name": "Csv", "properties": {,}}', False),
         ("Copy.json", '{"name": "Copy", "properties": {"activities": [,]}}', False),
         ("dataset/Misfiled.json", '{"type": "TumblingWindowTrigger",}', True),
@@ -139,8 +140,9 @@ def test_broken_json_blocks_a_project_only_if_it_might_be_a_trigger(read, name, 
 
 
 def test_a_trigger_in_an_unknown_wrapper_is_not_dropped_in_silence(read):
-    (warning,) = read(trigger("Load"), {"mine": [trigger("Other")]}).findings.warnings
-    assert warning.place.file == "1.json"
+    project = read(trigger("Load"), {"mine": [trigger("Other")]})
+    (warning,), (skipped,) = project.findings.warnings, project.skipped
+    assert (warning.place.file, skipped.name) == ("1.json", "Other")
 
 
 def test_loops_within_loops_are_refused_whole(read):
@@ -189,3 +191,24 @@ def test_a_value_that_arm_would_not_give_is_an_error(read, written, words):
     copied = resource(parameters={"p": written}) | {"copy": {"name": "triggers", "count": 1}}
     (error,) = read(template(copied, variables=variables, stage=stage)).findings.errors
     assert words in error.message
+
+
+@pytest.mark.parametrize("switch", [{"condition": False}, {"copy": {"count": 0}}])
+def test_a_linked_template_that_is_switched_off_is_not_read_by_itself(read, switch):
+    master = template(deployment(templateLink={"relativePath": "part.json"}) | switch, resource("Other"))
+    project = read(files={"main.json": master, "part.json": template(resource())})
+    assert (list(project.triggers), [skipped.name for skipped in project.skipped]) == (["other"], ["Load"])
+
+
+def test_a_template_may_have_line_breaks_in_strings_beside_comments(read):
+    text = json.dumps(template(resource(parameters={"p": "[concat('a', BREAK 'b')]"}))).replace("BREAK", "\r\n\t")
+    assert given(read(f'// a "quote\n{text}')) == {"p": "ab"}
+    assert "line 4, column 1" in str(read(f"// a\n{text}\n]").findings.errors)
+
+
+def test_a_slip_in_the_parameters_file_beside_a_template_is_reported(read):
+    written = template(resource(parameters={"p": "[parameters('p')]"}), p="default")
+    (warning,) = read(files={"a.json": written, "a.parameters.json": values(pp=1)}).findings.warnings
+    assert warning.place == ("a.parameters.json", "pp")
+    (error,) = read(files={"a.parameters.json": values(p=1, P=2)}).findings.errors
+    assert "is given twice" in error.message

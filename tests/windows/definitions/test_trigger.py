@@ -86,7 +86,6 @@ def test_an_error_names_the_field_and_the_cure(read, document, field, cure):
         (load(("self", "-01:00:00", "02:00:00")), "dependsOn[0].size", "cut"),
         (load(("self", "-00:30:00")), "dependsOn[0].offset", "cut"),
         (load(("self", "-P1M", "P30D"), startTime="2026-04-01", endTime=None), "dependsOn[0].size", "cut"),
-        (load() | {"endTime": "2027-01-01"}, "endTime", "Move it into typeProperties"),
     ],
 )
 def test_a_warning_names_the_field_and_keeps_the_trigger(read, document, field, words):

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 from windows.definitions import factory
 from windows.definitions.documents import load, member, rebuilt
 from windows.definitions.expressions.syntax import quoted
-from windows.definitions.factory import Found
+from windows.definitions.factory import Found, Skipped
 from windows.definitions.findings import Finding, Findings, Place
 from windows.definitions.parameters import is_secret
 from windows.definitions.templates import parameter_files
@@ -26,8 +27,9 @@ class Deployment:
     found: list[Found] = field(default_factory=list)
     findings: Findings = field(default_factory=Findings)
     linked: set[str] = field(default_factory=set)  # real paths
-    switched_off: int = 0
+    skipped: list[Skipped] = field(default_factory=list)
     _effort: Effort = field(default_factory=Effort)
+    _effort_on_skipped: Effort = field(default_factory=Effort)
 
     def read(self, template: Any, path: Path, given: dict[str, Any] | None) -> None:
         """With nothing `given`, the parameters file beside the template is used."""
@@ -35,6 +37,8 @@ class Deployment:
         if given is None:
             file = parameter_files.beside(path)
             given = parameter_files.read(file, about_parameters) if file else {}
+            for name in parameter_files.undeclared(given, [template]):
+                about_parameters.warn(Place(str(file), name), f"{path.name} has no such parameter. Check its spelling.")
         try:
             self._walk(template, place, TemplateScope(template, given, self._effort), 0)
         except RecursionError:
@@ -42,9 +46,11 @@ class Deployment:
         except Unresolved as unresolved:
             self.findings.error(place, unresolved.reason)
             self.found.clear()  # checking thousands of copies would only delay the refusal
-        if self.found or self.switched_off:
+        if self.found or self.skipped:
             self.findings.errors += about_parameters.errors
-        elif not self.findings.errors and factory.buries_trigger(template):
+            self.findings.warnings += about_parameters.warnings
+        elif not self.findings.errors and (names := factory.buried_triggers(template)):
+            self.skipped += [Skipped(name, place, "no resource deploys it") for name in names]
             self.findings.warn(place, "holds a tumbling window trigger that no resource deploys, so it is not read.")
         if self._effort.reads_clock:
             self.findings.warn(place, "uses utcNow(), so each apply sees another value. Fix it with --parameters FILE.")
@@ -58,23 +64,31 @@ class Deployment:
             if level > MAX_LEVELS or self._effort.resources < 0:
                 raise Unresolved(f"deploys too many resources, or more than {MAX_LEVELS} levels of them. Split it.")
             if kind == "deployments":
-                for _ in self._instances(resource, at, scope):
-                    self._deploy(member(resource, "properties"), at.at("properties"), scope, level + 1)
+                for skip_reason in self._instances(resource, at, scope):
+                    if skip_reason:
+                        self._skip_deployment(resource, at, scope, level + 1, skip_reason)
+                    else:
+                        self._deploy(_body(resource), at.at("properties"), scope, level + 1)
             elif factory.is_other_trigger(resource):
                 self.found.append(Found(_named(resource, scope) | {"properties": _body(resource)}, at, is_export=True))
             elif factory.is_tumbling(resource) or (kind == "triggers" and isinstance(_body(resource), str | dict)):
-                for _ in self._instances(resource, at, scope):
-                    self._add_trigger(resource, at, scope)
+                for skip_reason in self._instances(resource, at, scope):
+                    if skip_reason:
+                        self.skipped.append(Skipped.of(Found(_named(resource, scope), at, is_export=True), skip_reason))
+                    else:
+                        self._add_trigger(resource, at, scope)
             else:
                 # A child is deployed whatever its parent's condition says.
                 self._walk(resource, at, scope, level + 1)
 
-    def _instances(self, resource: Any, place: Place, scope: TemplateScope) -> Iterator[None]:
-        """Yield once for each copy whose condition holds, with the scope set to that copy."""
+    def _instances(self, resource: Any, place: Place, scope: TemplateScope) -> Iterator[str]:
+        """For each copy, with the scope set to it: why it is not deployed, or blank if it is."""
         loop = member(resource, "copy")
         if isinstance(count := scope.count(loop) if loop else 1, Unresolved):
             self._refuse(resource, place.at("copy", "count"), count.reason)
             return
+        if not count:
+            yield "its copy count is 0"
         for index in range(count):
             self._effort.resources -= 1
             if self._effort.resources < 0:
@@ -83,16 +97,16 @@ class Deployment:
                 condition = scope.resolve(member(resource, "condition"))
                 condition = condition.value if isinstance(condition, Secret) else condition
                 if condition is None or condition is True:
-                    yield
+                    yield ""
                 elif condition is False:
-                    self.switched_off += factory.buries_trigger(resource)
+                    yield "its condition is false"
                 else:
                     reason = condition.reason if isinstance(condition, Unresolved) else "must be true or false."
                     self._refuse(resource, place.at("condition"), reason)
                     return
 
     def _refuse(self, resource: Any, place: Place, message: str) -> None:
-        if factory.buries_trigger(resource) or factory.is_tumbling(resource):
+        if factory.buried_triggers(resource) or factory.is_tumbling(resource):
             self.findings.error(place, message)
         elif member(resource, "properties", "templateLink"):
             self.findings.warn(place, f"{message} Until then, the linked template is not followed.")
@@ -125,6 +139,14 @@ class Deployment:
             given = parameter_files.values(scope.resolve(member(properties, "parameters")))
             scope = TemplateScope(template, given, self._effort)
         self._walk(template, place, scope, level)
+
+    def _skip_deployment(self, resource: Any, place: Place, scope: TemplateScope, level: int, reason: str) -> None:
+        """Walk it only for its triggers' names and its links: a file that is not known as linked is read by itself."""
+        effort = self._effort_on_skipped
+        unused = Deployment(linked=self.linked, _effort=effort, _effort_on_skipped=effort)
+        with suppress(Unresolved):
+            unused._deploy(_body(resource), place.at("properties"), scope, level)
+        self.skipped += [Skipped.of(found, reason) for found in unused.found] + unused.skipped
 
     def _linked_path(self, link: Any, place: Place, scope: TemplateScope) -> Path | None:
         """Nothing is fetched: a link is matched to the file under this template's folder that its address ends in."""

@@ -18,7 +18,7 @@ def beside(template: Path) -> Path | None:
     with suppress(OSError):
         for path in sorted(template.parent.iterdir()):
             rest, count = re.subn("param(eter)?s", "", _letters(path.stem))
-            if count and path.suffix.lower() == ".json" and (rest or "template") == wanted:
+            if count and path.suffix.lower() in (".json", ".jsonc") and (rest or "template") == wanted:
                 return path
     return None
 
