@@ -12,6 +12,7 @@ from windows.definitions import reach
 from windows.definitions.backfill import backfill
 from windows.definitions.dependency import ON_SELF
 from windows.definitions.findings import Finding, Place, partial_input
+from windows.definitions.parameters import date_fault
 from windows.definitions.project import Entry, Project
 from windows.definitions.schedule import Schedule
 from windows.definitions.secrets import with_secrets
@@ -24,6 +25,8 @@ from windows.wording import counted, did_you_mean
 _MOST_HINTS = 50
 _MOST_CYCLES = 20
 _MOST_NAMED = 10
+# The shell's two ways to cut the date from a variable.
+_CUT_DATE = re.compile(r"\$\{TW_WINDOW_(START|END)(%%?T\*|:0?:10)\}")
 
 
 class StoredTrigger(NamedTuple):
@@ -57,6 +60,7 @@ def check_project(project: Project, stored: Stored, now: datetime | None = None)
         unmasked = with_secrets(entry.definition, known.parameters if known else {}, entry.place, project.findings)
         project.triggers[key] = entry._replace(definition=unmasked)
         checker.check_upstreams(entry)
+        checker.check_command_dates(entry.definition)
         if known and known.last_opened is not None:
             project.findings.errors += _history(schedule, known, known.last_opened, place)
         else:
@@ -107,6 +111,19 @@ class _Checker:
                 "\n".join(f'[{_toml_key(name)}]\ncommand = ""' for name in names),
             )
         )
+
+    def check_command_dates(self, trigger: TriggerDefinition) -> None:
+        """A command cannot be evaluated as an expression can, but the usual way to miss a local date can be seen."""
+        pipelines, schedule = self.project.pipelines, trigger.schedule
+        entry = pipelines.get(name_key(trigger.pipeline_name)) or pipelines.get(ANY_PIPELINE)
+        if schedule.time_zone and entry and (cut := _CUT_DATE.search(str(entry.definition.command))):
+            same = {"": f"@substring(trigger().outputs.window{cut[1]}Time, 0, 10)"}
+            if date_fault(same, schedule.grid, schedule.delay):
+                self.findings.warn(
+                    entry.place.at("command"),
+                    f"{cut[0]} is the date in UTC, which misses {trigger.name}'s date in {schedule.time_zone}. "
+                    f"Use TW_WINDOW_DATE, or cut it from TW_WINDOW_{cut[1]}_LOCAL.",
+                )
 
     def check_pools(self) -> None:
         pools = self.stored.pools | {key: entry.name for key, entry in self.project.pools.items()}

@@ -65,7 +65,7 @@ def date_fault(parameters: dict[str, Any], grid: Grid, delay: timedelta) -> str:
         try:
             check_dates(written, grid, delay)
         except ValueError as error:
-            return f'Parameter "{name}": {error}'
+            return f'Parameter "{name}": {error} Apply the change, then start the trigger.'
     return ""
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from datetime import datetime
 
+from windows.definitions.parameters import date_fault
 from windows.diagnosis import Survey
 from windows.diagnosis.maintenance import allowance, backlog_from
 from windows.engine.blockers import deadline
@@ -55,6 +56,10 @@ def resume(held: Held, survey: Survey, trigger: Trigger) -> None:
         reason = f"Its maintenance is over, but it {obstacle}."
         halt(held, trigger, State.STOPPED, reason)
         Event.record(EventKind.STOPPED, trigger, held.now, detail=reason)
+        return
+    if fault := date_fault(trigger.parameters, trigger.grid, trigger.delay):
+        halt(held, trigger, State.DISABLED, fault)
+        Event.record(EventKind.DISABLED, trigger, held.now, detail=fault)
         return
     begin(held, survey, trigger, trigger.first_index)
     detail = f"Resumed by itself, at the end of the maintenance set by {trigger.stopped_by}."

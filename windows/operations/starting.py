@@ -6,6 +6,7 @@ from datetime import datetime
 
 from windows.definitions.findings import partial_input
 from windows.definitions.limits import BACKFILL_WITHOUT_ASKING
+from windows.definitions.parameters import date_fault
 from windows.diagnosis import Survey
 from windows.diagnosis.causes import Cause, classify
 from windows.engine.batches import revive_behind
@@ -97,6 +98,8 @@ def plan_one(trigger: Trigger, now: datetime, first_time: datetime | None = None
             f'{trigger.name} runs the pipeline "{trigger.pipeline_name}", which is not defined. '
             "Add it to pipelines.toml, and apply that."
         )
+    if not trigger.is_started and (fault := date_fault(trigger.parameters, trigger.grid, trigger.delay)):
+        raise Refusal(f"{trigger.name} would give its jobs a wrong date. {fault}")
     is_first, first_index = not trigger.has_windows, trigger.first_index
     if first_time is not None:
         first_index = max(trigger.grid.index_at(first_time), 0)
@@ -137,5 +140,5 @@ def _start(held: Held, survey: Survey, plan: StartPlan, actor: str) -> None:
     trigger = begin(held, survey, before, plan.first_index)
     detail = "This ends its maintenance." if before.resume_at else ""
     if plan.is_first and plan.first_index:
-        detail = f"From {format_time(trigger.grid.boundary(plan.first_index))}."
+        detail = f"From {trigger.grid.label(plan.first_index)}."
     Event.record(EventKind.STARTED, trigger, held.now, actor=actor, detail=detail)

@@ -143,3 +143,10 @@ def test_data_factory_has_no_window_date(read, day):
     [error] = read(limits=Limits(adf=True)).findings.errors
     assert error.place.field == "properties.pipeline.parameters.day"
     assert "Data Factory has no windowDate" in error.message
+
+
+@pytest.mark.parametrize(("zone", "count"), [(BERLIN, 1), (NEW_YORK, 0)])
+def test_a_command_that_cuts_a_wrong_date_from_the_start_draws_a_warning(read, zone, count):
+    files = {"pipelines.toml": "[Shop]\ncommand = 'touch ${TW_WINDOW_START%T*}'"}
+    warnings = read(shop(1, timeZone=zone), files=files).findings.warnings
+    assert [each.place.field for each in warnings if "TW_WINDOW_DATE" in each.message] == ["Shop.command"] * count

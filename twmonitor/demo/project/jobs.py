@@ -8,12 +8,13 @@ Each job replaces one file, whole, with what its window alone decides, so runnin
 import os
 import sys
 import time
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from zlib import crc32
 
 SITES = ("dublin", "lisbon", "oslo", "turin")
 START = datetime.fromisoformat(os.environ["TW_WINDOW_START"])
 END = datetime.fromisoformat(os.environ["TW_WINDOW_END"])
+DATE = date.fromisoformat(os.environ["TW_WINDOW_DATE"])  # in the trigger's time zone, while START and END are in UTC
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
 
 
@@ -36,11 +37,12 @@ def balance() -> None:
 
 
 def rollup() -> None:
-    write(daily("daily", START), totals([hourly("readings", START + hour * HOUR) for hour in range(24)]))
+    hours = range((END - START) // HOUR)  # a local day can have 23 or 25
+    write(daily("daily", DATE), totals([hourly("readings", START + hour * HOUR) for hour in hours]))
 
 
 def report() -> None:
-    write(daily("weekly", START), totals([daily("daily", START - day * DAY) for day in range(7)]))
+    write(daily("weekly", DATE), totals([daily("daily", DATE - day * DAY) for day in range(7)]))
 
 
 def heartbeat() -> None:
@@ -88,8 +90,8 @@ def hourly(table: str, start: datetime) -> str:
     return f"data/{table}/{start:%Y-%m-%dT%H}.csv"
 
 
-def daily(table: str, start: datetime) -> str:
-    return f"data/{table}/{start:%Y-%m-%d}.csv"
+def daily(table: str, day: date) -> str:
+    return f"data/{table}/{day}.csv"
 
 
 def write(path: str, rows: list[str]) -> None:
