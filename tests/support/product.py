@@ -7,6 +7,7 @@ import subprocess
 import sys
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import psutil
 import pytest
@@ -16,6 +17,13 @@ from tests.support.waiting import wait_until
 # The benchmarks name the Python of an installed copy.
 PYTHON = os.environ.get("PRODUCT_PYTHON", sys.executable)
 START = datetime(2026, 3, 1, tzinfo=UTC)
+SEVERAL = """
+import json, sys
+from twmonitor.cli import main
+for arguments in json.loads(sys.argv[1]):
+    main(arguments, standalone_mode=False)
+    print(end="\\0", flush=True)
+"""
 
 
 def hour(index):
@@ -90,6 +98,10 @@ class Product:
         self.environment |= {"TWMONITOR_HOME": str(folder / "home"), "TWMONITOR_DEMO_HOME": str(folder / "demo")}
         self.spawned = []
 
+    @property
+    def database(self):
+        return Path(self.environment["TWMONITOR_HOME"], "twmonitor.sqlite3")
+
     def use(self, postgres, redis):
         self.postgres, self.redis = postgres, redis
         self.environment |= {"TWMONITOR_DATABASE_URL": postgres.new_database(), "TWMONITOR_BROKER_URL": redis.url()}
@@ -103,6 +115,11 @@ class Product:
         assert code in (None, result.returncode), result.stdout + result.stderr
         assert "Traceback" not in result.stderr, result.stderr
         return result
+
+    def run_in_one_process(self, *commands):
+        """What each command prints, for the price of one start."""
+        command = [PYTHON, "-c", SEVERAL, json.dumps(commands)]
+        return subprocess.check_output(command, env=self.environment, cwd=self.folder, text=True).split("\0")[:-1]
 
     def spawn(self, *arguments, **options):
         command = [PYTHON, "-m", "twmonitor", *map(str, arguments)]

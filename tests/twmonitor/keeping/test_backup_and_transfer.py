@@ -1,31 +1,15 @@
 import json
 import shutil
 import sqlite3
-import subprocess
 from contextlib import closing
-from pathlib import Path
 
 import psycopg
 import pytest
 
-from tests.support.product import PYTHON, hour, trigger
+from tests.support.product import hour, trigger
 from tests.support.waiting import wait_until
 from twmonitor.keeping.backup import back_up
 from windows.refusal import Refusal
-
-SEVERAL = """
-import json, sys
-from twmonitor.cli import main
-for arguments in json.loads(sys.argv[1]):
-    main(arguments, standalone_mode=False)
-    print(end="\\0")
-"""
-
-
-def in_one_process(product, *commands):
-    """What each command prints, for the price of one start."""
-    command = [PYTHON, "-c", SEVERAL, json.dumps(commands)]
-    return subprocess.check_output(command, env=product.environment, cwd=product.folder, text=True).split("\0")[:-1]
 
 
 def test_a_backup_taken_during_a_backfill_drains_to_the_end_in_a_new_home(product, postgres):
@@ -69,8 +53,7 @@ def test_history_of_every_kind_reads_the_same_on_postgresql_and_goes_on_there(pr
     load = rf"printf 'a\000\377\\\t é\n'; [ $TW_WINDOW_START = {hour(0)} -o -e mended ]"
     product.define(trigger("Load", windows=3), trigger("Report", "Load", windows=3), Load=load)
     product.run("drain", code=1)
-    in_one_process(
-        product,
+    product.run_in_one_process(
         ["rerun", "Load", hour(0), "--yes"],
         ["waive", "Load", hour(1), "--reason", "Gone 'é'", "--yes"],
         ["user", "add", "admin2", "--role", "admin"],
@@ -80,15 +63,15 @@ def test_history_of_every_kind_reads_the_same_on_postgresql_and_goes_on_there(pr
 
     def seen():
         lists = [["runs"], ["incidents"], ["audit"], ["user", "list"], ["token", "list"]]
-        *found, log = in_one_process(
-            product, *([*each, "--json"] for each in lists), ["logs", "Load", hour(0), "--all"]
+        *found, log = product.run_in_one_process(
+            *([*each, "--json"] for each in lists), ["logs", "Load", hour(0), "--all"]
         )
         return {each[0]: json.loads(text) for each, text in zip(lists, found, strict=True)} | {"log": log}
 
     before = seen()
     assert all(before.values())
     assert any(run["stale"] for run in before["runs"])
-    source = Path(product.environment["TWMONITOR_HOME"]) / "twmonitor.sqlite3"
+    source = product.database
     product.environment["TWMONITOR_DATABASE_URL"] = url = postgres.new_database()
     with closing(sqlite3.connect(source)) as embedded:
         with embedded:
