@@ -1,13 +1,18 @@
 """Workers that are killed, frozen or told to stop."""
 
+import os
 import signal
+import sqlite3
 import sys
+from contextlib import closing
 
 import psutil
 import pytest
 
+from tests.support.escapes import ESCAPES, escaped, kill_together
 from tests.support.product import hour, is_gone, trigger
 from tests.support.waiting import wait_until
+from windows.runners.processes import any_process_remains
 
 
 def result(product):
@@ -26,16 +31,28 @@ def test_a_killed_workers_job_dies_and_fails_unless_it_may_be_retried(product, g
     assert result(product) == ("failed", "worker_lost", 1)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux can signal a group when a pipe closes.")
-def test_a_job_dies_even_if_its_worker_and_guardian_are_killed_together(product, gate):
-    product.define(trigger("Load"), Load=gate.command)
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has subreapers.")
+@pytest.mark.parametrize("survivor", ["subreaper", "guardian", None])
+def test_a_job_dies_with_its_worker_and_what_escapes_when_all_are_killed_can_be_found(product, survivor):
+    product.define(trigger("Load"), Load="echo $PPID $TW_RUN_ID > parent; " + ESCAPES)
     drain = product.spawn("drain")
-    pids = gate.pids()
-    both = [psutil.Process(drain.pid), psutil.Process(pids[0]).parent()]
-    for action in (psutil.Process.suspend, psutil.Process.kill):
-        for process in both:
-            action(process)
-    wait_until(lambda: all(map(is_gone, pids)))
+    plain, *others = escaped(product.folder)
+    parent, run_id = (product.folder / "parent").read_text().split()
+    subreaper = psutil.Process(int(parent))
+    with closing(sqlite3.connect(next((product.folder / "home").glob("*.sqlite3")))) as database:
+        [(lease,)] = database.execute("select id from windows_worker")
+    assert any_process_remains(lease, [])
+    assert any_process_remains(0, [run_id])
+    processes = {"worker": psutil.Process(drain.pid), "guardian": subreaper.parent(), "subreaper": subreaper}
+    kill_together([process for name, process in processes.items() if name != survivor])
+    wait_until(lambda: is_gone(plain))
+    if not survivor:
+        for pid in others:  # the last has neither our session nor our environment
+            assert any_process_remains(lease, [run_id])
+            os.killpg(os.getpgid(pid), signal.SIGKILL)
+            wait_until(lambda pid=pid: is_gone(pid))
+    wait_until(lambda: not any_process_remains(lease, [run_id]))
+    assert all(map(is_gone, others))
 
 
 def test_a_frozen_workers_job_is_gone_before_its_retry_and_the_worker_returns_to_work(product, gate, postgres, redis):

@@ -11,7 +11,7 @@ from io import FileIO
 from typing import Any
 
 from windows.models import Reason
-from windows.runners.env_file import read_env_file
+from windows.runners.env_file import job_secrets
 from windows.runners.job import SUCCESS, Job, Outcome
 from windows.runners.spawner import Spawner
 
@@ -20,26 +20,34 @@ _READ_SIZE = 1 << 16
 
 def run_command(job: Job, spawner: Spawner) -> Outcome:
     """Returns only when every process of the job is gone."""
-    try:
-        secrets = read_env_file(job.pipeline.env_file) if job.pipeline.env_file else {}
-    except ValueError as error:
-        return Outcome.failure(Reason.CANNOT_START, str(error))
+    deadline = time.monotonic() + job.pipeline.timeout.total_seconds()
+    secrets = job_secrets(job, deadline)
+    if isinstance(secrets, Outcome):
+        return secrets
     job.output.hide([*secrets.values(), *job.secure_values()])
     request = json.dumps(_request(job, secrets)).encode() + b"\n"
-    control, their_control = socket.socketpair()
     read_end, write_end = os.pipe()
-    output, their_output = FileIO(read_end), FileIO(write_end, "w")
-    with control, output:
-        with their_control, their_output:
-            spawner.spawn(job.worker_id, their_control.fileno(), their_output.fileno())
-        with suppress(ConnectionError):
-            control.sendall(request)
-        job.interruption.listen(lambda: _ask_to_stop(control))
+    report: dict[str, Any] = {}
+    with FileIO(read_end) as output:
+        with FileIO(write_end, "w"):
+            link = spawner.acquire(job.worker_id)
+            with suppress(ConnectionError):
+                sent = socket.send_fds(link.control, [request], [write_end])
+                if sent < len(request):
+                    link.control.sendall(request[sent:])
+        job.interruption.listen(lambda: _ask_to_stop(link.control))
         try:
-            report = _follow(job, control, output.fileno())
+            report = _follow(job, link.control, output.fileno(), deadline)
+            if not _is_final(report):
+                spawner.sweep(link, job.run_id)
+            _read_rest(job, output.fileno())
         finally:
             job.interruption.listen(None)
             job.output.write(b"", final=True)
+            if report.get("reusable") and not job.interruption.outcome:
+                spawner.release(link)
+            else:
+                link.control.close()
     return _outcome(job, report)
 
 
@@ -68,13 +76,13 @@ def _ask_to_stop(control: socket.socket) -> None:
         control.shutdown(socket.SHUT_WR)
 
 
-def _follow(job: Job, control: socket.socket, output: int) -> dict[str, Any]:
-    """Collect output until the guardian closes the control socket, and return all that it said."""
-    deadline = time.monotonic() + job.pipeline.timeout.total_seconds()
+def _follow(job: Job, control: socket.socket, output: int, deadline: float) -> dict[str, Any]:
+    """Collect output until the final report, or until nobody is left to give one. Returns all that was reported."""
     poller = select.poll()
     poller.register(control, select.POLLIN)
     poller.register(output, select.POLLIN)
-    said = b""
+    report: dict[str, Any] = {}
+    unread = b""
     while True:
         remaining = deadline - time.monotonic()
         if remaining <= 0:
@@ -89,10 +97,16 @@ def _follow(job: Job, control: socket.socket, output: int) -> dict[str, Any]:
             data = b""
             with suppress(ConnectionError):
                 data = control.recv(_READ_SIZE)
-            if not data:
-                _read_rest(job, output)
-                return {key: value for line in said.splitlines() for key, value in json.loads(line).items()}
-            said += data
+            *lines, unread = (unread + data).split(b"\n")
+            for line in lines:
+                report |= json.loads(line)
+            if not data or _is_final(report):
+                return report
+
+
+def _is_final(report: dict[str, Any]) -> bool:
+    """Whether the subreaper, or the guardian after it, has said that no process of the job is left."""
+    return "started" in report or "swept" in report
 
 
 def _read_rest(job: Job, output: int) -> None:
@@ -123,9 +137,9 @@ def _outcome(job: Job, report: dict[str, Any]) -> Outcome:
             return Outcome.failure(Reason.NOT_STARTED, f"The worker on {host} lost its lease before the job started.")
         case {"lost": True}:
             return Outcome.failure(Reason.WORKER_LOST, f"The worker on {host} could not renew its lease in time.")
-        case {"pid": pid}:
+        case {"pid": pid} if "started" not in report:
             _kill_group(pid)
-    return Outcome.failure(Reason.WORKER_LOST, f"The guardian process on {host} died, and the job with it.")
+    return Outcome.failure(Reason.WORKER_LOST, f"A guardian process on {host} died, and the job with it.")
 
 
 def _kill_group(pid: int) -> None:

@@ -1,9 +1,11 @@
 """Real jobs under a real guardian."""
 
 import os
+import signal
 import socket
+import subprocess
 import sys
-import time
+import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
@@ -11,19 +13,23 @@ from datetime import timedelta
 import psutil
 import pytest
 
+from tests.support.escapes import ESCAPES, HIDDEN, WRAPPERS, escaped, kill_together
 from tests.support.product import is_gone
 from tests.support.waiting import wait_until
 from tests.support.world import HOUR, START
 from windows.models import Pipeline
+from windows.runners import guardian
 from windows.runners.command import run_command
+from windows.runners.guardian import lease_clock
 from windows.runners.job import CANCELLED, SUCCESS, Job
 from windows.runners.output import HEAD, TAIL
+from windows.runners.processes import adopt_orphans
 from windows.runners.spawner import Spawner
 from windows.timing import Span
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux lets the guardian adopt orphans.")
 
-LEASE = 1
+LEASE = 2**62 + os.getpid()
 FAMILY = "sleep 600 & echo $$ $! > pids; "
 
 
@@ -31,7 +37,7 @@ class Bench:
     def __init__(self, folder):
         self.folder = folder
         self.spawner = Spawner(os.environ)
-        self.spawner.renew(LEASE, time.monotonic() + 600)
+        self.spawner.renew(LEASE, lease_clock() + 600)
         self.threads = ThreadPoolExecutor()
 
     def start(self, command, timeout=600, workdir=None, **settings):
@@ -94,11 +100,16 @@ def test_a_cancelled_job_may_clean_up_and_is_cancelled_whatever_it_exits_with(be
     assert all(map(is_gone, pids))
 
 
-def test_a_job_that_ignores_sigterm_is_killed(bench):
-    future = bench.start("trap '' TERM; " + FAMILY + "wait")
-    pids = bench.pids()
-    bench.job.interruption.request(CANCELLED)
-    assert future.result() == CANCELLED
+def test_a_job_that_ignores_sigterm_is_killed_and_so_is_one_whose_subreaper_is_stuck(bench):
+    futures, pids = [], []
+    for is_stuck in (False, sys.platform == "linux"):
+        futures.append(bench.start("trap '' TERM; " + FAMILY + "wait"))
+        pids += bench.pids()
+        (bench.folder / "pids").unlink()
+        if is_stuck:
+            psutil.Process(pids[-2]).parent().suspend()
+        bench.job.interruption.request(CANCELLED)
+    assert [future.result(60) for future in futures] == [CANCELLED, CANCELLED]
     assert all(map(is_gone, pids))
 
 
@@ -133,24 +144,109 @@ def test_two_gigabytes_of_output_leave_their_head_and_tail_in_bounded_memory(ben
 def test_jobs_are_killed_when_the_lease_runs_out(bench):
     future = bench.start(FAMILY + "wait")
     pids = bench.pids()
-    bench.spawner.renew(LEASE, time.monotonic())
+    bench.spawner.renew(LEASE, lease_clock())
     assert future.result().reason == "worker_lost"
     assert all(map(is_gone, pids))
 
 
 def test_a_job_claimed_under_an_earlier_lease_never_starts(bench):
-    bench.spawner.renew(LEASE + 1, time.monotonic() + 600)
+    bench.spawner.renew(LEASE + 1, lease_clock() + 600)
     assert bench.run("touch started").reason == "not_started"
     assert not (bench.folder / "started").exists()
 
 
-def test_if_the_guardian_is_killed_its_jobs_die_and_another_takes_its_place(bench):
+@linux_only
+def test_a_cancel_sends_sigterm_to_every_process_of_its_job_and_to_no_other(bench):
+    other = bench.start(f"({HIDDEN} sh -c 'echo $$ > pids; exec sleep 600' &); until [ -e end ]; do sleep 0.05; done")
+    [bystander] = bench.pids()
+    future = bench.start(ESCAPES)
+    pids = escaped(bench.folder)
+    bench.job.interruption.request(CANCELLED)
+    assert future.result() == CANCELLED
+    assert set((bench.folder / "termed").read_text().split()) == set(WRAPPERS)
+    assert all(map(is_gone, pids))
+    assert not is_gone(bystander)
+    (bench.folder / "end").touch()
+    assert other.result() == SUCCESS
+    assert is_gone(bystander)
+
+
+@linux_only
+@pytest.mark.parametrize("victims", [["guardian"], ["subreaper"], ["guardian", "subreaper"]], ids=" and ".join)
+def test_whichever_is_killed_the_job_is_gone_when_its_outcome_is_known_and_the_next_runs(bench, victims):
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, start_new_session=True) as console:
+        future = bench.start("echo $PPID > pids; " + ESCAPES)
+        pids = escaped(bench.folder)
+        subreaper = psutil.Process(*bench.pids())
+        kill_together([{"guardian": subreaper.parent(), "subreaper": subreaper}[name] for name in victims])
+        assert future.result().reason == "worker_lost"
+        assert not any(map(psutil.pid_exists, pids))
+        assert bench.run("true") == SUCCESS
+    assert console.returncode == 0
+
+
+@linux_only
+def test_a_stopped_subreaper_does_not_keep_its_job_past_the_lease(bench):
+    future = bench.start(FAMILY + "wait")
+    pids = bench.pids()
+    psutil.Process(pids[0]).parent().suspend()
+    bench.spawner.renew(LEASE, lease_clock())
+    assert future.result(60).reason == "worker_lost"
+    assert all(map(is_gone, pids))
+
+
+def test_a_subreaper_is_made_when_needed_reused_replaced_if_dead_and_let_go_when_idle(bench, monkeypatch):
+    def subreaper():
+        assert bench.run("echo $PPID") == SUCCESS
+        return int(bench.output)
+
+    first = subreaper()
+    guardian = psutil.Process(first).parent()
+    assert subreaper() == first
+    assert [child.pid for child in guardian.children()] == [first]
+    os.kill(first, signal.SIGKILL)
+    wait_until(lambda: guardian.children() == [] and not bench.spawner._idle[0].is_open())
+    assert subreaper() != first
+    monkeypatch.setattr("windows.runners.spawner.IDLE_SECONDS", 0)
+    bench.spawner.pulse()
+    wait_until(lambda: guardian.children() == [])
+
+
+@linux_only
+def test_an_orphan_of_another_child_of_the_worker_leaves_no_zombie(bench, monkeypatch):
+    orphan = int(subprocess.check_output("sleep 600 > /dev/null & echo $!", shell=True))
+    os.kill(orphan, signal.SIGKILL)
+    wait_until(lambda: is_gone(orphan))
+    assert psutil.Process(orphan).ppid() == os.getpid()
+    monkeypatch.setattr("windows.runners.spawner.IDLE_SECONDS", 0)
+    bench.spawner.pulse()
+    bench.spawner.pulse()
+    assert not psutil.pid_exists(orphan)
+
+
+def test_a_request_larger_than_a_socket_holds_arrives_whole(bench):
+    assert bench.run(["sh", "-c", 'echo "$@" | wc -c', "sh", *["x" * 99_999] * 8]) == SUCCESS
+    assert int(bench.output) == 800_000
+
+
+def test_off_linux_a_job_is_its_process_group(tmp_path, monkeypatch):
+    script = tmp_path / "as_on_macos.py"
+    script.write_text(
+        "import ctypes, runpy, subprocess, sys; sys.platform = 'darwin'\n"
+        f"runpy.run_path({guardian.__file__!r}, run_name='__main__')"
+    )
+    monkeypatch.setattr(guardian, "__file__", str(script))
+    bench = Bench(tmp_path)
+    adopt_orphans(enabled=False)
+    assert bench.run("sleep 600 & echo $! > pids") == SUCCESS
+    assert all(map(is_gone, bench.pids()))
+    (tmp_path / "pids").unlink()
     future = bench.start(FAMILY + "wait")
     pids = bench.pids()
     psutil.Process(pids[0]).parent().kill()
     assert future.result().reason == "worker_lost"
     assert all(map(is_gone, pids))
-    assert bench.run("true") == SUCCESS
+    bench.spawner.close()
 
 
 def test_an_env_file_reaches_its_own_job_only_and_its_values_never_reach_the_log(bench):
@@ -176,3 +272,23 @@ def test_a_missing_or_broken_env_file_is_named_with_the_host_but_not_quoted(benc
     detail = bench.run("true", env_file=str(path)).detail
     assert all(part in detail for part in (socket.gethostname(), str(path), said))
     assert "hunter2" not in detail
+
+
+def test_an_env_file_that_blocks_yields_to_the_time_out_and_a_cancel_and_a_pipe_can_still_feed_the_next_job(bench):
+    path = bench.folder / "erp.env"
+    os.mkfifo(path)
+    outcome = bench.start("touch started", env_file=str(path), timeout=0.2).result(60)
+    assert outcome.reason == "timeout"
+    assert f"{path} was still being read" in outcome.detail
+    future = bench.start("touch started", env_file=str(path))
+    bench.job.interruption.request(CANCELLED)
+    assert future.result(60) == CANCELLED
+    assert not (bench.folder / "started").exists()
+    wait_until(lambda: not any(thread.name == "env_file" for thread in threading.enumerate()))
+    future = bench.start('test "$TOKEN" = s3cr3t', env_file=str(path))
+    path.write_text("TOKEN=s3cr3t")
+    assert future.result(60) == SUCCESS
+
+
+def test_an_endless_env_file_is_refused(bench):
+    assert "is over 1,000,000 bytes" in bench.run("true", env_file="/dev/zero").detail
