@@ -15,7 +15,7 @@ from time import monotonic, sleep
 from django.utils import timezone
 
 from windows.models import Reason, Status
-from windows.runners.env_file import read_env_file
+from windows.runners.env_file import job_secrets, read_env_file
 from windows.runners.job import CANCELLED, Job, Outcome
 
 REQUEST_SECONDS = 30
@@ -47,7 +47,7 @@ class Service(ABC):
     def __init__(self, job: Job, environment: dict[str, str]) -> None:
         """`environment` is the worker's, with the pipeline's env_file on top. Raise ValueError if it will not do."""
         self.job, self.environment = job, environment
-        self.deadline = monotonic() + (job.started_at + job.pipeline.timeout - timezone.now()).total_seconds()
+        self.deadline = _deadline(job)
         self._said = ""
 
     @abstractmethod
@@ -99,16 +99,13 @@ def run_remote(
 ) -> Outcome:
     """`may_start` says whether the lease still holds. `keep_handle` stores a handle, if the attempt is still live."""
     try:
-        secrets = read_env_file(job.pipeline.env_file) if job.pipeline.env_file else {}
+        secrets = _secrets_to_follow(job) if job.handle else job_secrets(job, _deadline(job))
+        if isinstance(secrets, Outcome):
+            return secrets
         job.output.hide([*secrets.values(), *job.secure_values()])
         service = kind(job, dict(os.environ) | secrets)
     except ValueError as error:
-        if job.handle:
-            # Another worker, or this one once it is put right, can still follow the job.
-            job.output.write(f"{error}\n".encode())
-            sleep(LONGEST_PAUSE / 6)
-            return Outcome.failure(Reason.WORKER_LOST, str(error))
-        return Outcome.failure(Reason.CANNOT_START, str(error))
+        return _cannot_follow(job, error) if job.handle else Outcome.failure(Reason.CANNOT_START, str(error))
     follower = _Follower(job, service)
     job.interruption.listen(follower.woken.set)
     try:
@@ -130,6 +127,27 @@ def run_remote(
     finally:
         job.interruption.listen(None)
         job.output.write(b"", final=True)
+
+
+def _deadline(job: Job) -> float:
+    return monotonic() + (job.started_at + job.pipeline.timeout - timezone.now()).total_seconds()
+
+
+def _secrets_to_follow(job: Job) -> dict[str, str]:
+    """A time-out or a cancel does not cut this read short: the job's service cannot be told without them."""
+    path, give_up_at = job.pipeline.env_file, monotonic() + REQUEST_SECONDS
+    return read_env_file(path, lambda: job.let_go.is_set() or monotonic() > give_up_at) if path else {}
+
+
+def _cannot_follow(job: Job, error: ValueError) -> Outcome:
+    """Another worker, or this one once it is put right, can still follow the job. But not for ever."""
+    job.output.write(f"{error}\n".encode(), final=True)
+    if not job.let_go.wait(LONGEST_PAUSE / 6):
+        if job.interruption.outcome == CANCELLED:
+            return _unconfirmed(CANCELLED)
+        if monotonic() > _deadline(job) + CANCEL_SECONDS:
+            return _unconfirmed(job.timed_out())
+    return Outcome.failure(Reason.WORKER_LOST, str(error))
 
 
 class _Follower:
