@@ -15,6 +15,7 @@ from django.db import connection, transaction
 
 from twmonitor import environment
 from windows.refusal import Refusal
+from windows.runners.privacy import hide_process
 
 _ADVISORY_LOCK = int.from_bytes(b"twmonitr")
 
@@ -26,6 +27,7 @@ def boot(*, upgrade: bool = False) -> int:
     """
     if apps.ready:
         return 0
+    hide_process()
     os.environ["DJANGO_SETTINGS_MODULE"] = "twmonitor.settings"
     with _without_collecting():
         django.setup()

@@ -3,13 +3,14 @@
 from collections.abc import Collection
 from contextlib import suppress
 from datetime import timedelta
+from typing import Any
 
 from django.db.models import F, Max
 from django.db.models.functions import Length
 
 from windows.definitions.parameters import evaluate
 from windows.engine.locks import writing
-from windows.models import Attempt, Graph, Pipeline
+from windows.models import Attempt, Graph, Pipeline, Trigger
 from windows.runners.job import Job
 from windows.runners.output import Output
 from windows.timing import Span
@@ -39,7 +40,7 @@ def adopt(worker_id: int, queues: Collection[str]) -> Job | None:
             written = attempt.chunks.aggregate(end=Max(F("position") + Length("data")))["end"]
             parameters = {}
             with suppress(ValueError):  # evaluated only to keep masking the secure ones
-                parameters = evaluate(trigger.parameters, window, attempt.started_at, trigger.grid.zone)
+                parameters = evaluate(_parameters_of(trigger, attempt), window, attempt.started_at, trigger.grid.zone)
             return Job(
                 attempt_id=attempt.pk,
                 token=attempt.token or 0,
@@ -58,3 +59,11 @@ def adopt(worker_id: int, queues: Collection[str]) -> Job | None:
                 output=Output(written or 0),
             )
     return None
+
+
+def _parameters_of(trigger: Trigger, attempt: Attempt) -> dict[str, Any]:
+    """As the job was given them: a secret may have been changed or removed since."""
+    if attempt.version == trigger.version:
+        return trigger.parameters
+    call = trigger.versions.get(number=attempt.version).definition["properties"].get("pipeline", {})
+    return dict(call.get("parameters", {}))

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -45,6 +46,7 @@ _ERRORS = {"error", "errors"}
 _WRAPPERS = {"properties", "status", "state", "data", "result", "job", "run", "operation", "error"}
 _KEPT = _STATUS_MEMBERS | _RESULT_MEMBERS | _FLAGS.keys() | _ERRORS | {"code", "statusquerygeturi", "terminateposturi"}
 _STATUS_IN_TEXT = re.compile(r"""\bstatus["']?\s*[:=>]\s*["']?(\w[\w-]*)""", re.I)
+_NAN = re.compile(r"NaN(?<=[:,\[ ]NaN)")  # not JSON, but Python's services write it
 _MAX_DEPTH = 1000
 
 
@@ -56,20 +58,16 @@ class Body:
     members: dict[str, str] = field(default_factory=dict)  # those of a JSON object that matter, like "error.code"
 
 
-def read_body(chunks: Iterator[bytes], content_type: str) -> Body:
-    """The first chunk must hold enough to tell what kind of text this is."""
-    first = next(chunks, b"").removeprefix(codecs.BOM_UTF8)
-    text = first.decode(errors="replace").strip()
-    if text.startswith("{") or (text and "json" in content_type and _word(text[:100]) not in _WORDS):
+def read_body(data: Iterator[bytes], content_type: str) -> Body:
+    """The first piece of `data` must hold enough to tell what kind of text this is."""
+    chunks = codecs.iterdecode(data, "utf-8-sig", "replace")
+    first = next(chunks, "").lstrip()
+    if first.startswith("{") or (first and "json" in content_type and _word(first) not in _WORDS):
         try:
-            members = _members(chain([first], chunks))
-        except (ijson.JSONError, ValueError, ArithmeticError):
+            return _json_body(_members(chain([first], chunks)))
+        except (ijson.JSONError, ValueError, ArithmeticError, SystemError):  # the last two: numbers of absurd size
             return Body(JobStatus.UNKNOWN)
-        return _json_body(members)
-    last = b""
-    for chunk in chunks:
-        last = last[-len(first) :] + chunk
-    return _text_body(f"{text}\n{last.decode(errors='replace')}".strip(), content_type)
+    return _text_body("".join([first, *deque(chunks, maxlen=2)]), content_type)
 
 
 def _text_body(text: str, content_type: str) -> Body:
@@ -112,40 +110,50 @@ def _stating(words: list[str], *, is_html: bool = False, members: dict[str, str]
     return Body(JobStatus.UNKNOWN if words else JobStatus.UNSTATED, False, is_html, members or {})
 
 
-def _members(chunks: Iterable[bytes]) -> dict[str, str]:
-    """Of several JSON values in a row, as in a stream of progress reports, the last to give a member counts."""
+def _members(chunks: Iterable[str]) -> dict[str, str]:
+    """Of several JSON values in a row, as in a stream of progress reports, the last to give a member counts.
+
+    A list of one item stands for that item. A longer one is data.
+    """
     members: dict[str, str] = {}
-    path: list[str] = []  # "" stands for an item of a list, and for an object's member before its name is read
+    path: list[str] = []  # "" stands for an item of a list
+    is_list, items = False, 0
     for event, value in _events(chunks):
         if event == "map_key":
             if len(path) <= 2:
                 path[-1] = _word(value)
         elif event in ("end_map", "end_array"):
-            path.pop()
+            del path[-1:]
+        elif event == "start_array" and not (path or is_list):
+            is_list = True
         else:
+            items += not path
             is_scalar = event not in ("start_map", "start_array")
-            if not path and is_scalar:
-                if _word(str(value)) in _WORDS:
-                    members["status"] = str(value)
-            elif len(path) > 1 and path[0] in _ERRORS and value:
-                members[path[0]] = "…"
-            if 0 < len(path) <= 2 and path[-1] in _KEPT and (len(path) == 1 or path[0] in _WRAPPERS):
-                if is_scalar:
-                    members[".".join(path)] = str(value)[:4096]
-                elif path[-1] in _STATUS_MEMBERS:
-                    members[".".join([*path, "state"])] = "…"  # unknown, unless something inside it says more
+            _keep(members, path, value, is_scalar)
             if not is_scalar:
                 path.append("")
                 if len(path) > _MAX_DEPTH:
                     raise ValueError("It is nested too deeply.")
-    return members
+    return {} if is_list and items > 1 else members
 
 
-def _events(chunks: Iterable[bytes]) -> Iterator[tuple[str, str]]:
+def _keep(members: dict[str, str], path: list[str], value: object, is_scalar: bool) -> None:
+    if not path and _word(str(value)) in _WORDS:
+        members["status"] = str(value)
+    if len(path) > 1 and path[0] in _ERRORS and value:
+        members[path[0]] = "…"
+    if path and path[-1] in _KEPT and (len(path) == 1 or (len(path) == 2 and path[0] in _WRAPPERS)):
+        if is_scalar:
+            members[".".join(path)] = str(value)
+        elif path[-1] in _STATUS_MEMBERS:
+            members[".".join([*path, "state"])] = "…"  # unknown, unless something inside it says more
+
+
+def _events(chunks: Iterable[str]) -> Iterator[tuple[str, str]]:
     events = ijson.sendable_list()
     parser = ijson.basic_parse_coro(events, multiple_values=True)
-    for chunk in filter(None, chunks):  # an empty one would close the parser
-        parser.send(chunk)
+    for chunk in chunks:
+        parser.send(_NAN.sub("null", chunk).encode())
         yield from events
         events.clear()
     parser.close()

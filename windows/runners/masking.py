@@ -1,5 +1,6 @@
 import json
 import re
+from base64 import b64encode
 from collections.abc import Iterable
 from functools import lru_cache
 from urllib.parse import quote
@@ -9,6 +10,7 @@ from windows.runners.secrets import secret_parts
 
 # Hiding every "1" or "no" would ruin a log and protect nothing.
 SHORTEST_SECRET = 4
+_SHORTEST_ENCODED = 7
 
 
 class Masker:
@@ -42,22 +44,24 @@ class Masker:
 
 @lru_cache(maxsize=1024)
 def _spellings(secret: str) -> frozenset[bytes]:
-    """The secret, each of its lines and any password inside it, also as Python, JSON, URLs and shells escape them."""
+    """The secret, each of its lines and any password inside it, in the forms that programs print."""
     pieces = {secret, *map(str.strip, secret.splitlines()), *secret_parts(secret)}
-    return frozenset(
-        spelling.encode(errors="surrogateescape")
-        for piece in pieces
-        if len(piece) >= SHORTEST_SECRET
-        for spelling in (
-            piece,
-            repr(piece)[1:-1],
-            json.dumps(piece)[1:-1],
-            quote(piece, safe="", errors="surrogateescape"),
-            piece.replace("'", "'\\''"),
-            piece.replace("'", "'\"'\"'"),
-            re.sub(r'["$`\\]', r"\\\g<0>", piece),
-        )
-    )
+    texts = {text for piece in pieces if len(piece) >= SHORTEST_SECRET for text in _escaped(piece)}
+    encoded = {form for piece in pieces for form in _in_base64(piece.encode(errors="surrogateescape"))}
+    return frozenset({text.encode(errors="surrogateescape") for text in texts} | encoded)
+
+
+def _escaped(text: str) -> Iterable[str]:
+    yield from (text, repr(text)[1:-1], json.dumps(text)[1:-1], quote(text, safe="", errors="surrogateescape"))
+    # As bash's `set`, dash's `set` and bash's `export` quote it.
+    yield from (text.replace("'", r"'\''"), text.replace("'", "'\"'\"'"), re.sub(r'["$`\\]', r"\\\g<0>", text))
+
+
+def _in_base64(secret: bytes) -> Iterable[bytes]:
+    """As in the Basic header that `curl -v` prints. What comes before it gives one of three alignments."""
+    for shift in range(3) if len(secret) >= _SHORTEST_ENCODED else ():
+        # The characters at either end also depend on the neighbouring bytes.
+        yield b64encode(bytes(shift) + secret)[(0, 2, 3)[shift] : (shift + len(secret)) * 8 // 6]
 
 
 def _occurrences(data: bytes, secret: bytes) -> Iterable[tuple[int, int]]:

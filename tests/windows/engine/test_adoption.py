@@ -35,6 +35,15 @@ def test_a_remote_job_keeps_its_slot_until_one_worker_of_its_queue_has_seen_it_e
     assert (world.statuses("Load"), Attempt.objects.count()) == (["succeeded", "queued"], 1)
 
 
+def test_a_job_that_is_picked_up_still_masks_the_secret_that_it_started_with(world, job):
+    call = {"parameters": {"key": {"type": "SecureString", "value": "hunter2"}}}
+    world["Load"].versions.create(number=1, definition={"properties": {"pipeline": call}}, created_at=world.now)
+    store_handle(job, "job-7")
+    world.edit("Load", version=2)
+    world.tick()
+    assert "hunter2" in adopt(world.claimant.worker_id, ["default"]).secure_values()
+
+
 def test_an_attempt_that_was_rescued_before_its_handle_came_stays_lost(world, job):
     world.tick()
     assert not store_handle(job, "job-7")

@@ -1,6 +1,7 @@
 import json
 import re
 import shlex
+from base64 import b64encode
 from urllib.parse import quote
 
 from hypothesis import given
@@ -45,6 +46,15 @@ def test_a_secret_is_hidden_as_programs_print_it():
     secret = "pä$s'w\\rd\" 1"
     printed = [repr(secret), json.dumps(secret), shlex.quote(secret), quote(secret, safe="")]
     assert {through([secret], [each.encode()]).strip(b"'\"") for each in printed} == {b"********"}
+
+
+def test_a_secret_is_hidden_in_a_basic_header():
+    headers = [b64encode(user + b":correct horse") for user in (b"al", b"ada", b"root")]
+    assert [through(["correct horse"], [each]) for each in headers] == [
+        b"YWw6********Q==",
+        b"YWRhOm********U=",
+        b"cm9vdDp********",
+    ]
 
 
 def masked_environment(inherited):
