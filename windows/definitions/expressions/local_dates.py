@@ -60,11 +60,18 @@ def _first_miss(sources: tuple[str, ...], grid: Grid, delay: timedelta) -> str:
     return ""
 
 
+@lru_cache(maxsize=16)
+def _one_guid(format: str) -> Any:
+    return FUNCTIONS["guid"](format)
+
+
 @dataclass
 class _Recording(WindowScope):
-    """Keeps the value of each node that it evaluates."""
+    """Keeps the value of each node that it evaluates, and leaves nothing to chance."""
 
     values: dict[int, Any] = field(default_factory=dict)
+
+    functions = WindowScope.functions | {"rand": lambda least, _: least, "guid": lambda format="D": _one_guid(format)}
 
     def evaluate(self, node: Node) -> Any:
         if id(node) not in self.values:
@@ -92,7 +99,8 @@ class _LocalClock(_Recording):
 
     def call(self, name: str, arguments: list[Any]) -> Any:
         if name.lower() in _CONVERSIONS:
-            arguments = [arguments[0].replace(tzinfo=self.real.zone).astimezone(UTC), *arguments[1:]]
+            time, *others = arguments
+            arguments = [time.replace(tzinfo=self.real.zone).astimezone(UTC).replace(tzinfo=time.tzinfo), *others]
         return super().call(name, arguments)
 
 
