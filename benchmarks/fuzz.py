@@ -32,6 +32,7 @@ EXPRESSIONS = [
     "a/@{convertFromUtc(utcNow(), 'Tokyo Standard Time', 'D')}/@@{b}",
     "@if(and(less(1, 2.5), bool('true')), div(mul(7, 3), int('2')), substring(replace('abc', 'b', 'xx'), 1, 2))",
     "@join(split(addToTime('2026-01-31', 1, 'Month'), '-'), string(first(createArray(null))))[0]",
+    "@union(take(json('[1, {\"a\": 2}]'), max(1, mod(.5, 2))), range(indexOf(base64ToString('YQ=='), 'A'), 2))?[3]",
 ]
 NUMBERS = ["0", "-1", "9223372036854775807", "0.0", "1e999", "0001-01-01", "9999-12-31T23:59:59-14:00"]
 
@@ -84,7 +85,7 @@ def _definitions() -> list[str]:
     template = {
         "contentVersion": "1",
         "parameters": {"f": {"type": "string"}, "s": {"type": "secureString", "defaultValue": "x"}},
-        "variables": {"v": {"a": ["[concat(parameters('s'), 'y')]"]}},
+        "variables": {"v": {"copy": [{"name": "a", "count": 2, "input": "[uri(parameters('s'), 'y')]"}]}},
     }
     documents = [
         _trigger("A", EXPRESSIONS[0], timeZone="Europe/Berlin", endTime="2026-04-01", retryPolicy={"count": 1}),
@@ -92,7 +93,9 @@ def _definitions() -> list[str]:
         template | {"resources": [resource]},
         template | {"resources": [nested]},
     ]
-    return [json.dumps(document, separators=(",", ":")) for document in documents]
+    texts = [json.dumps(document, separators=(",", ":")) for document in documents]
+    flat = texts[0].replace('"typeProperties":{', "")[:-1]
+    return [*texts, flat, f"// a\n{texts[0][:-1]},/* b */}}", f"/**/{texts[2]}"]
 
 
 def main() -> None:

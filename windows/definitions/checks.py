@@ -13,6 +13,7 @@ from windows.definitions.backfill import backfill
 from windows.definitions.dependency import ON_SELF
 from windows.definitions.findings import Finding, Place, partial_input
 from windows.definitions.parameters import date_fault
+from windows.definitions.pipeline import PipelineDefinition
 from windows.definitions.project import Entry, Project
 from windows.definitions.schedule import Schedule
 from windows.definitions.secrets import with_secrets
@@ -60,6 +61,7 @@ def check_project(project: Project, stored: Stored, now: datetime | None = None)
         unmasked = with_secrets(entry.definition, known.parameters if known else {}, entry.place, project.findings)
         project.triggers[key] = entry._replace(definition=unmasked)
         checker.check_upstreams(entry)
+        checker.check_parameter_names(entry.definition, entry.place)
         checker.check_command_dates(entry.definition)
         if known and known.last_opened is not None:
             project.findings.errors += _history(schedule, known, known.last_opened, place)
@@ -114,8 +116,7 @@ class _Checker:
 
     def check_command_dates(self, trigger: TriggerDefinition) -> None:
         """A command cannot be evaluated as an expression can, but the usual way to miss a local date can be seen."""
-        pipelines, schedule = self.project.pipelines, trigger.schedule
-        entry = pipelines.get(name_key(trigger.pipeline_name)) or pipelines.get(ANY_PIPELINE)
+        entry, schedule = self._pipeline_in_files(trigger), trigger.schedule
         if schedule.time_zone and entry and (cut := _CUT_DATE.search(str(entry.definition.command))):
             same = {"": f"@substring(trigger().outputs.window{cut[1]}Time, 0, 10)"}
             if date_fault(same, schedule.grid, schedule.delay):
@@ -124,6 +125,21 @@ class _Checker:
                     f"{cut[0]} is the date in UTC, which misses {trigger.name}'s date in {schedule.time_zone}. "
                     f"Use TW_WINDOW_DATE, or cut it from TW_WINDOW_{cut[1]}_LOCAL.",
                 )
+
+    def check_parameter_names(self, trigger: TriggerDefinition, place: Place) -> None:
+        pipeline = self._pipeline_in_files(trigger)
+        command = pipeline.definition.command if pipeline else ""
+        for name in trigger.properties.pipeline.parameters if command and isinstance(command, str) else ():
+            if not (name.isascii() and f"TW_PARAM_{name}".isidentifier()):
+                self.findings.warn(
+                    place.at("properties", "pipeline", "parameters", name),
+                    "may never reach the job, as /bin/sh can drop a variable with such a name. Use only A to Z, "
+                    "digits and _, or write the pipeline's command as a list.",
+                )
+
+    def _pipeline_in_files(self, trigger: TriggerDefinition) -> Entry[PipelineDefinition] | None:
+        key = name_key(trigger.pipeline_name)
+        return self.project.pipelines.get(key if key in self.pipelines else ANY_PIPELINE)
 
     def check_pools(self) -> None:
         pools = self.stored.pools | {key: entry.name for key, entry in self.project.pools.items()}

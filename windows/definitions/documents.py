@@ -24,6 +24,11 @@ _TOO_DEEP = f"is nested too deeply. A definition has at most {MAX_DEPTH} levels.
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
 _ESCAPES = str.maketrans({"\n": r"\n", "\r": r"\r", "\t": r"\t"})
+_PASTED = {
+    "\xa0": "That is a no-break space. Type an ordinary one.",
+    "`": "That is a backtick. Remove the lines of Markdown around the content.",
+    **dict.fromkeys("\u2018\u2019\u201c\u201d", "That is a curly quote. Type a straight one."),
+}
 # tomllib's memory grows with the square of the parts in one dotted key.
 _DEEP_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_DEPTH}}}""")
 
@@ -108,12 +113,15 @@ def parse(data: bytes, *, toml: bool = False) -> Any:
     try:
         return _toml(data.decode("utf-8-sig")) if toml else _json(data)
     except json.JSONDecodeError as error:
-        raise ValueError(
-            f"line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}). "
+        cure = _pasted(error.doc, error.lineno, error.colno) or (
             "Look there for a missing comma, quote or bracket, a single backslash, or an unfilled <placeholder>."
-        ) from None
+        )
+        raise ValueError(f"line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}). {cure}") from None
     except tomllib.TOMLDecodeError as error:
-        raise ValueError(f"not valid TOML: {error}. Text needs quotes, and a name may appear only once.") from None
+        where = re.search(r"at line (\d+), column (\d+)\)$", str(error))
+        cure = _pasted(data.decode("utf-8-sig"), int(where[1]), int(where[2])) if where else ""
+        cure = cure or "Text needs quotes, and a name may appear only once."
+        raise ValueError(f"not valid TOML: {error}. {cure}") from None
     except (UnicodeDecodeError, UnicodeEncodeError) as error:
         raise ValueError(f"byte {error.start} is not valid {error.encoding}. Save the file as UTF-8.") from None
     except RecursionError:
@@ -160,6 +168,11 @@ def _json_with_comments(text: str) -> Any:
 def _on_one_line(found: re.Match[str]) -> str:
     """ARM allows line breaks inside a string. They are repeated after it, so that a later error keeps its line."""
     return found[1].translate(_ESCAPES) + "\n" * found[1].count("\n") if found[1] else found[0]
+
+
+def _pasted(text: str, line: int, column: int) -> str:
+    """The cure, if the error is at a character that comes with copying from a web page or a document."""
+    return _PASTED.get(text.split("\n", line)[line - 1][column - 1 : column], "")
 
 
 def _searchable(data: bytes) -> str:

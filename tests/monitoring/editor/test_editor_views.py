@@ -149,3 +149,10 @@ def test_the_review_of_an_edit_asks_for_a_backfill_and_counts_lost_lineage(send,
     assert "makes 1,001 windows of Report due" in send("publish", endless, confirmed=True, **base)["problem"]
     send("publish", endless, confirmed=True, backfill=True, **base)
     assert (world["Report"].version, world["Report"].is_started) == (2, True)
+
+
+def test_the_azure_clis_output_can_be_pasted_with_comments(send, world):
+    document = draft(interval=3) | {"resourceGroup": "shop"}
+    document["properties"] |= document["properties"].pop("typeProperties")
+    send("publish", f"// from the factory\n{json.dumps(document)}", confirmed=True)
+    assert world["Report"].interval == 3

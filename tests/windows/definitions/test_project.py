@@ -51,6 +51,7 @@ def test_a_file_saved_on_windows_reads_the_same(read, encoding):
         (LOAD.replace('"interval": 1', '/**/ "interval": 1, "interval": 2'), "interval: is given twice"),
         (LOAD.replace('"parameters": {}', r'"parameters": {"p": "C:\data",}'), "a single backslash"),
         (LOAD.replace("TumblingWindowTrigger", "TumbingWindowTrigger"), 'Did you mean "TumblingWindowTrigger"?'),
+        (LOAD.replace('"Hour"', "\u201cHour\u201d"), "a curly quote"),
         (b'{"name": "\xe9"}', "Save the file as UTF-8"),
         ("[" * 100_000, "nested too deeply"),
         (LOAD.replace('"parameters": {}', f'"parameters": {{"p": {"[" * 600}{"]" * 600}}}'), "nested too deeply"),
@@ -60,7 +61,7 @@ def test_a_file_saved_on_windows_reads_the_same(read, encoding):
         (LOAD.replace('"properties"', '"propertys"'), "properties: is required"),
         (trigger("Load")["properties"], "properties: is required"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_damaged_trigger_is_an_error_and_never_skipped(read, content, words):
     project = read(content, trigger("Fine"))
@@ -138,10 +139,11 @@ def test_pipelines_have_defaults_and_paths_relative_to_their_file(read, tmp_path
         ("[A]\ncommand = 'x'\n[a]\ncommand = 'y'", "already defined"),
         ("command = 'x'", "under a heading"),
         ("[A]\ncommand = x", "line 2"),
+        ("[A]\r\ncommand =\xa0'x'", "a no-break space"),
         ("[A]\n" + "a . 'b'." * 1000 + "c = 1", "nested too deeply"),
         ("a = [" + "1," * 250_000 + "]", "more than 250,000 values"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_bad_pipeline_is_one_error_with_its_cure(read, text, words):
     (error,) = read(files={"pipelines.toml": text}).findings.errors

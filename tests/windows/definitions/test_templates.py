@@ -212,3 +212,5 @@ def test_a_slip_in_the_parameters_file_beside_a_template_is_reported(read):
     assert warning.place == ("a.parameters.json", "pp")
     (error,) = read(files={"a.parameters.json": values(p=1, P=2)}).findings.errors
     assert "is given twice" in error.message
+    (error,) = read(files={"a.parameters.json": {"parameters": {"p": "bare"}}}).findings.errors
+    assert error.place == ("a.parameters.json", "parameters.p")

@@ -30,9 +30,13 @@ def read(path: Path, findings: Findings) -> dict[str, Any]:
         findings.error(Place(str(path)), str(error))
         return {}
     entries = member(document, "parameters") if member(document, "parameters") is not None else document
-    if not isinstance(entries, dict) or not all(map(_is_entry, entries.values())):
-        findings.error(Place(str(path)), 'is not a parameters file. Write {"parameters": {"name": {"value": ...}}}.')
+    cure = 'Write {"parameters": {"name": {"value": ...}}}.'
+    if not isinstance(entries, dict) or (entries is document and not all(map(_is_entry, entries.values()))):
+        findings.error(Place(str(path)), f"is not a parameters file. {cure}")
         return {}
+    for name, entry in entries.items():
+        if not _is_entry(entry):
+            findings.error(Place(str(path)).at("parameters", name), f'has no "value". {cure}')
     return values(entries)
 
 
