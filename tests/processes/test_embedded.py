@@ -70,3 +70,26 @@ def test_no_secret_is_stored_and_a_queue_waits_for_its_own_worker(product):
     assert product.run("logs", "Erp", hour(0)).stdout == "******** ********\n"
     stored = b"".join(path.read_bytes() for path in (product.folder / "home").iterdir())
     assert (b"correct-" in stored, b"horse-battery" in stored) == (False, False)
+
+
+def test_a_job_that_prints_its_environment_and_its_ancestors_shows_no_secret(product):
+    product.environment |= {
+        "PGPASSWORD": "hunter1",
+        "WAREHOUSE": "postgres://etl:hunter2@db/sales",
+        "HOOK": "hunter3",
+        "TWMONITOR_SECRET_KEY": "hunter4" * 10,
+    }
+    # Into a file, which nothing masks: its subreaper, the guardian and the worker.
+    ancestors = 'p=$PPID; for _ in 1 2 3; do cat /proc/$p/environ; p=$(cut -d" " -f4 /proc/$p/stat); done > seen'
+    product.define(
+        trigger("Env"),
+        trigger("Typo"),
+        Env=f"env; {ancestors}",
+        Typo=["load --password hunter5"],
+        Hook={"url": "http://127.0.0.1/", "token_env": "HOOK"},
+    )
+    product.run("drain", code=1)
+    log = product.run("logs", "Env", hour(0)).stdout
+    assert {"PGPASSWORD=********", "WAREHOUSE=postgres://etl:********@db/sales"} <= set(log.splitlines())
+    assert "No such file or directory: load …" in (explained := product.run("explain", "Typo", hour(0)).stdout)
+    assert "hunter" not in log + explained + (product.folder / "seen").read_text()

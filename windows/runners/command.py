@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import select
 import signal
 import socket
@@ -128,6 +129,9 @@ def _outcome(job: Job, report: dict[str, Any]) -> Outcome:
         case {"code": code}:
             return Outcome.failure(Reason.EXIT_CODE, f"The job exited with code {code}.")
         case {"error": error, "path": path}:
+            if path and path != job.pipeline.workdir:
+                # A whole command line given as the program, which only admins may see.
+                path = re.sub(r"([\s=]).*", r"\1…", path, flags=re.S)
             return Outcome.failure(
                 Reason.CANNOT_START, f"Could not start on {host}: {error}{f': {path}' if path else ''}."
             )

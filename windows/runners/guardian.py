@@ -19,6 +19,7 @@ from time import monotonic
 if __name__ == "__main__":
     sys.path.append(__file__.rsplit("/", 3)[0])
 
+from windows.runners.privacy import hide_process
 from windows.runners.processes import LINUX, adopt_orphans, children, groups_of, mark_with_lease, signal_groups
 from windows.runners.subreaper import GRACE, Subreaper, say, wake_on_signals
 
@@ -164,4 +165,5 @@ class Guardian:
 
 
 if __name__ == "__main__":
+    hide_process()  # it holds the HTTP pipelines' tokens, and its subreapers see each pipeline's env_file
     Guardian(frozen_after=float(sys.argv[1])).run()
