@@ -97,6 +97,12 @@ class _Checker:
                 )
             elif not any(each in self.pipelines or each in self.project.broken for each in (key, ANY_PIPELINE)):
                 lacking.setdefault(key, []).append(entry)
+            elif ANY_PIPELINE in self.project.pipelines and not self._pipeline_in_files(entry.definition):
+                self.findings.warn(
+                    entry.place.at("properties", "pipeline"),
+                    f'runs the stored pipeline "{self.pipelines[key]}", which these files do not have, and not their '
+                    '["*"]. To change what it runs, give it a table of its own.',
+                )
         if not lacking:
             return
         entries = [entry for each in lacking.values() for entry in each]

@@ -234,3 +234,10 @@ def test_a_key_whose_loss_would_go_unnoticed_is_an_error_where_it_has_no_effect(
     member(document, *path)[key] = value
     findings = read(document).findings
     assert ([error.place.field for error in findings.errors], findings.warnings) == ([".".join([*path, key])], [])
+
+
+def test_a_stored_pipeline_that_outranks_the_files_catch_all_draws_a_warning(read):
+    files = {"pipelines.toml": "['*']\ncommand = 'true'"}
+    assert read(LOAD, files=files, pipelines=False).findings.warnings == []
+    (warning,) = read(LOAD, files=files).findings.warnings
+    assert 'runs the stored pipeline "Load"' in warning.message
