@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from zlib import crc32
 
+from django.db import transaction
 from django.db.models import Count, Q, QuerySet
 
 from windows.diagnosis.pools import pool_use
@@ -51,16 +52,33 @@ def claim(held: Held, claimant: Claimant) -> Claim:
     for line in lines:
         held.try_lock([line.trigger.pk])
         trigger = held.graph.get(line.trigger.pk)
-        if trigger and trigger.queue in claimant.queues and _takes_pool_place(trigger):
-            with disabling_on_error(held, trigger):
-                if job := begin_next(held, trigger, claimant.worker_id):
-                    claimant.last_turns[trigger.pk] = claimant.turn = claimant.turn + 1
-                    return Claim(job, len(lines) > 1 or line.queued > 1)
+        if not (trigger and trigger.queue in claimant.queues and _takes_pool_place(trigger)):
+            continue
+        if job := _begin(held, trigger, claimant):
+            claimant.last_turns[trigger.pk] = claimant.turn = claimant.turn + 1
+            return Claim(job, len(lines) > 1 or line.queued > 1)
     return Claim(None, bool(lines))
 
 
 def queues_with_work() -> set[str]:
     return {line.trigger.queue for line in _lines()}
+
+
+def _begin(held: Held, trigger: Trigger, claimant: Claimant) -> Job | None:
+    """All of a claim, or none of it.
+
+    A savepoint costs two statements, so a trigger that this worker has claimed from before goes without. An error
+    then undoes the whole transaction, and only the next try, which has a savepoint, can disable the trigger.
+    """
+    if trigger.pk in claimant.last_turns:
+        try:
+            return begin_next(held, trigger, claimant.worker_id)
+        except Exception:
+            claimant.last_turns.pop(trigger.pk, None)
+            raise
+    with disabling_on_error(held, trigger), transaction.atomic():
+        return begin_next(held, trigger, claimant.worker_id)
+    return None
 
 
 def _lines() -> list[_Line]:

@@ -36,7 +36,11 @@ def halt(held: Held, trigger: Trigger, state: State, reason: str, by: str = "", 
 
 @contextmanager
 def disabling_on_error(held: Held, trigger: Trigger) -> Iterator[None]:
-    """Keep one trigger's fault from undoing what the transaction does for others."""
+    """Keep one trigger's fault from undoing what the transaction does for others.
+
+    What the block has written is kept. So put it in a savepoint, unless each write is right by itself.
+    """
+    locked_before = held.graph
     try:
         yield
     except OUTAGE:
@@ -44,6 +48,9 @@ def disabling_on_error(held: Held, trigger: Trigger) -> Iterator[None]:
     except Exception as error:
         if connection.needs_rollback:
             raise
+        # Going back to a savepoint lets go of the locks taken since, and undoes any revision.
+        held.graph = locked_before
+        held.to_fill &= locked_before.keys()
         if held.graph[trigger.pk].state != State.DISABLED:
             reason = f"{type(error).__name__}: {error}"[:500]
             log.error("Trigger %s is disabled, because processing it failed. %s", trigger.name, reason)

@@ -1,7 +1,12 @@
 """A trigger that the engine cannot process. Its stored rows are spoiled by hand, as no operation would let them be."""
 
+import pytest
+from django.db import IntegrityError, connection, transaction
+
 from tests.support.world import HOUR, PREVIOUS_HOUR
-from windows.models import Dependency, Event, Trigger
+from windows.engine.halting import disabling_on_error
+from windows.engine.locks import locked
+from windows.models import Attempt, Dependency, Event, Trigger
 from windows.models.trigger import new_revision
 from windows.operations import plan_rerun
 
@@ -59,3 +64,45 @@ def test_a_batch_that_cannot_be_continued_disables_its_trigger_and_waits_for_the
     world.start("Chain")
     world.tick()
     assert world.run_all() == [("Chain", 0), ("Chain", 1)]
+
+
+def throw(*_, **__):
+    raise ValueError("halfway")
+
+
+def break_a_constraint(*_, **__):
+    """On PostgreSQL, this also aborts the transaction."""
+    connection.cursor().execute("UPDATE windows_window SET status = NULL")
+
+
+@pytest.mark.parametrize("fault", [throw, break_a_constraint])
+@pytest.mark.parametrize("is_first_claim", [True, False])
+def test_an_error_halfway_through_a_claim_commits_none_of_it(world, monkeypatch, fault, is_first_claim):
+    world.trigger("Load")
+    world.trigger("Report", "Load")
+    world.tick(HOUR)
+    world.run_all()
+    world.rerun("Load", 0)
+    with monkeypatch.context() as patch:
+        patch.setattr("windows.engine.attempts.insert", fault)
+        if is_first_claim:
+            world.claimant = world.new_worker()
+        else:
+            with pytest.raises((ValueError, IntegrityError)):
+                world.claim()
+            assert (world["Load"].state, world.statuses("Load")) == ("Started", ["queued"])
+        assert world.claim() is None
+    assert (world["Load"].state, world.statuses("Load")) == ("Disabled", ["ready"])
+    assert (world.window("Load", 0).attempts, Attempt.objects.count(), world.stale()) == (0, 2, set())
+    world.start("Load")
+    assert world.run_all() == [("Load", 0)]
+
+
+def test_a_lock_that_an_error_let_go_of_is_not_used(world):
+    load, report = world.trigger("Load"), world.trigger("Report")
+    with locked([load.pk], world.now) as held:
+        with disabling_on_error(held, load), transaction.atomic():
+            held.try_lock([report.pk])
+            held.to_fill.add(report.pk)
+            throw()
+        assert (set(held.graph), held.to_fill) == ({load.pk}, set())
