@@ -70,12 +70,9 @@ def query_counts(cookies, token):
 
 
 def idle_tick():
-    from datetime import timedelta
-
-    from django.utils import timezone
 
     from benchmarks.rig import timed
     from windows.engine.scheduler import Ticker
 
-    ticker = Ticker(timedelta(seconds=1))
-    return timed(lambda: ticker.tick(timezone.now()), 200)
+    ticker = Ticker()
+    return timed(ticker.tick, 200)

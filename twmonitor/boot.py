@@ -14,6 +14,7 @@ from django.conf import settings
 from django.db import connection, transaction
 
 from twmonitor import environment
+from windows.engine.timekeeping import follow_database_clock
 from windows.refusal import Refusal
 from windows.runners.privacy import hide_process
 
@@ -32,10 +33,12 @@ def boot(*, upgrade: bool = False) -> int:
     with _without_collecting():
         django.setup()
         with _direct_connection():
-            if not _missing(_applied()):
-                return 0
-            with _schema_lock():
-                return _migrate(upgrade)
+            count = 0
+            if _missing(_applied()):
+                with _schema_lock():
+                    count = _migrate(upgrade)
+            follow_database_clock()
+            return count
 
 
 @contextmanager

@@ -13,9 +13,13 @@ if TYPE_CHECKING:  # the command line reads its arguments before it starts Djang
     from windows.models import Trigger
 
 
+def is_now(text: str) -> bool:
+    return text.strip().lower() == "now"
+
+
 def checked_time(text: str) -> str:
     """`text`, with "now" fixed at this moment. Raises ValueError if it is no time."""
-    if text.strip().lower() == "now":
+    if is_now(text):
         return format_time(datetime.now(UTC))
     parse_time(text)
     return text

@@ -3,14 +3,13 @@
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from django.db.models import Count, Q
-from django.db.models.functions import Now
+from django.db.models import Count
 
 from windows.diagnosis import Survey
 from windows.diagnosis.pools import PoolUse
 from windows.diagnosis.survey import once_per_survey
 from windows.models import Attempt, Scheduler, Status, Trigger, Window, Worker
-from windows.models.process import SILENCE
+from windows.models.process import SILENCE, seen_within
 
 Tally = list[tuple[Trigger, int]]  # runs by trigger, most first
 
@@ -43,14 +42,14 @@ class Lease(NamedTuple):
 
 def schedulers() -> list[tuple[Scheduler, bool]]:
     """Each with whether it is silent, the live ones first."""
-    found = Scheduler.objects.annotate(silent=Q(seen_at__lte=Now() - SILENCE)).order_by("silent", "host", "pid")
-    return [(each, each.silent) for each in found]
+    found = Scheduler.objects.annotate(is_silent=~seen_within(SILENCE)).order_by("is_silent", "host", "pid")
+    return [(each, each.is_silent) for each in found]
 
 
 def leases() -> list[Lease]:
     busy = Counter(Attempt.objects.filter(ended_at=None).values_list("worker", flat=True))
-    found = Worker.objects.filter(ended=False).annotate(silent=Q(seen_at__lte=Now() - SILENCE))
-    return [Lease(each, busy[each.pk], each.silent) for each in found.order_by("host", "pid")]
+    found = Worker.objects.filter(ended=False).annotate(is_silent=~seen_within(SILENCE))
+    return [Lease(each, busy[each.pk], each.is_silent) for each in found.order_by("host", "pid")]
 
 
 def pool_states(survey: Survey) -> list[PoolState]:

@@ -11,7 +11,7 @@ def test_the_page_shows_the_scheduler_and_each_worker_with_its_jobs(operator, wo
     world.trigger("Load")
     world.tick(HOUR)
     world.claim()
-    Ticker(timedelta(seconds=60)).tick(world.now)
+    Ticker().tick()
     page = operator.get("/workers/").text
     assert all(text in page for text in ("Ticking", "1 of 8 slots busy", "<strong>Load</strong>", "Attempt 1"))
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from twmonitor.cli.terminal import printable
-from windows.times import checked_time
+from twmonitor.cli.terminal import connect, printable
+from windows.times import checked_time, is_now
 from windows.timing import Timespan, parse_time
 
 if TYPE_CHECKING:
@@ -20,6 +20,8 @@ class Time(click.ParamType[str]):
     name = "time"
 
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        if is_now(value):
+            connect()  # for the database's clock
         try:
             return checked_time(value)
         except ValueError as error:

@@ -8,7 +8,6 @@ from threading import Lock, Thread
 from time import monotonic, sleep
 
 from django.conf import settings
-from django.utils import timezone
 
 from twmonitor import celery, environment
 from twmonitor.services.watch import Watch
@@ -26,7 +25,7 @@ class Engine:
         _set_up_logging()
         self._watch = Watch() if scheduler else None  # first: it refuses wrong settings
         lease = timedelta(seconds=settings.LEASE_SECONDS)
-        self.ticker = Ticker(lease) if scheduler else None
+        self.ticker = Ticker() if scheduler else None
         self.puller = Puller(slots, lease, environment.for_jobs(), queues) if slots else None
         self.queues = queues
         self._ticking = Lock()
@@ -62,7 +61,7 @@ class Engine:
             if self.ticker is None or monotonic() - self._ticked_at < celery.TICK_SECONDS / 5:
                 return
             with self._trouble.survived():
-                self.ticker.tick(timezone.now())
+                self.ticker.tick()
                 if self._watch:
                     self._watch.ticked()
             if self._look_for_work() and self._wake_ups:

@@ -1,4 +1,4 @@
-"""Workers' leases, by the database's clock, and the rescue of attempts whose lease has ended."""
+"""Workers' leases, and the rescue of attempts whose lease has ended."""
 
 import os
 import socket
@@ -6,7 +6,7 @@ from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Now
 
 from windows.engine.locks import locked, writing
@@ -19,28 +19,20 @@ from windows.runners.job import Outcome
 
 
 def take_lease(slots: int, lease: timedelta, queues: Collection[str] = (DEFAULT_QUEUE,)) -> int:
+    process = {"host": socket.gethostname(), "pid": os.getpid()}
     with writing():
-        return Worker.objects.create(
-            pk=new_token(), host=socket.gethostname(), pid=os.getpid(), slots=slots, queues=sorted(queues), lease=lease
-        ).pk
+        return Worker.objects.create(pk=new_token(), slots=slots, queues=sorted(queues), lease=lease, **process).pk
 
 
 def renew_lease(worker_id: int, *, stopping: bool = False) -> bool:
+    held = Worker.objects.filter(pk=worker_id, ended=False)
     with writing():
-        return Worker.objects.filter(pk=worker_id, ended=False).update(seen_at=Now(), stopping=stopping) == 1
+        return held.update(seen_at=Now(), renewals=F("renewals") + 1, silent=False, stopping=stopping) == 1
 
 
 def end_lease(worker_id: int) -> None:
     with writing():
         Worker.objects.filter(pk=worker_id).update(ended=True)
-
-
-def revoke_expired_leases() -> None:
-    """By now each one's guardian has killed its jobs, which it does at 80% of the lease."""
-    expired = Worker.objects.filter(ended=False, seen_at__lt=Now() - F("lease"))
-    if expired.exists():
-        with writing():
-            expired.update(ended=True)
 
 
 def rescue_attempts(now: datetime) -> None:
@@ -53,5 +45,6 @@ def rescue_attempts(now: datetime) -> None:
 
 @compiled
 def _lost() -> QuerySet[Attempt, Any]:
-    lost = Attempt.objects.filter(ended_at=None, adrift=False, worker__ended=True)
+    abandoned = Q(worker__ended=True)
+    lost = Attempt.objects.filter(abandoned, ended_at=None, adrift=False)
     return lost.values_list("window__trigger", "pk", "token", "worker", "worker__host", "worker__pid")

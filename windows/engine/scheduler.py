@@ -2,40 +2,51 @@ import os
 import socket
 from datetime import datetime, timedelta
 
+from django.db.models import F
 from django.db.models.functions import Now
 
-from windows.engine.leases import revoke_expired_leases
-from windows.engine.locks import writing
+from windows import clock
+from windows.engine.lease_watch import LeaseWatch
+from windows.engine.locks import locked, writing
 from windows.engine.tick import tick
-from windows.models import Scheduler
-from windows.models.process import new_token
+from windows.engine.timekeeping import synchronise
+from windows.models import Scheduler, Status, Window
+from windows.models.process import new_token, seen_within
 
 
 class Ticker:
-    """One scheduler process: it ticks, says that it did, and revokes leases when it can trust their age."""
+    """One scheduler process: it ticks, says that it did, and watches the workers' leases."""
 
-    def __init__(self, lease: timedelta) -> None:
-        self._lease = lease
+    def __init__(self) -> None:
         self._row = new_token()
+        self._leases = LeaseWatch()
         self._ticked_at: datetime | None = None
-        self._steady_since: datetime | None = None
 
-    def tick(self, now: datetime) -> None:
-        if self._steady_since is None or self._ticked_at is None or now - self._ticked_at > self._lease / 2:
-            self._steady_since = now
-        self._report()
+    def tick(self) -> None:
+        skew = synchronise()
+        now = clock.now()
+        self._report(now, skew)
+        self._leases.look()
+        if self._ticked_at is None or now < self._ticked_at - clock.TOLERANCE:
+            _restart_retry_intervals(now)
         self._ticked_at = now
-        # After a gap, such as an outage or a laptop's sleep, every lease looks expired. Let workers renew first.
-        if now - self._steady_since >= min(self._lease / 2, timedelta(seconds=10)):
-            revoke_expired_leases()
         tick(now)
 
     def close(self) -> None:
         with writing():
             Scheduler.objects.filter(pk=self._row).delete()
 
-    def _report(self) -> None:
+    def _report(self, now: datetime, skew: timedelta) -> None:
         with writing():
-            if not Scheduler.objects.filter(pk=self._row).update(seen_at=Now()):
-                Scheduler.objects.filter(seen_at__lt=Now() - timedelta(hours=1)).delete()
-                Scheduler.objects.create(pk=self._row, host=socket.gethostname(), pid=os.getpid())
+            if not Scheduler.objects.filter(pk=self._row).update(seen_at=Now(), clock_at=now, skew=skew):
+                Scheduler.objects.exclude(seen_within(timedelta(hours=1))).delete()
+                process = {"host": socket.gethostname(), "pid": os.getpid()}
+                Scheduler.objects.create(pk=self._row, clock_at=now, skew=skew, **process)
+
+
+def _restart_retry_intervals(now: datetime) -> None:
+    """After the clock has stepped back, a retry would wait for the length of the step as well as its interval."""
+    ahead = Window.objects.having(Status.RETRYING).filter(since__gt=now + clock.TOLERANCE)
+    if trigger_ids := set(ahead.values_list("trigger", flat=True)):
+        with locked(trigger_ids, now):
+            ahead.filter(trigger__in=trigger_ids).update(wake_at=now + (F("wake_at") - F("since")), since=now)

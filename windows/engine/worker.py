@@ -22,6 +22,7 @@ from windows.engine.locks import locked, writing
 from windows.engine.logs import save_output
 from windows.engine.results import AttemptRef, record_result
 from windows.engine.tenure import Tenure
+from windows.engine.timekeeping import synchronise
 from windows.models import Attempt, Graph, Reason
 from windows.names import DEFAULT_QUEUE
 from windows.runners.command import run_command
@@ -216,6 +217,7 @@ class Puller:
 
     def _beat(self) -> None:
         self._renew()
+        synchronise()
         self._check_attempts()
         if self._any_adrift:
             self.wake()

@@ -13,6 +13,11 @@ def new_token() -> int:
     return secrets.randbits(52)  # JSON's numbers hold that many bits exactly
 
 
+def seen_within(length: timedelta) -> models.Q:
+    """Bounded on both sides, or after a step back of the database's clock the dead would look alive."""
+    return models.Q(seen_at__gt=Now() - length, seen_at__lt=Now() + length)
+
+
 class Process(models.Model):
     """Create one with `new_token()` as its id."""
 
@@ -31,9 +36,12 @@ class Process(models.Model):
 class Scheduler(Process):
     """A process that ticks."""
 
+    clock_at = models.DateTimeField(null=True, help_text="Its latest tick, by the clock that it goes by.")
+    skew = models.DurationField(default=timedelta(0), help_text="How far its machine is ahead of the database's clock.")
+
     @classmethod
     def live(cls) -> models.QuerySet["Scheduler"]:
-        return cls.objects.filter(seen_at__gt=Now() - SILENCE)
+        return cls.objects.filter(seen_within(SILENCE))
 
 
 class Worker(Process):
@@ -42,12 +50,22 @@ class Worker(Process):
     slots = models.PositiveIntegerField()
     queues = models.JSONField(default=list)
     lease = models.DurationField()
+    renewals = models.BigIntegerField(default=0)
+    silent = models.BooleanField(default=False, help_text="It was watched for `patience`, and did not renew.")
+    boot_id = models.TextField(default="", help_text="With the next two and pid, it names the process, on Linux.")
+    pid_namespace = models.TextField(default="")
+    pid_started = models.BigIntegerField(null=True, help_text="In clock ticks since the boot.")
     stopping = models.BooleanField(default=False, help_text="It claims nothing more, and waits for its jobs.")
     ended = models.BooleanField(default=False, db_index=True, help_text="The lease was given up or revoked, for good.")
 
+    @property
+    def patience(self) -> timedelta:
+        """How long it may go without renewing before that is an incident."""
+        return min(self.lease / 2, timedelta(minutes=1))
+
     @classmethod
     def live(cls) -> models.QuerySet["Worker"]:
-        return cls.objects.filter(ended=False, seen_at__gt=Now() - SILENCE)
+        return cls.objects.filter(seen_within(SILENCE), ended=False)
 
     @classmethod
     def served_queues(cls) -> set[str]:

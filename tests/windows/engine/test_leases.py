@@ -3,29 +3,36 @@ from datetime import timedelta
 import pytest
 from django.db.models import F
 
-from tests.support.world import HOUR
+from tests.support.world import FAILURE, HOUR
+from windows.engine.lease_watch import LeaseWatch
 from windows.engine.leases import renew_lease
 from windows.engine.scheduler import Ticker
 from windows.models import Attempt, Worker
 
-LEASE, SECOND = timedelta(seconds=60), timedelta(seconds=1)
+SECOND = timedelta(seconds=1)
 
 
-def fall_silent(seconds=61):
-    Worker.objects.update(seen_at=F("seen_at") - seconds * SECOND)
+class Watcher:
+    """A `LeaseWatch` on a monotonic clock that the test moves. The world's workers have a lease of 60 seconds."""
 
+    def __init__(self, world):
+        self.world, self.leases, self.seconds = world, LeaseWatch(), 0
+        self.look()
 
-def tick_for(world, ticker, seconds):
-    for _ in range(seconds):
-        world.traveller.shift(SECOND)
-        ticker.tick(world.now)
+    def look(self):
+        self.leases.look(lambda: self.seconds)
+
+    def watch(self, seconds):
+        for _ in range(seconds // 5):
+            self.seconds += 5
+            self.look()
+        self.world.tick()
 
 
 def lose(world):
     """Claim a run as a new worker that then dies, and rescue it."""
     job = world.claim(world.new_worker())
-    fall_silent()
-    tick_for(world, Ticker(LEASE), 11)
+    Watcher(world).watch(60)
     return job
 
 
@@ -46,13 +53,23 @@ def test_success_reported_after_the_rescue_is_ignored(world):
     assert (world.statuses("Load"), Attempt.objects.get().reason) == (["failed"], "worker_lost")
 
 
-def test_a_worker_within_its_lease_keeps_its_attempts(world):
+def test_a_lease_ends_only_when_it_has_been_watched_unrenewed_for_its_own_length(world):
     world.trigger("Load")
-    world.tick(HOUR)
-    world.claim()
-    fall_silent(50)
-    tick_for(world, Ticker(LEASE), 11)
-    assert world.statuses("Load") == ["running"]
+    world.tick(2 * HOUR)
+    short, long = world.claim(), world.claim(world.new_worker())
+    Worker.objects.filter(pk=long.worker_id).update(lease=90 * SECOND)
+    Worker.objects.update(seen_at=F("seen_at") - HOUR)  # as after a step of the database's clock
+    watcher = Watcher(world)
+    watcher.watch(55)
+    assert renew_lease(short.worker_id)
+    watcher.watch(30)
+    assert world.statuses("Load") == ["running", "running"]
+    watcher.watch(5)
+    assert world.statuses("Load") == ["running", "failed"]
+    watcher.watch(25)
+    assert world.statuses("Load") == ["running", "failed"]
+    watcher.watch(5)
+    assert world.statuses("Load") == ["failed", "failed"]
 
 
 @pytest.mark.parametrize(("idempotent", "attempts"), [(False, 2), (True, 5)])
@@ -64,14 +81,31 @@ def test_an_idempotent_pipeline_gets_three_lost_attempts_free(world, idempotent,
     assert (world.statuses("Load"), world.window("Load", 0).attempts) == (["failed"], attempts)
 
 
-def test_after_an_outage_workers_get_time_to_renew_before_any_rescue(world):
+def test_an_outage_of_the_watcher_does_not_count_against_a_lease(world):
     world.trigger("Load")
     world.tick(HOUR)
-    job, ticker = world.claim(), Ticker(LEASE)
-    tick_for(world, ticker, 20)
-    world.traveller.shift(2 * LEASE)
-    fall_silent(120)
-    tick_for(world, ticker, 5)
-    assert renew_lease(job.worker_id)
-    tick_for(world, ticker, 20)
+    job, watcher = world.claim(), Watcher(world)
+    watcher.seconds += 600
+    watcher.watch(10)
+    assert not Worker.objects.get().silent
     assert world.finish(job)
+
+
+def test_a_step_back_does_not_lengthen_the_wait_for_a_retry(world):
+    world.trigger("Load", retry_count=1, windows=1)
+    ticker = Ticker()
+    world.traveller.shift(3 * HOUR)
+    ticker.tick()
+    world.finish(world.claim(), FAILURE)
+    world.traveller.shift(-HOUR)
+    ticker.tick()
+    world.tick(29 * SECOND)
+    assert world.statuses("Load") == ["retrying"]
+    world.tick(SECOND)
+    assert world.statuses("Load") == ["queued"]
+
+
+def test_a_worker_last_seen_in_the_future_is_not_live(world):
+    assert Worker.live().exists()
+    Worker.objects.update(seen_at=F("seen_at") + HOUR)
+    assert not Worker.live().exists()

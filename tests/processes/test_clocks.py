@@ -1,0 +1,88 @@
+"""One party's wall clock is wrong, or steps."""
+
+from datetime import UTC, datetime, timedelta
+
+import psycopg
+import pytest
+
+from tests.support.clocks import MISSING, FakeClock, PostgresWithClock
+from tests.support.product import hour, is_gone, trigger
+from tests.support.waiting import wait_until
+
+pytestmark = pytest.mark.skipif(bool(MISSING), reason=str(MISSING))
+
+HOURS = 3600
+
+
+def current(name):
+    """A trigger whose first window began a minute ago."""
+    start = (datetime.now(UTC) - timedelta(minutes=1)).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return trigger(name, startTime=start, endTime="2099-01-01T00:00:00Z")
+
+
+def value(product, sql):
+    with psycopg.connect(product.environment["TWMONITOR_DATABASE_URL"]) as connection:
+        return connection.execute(sql).fetchone()[0]
+
+
+def wait_for_renewals(product, count):
+    query = "SELECT max(renewals) FROM windows_worker"
+    goal = value(product, query) + count
+    wait_until(lambda: value(product, query) >= goal)
+
+
+def test_machines_with_wrong_clocks_go_by_the_databases(product, postgres, redis):
+    product.use(postgres, redis)
+    fast, slow = FakeClock(product.folder / "fast", 3 * HOURS), FakeClock(product.folder / "slow", -3 * HOURS)
+    retried = trigger("Retried", retryPolicy={"count": 1, "intervalInSeconds": 600})
+    product.define(current("Hourly"), current("Moved"), retried, start=False, Retried="false")
+    with fast.given_to(product):
+        scheduler = product.spawn("scheduler")
+        product.run("start", "Hourly", "Retried", "--yes")
+        product.run("start", "Moved", "--from", "now", "--yes")
+        product.run("waive", "Hourly", "--from", hour(0), "--to", "2098-01-01", "--reason", "-", "--yes", code=None)
+        product.run("stop", "Moved", "--for", "1h")
+    scheduler.wait_for("This machine's clock is 3 hours ahead of the database's")
+    wait_until(lambda: value(product, "SELECT count(*) FROM windows_window"))
+    with slow.given_to(product):
+        product.spawn("worker")
+    retry_at = wait_until(lambda: value(product, "SELECT max(wake_at) FROM windows_window WHERE status = 'retrying'"))
+
+    def minutes_until(moment):
+        return round((moment - datetime.now(UTC)) / timedelta(minutes=10)) * 10
+
+    assert minutes_until(retry_at) == 10
+    assert minutes_until(value(product, "SELECT max(resume_at) FROM windows_trigger")) == 60
+    assert value(product, "SELECT max(first_index) FROM windows_trigger") == 0
+    assert value(product, "SELECT count(*) FROM windows_trigger WHERE waived_ahead <> '[]'") == 0
+    assert [run["trigger"] for run in product.runs()] == ["Retried"]
+
+
+def test_a_jump_of_the_databases_clock_opens_nothing_early_and_revokes_no_lease(product, gate, redis):
+    with PostgresWithClock() as postgres:
+        product.use(postgres, redis)
+        product.define(current("Hourly"), trigger("Load"), Load=gate.command)
+        up = product.spawn("up", "--port", 0)
+        pids = gate.pids()
+        postgres.clock.set(3 * HOURS)
+        up.wait_for("This machine's clock is 3 hours behind the database's")
+        product.spawn("scheduler").wait_for("3 hours behind")  # it never saw the clock before its jump
+        wait_for_renewals(product, 2)
+        assert not any(map(is_gone, pids))
+        postgres.clock.set(0)
+        up.wait_for("agrees with the database's again")
+        gate.open()
+        wait_until(lambda: [(run["status"], run["attempts"]) for run in product.runs()] == [("succeeded", 1)])
+        assert value(product, "SELECT count(*) FROM windows_worker") == 1
+
+
+def test_ticks_go_on_after_a_step_back(product, gate):
+    clock = FakeClock(product.folder / "clock", HOURS)
+    retry = {"count": 1, "intervalInSeconds": 2}
+    product.define(trigger("Load", retryPolicy=retry), Load=f"[ $TW_ATTEMPT = 2 ] || {{ {gate.command}; false; }}")
+    with clock.given_to(product):
+        drain = product.spawn("drain")
+    gate.pids()
+    clock.set(0)
+    gate.open()
+    assert drain.wait(30) == 0

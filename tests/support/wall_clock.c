@@ -1,0 +1,27 @@
+/* Preloaded, this moves one process's wall clock by the seconds that the symbolic link $WALL_CLOCK_LINK points at.
+   libfaketime 0.9.10 will not serve: it also moves the monotonic deadline of Python's time.sleep. */
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <time.h>
+#include <unistd.h>
+
+static long seconds_ahead(void) {
+    char text[32] = {0};
+    const char *link = getenv("WALL_CLOCK_LINK");
+    return link && readlink(link, text, sizeof text - 1) > 0 ? atol(text) : 0;
+}
+
+int clock_gettime(clockid_t which, struct timespec *reading) {
+    int failed = syscall(SYS_clock_gettime, which, reading);
+    if (!failed && which == CLOCK_REALTIME)
+        reading->tv_sec += seconds_ahead();
+    return failed;
+}
+
+int gettimeofday(struct timeval *reading, void *zone) {
+    int failed = syscall(SYS_gettimeofday, reading, zone);
+    if (!failed)
+        reading->tv_sec += seconds_ahead();
+    return failed;
+}

@@ -1,0 +1,25 @@
+from collections.abc import Callable
+from contextlib import suppress
+from time import monotonic
+
+from django.db import Error
+from django.http import HttpRequest, HttpResponse
+
+from windows.engine.timekeeping import synchronise
+
+_EVERY_SECONDS = 5
+
+
+class DatabaseClock:
+    """The console has no beat, so its requests keep its clock at the database's."""
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self._get_response = get_response
+        self._next_at = 0.0
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        if monotonic() >= self._next_at:
+            self._next_at = monotonic() + _EVERY_SECONDS
+            with suppress(Error):  # the view says that the database is away
+                synchronise()
+        return self._get_response(request)

@@ -1,0 +1,63 @@
+"""Deciding that a worker is silent, or gone. No wall clock has a say: only time that this process has watched."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from time import monotonic
+
+from windows.engine.locks import writing
+from windows.models import Worker
+from windows.wording import roughly
+
+log = logging.getLogger(__name__)
+
+# Seconds. More than this between two looks was an outage or a pause, in which a healthy worker could not renew either.
+_LONGEST_GAP = 5.0
+
+
+@dataclass
+class _Quiet:
+    """How long a lease has been watched at one count of renewals."""
+
+    renewals: int
+    seconds: float = 0
+
+
+class LeaseWatch:
+    """Every scheduler and worker has one, and looks after each write of its own, which shows that writing works."""
+
+    def __init__(self) -> None:
+        self._quiet: dict[int, _Quiet] = {}
+        self._looked_at = 0.0
+
+    def look(self, clock: Callable[[], float] = monotonic) -> None:
+        workers = list(Worker.objects.filter(ended=False))
+        now = clock()
+        gap, self._looked_at = now - self._looked_at, now
+        earlier, self._quiet = self._quiet, {}
+        for worker in workers:
+            quiet = earlier.get(worker.pk)
+            if quiet is None or quiet.renewals != worker.renewals:
+                self._quiet[worker.pk] = _Quiet(worker.renewals)
+            else:
+                self._quiet[worker.pk] = quiet
+                _judge(worker, quiet, min(gap, _LONGEST_GAP, worker.lease.total_seconds() / 4))
+
+
+def _judge(worker: Worker, quiet: _Quiet, watched: float) -> None:
+    quiet.seconds += watched
+    if quiet.seconds >= worker.lease.total_seconds():
+        _revoke(worker, f"it has not been renewed for {roughly(worker.lease)}")
+    elif quiet.seconds >= worker.patience.total_seconds() and not worker.silent and _mark(worker, silent=True):
+        log.warning("Worker %s has been silent for %s.", worker, roughly(worker.patience))
+
+
+def _revoke(worker: Worker, why: str) -> None:
+    if _mark(worker, ended=True):
+        log.warning("The lease of worker %s is revoked: %s.", worker, why)
+
+
+def _mark(worker: Worker, **flags: bool) -> bool:
+    """Unless it has renewed meanwhile."""
+    with writing():
+        return Worker.objects.filter(pk=worker.pk, renewals=worker.renewals, ended=False).update(**flags) == 1
