@@ -5,6 +5,7 @@ from __future__ import annotations
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
+from windows import clock
 from windows.refusal import Refusal
 from windows.timing import IndexSet, format_time, parse_time
 from windows.timing.instants import LATEST
@@ -20,7 +21,7 @@ def is_now(text: str) -> bool:
 def checked_time(text: str) -> str:
     """`text`, with "now" fixed at this moment. Raises ValueError if it is no time."""
     if is_now(text):
-        return format_time(datetime.now(UTC))
+        return format_time(clock.now())
     parse_time(text)
     return text
 

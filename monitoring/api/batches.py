@@ -1,6 +1,5 @@
 """Following and cancelling bulk actions."""
 
-from django.utils import timezone
 from ninja import Query
 
 from monitoring.api.errors import Problem
@@ -11,7 +10,7 @@ from monitoring.api.plans import Outcome, carried_out
 from monitoring.api.routing import operation
 from monitoring.api.shapes import Batch, Json, Page
 from monitoring.people.rights import Right
-from windows import models, operations
+from windows import clock, models, operations
 from windows.diagnosis.batches import progress_of
 
 
@@ -29,7 +28,7 @@ def get_batch(request: ApiRequest, batch_id: Id) -> Json:
 @operation("POST", "batches/{batch_id}/cancel", Right.OPERATE, Outcome)
 def cancel_batch(request: ApiRequest, batch_id: Id) -> Json:
     """Cancels what a rerun has not finished. A window whose new run had not started keeps its earlier result."""
-    return carried_out(operations.plan_batch_cancel(_stored(batch_id).pk, timezone.now()), request)
+    return carried_out(operations.plan_batch_cancel(_stored(batch_id).pk, clock.now()), request)
 
 
 def _stored(batch_id: int) -> models.Batch:

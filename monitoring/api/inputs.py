@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated
 
-from django.utils import timezone
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from monitoring.api.errors import Problem
-from windows import times
+from windows import clock, times
 from windows.diagnosis import Survey
 from windows.models import Graph, Trigger
 from windows.operations.remarks import LONGEST_REMARK
@@ -36,7 +35,7 @@ def named(graph: Graph, name: str) -> Trigger:
 
 
 def located(name: str, time: str) -> tuple[Survey, Trigger, int]:
-    survey = Survey(timezone.now())
+    survey = Survey(clock.now())
     trigger = named(survey.graph, name)
     with _or_not_found():
         return survey, trigger, times.window_at(trigger, time)

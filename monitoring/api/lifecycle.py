@@ -1,6 +1,5 @@
 """Starting, stopping, renaming and deleting a trigger."""
 
-from django.utils import timezone
 from ninja import Status
 from pydantic import Field
 
@@ -11,7 +10,7 @@ from monitoring.api.shapes import Json
 from monitoring.api.starts import StartPlan, start_json
 from monitoring.api.triggers import DefinedTrigger, trigger_json
 from monitoring.people.rights import Right
-from windows import operations
+from windows import clock, operations
 from windows.definitions import values
 from windows.models import Graph
 from windows.operations.renaming import rename
@@ -42,7 +41,7 @@ PLAIN_START, PLAIN_STOP = Starting.model_validate({}), Stopping.model_validate({
 @operation("POST", "triggers/{name}/start", Right.OPERATE, StartPlan)
 def start_trigger(request: ApiRequest, name: Name, body: Starting = PLAIN_START) -> Json:
     """Catches up on every window that is due. `dry_run` gives the plan, which says what needs agreeing to."""
-    trigger, now = named(Graph.load(), name), timezone.now()
+    trigger, now = named(Graph.load(), name), clock.now()
     first_times = {trigger.pk: moment(trigger, body.first)} if body.first else {}
     [plan] = operations.plan_start([trigger.pk], now, first_times)
     if not body.dry_run:
@@ -58,21 +57,21 @@ def stop_trigger(request: ApiRequest, name: Name, body: Stopping = PLAIN_STOP) -
     until = moment(trigger, body.until) if body.until else None
     if until and not body.wake and operations.would_wake([trigger], request.actor):
         raise Refusal(f'{trigger.name} is not running, and "until" would start it. Send "wake": true to agree.')
-    operations.stop([trigger.pk], request.actor, timezone.now(), until=until, reason=body.reason, wake=body.wake)
+    operations.stop([trigger.pk], request.actor, clock.now(), until=until, reason=body.reason, wake=body.wake)
     return trigger_json(name)
 
 
 @operation("POST", "triggers/{name}/rename", Right.EDIT_TRIGGERS, DefinedTrigger)
 def rename_trigger(request: ApiRequest, name: Name, body: Renaming) -> Json:
     """Keeps its history, its state and what depends on it."""
-    rename(named(Graph.load(), name).pk, body.name, request.actor, timezone.now())
+    rename(named(Graph.load(), name).pk, body.name, request.actor, clock.now())
     return trigger_json(body.name)
 
 
 @operation("DELETE", "triggers/{name}", Right.EDIT_TRIGGERS, None, 204)
 def delete_trigger(request: ApiRequest, name: Name) -> Status[None]:
     """With all its runs and logs, for good. Refused while it has a job running, or others depend on it."""
-    operations.delete([named(Graph.load(), name).pk], request.actor, timezone.now())
+    operations.delete([named(Graph.load(), name).pk], request.actor, clock.now())
     return Status(204, None)
 
 

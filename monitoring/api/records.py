@@ -1,6 +1,5 @@
 """The audit log and the handover."""
 
-from django.utils import timezone
 from ninja import Query
 from pydantic import Field
 
@@ -14,6 +13,7 @@ from monitoring.audit import AuditFilter
 from monitoring.health.handover import Handover
 from monitoring.people.rights import Right
 from monitoring.triggers.choice import Choice
+from windows import clock
 from windows.diagnosis import Survey
 from windows.diagnosis.reports import event_json
 from windows.models import EventKind, Graph
@@ -84,7 +84,7 @@ def list_audit(request: ApiRequest, query: Query[AuditQuery]) -> Json:
 @operation("GET", "status", Right.READ, Summary)
 def get_status(request: ApiRequest, annotation: Name = "") -> Json:
     """The summary for a change of shift, as `twmonitor status --json` gives it."""
-    handover = Handover(Survey(timezone.now()), Choice(annotation=annotation.strip()))
+    handover = Handover(Survey(clock.now()), Choice(annotation=annotation.strip()))
     if handover.choice.narrows and not handover.triggers:
         raise Problem(404, f'No trigger has the annotation "{annotation}".')
     return handover.to_json()

@@ -3,7 +3,6 @@
 from typing import Annotated, Any
 
 from django.conf import settings
-from django.utils import timezone
 from ninja import Body, Query, Status
 from pydantic import BaseModel, Field
 
@@ -15,6 +14,7 @@ from monitoring.api.shapes import Instant, Json, Page, Shape, Standing
 from monitoring.api.starts import StartPlan, start_json
 from monitoring.people.rights import Right
 from monitoring.triggers.choice import Choice
+from windows import clock
 from windows.diagnosis import Survey
 from windows.diagnosis.forecast import Outlook
 from windows.diagnosis.reports import triggers_json
@@ -118,7 +118,7 @@ class Updating(Publishing):
 @operation("GET", "triggers", Right.READ, Page[Trigger])
 def list_triggers(request: ApiRequest, query: Query[TriggerFilter]) -> Json:
     """By name, as `twmonitor triggers --json` gives them."""
-    survey = Survey(timezone.now())
+    survey = Survey(clock.now())
     chosen = {each.name for each in Choice.of(request.GET).among(survey.graph) if each.key > query.cursor}
     rows = [each for each in triggers_json(survey, archived=True) if each["name"] in chosen]
     return page(request, query, rows, lambda row: name_key(row["name"]), list)
@@ -147,7 +147,7 @@ def validate_trigger(request: ApiRequest, definition: Definition, trigger: Name 
     graph = Graph.load()
     stored = named(graph, trigger) if trigger else None
     base = apply.Base(stored.pk, stored.version) if stored else None
-    project = apply.validate_draft(request.document, base, graph, timezone.now(), settings.DEFINITION_LIMITS)
+    project = apply.validate_draft(request.document, base, graph, clock.now(), settings.DEFINITION_LIMITS)
     return {
         "triggers": [entry.name for entry in project.triggers.values()],
         "errors": [each.to_json() for each in project.findings.errors],
@@ -156,7 +156,7 @@ def validate_trigger(request: ApiRequest, definition: Definition, trigger: Name 
 
 
 def trigger_json(name: str) -> Json:
-    survey = Survey(timezone.now())
+    survey = Survey(clock.now())
     trigger = named(survey.graph, name)
     [facts] = (each for each in triggers_json(survey, archived=True) if each["name"] == trigger.name)
     # The version is read first, so a racing edit makes it too old for an update, never too new.
@@ -165,7 +165,7 @@ def trigger_json(name: str) -> Json:
 
 def _publish(request: ApiRequest, base: apply.Base | None, wish: Publishing) -> Json:
     start = apply.Start(wish.partial_input) if wish.start else None
-    limits, now = settings.DEFINITION_LIMITS, timezone.now()
+    limits, now = settings.DEFINITION_LIMITS, clock.now()
     try:
         published = apply.publish(
             request.document, base, request.actor, now, wish.dry_run, limits=limits, start=start, backfill=wish.backfill

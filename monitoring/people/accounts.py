@@ -7,9 +7,9 @@ from hashlib import sha256
 from django.contrib.auth.hashers import make_password
 from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
-from django.utils import timezone
 
 from monitoring.models import Role, SignInLink, User
+from windows import clock
 from windows.models import Event, EventKind
 from windows.names import name_key
 from windows.refusal import Refusal
@@ -81,7 +81,7 @@ def remove_user(name: str, *, actor: str) -> str:
 @transaction.atomic
 def sign_in_path(name: str, *, actor: str = "") -> str:
     user = user_named(name)
-    token, now = secrets.token_urlsafe(24), timezone.now()
+    token, now = secrets.token_urlsafe(24), clock.now()
     SignInLink.objects.filter(expires_at__lte=now).delete()
     SignInLink.objects.create(user=user, digest=digest(token), expires_at=now + LINK_LIFETIME, made_by=actor)
     record(actor, f"Made a sign-in link for {user.name}")
@@ -100,7 +100,7 @@ def spend_link(token: str) -> User | None:
 
 
 def _links(token: str) -> QuerySet[SignInLink]:
-    return SignInLink.objects.filter(digest=digest(token), expires_at__gt=timezone.now())
+    return SignInLink.objects.filter(digest=digest(token), expires_at__gt=clock.now())
 
 
 def digest(token: str) -> str:
@@ -108,7 +108,7 @@ def digest(token: str) -> str:
 
 
 def record(actor: str, what: str) -> None:
-    Event.objects.create(at=timezone.now(), kind=EventKind.ACCESS, actor=actor, detail=what)
+    Event.objects.create(at=clock.now(), kind=EventKind.ACCESS, actor=actor, detail=what)
 
 
 def _checked_role(role: str) -> str:

@@ -6,10 +6,10 @@ from math import ceil
 
 from django.conf import settings
 from django.http import HttpRequest
-from django.utils import timezone
 
 from monitoring.models import SignInTry, User
 from monitoring.people.accounts import digest
+from windows import clock
 from windows.names import name_key
 from windows.refusal import Refusal
 from windows.wording import counted
@@ -27,7 +27,7 @@ class TooManyTries(Refusal):
 
 def take_try(request: HttpRequest, name: str) -> None:
     """Call it before checking a password, so that guesses sent all at once are counted too."""
-    key, now = _key(request, name), timezone.now()
+    key, now = _key(request, name), clock.now()
     _refuse_past(MOST_TRIES - 1, key, now)
     SignInTry.objects.filter(at__lte=now - COOL_OFF).delete()
     SignInTry.objects.create(key=key, at=now)

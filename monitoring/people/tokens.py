@@ -5,10 +5,10 @@ from datetime import timedelta
 
 from django.db import transaction
 from django.db.models import QuerySet
-from django.utils import timezone
 
 from monitoring.models import Token, User
 from monitoring.people.accounts import digest, record, user_named
+from windows import clock
 from windows.refusal import Refusal
 
 PREFIX = "twm_"  # so that a secret scanner can spot one
@@ -26,7 +26,7 @@ def add_token(user_name: str, label: str = "", *, actor: str = "") -> str:
     if user.tokens.count() >= MOST_TOKENS:
         raise Refusal(f"{user.name} already has {MOST_TOKENS} tokens. Revoke one first.")
     text = PREFIX + secrets.token_urlsafe(32)
-    token = user.tokens.create(label=label, digest=digest(text), created_at=timezone.now())
+    token = user.tokens.create(label=label, digest=digest(text), created_at=clock.now())
     record(actor or user.name, f"Made {token.title}")
     return text
 
@@ -35,7 +35,7 @@ def user_of_token(text: str) -> User | None:
     token = Token.objects.select_related("user").filter(digest=digest(text)).first()
     if token is None:
         return None
-    now = timezone.now()
+    now = clock.now()
     # On SQLite a write would queue each API call behind the engine.
     if token.used_at is None or now - token.used_at >= USE_NOTED_EVERY:
         Token.objects.filter(pk=token.pk).update(used_at=now)

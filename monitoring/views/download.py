@@ -6,12 +6,12 @@ from io import StringIO
 from itertools import islice
 
 from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
-from django.utils import timezone
 
 from monitoring.people.access import ConsoleRequest, requires
 from monitoring.people.rights import Right
 from monitoring.runs.filters import RunFilter
 from monitoring.runs.paging import newest_first
+from windows import clock
 from windows.diagnosis import Survey
 from windows.diagnosis.reports import window_json
 from windows.models import Selection
@@ -24,7 +24,7 @@ COLUMNS = (
 
 @requires(Right.READ)
 def runs_csv(request: ConsoleRequest) -> HttpResponseBase:
-    survey = Survey(timezone.now())
+    survey = Survey(clock.now())
     filters = RunFilter(request.GET, survey, request.zone)
     if filters.errors:
         problems = (f"{field}: {problem}\n" for field, each in filters.errors.items() for problem in each)

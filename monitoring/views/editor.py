@@ -10,7 +10,6 @@ from django.http import Http404, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, render
 from django.template.loader import render_to_string
 from django.urls import reverse
-from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from monitoring.editor import drafts
@@ -20,6 +19,7 @@ from monitoring.gantt import query
 from monitoring.people.access import ConsoleRequest, View, requires
 from monitoring.people.rights import Right
 from monitoring.triggers.choice import Choice
+from windows import clock
 from windows.definitions.findings import Findings, InvalidDefinitions
 from windows.definitions.parameters import MASK
 from windows.diagnosis import Survey
@@ -58,7 +58,7 @@ def editor(request: ConsoleRequest, trigger_id: int | None = None) -> HttpRespon
         "takes_any_pipeline": Pipeline.objects.filter(key=ANY_PIPELINE).exists(),
         "frequencies": [frequency.value for frequency in Frequency],
     }
-    state: Json = {"document": drafts.blank(timezone.now()), "mask": MASK}
+    state: Json = {"document": drafts.blank(clock.now()), "mask": MASK}
     if trigger_id is not None:
         if not (trigger := graph.get(trigger_id)):
             raise Http404
@@ -77,7 +77,7 @@ def editor(request: ConsoleRequest, trigger_id: int | None = None) -> HttpRespon
 @require_POST
 @about_draft
 def check(request: ConsoleRequest, draft: drafts.Draft) -> Json:
-    document, base, survey = draft.parsed(), draft.base, Survey(timezone.now())
+    document, base, survey = draft.parsed(), draft.base, Survey(clock.now())
     stored = survey.graph.get(base.trigger_id) if base else None
     project = apply.validate_draft(document, base, survey.graph, survey.now, settings.DEFINITION_LIMITS)
     index, width = draft.cleaned_data["sample"], query.width(request.POST)
@@ -96,7 +96,7 @@ def publish(request: ConsoleRequest, draft: drafts.Draft) -> Json:
     actor, limits, backfill = request.user.name, settings.DEFINITION_LIMITS, draft.cleaned_data["backfill"]
     try:
         published = apply.publish(
-            draft.parsed(), base, actor, timezone.now(), dry_run, limits=limits, start=start, backfill=backfill
+            draft.parsed(), base, actor, clock.now(), dry_run, limits=limits, start=start, backfill=backfill
         )
     except apply.Outdated:
         news = drafts.since(base) if base else {}

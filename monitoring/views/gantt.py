@@ -7,7 +7,6 @@ from typing import Any
 
 from django.http import HttpResponse, JsonResponse
 from django.shortcuts import render
-from django.utils import timezone
 from django.utils.http import urlencode
 
 from monitoring.gantt import framing, lanes, query
@@ -22,6 +21,7 @@ from monitoring.triggers.choice import Choice, annotations_in
 from monitoring.views.live import unless_shown
 from monitoring.views.sharing import shared_poll
 from monitoring.views.window import window_context
+from windows import clock
 from windows.diagnosis import Survey
 from windows.models import Graph, Status, Trigger, Window
 from windows.refusal import Refusal
@@ -65,7 +65,7 @@ def timeline(request: ConsoleRequest) -> HttpResponse:
 @shared_poll
 @polled_figure
 def timeline_figure(request: ConsoleRequest) -> dict[str, Any]:
-    survey = Survey(timezone.now())
+    survey = Survey(clock.now())
     graph = survey.graph
     ids = _lanes(request, graph)
     triggers = lanes.page_of(graph, ids, _paging(request, len(ids))[0])
@@ -87,7 +87,7 @@ def window_gantt(request: ConsoleRequest, trigger_id: int, index: int) -> HttpRe
 @shared_poll
 @polled_figure
 def window_figure(request: ConsoleRequest, trigger_id: int, index: int) -> dict[str, Any]:
-    survey = Survey(timezone.now())
+    survey = Survey(clock.now())
     trigger = trigger_at(survey.graph, trigger_id, index)
     triggers, left_out = lanes.around(survey.graph, trigger)
     span = query.span(request.GET, request.zone) or framing.explaining(survey, trigger, index)

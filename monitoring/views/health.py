@@ -1,6 +1,5 @@
 from django.db import DatabaseError
 from django.http import HttpRequest, HttpResponse, JsonResponse
-from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
@@ -9,6 +8,7 @@ from monitoring.people.access import ConsoleRequest, public, requires
 from monitoring.people.rights import Right
 from monitoring.views.live import render_live, render_part
 from monitoring.views.sharing import shared_poll
+from windows import clock
 from windows.diagnosis import Survey
 from windows.models import Attempt, Scheduler
 
@@ -29,7 +29,7 @@ def healthz(request: HttpRequest) -> HttpResponse:
 @requires(Right.READ)
 @shared_poll
 def banners(request: ConsoleRequest) -> HttpResponse:
-    survey = Survey(timezone.now())
+    survey = Survey(clock.now())
     context = {
         "has_scheduler": Scheduler.live().exists(),
         "has_worker": bool(survey.workers),
@@ -40,7 +40,7 @@ def banners(request: ConsoleRequest) -> HttpResponse:
 
 @requires(Right.READ)
 def workers(request: ConsoleRequest) -> HttpResponse:
-    survey, live = Survey(timezone.now()), Attempt.objects.filter(ended_at=None)
+    survey, live = Survey(clock.now()), Attempt.objects.filter(ended_at=None)
     context = {
         "survey": survey,
         "schedulers": capacity.schedulers(),

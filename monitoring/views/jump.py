@@ -6,12 +6,12 @@ from typing import NamedTuple
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
-from django.utils import timezone
 
 from monitoring.people.access import ConsoleRequest, requires
 from monitoring.people.rights import Right
 from monitoring.places import places_at
 from monitoring.runs.filters import with_run
+from windows import clock
 from windows.diagnosis import Survey
 from windows.models import Trigger
 from windows.names import name_key
@@ -44,7 +44,7 @@ PAGES = [
 
 @requires(Right.READ)
 def jump(request: ConsoleRequest) -> HttpResponse:
-    survey, typed = Survey(timezone.now()), request.GET.get("q", "")
+    survey, typed = Survey(clock.now()), request.GET.get("q", "")
     text = name_key(typed)
     words = text.split()
 

@@ -7,14 +7,13 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
-from django.utils import timezone
 
 from monitoring.people.access import ConsoleRequest, requires
 from monitoring.people.rights import Right
 from monitoring.times import as_typed
 from monitoring.triggers.choice import Choice
 from monitoring.views.addresses import local_page
-from windows import operations
+from windows import clock, operations
 from windows.definitions.limits import BACKFILL_WITHOUT_ASKING
 from windows.models import Graph, Trigger
 from windows.operations import StartPlan, renaming
@@ -28,7 +27,7 @@ PRESETS = {"1 hour": timedelta(hours=1), "4 hours": timedelta(hours=4), "1 day":
 
 @requires(Right.OPERATE)
 def start(request: ConsoleRequest) -> HttpResponse:
-    now = timezone.now()
+    now = clock.now()
     chosen = [each for each in _chosen(request, Graph.load()) if not (each.is_started or each.archived_at)]
     ids, typed = [each.pk for each in chosen], request.POST.get("from", "").strip()
     new = [each.pk for each in chosen if not each.has_windows]
@@ -54,7 +53,7 @@ def start(request: ConsoleRequest) -> HttpResponse:
 
 @requires(Right.OPERATE)
 def stop(request: ConsoleRequest) -> HttpResponse:
-    graph, now, is_post = Graph.load(), timezone.now(), request.method == "POST"
+    graph, now, is_post = Graph.load(), clock.now(), request.method == "POST"
     is_all = "all" in request.GET
     chosen = [each for each in _chosen(request, graph) if each.is_started or (each.resume_at and not is_all)]
     ids, planned = {each.pk for each in chosen}, [each for each in chosen if each.resume_at]
@@ -86,7 +85,7 @@ def rename(request: ConsoleRequest) -> HttpResponse:
     context: dict[str, Any] = {"typed": typed, "behind": graph.upstream_first(graph.with_dependents(ids) - ids)}
     if chosen and request.method == "POST":
         try:
-            renaming.rename(chosen[0].pk, typed, request.user.name, timezone.now())
+            renaming.rename(chosen[0].pk, typed, request.user.name, clock.now())
             messages.success(request, f"Renamed {chosen[0].name} to {typed}.")
             return redirect("trigger", chosen[0].pk)
         except Refusal as refusal:
@@ -101,7 +100,7 @@ def delete(request: ConsoleRequest) -> HttpResponse:
     ids = {each.pk for each in chosen}
     if chosen and request.method == "POST":
         try:
-            operations.delete(ids, request.user.name, timezone.now())
+            operations.delete(ids, request.user.name, clock.now())
             return _done(request, "Deleted", chosen, reverse("triggers"))
         except Refusal as refusal:
             context["problem"] = str(refusal)

@@ -1,9 +1,9 @@
 from django.http import HttpRequest, HttpResponse
-from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from monitoring.people.access import requires_token
 from monitoring.people.rights import Right
+from windows import clock
 from windows.diagnosis import Survey
 
 
@@ -15,4 +15,4 @@ def metrics(request: HttpRequest) -> HttpResponse:
 
     from monitoring.health.metrics import Gauges
 
-    return HttpResponse(generate_latest(Gauges(Survey(timezone.now()))), CONTENT_TYPE_PLAIN_0_0_4)
+    return HttpResponse(generate_latest(Gauges(Survey(clock.now()))), CONTENT_TYPE_PLAIN_0_0_4)

@@ -6,7 +6,6 @@ from typing import Any
 
 from django.core.paginator import Paginator
 from django.http import HttpResponse
-from django.utils import timezone
 
 from monitoring.health.handover import Handover
 from monitoring.models import Incident
@@ -17,6 +16,7 @@ from monitoring.people.rights import Right
 from monitoring.triggers.choice import Choice, annotations_in
 from monitoring.views.live import render_live
 from monitoring.views.sharing import shared_poll
+from windows import clock
 from windows.diagnosis import Survey, stale_windows
 from windows.models.selection import count
 
@@ -29,7 +29,7 @@ RECENTLY = timedelta(hours=1)
 @requires(Right.READ)
 @shared_poll
 def overview(request: ConsoleRequest) -> HttpResponse:
-    survey, choice = Survey(timezone.now()), Choice.of(request.GET)
+    survey, choice = Survey(clock.now()), Choice.of(request.GET)
     handover = Handover(survey, choice)
     rows = rows_of(survey, request.zone, handover.triggers, handover.incidents)
     context = {

@@ -5,7 +5,6 @@ from datetime import datetime
 from urllib.parse import urlencode, urlsplit
 
 from django.http import Http404, HttpResponse, JsonResponse
-from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from monitoring.people.access import ConsoleRequest, requires
@@ -16,7 +15,7 @@ from monitoring.views.buttons import answer
 from monitoring.views.live import render_part
 from monitoring.views.window import window_context
 from monitoring.window.history import parameters_of, runs_of
-from windows import operations
+from windows import clock, operations
 from windows.diagnosis import is_stale, read_log, root_causes
 from windows.diagnosis.causes import impact_of
 from windows.models import Action, Attempt, Event, Graph, Trigger
@@ -95,4 +94,4 @@ def _attempt(attempt_id: int) -> Attempt:
 def _act(request: ConsoleRequest, operation: Operation, trigger_id: int, index: int, done: str) -> HttpResponse:
     trigger = trigger_at(Graph.load(), trigger_id, index)
     run_id = request.POST.get("run_id") or None
-    return answer(lambda: operation(trigger, index, request.user.name, timezone.now(), run_id), done)
+    return answer(lambda: operation(trigger, index, request.user.name, clock.now(), run_id), done)

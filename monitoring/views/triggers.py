@@ -7,7 +7,6 @@ from urllib.parse import urlsplit
 
 from django.core.paginator import Paginator
 from django.http import Http404, HttpResponse
-from django.utils import timezone
 
 from monitoring.models import Incident, Kind
 from monitoring.overview.rows import Row, rows_of
@@ -21,6 +20,7 @@ from monitoring.triggers.groups import MOST_DRAWN, group_of, groups_of, neighbou
 from monitoring.views.live import render_live
 from monitoring.views.sharing import shared_poll
 from monitoring.window.history import printed
+from windows import clock
 from windows.definitions.parameters import masked
 from windows.definitions.remote import without_query
 from windows.diagnosis import Survey
@@ -34,7 +34,7 @@ GROUPS = 8
 @requires(Right.READ)
 @shared_poll
 def triggers(request: ConsoleRequest) -> HttpResponse:
-    survey = Survey(timezone.now())
+    survey = Survey(clock.now())
     choice, graph = Choice.of(request.GET), survey.graph
     matching = choice.among(graph)
     page = Paginator(matching, ROWS).get_page(request.GET.get("page"))
@@ -56,7 +56,7 @@ def triggers(request: ConsoleRequest) -> HttpResponse:
 
 @requires(Right.READ)
 def dependencies(request: ConsoleRequest) -> HttpResponse:
-    survey, name = Survey(timezone.now()), request.GET.get("trigger", "").strip()
+    survey, name = Survey(clock.now()), request.GET.get("trigger", "").strip()
     graph, rows = survey.graph, _rows(request, survey, survey.graph.values())
     hidden = {pk for pk, each in graph.items() if each.archived_at}
     groups = [kept for group in groups_of(graph) if len(kept := [pk for pk in group if pk not in hidden]) > 1]
@@ -86,7 +86,7 @@ def dependencies(request: ConsoleRequest) -> HttpResponse:
 
 @requires(Right.READ)
 def trigger(request: ConsoleRequest, trigger_id: int) -> HttpResponse:
-    survey = Survey(timezone.now())
+    survey = Survey(clock.now())
     found = trigger_at(survey.graph, trigger_id, 0)
     near = [found.pk, *neighbours(survey.graph, found.pk)]
     rows = _rows(request, survey, (survey.graph[pk] for pk in near))

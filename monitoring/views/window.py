@@ -3,7 +3,6 @@
 from typing import Any
 
 from django.http import HttpResponse
-from django.utils import timezone
 
 from monitoring.people.access import ConsoleRequest, requires
 from monitoring.people.rights import Right
@@ -11,12 +10,13 @@ from monitoring.places import places_at, trigger_at
 from monitoring.views.live import render_live, render_part
 from monitoring.views.sharing import shared_poll
 from monitoring.window.tree import Tree
+from windows import clock
 from windows.diagnosis import Survey
 
 
 def window_context(request: ConsoleRequest, trigger_id: int, index: int) -> dict[str, Any]:
     """What monitoring/window.html needs, whichever tab fills it."""
-    survey = Survey(timezone.now())
+    survey = Survey(clock.now())
     trigger = trigger_at(survey.graph, trigger_id, index)
     [place] = places_at(survey.graph, [(trigger_id, index)])
     return {"survey": survey, "trigger": trigger, "index": index, "place": place}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,6 +22,7 @@ from twmonitor.cli.terminal import (
     warn,
     yes_option,
 )
+from windows import clock
 from windows.definitions.findings import Findings, InvalidDefinitions
 from windows.definitions.limits import Limits
 from windows.refusal import Refusal
@@ -110,7 +110,7 @@ def apply(
             return operation.apply(
                 paths,
                 actor(),
-                datetime.now(UTC),
+                clock.now(),
                 dry_run,
                 limits=limits,
                 start=wish,

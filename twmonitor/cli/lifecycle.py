@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +15,7 @@ from twmonitor.cli.first_times import read_first_times
 from twmonitor.cli.notices import note_if_idle
 from twmonitor.cli.selecting import Among, choosing, named
 from twmonitor.cli.terminal import actor, confirm, dry_run_option, note, say, warn, yes_option
+from windows import clock
 from windows.refusal import Refusal
 from windows.times import moment
 from windows.timing import Timespan, format_time
@@ -66,7 +67,7 @@ def start(
         first_times = {trigger.pk: moment(trigger, first) for trigger in triggers} if first else {}
     ids = [trigger.pk for trigger in triggers] or list(first_times)
     with _naming_options():
-        plans = operations.plan_start(ids, datetime.now(UTC), first_times)
+        plans = operations.plan_start(ids, clock.now(), first_times)
     warnings = [warning for plan in plans for warning in plan.warnings]
     if chosen:
         warnings += _undone_stops(chosen)
@@ -86,7 +87,7 @@ def start(
             if warnings:
                 confirm("Start all the same?", yes=yes)
             agreed, shown = backfill or bool(asked), backfill_size(plans)
-            plans = operations.start(ids, actor(), datetime.now(UTC), first_times, agreed, shown)
+            plans = operations.start(ids, actor(), clock.now(), first_times, agreed, shown)
     report_starts(plans, backfill=backfill or large == asked, dry_run=dry_run)
 
 
@@ -113,7 +114,7 @@ def stop(
     """
     if until and length is not None:
         raise click.UsageError("Give --until or --for, not both.")
-    chosen, now = among.choose(names), datetime.now(UTC)
+    chosen, now = among.choose(names), clock.now()
     from windows import operations
     from windows.models import Graph
 

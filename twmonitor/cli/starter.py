@@ -2,12 +2,13 @@
 
 import os
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 
 import click
 
 from twmonitor.cli.terminal import command_line, say
+from windows import clock
 from windows.refusal import Refusal
 
 STARTER = Path(__file__).parents[1] / "starter"
@@ -21,7 +22,7 @@ def init(folder: Path) -> None:
     if taken := [str(target) for target in files if os.path.lexists(target)]:
         raise Refusal(f"That would overwrite {', '.join(taken)}, so nothing was written. Name another folder.")
     # From yesterday, so that a whole day is due at once.
-    start = f'"startTime": "{datetime.now(UTC) - timedelta(days=1):%Y-%m-%d}'
+    start = f'"startTime": "{clock.now() - timedelta(days=1):%Y-%m-%d}'
     for target in files:
         target.parent.mkdir(parents=True, exist_ok=True)
     for target, source in files.items():

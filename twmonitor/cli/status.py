@@ -1,13 +1,13 @@
 """The handover."""
 
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
 from typing import Any
 
 import click
 
 from twmonitor.cli.listing import describe_stop
 from twmonitor.cli.terminal import connect, json_option, print_json, say
+from windows import clock
 from windows.refusal import Refusal
 from windows.wording import counted, did_you_mean
 
@@ -27,7 +27,7 @@ def status(annotation: str, as_json: bool) -> None:
     from monitoring.triggers.choice import Choice, annotations_in
     from windows.diagnosis import Survey
 
-    now = datetime.now(UTC)
+    now = clock.now()
     reconcile(now)
     handover = Handover(Survey(now), Choice(annotation=annotation.strip()))
     if handover.choice.narrows and not handover.triggers:

@@ -1,12 +1,12 @@
 """Renaming, exporting and deleting stored triggers."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
 
 import click
 
 from twmonitor.cli.selecting import named
 from twmonitor.cli.terminal import actor, confirm, note, print_json, say, yes_option
+from windows import clock
 
 
 @click.command()
@@ -20,7 +20,7 @@ def rename(old: str, new: str) -> None:
     [trigger] = named([old])
     from windows.operations import renaming
 
-    dependents = renaming.rename(trigger.pk, new, actor(), datetime.now(UTC))
+    dependents = renaming.rename(trigger.pk, new, actor(), clock.now())
     say(f"Renamed trigger {trigger.name} to {new.strip()}.")
     note(f"Use the new name in its file{', and in those of ' + ', '.join(dependents) if dependents else ''}.")
 
@@ -50,6 +50,6 @@ def delete(names: Sequence[str], yes: bool) -> None:
 
     if with_history := [trigger for trigger in triggers if trigger.has_windows]:
         confirm(f"Delete all runs and logs of {', '.join(map(str, with_history))}, for good?", yes=yes)
-    operations.delete([trigger.pk for trigger in triggers], actor(), datetime.now(UTC))
+    operations.delete([trigger.pk for trigger in triggers], actor(), clock.now())
     for trigger in triggers:
         say(f"Deleted {trigger.name}.")

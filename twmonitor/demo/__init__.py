@@ -7,10 +7,11 @@ import shlex
 import shutil
 import sys
 import sysconfig
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from twmonitor import environment
+from windows import clock
 from windows.refusal import Refusal
 from windows.timing import format_time
 
@@ -43,7 +44,7 @@ def set_up_demo() -> None:
     from windows.operations import start
     from windows.operations.apply import apply
 
-    now = datetime.now(UTC)
+    now = clock.now()
     project = environment.home() / "project"
     write_project(project, now)
     apply([project], "demo", now)

@@ -13,8 +13,8 @@ from threading import BoundedSemaphore, Event, Lock, Thread
 
 from django.db import connection
 from django.db.models import Q
-from django.utils import timezone
 
+from windows import clock
 from windows.engine.adoption import adopt, store_handle
 from windows.engine.claiming import Claim, Claimant, claim
 from windows.engine.connections import Trouble, release_connection
@@ -190,8 +190,8 @@ class Puller:
         found = Claim(None, False)
         with self._transactions, self._trouble.survived():
             try:
-                with locked([result[0].trigger_id] if result else [], timezone.now(), Graph.with_dependents) as held:
-                    held.now = timezone.now()  # the wait for the lock is part of the job's time on its slot
+                with locked([result[0].trigger_id] if result else [], clock.now(), Graph.with_dependents) as held:
+                    held.now = clock.now()  # the wait for the lock is part of the job's time on its slot
                     if result:
                         job, outcome = result
                         if job.trigger_id in held.graph:
@@ -249,7 +249,7 @@ class Puller:
             else:
                 # If it has only just ended, this does nothing.
                 outcome = dict(self._outcomes.copy()).get(token, FORGOTTEN)
-                with locked([trigger_id], timezone.now(), Graph.with_dependents, wait=False) as held:
+                with locked([trigger_id], clock.now(), Graph.with_dependents, wait=False) as held:
                     record_result(held, AttemptRef(trigger_id, attempt_id, token, worker_id), outcome)
         for job in unseen:
             if not job.is_over.is_set():

@@ -3,8 +3,8 @@ from typing import Any
 from zoneinfo import ZoneInfoNotFoundError
 
 from django.db import migrations
-from django.utils import timezone
 
+from windows import clock
 from windows.definitions.parameters import date_fault
 from windows.models.trigger import new_revision
 from windows.timing import Frequency, Grid
@@ -13,7 +13,7 @@ from windows.timing import Frequency, Grid
 def disable_wrong_dates(apps: Any, schema_editor: object) -> None:
     """Disable each trigger whose parameters miss its local date, as `halt` would. Definitions are left as they are."""
     triggers, windows, events = (apps.get_model("windows", name).objects for name in ("Trigger", "Window", "Event"))
-    now = timezone.now()
+    now = clock.now()
     # One that is stopped until further notice stays so, and `start` refuses it. Disabled, it would page until started.
     for trigger in triggers.exclude(time_zone="").exclude(state="Stopped", resume_at=None):
         if not (reason := _fault(trigger)):
