@@ -155,7 +155,7 @@ def _json_with_comments(text: str) -> Any:
             return _Object(pairs)
 
     if '"contentVersion"' in text:
-        text = _STRING_OR_COMMENT.sub(_on_one_line, text)
+        text = _STRING_OR_COMMENT.sub(_on_one_line, text, count=2 * MAX_JSON_VALUES)  # a key and a value each
     data = text.encode()
     try:
         return Decoder(parse_mode=rapidjson.PM_COMMENTS | rapidjson.PM_TRAILING_COMMAS)(data)
