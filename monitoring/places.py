@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from django.http import Http404
 
 from windows.models import Graph, Reason, Run, Selection, Status, Trigger, Window
+from windows.models.window import RAN_ELSEWHERE
 from windows.timing import IndexSet, Span
 from windows.timing.instants import LATEST
 
@@ -29,6 +30,14 @@ class Place:
     @property
     def span(self) -> Span:
         return self.trigger.grid.window(self.index)
+
+    @property
+    def listed(self) -> Window | None:
+        """Its row or, for one that ran elsewhere, a stand-in with no RunID."""
+        if self.window or self.index >= self.trigger.first_index:
+            return self.window
+        start, end = self.span
+        return Window(trigger_id=self.trigger.pk, index=self.index, start=start, end=end, run_id="", **RAN_ELSEWHERE)
 
     @property
     def status(self) -> tuple[str, str]:

@@ -7,6 +7,7 @@ from django.http import HttpRequest, JsonResponse
 from ninja.errors import ValidationError
 
 from windows.definitions.findings import InvalidDefinitions
+from windows.operations.overtaking import Overtaken
 from windows.refusal import Refusal
 
 MOST_ERRORS = 100
@@ -28,6 +29,8 @@ def answer(request: HttpRequest, error: object) -> JsonResponse:
             return _of_fields([(_field(each["loc"]), _cure(each["type"], each["msg"])) for each in error.errors])
         case InvalidDefinitions():
             return _of_fields([(each.place.field, each.message) for each in error.findings.errors])
+        case Overtaken():
+            return JsonResponse({"message": str(error), "errors": [], "batch": error.batch_id}, status=409)
         case Refusal():
             return answer(request, Problem(409, str(error)))
     assert isinstance(error, Exception)

@@ -1,4 +1,4 @@
-"""Acting on many windows. A plan travels signed, so what is carried out is exactly what was previewed."""
+"""Acting on many windows. A plan travels signed, so what is carried out is what was previewed."""
 
 from datetime import timedelta
 
@@ -27,10 +27,15 @@ class Preview(Shape):
     selected: list[Selected]
     downstream: list[Selected]
     brought_back: list[Selected]
+    elsewhere: list[Selected] = Field(description="From before a take-over. Rerun only with `include_elsewhere`.")
     skipped: list[Selected]
+    waived: list[Selected] = Field(description="Left out, so that their waivers stand.")
     unopened: list[Selected]
     held_up: list[Selected]
     released: list[Selected]
+    left_stale: list[Selected]
+    includes_elsewhere: bool
+    cascade: bool = Field(description="It also takes in what runs on the old data meanwhile, in the same triggers.")
     cap: int | None
     reason: str | None
     estimate_seconds: float | None
@@ -67,6 +72,8 @@ class Target(Input):
 class Rerunning(Target):
     only: operations.Only | None = None
     downstream: bool = Field(False, description="Also rerun every window that was built from these.")
+    include_waived: bool = Field(False, description="Undo the waivers among these too.")
+    include_elsewhere: bool = Field(False, description="Also stale or downstream windows from before a take-over.")
     cap: int | None = Field(None, ge=1, le=10**6, description="Run at most this many at a time.")
     reason: Remark = ""
 
@@ -86,10 +93,8 @@ def plan_rerun(request: ApiRequest, body: Rerunning) -> Json:
     """Changes nothing. It needs `from` or `only`."""
     if not (body.first or body.only):
         raise Problem(422, 'Say which windows: give "from", or "only" with "failed" or "stale".', "from")
-    selection, now = body.selection(), timezone.now()
-    only, downstream = body.only, body.downstream
-    plan = operations.plan_rerun(selection, now, only=only, downstream=downstream, cap=body.cap, reason=body.reason)
-    return _offered(plan)
+    options = body.model_dump(exclude=set(Target.model_fields))
+    return _offered(operations.plan_rerun(body.selection(), timezone.now(), **options))
 
 
 @operation("POST", "plans/cancel", Right.OPERATE, Plan)
@@ -106,7 +111,7 @@ def plan_waive(request: ApiRequest, body: Waiving) -> Json:
 
 @operation("POST", "plans/carry-out", Right.OPERATE, Outcome)
 def carry_out_plan(request: ApiRequest, body: Signed) -> Json:
-    """Does what the plan showed, as a batch. Refused with 409 if it has been overtaken, or was carried out already."""
+    """Does what the plan showed, as a batch. If it was overtaken or already done, the 409 names the `batch`."""
     try:
         plan = operations.Plan.from_json(signing.loads(body.plan, salt=SALT, max_age=PLAN_LASTS))
     except signing.SignatureExpired:
@@ -131,7 +136,8 @@ def carried_out(plan: operations.Plan, request: ApiRequest) -> Json:
 
 
 def accepted(selection: Selection, request: ApiRequest) -> Json:
-    return {"accepted": selection_json(Graph.load(), operations.accept(selection, request.actor, timezone.now()))}
+    windows = operations.accept(operations.plan_accept(selection, timezone.now()), request.actor, timezone.now())
+    return {"accepted": selection_json(Graph.load(), windows)}
 
 
 def _previewed(plan: operations.Plan) -> Json:

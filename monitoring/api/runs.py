@@ -57,7 +57,7 @@ def list_runs(request: ApiRequest, query: Query[RunQuery]) -> Json:
 
 def _described(survey: Survey, rows: list[tuple[Cursor, int]]) -> list[Json]:
     places = places_at(survey.graph, [(cursor.trigger_id, index) for cursor, index in rows])
-    return [window_json(survey, each.window) for each in places if each.window]
+    return [window_json(survey, window) for place in places if (window := place.listed)]
 
 
 def _matches(survey: Survey, given: QueryDict, query: RunQuery) -> Selection:

@@ -29,6 +29,7 @@ class FieldError(Shape):
 class Error(Shape):
     message: str
     errors: list[FieldError]
+    batch: int | None = Field(None, description="On a 409 for a plan: the batch that got there first.")
 
 
 class Bounds(Shape):
@@ -83,6 +84,7 @@ class Batch(Shape):
     windows: int
     done: int
     runs: dict[str, int] = Field(description="The runs that it made, by status.")
+    waived: int = Field(description="Those of its succeeded runs that were waived.")
     cancelled_by: str | None
 
 

@@ -86,6 +86,8 @@ class Log(Shape):
 
 class Rerun(Run):
     brought_back: list[Selected] = Field(description="Windows that had timed out behind it.")
+    left_stale: list[Selected] = Field(description="Windows that go stale when it runs.")
+    warnings: list[str]
 
 
 class Guard(Input):
@@ -153,8 +155,13 @@ def read_logs(request: ApiRequest, name: Name, time: Time, attempt: Id | None = 
 def rerun_window(request: ApiRequest, name: Name, time: Time, body: Guard = UNGUARDED) -> Json:
     """Gives a finished window a new run, ahead of any backlog."""
     survey, trigger, index = located(name, time)
+    preview = operations.preview_rerun(trigger, index, survey.now)
     revived = operations.rerun(trigger, index, request.actor, survey.now, body.run_id)
-    return _run(trigger, index, survey.now) | {"brought_back": selection_json(survey.graph, revived)}
+    return _run(trigger, index, survey.now) | {
+        "brought_back": selection_json(survey.graph, revived),
+        "left_stale": selection_json(survey.graph, preview.left_stale),
+        "warnings": preview.warnings,
+    }
 
 
 @operation("POST", f"{WINDOW}/cancel", Right.OPERATE, Run)

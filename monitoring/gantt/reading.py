@@ -40,7 +40,7 @@ def _lane(survey: Survey, trigger: Trigger, rowless: IndexSet) -> Lane:
         Look.SUCCEEDED: survey.having(trigger, Status.SUCCEEDED) - stale - waived,
         Look.STALE: stale,
         Look.WAIVED: waived,
-        Look.ELSEWHERE: rowless & earlier,
+        Look.ELSEWHERE: (rowless & earlier) - stale,
         Look.NEVER: rowless & later,
         Look.UNOPENED: rowless - earlier - later,
     }

@@ -14,7 +14,7 @@ from monitoring.triggers.choice import NO, YES, Choice
 from windows.diagnosis import Survey, stale_windows
 from windows.diagnosis.causes import impact_of
 from windows.models import Event, PastRun, Selection, Status, Trigger, Window
-from windows.models.selection import NONE, merged
+from windows.models.selection import common, merged
 from windows.refusal import Refusal
 from windows.timing import IndexSet, Span, format_time, parse_time
 from windows.timing.instants import EARLIEST, LATEST
@@ -125,7 +125,7 @@ class RunFilter(forms.Form):
         return typed
 
     def scope(self) -> Selection:
-        """The opened windows that pass every filter but status and stale. Nothing passes a filter that has an error."""
+        """The windows, opened or run elsewhere, that pass every filter but status and stale. None passes an error."""
         if self.errors:
             return {}
         wanted, survey = self.cleaned_data, self.survey
@@ -134,24 +134,25 @@ class RunFilter(forms.Form):
         choice = replace(Choice.of(self.data), archived="1" if is_named else wanted["archived"])
         triggers = [each for each in choice.among(survey.graph) if wanted["trigger"] in (None, each)]
         survey.cover([each.pk for each in triggers])
-        scope = {each.pk: each.opened for each in triggers}
+        scope = {each.pk: each.opened | survey.elsewhere(each) for each in triggers}
         if wanted["from"] or wanted["to"]:
             span = Span(wanted["from"] or EARLIEST, wanted["to"] or LATEST)
             scope = {each.pk: scope[each.pk] & IndexSet([each.grid.overlapping(span)]) for each in triggers}
         if wanted["run"]:
-            scope = _both(scope, with_run(wanted["run"].lower()))
+            scope = common(scope, with_run(wanted["run"].lower()))
         if wanted["batch"]:
-            scope = _both(scope, windows_of(int(wanted["batch"])))
+            scope = common(scope, windows_of(int(wanted["batch"])))
         if blocker := self.blocker:
-            scope = _both(scope, impact_of(survey, blocker.trigger, blocker.index))
+            scope = common(scope, impact_of(survey, blocker.trigger, blocker.index))
         return merged(scope)
 
     def narrow(self, scope: Selection, statuses: list[str], stale: bool = False) -> Selection:
-        if stale:
-            scope = _both(scope, stale_windows(self.survey))
-        if not statuses:
-            return scope
+        """A window that ran elsewhere and has no row is listed only as stale."""
         survey = self.survey
+        if stale:
+            scope = common(scope, stale_windows(survey))
+        if not statuses:
+            return scope if stale else common(scope, {pk: survey.graph[pk].opened for pk in scope})
         ids = scope.keys() if Status.SUCCEEDED in statuses else scope.keys() & survey.unsettled
         return merged({pk: scope[pk] & survey.having(survey.graph[pk], *statuses) for pk in ids})
 
@@ -163,10 +164,6 @@ def windows_of(batch_id: int) -> Selection:
     """All that a batch was asked to do, from the events that recorded it."""
     events = Event.objects.filter(batch=batch_id)
     return merged(*({each.trigger_id: each.windows} for each in events if each.trigger_id))
-
-
-def _both(first: Selection, second: Selection) -> Selection:
-    return merged({pk: indexes & second.get(pk, NONE) for pk, indexes in first.items()})
 
 
 def with_run(prefix: str) -> Selection:

@@ -66,7 +66,7 @@ def newest_first(graph: Graph, selection: Selection, limit: int | None = None) -
     """Every page, end to end, in flat memory."""
     rows = islice(in_order(graph, selection, latest=True), limit)
     while keys := [(cursor.trigger_id, index) for cursor, index in islice(rows, 200)]:
-        yield from (place.window for place in places_at(graph, keys) if place.window)
+        yield from (window for place in places_at(graph, keys) if (window := place.listed))
 
 
 def in_order(graph: Graph, selection: Selection, *, latest: bool) -> Iterator[tuple[Cursor, int]]:

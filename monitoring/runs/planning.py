@@ -7,21 +7,23 @@ from django import forms
 
 from monitoring.runs.filters import Flag
 from windows import operations
-from windows.diagnosis import Survey, stale_windows
+from windows.diagnosis import Survey
 from windows.models import Action, Graph, Selection, Trigger
-from windows.models.selection import without
 from windows.operations import Only, Plan
 from windows.operations.remarks import remark
 from windows.timing import Span
 
 ACCEPT = "accept"  # done at once, so it is no batch and no `Action`
 ACTIONS = (*Action.values, ACCEPT)
+FLAGS = ("downstream", "include_waived", "include_elsewhere")
 MOST_RANGES = 4
 _BAD_CAP = "The cap is a whole number from 1 to 1,000,000. Leave it empty for no cap."
 
 
 class Options(forms.Form):
     downstream = Flag()
+    include_waived = Flag()
+    include_elsewhere = Flag()
     only = forms.TypedChoiceField(
         required=False,
         choices=[(each.value, each.value) for each in Only],
@@ -40,7 +42,7 @@ class Options(forms.Form):
     @property
     def reach(self) -> list[Any]:
         """The options that decide which windows a plan holds."""
-        return [self.cleaned_data.get(name) for name in ("downstream", "only")]
+        return [self.cleaned_data.get(name) for name in (*FLAGS, "only")]
 
 
 @dataclass(frozen=True)
@@ -53,23 +55,16 @@ class Line:
     more: int  # ranges that are not among `spans`
 
 
-def plan_for(action: str, selection: Selection, options: Options, survey: Survey) -> Plan:
+def plan_for(action: str, selection: Selection, options: Options, survey: Survey, only: Only | None) -> Plan:
+    """`only` is what the selection was filtered by."""
     chosen = options.cleaned_data
     if action == Action.CANCEL:
         return operations.plan_cancel(selection, survey.now)
     if action == Action.WAIVE:
         # The plan is read before its reason is typed. Confirming supplies the real one, and insists on it.
         return operations.plan_waive(selection, survey.now, remark(chosen["reason"]) or "to be given")
-    return operations.plan_rerun(
-        selection, survey.now, only=chosen["only"], downstream=bool(chosen["downstream"]), cap=chosen["cap"]
-    )
-
-
-def split_stale(survey: Survey, selection: Selection) -> tuple[Selection, Selection]:
-    """The stale ones among these windows, and the other opened ones."""
-    opened = {pk: each & survey.graph[pk].opened for pk, each in selection.items() if pk in survey.graph}
-    others = without(opened, stale_windows(survey))
-    return without(opened, others), others
+    flags: dict[str, Any] = {name: bool(chosen[name]) for name in FLAGS}
+    return operations.plan_rerun(selection, survey.now, only=chosen["only"] or only, cap=chosen["cap"], **flags)
 
 
 def lines_of(graph: Graph, selection: Selection) -> list[Line]:

@@ -1,7 +1,8 @@
-"""Repairing many windows: a plan to read, then exactly that plan."""
+"""Repairing many windows: a plan to read, then that plan."""
 
 import re
 from dataclasses import replace
+from functools import partial
 from typing import Any
 from urllib.parse import urlencode
 
@@ -15,24 +16,24 @@ from django.utils import timezone
 from django.utils.html import format_html
 from django.views.decorators.http import require_POST
 
+from monitoring import times
 from monitoring.people.access import ConsoleRequest, requires
 from monitoring.people.rights import Right
 from monitoring.places import parse_keys, selection_of
 from monitoring.runs.filters import RunFilter
-from monitoring.runs.planning import ACCEPT, ACTIONS, Options, lines_of, plan_for, split_stale
+from monitoring.runs.planning import ACCEPT, ACTIONS, Options, lines_of, plan_for
 from monitoring.views.addresses import local_page
 from windows import operations
 from windows.diagnosis import Survey
 from windows.models import Action, Selection
 from windows.models.selection import count
+from windows.operations.overtaking import CHANGED, AlreadyDone
 from windows.operations.remarks import LONGEST_REMARK, remark
-from windows.operations.repairs import CHANGED
 from windows.refusal import Refusal
-from windows.timing import IndexSet
 from windows.wording import counted, roughly
 
 PLAN_SECONDS = 3600
-SALT = "monitoring.plan"
+SALT = "monitoring.plan.2"  # changes with the shape of what is signed
 DOING = {Action.RERUN: "Rerunning", Action.CANCEL: "Cancelling", Action.WAIVE: "Waiving"}
 SKIPPED_FOR = {"rerun": "unfinished", "cancel": "finished", "waive": "running or succeeded", ACCEPT: "not stale"}
 
@@ -80,9 +81,10 @@ def plan(request: ConsoleRequest, action: str) -> HttpResponse:
         if action == ACCEPT:
             context |= _acceptance(survey, selection)
         elif batch:
-            context |= _described(survey, operations.plan_batch_cancel(int(batch), survey.now), options)
+            context |= _described(request, survey, operations.plan_batch_cancel(int(batch), survey.now), options)
         else:
-            context |= _described(survey, plan_for(action, selection, options, survey), options)
+            only = operations.Only.STALE if is_all and filters.cleaned_data["stale"] else None
+            context |= _described(request, survey, plan_for(action, selection, options, survey, only), options)
     except Refusal as refusal:
         context["problem"] = str(refusal)
     return render(request, "monitoring/plan.html", context)
@@ -99,6 +101,12 @@ def confirm(request: ConsoleRequest) -> HttpResponse:
         return _carry_out(request, signed, options, page)
     except signing.BadSignature:
         messages.error(request, "That plan is out of date, so nothing was done. Look at the new plan.")
+    except AlreadyDone as done:
+        # A second press, or a colleague's: show what the first did, and offer nothing again.
+        messages.add_message(request, messages.SUCCESS if done.actor == request.user.name else messages.INFO, str(done))
+        return HttpResponseRedirect(
+            reverse("batch", args=[done.batch_id]) if done.batch_id else page or reverse("runs")
+        )
     except Refusal as refusal:
         messages.error(request, str(refusal))
     if not (address := local_page(request.POST.get("address", ""))):
@@ -124,34 +132,36 @@ def _carry_out(request: ConsoleRequest, signed: dict[str, Any], options: Options
     return HttpResponseRedirect(page or progress)
 
 
-def _accept(request: ConsoleRequest, pairs: list[Any], page: str) -> HttpResponse:
-    selection = {pk: IndexSet.from_json(ranges) for pk, ranges in pairs}
-    accepted = count(operations.accept(selection, request.user.name, timezone.now()))
+def _accept(request: ConsoleRequest, signed: list[Any], page: str) -> HttpResponse:
+    accepted = count(operations.accept(operations.AcceptPlan.from_json(signed), request.user.name, timezone.now()))
     messages.success(request, f"Accepted {counted(accepted, 'stale window')}.")
     return HttpResponseRedirect(page or reverse("runs"))
 
 
-def _described(survey: Survey, planned: operations.Plan, options: Options) -> dict[str, Any]:
-    preview = operations.preview(planned, survey.now)
-    parts = {name: getattr(planned, name) for name in ("windows", "downstream", "revived", "skipped")}
-    parts |= {"held_up": preview.held_up, "released": preview.released}
+def _described(request: ConsoleRequest, survey: Survey, planned: operations.Plan, options: Options) -> dict[str, Any]:
+    preview = operations.preview(planned, survey.now, partial(times.moment, zone=request.zone, seconds=False))
+    parts = {
+        name: getattr(planned, name) for name in ("windows", "downstream", "elsewhere", "revived", "waived", "skipped")
+    }
+    parts |= {"held_up": preview.held_up, "released": preview.released, "left_stale": preview.left_stale}
     return {name: lines_of(survey.graph, selection) for name, selection in parts.items()} | {
         # What a waiver brings back is rerun, not waived.
         "size": count(planned.windows) if planned.action == Action.WAIVE else planned.size,
         "estimate": None if preview.estimate is None else roughly(preview.estimate),
         "warnings": preview.warnings,
+        "is_stuck": preview.is_stuck,
+        "is_cascade": planned.is_cascade,
         "signed": signing.dumps({"plan": planned.to_json(), "reach": options.reach}, salt=SALT, compress=True),
     }
 
 
 def _acceptance(survey: Survey, selection: Selection) -> dict[str, Any]:
-    stale, others = split_stale(survey, selection)
-    pairs = [[pk, indexes.to_json()] for pk, indexes in stale.items()]
+    planned = operations.plan_accept(selection, survey.now)
     return {
-        "size": count(stale),
-        "windows": lines_of(survey.graph, stale),
-        "skipped": lines_of(survey.graph, others),
-        "signed": signing.dumps({ACCEPT: pairs}, salt=SALT, compress=True),
+        "size": count(planned.windows),
+        "windows": lines_of(survey.graph, planned.windows),
+        "skipped": lines_of(survey.graph, planned.skipped),
+        "signed": signing.dumps({ACCEPT: planned.to_json()}, salt=SALT, compress=True),
     }
 
 

@@ -54,7 +54,7 @@ def _rows(request: ConsoleRequest, survey: Survey, filters: RunFilter) -> dict[s
         "filters": filters,
         "groups": _groups(filters, scope, statuses, stale),
         "page": page,
-        "places": [place for place in places_at(survey.graph, held or page.keys) if place.window],
+        "places": [place for place in places_at(survey.graph, held or page.keys) if place.listed],
         "first": page.skipped + 1,
         "last": page.skipped + len(page.keys),
         "older": filters.query(before=[str(page.older)]),

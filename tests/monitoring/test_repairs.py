@@ -115,7 +115,7 @@ def test_accepting_clears_a_stale_window_and_runs_nothing(operator, stale_day):
     plan = follow(operator, panel(operator, stale_day, "Rollup", 0), "Accept as it is")
     assert "Accepted 1 stale window." in confirm(operator, plan).text
     assert (stale_day.stale(), stale_day.run_all()) == (set(), [])
-    assert "nothing to accept" in confirm(operator, plan).text
+    assert "ada has already accepted" in confirm(operator, plan).text
 
 
 def test_a_cascade_shows_its_parts_and_leads_to_a_batch_that_can_be_cancelled(operator, built_day):
@@ -177,11 +177,12 @@ def test_queries_of_repair_pages_do_not_grow_with_windows(operator, stale_day):
     pk = stale_day["Load"].pk
     stale_day.tick(HOUR)
     stale_day.waive("Load", 30)
+    stale_day.run_all()
     paths = ["/runs/?stale=1", f"/panel/?window={pk}:7", "/batches/", f"/batches/{Batch.objects.get().pk}/"]
     paths += [f"/runs/plan/{action}/?all&trigger=Load&downstream=1" for action in ("rerun", "accept")]
 
     def queries():
-        operator.get("/runs/")  # fills the cache of definitions
+        operator.get(paths[1])  # fills the caches of definitions
         with CaptureQueriesContext(connection) as captured:
             assert {operator.get(path).status_code for path in paths} == {200}
         return len(captured)

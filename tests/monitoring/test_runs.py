@@ -115,7 +115,7 @@ def test_a_plan_lists_what_it_skips_and_is_carried_out_once(operator, blocked_da
     assert [line.trigger.name for line in plan.context["skipped"]] == ["Rollup"]
     assert "Rerunning 1 window." in confirm(operator, plan)
     blocked_day.run_all()
-    assert "Things have changed" in confirm(operator, plan)
+    assert "ada has already rerun these windows" in confirm(operator, plan)
     assert "out of date" in operator.post("/runs/confirm/", {"plan": "edited"}, follow=True).text
     assert blocked_day.window("Load", 5).reruns == 1
 

@@ -56,7 +56,7 @@ def test_a_window_that_cannot_exist_is_not_found(operator, blocked_day):
 def test_the_panel_reruns_once_and_keeps_who_did_it_and_the_earlier_run(operator, blocked_day):
     failed, path = blocked_day.window("Load", 5), reverse("rerun", args=[blocked_day["Load"].pk, 5])
     assert "Rerun requested" in operator.post(path, {"run_id": failed.run_id})["HX-Trigger"]
-    assert "already has an unfinished run" in operator.post(path, {"run_id": failed.run_id})["HX-Trigger"]
+    assert "has been rerun since you looked, by ada" in operator.post(path, {"run_id": failed.run_id})["HX-Trigger"]
     page = panel(operator, blocked_day, "Load", 5)
     assert "Rerun by <strong>ada</strong>" in page
     assert failed.run_id in page

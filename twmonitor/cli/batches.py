@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 import time as clock
+from collections import Counter
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
@@ -15,7 +16,7 @@ from twmonitor.cli.plans import Manner, go_through, planned
 from twmonitor.cli.terminal import connect, fields, json_option, limit_option, note, print_json, print_list, say, table
 from windows.refusal import Refusal
 from windows.timing import format_time
-from windows.wording import counted, roughly
+from windows.wording import counted
 
 if TYPE_CHECKING:
     from windows.diagnosis.batches import Progress
@@ -63,7 +64,7 @@ def show(batch_id: int, follow: bool, as_json: bool) -> None:
         print_json(progress.to_json())
     else:
         _tell(progress)
-    if follow and (progress.batch.cancelled_by or progress.runs.total() > progress.runs["succeeded"]):
+    if follow and (progress.batch.cancelled_by or progress.fell_short):
         raise Refusal(f"Not every run of batch {batch_id} succeeded.")
 
 
@@ -102,7 +103,7 @@ def _follow(progress: Progress) -> Progress:
 def _tell(progress: Progress) -> None:
     from windows.diagnosis import Survey, why
     from windows.diagnosis.batches import unfinished_in
-    from windows.diagnosis.forecast import estimate
+    from windows.diagnosis.forecast import forecast_rerun
     from windows.models.selection import merged
 
     stored = progress.batch
@@ -122,8 +123,7 @@ def _tell(progress: Progress) -> None:
         index = runs[trigger.pk].bounds.start
         sentence = why(survey, trigger, index, trigger.windows.filter(index=index).first())
         lines.append(("Next", sentence and f"{times.title(trigger, index)}. {sentence}"))
-        if duration := estimate(survey, merged(runs, unreached), stored.cap):
-            lines.append(("Work left", f"about {roughly(duration)}"))
+        lines.append(("Outlook", forecast_rerun(survey, merged(runs, unreached), stored.cap).sentence(survey.now)))
     fields(lines)
 
 
@@ -139,4 +139,5 @@ def _done(progress: Progress) -> str:
 
 
 def _runs(progress: Progress) -> str:
-    return ", ".join(f"{size:,} {status}" for status, size in progress.runs.most_common() if size)
+    sizes = {**progress.runs, "succeeded": progress.succeeded, "waived": progress.waived}
+    return ", ".join(f"{size:,} {status}" for status, size in Counter(sizes).most_common() if size)

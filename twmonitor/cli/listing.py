@@ -84,10 +84,12 @@ def runs(
         survey.cover(each.pk for each in chosen)
     selection = {}
     for trigger in chosen:
-        indexes = survey.having(trigger, *statuses) if statuses else trigger.opened
+        indexes = stale_windows(survey).get(trigger.pk, NONE) if stale else trigger.opened
+        if statuses:
+            indexes &= survey.having(trigger, *statuses)
         if first or to:
             indexes &= windows_between(trigger, first, to)
-        selection[trigger.pk] = indexes & stale_windows(survey).get(trigger.pk, NONE) if stale else indexes
+        selection[trigger.pk] = indexes
     windows = newest_first(graph, merged(selection), limit or (None if as_json else TABLE_ROWS))
     if as_json:
         print_list(window_json(survey, window) for window in windows)

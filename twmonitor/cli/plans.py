@@ -67,6 +67,7 @@ def go_through(plan: Plan, manner: Manner, *, nothing: str, ask: bool = True, ma
         _show(shown)
     batch = None
     if not plan.size:
+        nothing = "all that it could take is left out" if plan.waived or plan.elsewhere else nothing
         message = f"There is nothing to {plan.action}: {nothing}."
         if not (may_be_empty or manner.dry_run):
             raise Refusal(message)
@@ -101,16 +102,26 @@ def _show(plan: dict[str, Any]) -> None:
         {
             action: plan["selected"],
             "rerun (downstream)": plan["downstream"],
+            f"{'rerun' if plan['includes_elsewhere'] else 'leave'} (ran elsewhere)": plan["elsewhere"],
             "bring back (timed out)": plan["brought_back"],
+            "leave (waived)": plan["waived"],
             f"skip ({_SKIPPED[action]})": skipped if is_listed else [],
             "holds up" if action == "rerun" else "leaves blocked": plan["held_up"],
             "unblocks": plan["released"],
+            "stale afterwards": plan["left_stale"],
         }
     )
     if not is_listed:
         say(f"It skips {counted(_total(skipped), f'{_SKIPPED[action]} window')} of {len(skipped):,} triggers.")
     if plan["unopened"]:
         say(f"{counted(_total(plan['unopened']), 'window')} not opened yet will open as waived, and never run.")
+    if plan["waived"]:
+        say(f"It leaves out {counted(_total(plan['waived']), 'waived window')}. --include-waived undoes those waivers.")
+    if plan["elsewhere"] and not plan["includes_elsewhere"]:
+        size = counted(_total(plan["elsewhere"]), "window")
+        say(f"It leaves out {size} from before a take-over. --include-elsewhere runs those here too.")
+    if plan["cascade"] and plan["windows"]:
+        say("It also takes in any window of these triggers that runs on the old data meanwhile.")
     if action == "rerun" and plan["windows"]:
         seconds, cap = plan["estimate_seconds"], f", at most {plan['cap']:,} at a time" if plan["cap"] else ""
         time = "There is no estimate" if seconds is None else f"It takes about {roughly(timedelta(seconds=seconds))}"

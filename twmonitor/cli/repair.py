@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -11,7 +11,7 @@ from twmonitor.cli import times
 from twmonitor.cli.notices import note_ending_jobs, note_if_idle
 from twmonitor.cli.plans import Manner, go_through, planned, show_windows
 from twmonitor.cli.selecting import Target, named, targeted
-from twmonitor.cli.terminal import actor, confirm, dry_run_option, note, say, yes_option
+from twmonitor.cli.terminal import actor, confirm, dry_run_option, note, say, warn, yes_option
 from windows.refusal import Refusal
 from windows.wording import counted
 
@@ -23,10 +23,12 @@ if TYPE_CHECKING:
 @targeted
 @click.option("--only", type=click.Choice(["failed", "stale"], case_sensitive=False), help="Leave the others alone.")
 @click.option("--downstream", is_flag=True, help="Also rerun every window that was built from these.")
+@click.option("--include-waived", is_flag=True, help="Undo the waivers among these too.")
+@click.option("--include-elsewhere", is_flag=True, help="Also stale or downstream windows from before a take-over.")
 @click.option("--cap", type=click.IntRange(1, 10**6), metavar="N", help="Run at most this many at a time.")
 @click.option("--reason", default="", help="Why, for the audit log.")
 @planned
-def rerun(target: Target, only: str | None, downstream: bool, cap: int | None, reason: str, manner: Manner) -> None:
+def rerun(target: Target, only: str | None, manner: Manner, **options: Any) -> None:
     """Run windows again.
 
     \b
@@ -39,29 +41,35 @@ def rerun(target: Target, only: str | None, downstream: bool, cap: int | None, r
         raise click.UsageError("Say which windows: give TIME, --from TIME, or --only failed|stale.")
     selection = target.selection()
     from windows import operations
+    from windows.diagnosis.sentences import tally
+    from windows.models import Graph
     from windows.models.selection import count
 
     now = datetime.now(UTC)
-    if not target.is_one_window or only or downstream or cap or reason or manner.dry_run or manner.as_json:
+    if not target.is_one_window or only or any(options.values()) or manner.dry_run or manner.as_json:
         kind = operations.Only(only) if only else None
-        plan = operations.plan_rerun(selection, now, only=kind, downstream=downstream, cap=cap, reason=reason)
+        plan = operations.plan_rerun(selection, now, only=kind, **options)
         go_through(
             plan,
             manner,
             nothing=f"no selected window is {only or 'finished'}",
-            ask=downstream or not target.is_one_window,
+            ask=options["downstream"] or not target.is_one_window,
             may_be_empty=bool(only and manner.yes),
         )
         return
     trigger, index = _only_window(selection)
+    preview = operations.preview_rerun(trigger, index, now)
     revived = operations.rerun(trigger, index, actor(), now)
     say(f"Gave a new run to {times.title(trigger, index)}.")
     if revived:
         say(f"Brought back {counted(count(revived), 'window')} that had timed out behind it.")
+    if preview.left_stale:
+        say(f"That leaves stale {tally(Graph.cached(), preview.left_stale)}.")
+        note("Once it has run, `twmonitor rerun --all --only stale` rebuilds them.")
+    for warning in preview.warnings:
+        warn(warning)
     if trigger.is_started:
         note_if_idle()
-    else:
-        note(f"{trigger.name} is {trigger.state.lower()}: nothing of it runs until `twmonitor start`.")
 
 
 @click.command()
@@ -109,11 +117,10 @@ def accept(target: Target, dry_run: bool, yes: bool) -> None:
     from windows import operations
     from windows.diagnosis import Survey, stale_windows
     from windows.diagnosis.reports import selection_json
-    from windows.models.selection import NONE, count, merged
+    from windows.models.selection import count
 
-    survey = Survey(datetime.now(UTC))
-    stale = stale_windows(survey)
-    chosen = merged({pk: indexes & selection.get(pk, NONE) for pk, indexes in stale.items()})
+    plan, survey = operations.plan_accept(selection, datetime.now(UTC)), Survey(datetime.now(UTC))
+    stale, chosen = stale_windows(survey), plan.windows
     if not chosen:
         raise Refusal("There is nothing to accept: no selected window is stale.")
     show_windows({"accept": selection_json(survey.graph, chosen)})
@@ -121,7 +128,7 @@ def accept(target: Target, dry_run: bool, yes: bool) -> None:
         note("This was a dry run: nothing was done.")
         return
     confirm(f"Accept {counted(count(chosen), 'stale window')}?", yes=yes or bool(target.time and not target.is_wide))
-    accepted = count(operations.accept(chosen, actor(), datetime.now(UTC)))
+    accepted = count(operations.accept(plan, actor(), datetime.now(UTC)))
     left = count(stale_windows(Survey(datetime.now(UTC))))
     say(f"Accepted {counted(accepted, 'stale window')}.")
     if (others := count(stale) - accepted - left) > 0:

@@ -15,6 +15,7 @@ from twmonitor.cli.terminal import command_line, connect, json_option, note, pri
 from windows.refusal import Refusal
 from windows.times import window_at
 from windows.timing import IndexSet, format_time
+from windows.timing.instants import EARLIEST
 
 if TYPE_CHECKING:
     from windows.diagnosis import RangeState, Survey
@@ -86,6 +87,7 @@ def _attempts(window: Window | None, all_runs: bool, after: int = 0) -> list[Att
 
 
 def _tell(survey: Survey, trigger: Trigger, index: int) -> None:
+    from monitoring.places import Place
     from windows import diagnosis
     from windows.diagnosis.causes import impact_of
     from windows.diagnosis.sentences import describe_impact
@@ -94,7 +96,7 @@ def _tell(survey: Survey, trigger: Trigger, index: int) -> None:
     say(f"{times.title(trigger, index)}: {marked_status(survey, window) if window else 'not open'}")
     if why := diagnosis.why(survey, trigger, index, window):
         say(why)
-    stale = window if diagnosis.is_stale(survey, trigger, index) else None
+    stale = Place(trigger, index, window).listed if diagnosis.is_stale(survey, trigger, index) else None
     if ranges := [diagnosis.range_of(survey, dependency, index) for dependency in trigger.upstreams]:
         say()
         table(["DEPENDS ON", "STATE", "MET", "WINDOWS", "NOTE"], [_range_row(survey, each, stale) for each in ranges])
@@ -140,7 +142,7 @@ def _why_stale(survey: Survey, state: RangeState, window: Window) -> list[str]:
     upstream, needs = state.dependency.upstream, state.needs
     inputs = upstream.windows.filter(index__gte=needs.start, index__lt=needs.stop)
     sizes = {
-        "ran again since": inputs.filter(reruns__gt=0, started_at__gt=window.started_at).count(),
+        "ran again since": inputs.filter(reruns__gt=0, started_at__gt=window.started_at or EARLIEST).count(),
         "stale": len(IndexSet([needs]) & stale_windows(survey).get(upstream.pk, IndexSet())),
     }
     return [f"{size:,} {what}" for what, size in sizes.items() if size]

@@ -8,7 +8,7 @@ from typing import Any
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from windows.diagnosis.islands import islands
-from windows.models import UNFINISHED, Action, Batch, PastRun, Selection, Status, Window
+from windows.models import UNFINISHED, Action, Batch, PastRun, Reason, Selection, Status, Window
 from windows.models.selection import count, merged
 from windows.refusal import Refusal
 from windows.timing import IndexSet, format_time
@@ -19,6 +19,7 @@ class Progress:
     batch: Batch
     runs: Counter[str]  # the runs that it made, by status
     left: int  # windows that it has yet to reach or to finish
+    waived: int  # its runs that count as succeeded only by a waiver
 
     @property
     def done(self) -> int:
@@ -26,7 +27,19 @@ class Progress:
 
     @property
     def state(self) -> str:
-        return "running" if self.left else "cancelled" if self.batch.cancelled_by else "finished"
+        if self.left:
+            return "running"
+        all_cancelled = 0 < self.runs[Status.CANCELLED] == self.runs.total()
+        return "cancelled" if self.batch.cancelled_by or all_cancelled else "finished"
+
+    @property
+    def succeeded(self) -> int:
+        return self.runs[Status.SUCCEEDED] - self.waived
+
+    @property
+    def fell_short(self) -> bool:
+        """Whether it is a rerun that has ended, and some window of it has not run and succeeded."""
+        return self.batch.action == Action.RERUN and not self.left and self.succeeded < self.batch.size
 
     def to_json(self) -> dict[str, Any]:
         batch = self.batch
@@ -41,6 +54,7 @@ class Progress:
             "windows": batch.size,
             "done": self.done,
             "runs": dict(self.runs),
+            "waived": self.waived,
             "cancelled_by": batch.cancelled_by or None,
         }
 
@@ -59,11 +73,13 @@ def progress_of(batches: Sequence[Batch]) -> list[Progress]:
         for pk, status, size in sizes:
             runs[pk][status] += size
     deferred = Counter(_deferred().values_list("next_batch", flat=True))
+    waivers = Window.objects.because(Reason.WAIVED).filter(batch__in=reruns)
+    waived = dict(waivers.values_list("batch").annotate(Count("pk")))
 
     def left(batch: Batch) -> int:
         return count(batch.not_reached) + deferred[batch.pk] + sum(runs[batch.pk][status] for status in UNFINISHED)
 
-    return [Progress(each, runs[each.pk], left(each)) for each in batches]
+    return [Progress(each, runs[each.pk], left(each), waived.get(each.pk, 0)) for each in batches]
 
 
 def running_batches() -> list[Batch]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from windows.diagnosis.survey import Survey
-from windows.diagnosis.walks import downstream, upstream
+from windows.diagnosis.walks import Passable, downstream, upstream
 from windows.models import Selection, Status, Trigger
 from windows.models.selection import NONE, merged, without
 from windows.timing import IndexSet
@@ -45,13 +45,23 @@ def root_causes(survey: Survey, trigger: Trigger, index: int) -> list[RootCause]
     return root_causes_of(survey, {trigger.pk: IndexSet.of([index])})
 
 
-def root_causes_of(survey: Survey, windows: Selection) -> list[RootCause]:
+def root_causes_of(survey: Survey, windows: Selection, blocked: Passable | None = None) -> list[RootCause]:
+    blocked = blocked or survey.blocked
     causes = [
         cause
-        for pk, unmet in upstream(survey, windows, survey.blocked).items()
-        for cause in classify(survey, survey.graph[pk], unmet - survey.blocked(survey.graph[pk]))
+        for pk, unmet in upstream(survey, windows, blocked).items()
+        for cause in classify(survey, survey.graph[pk], unmet - blocked(survey.graph[pk]))
     ]
     return sorted(causes, key=lambda cause: (list(Cause).index(cause.reason), cause.trigger.key))
+
+
+def root_causes_of_rerun(survey: Survey, windows: Selection) -> list[RootCause]:
+    """What these windows would wait for if they were run now, apart from each other."""
+
+    def waiting(trigger: Trigger) -> IndexSet:
+        return survey.blocked(trigger) | windows.get(trigger.pk, NONE)
+
+    return root_causes_of(survey, windows, waiting)
 
 
 def classify(survey: Survey, trigger: Trigger, unmet: IndexSet) -> Iterator[RootCause]:

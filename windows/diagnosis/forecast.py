@@ -7,11 +7,11 @@ from enum import StrEnum
 from statistics import fmean
 
 from windows.diagnosis.capacity import Load, clearing_times
-from windows.diagnosis.causes import Cause, RootCause, root_causes_of
+from windows.diagnosis.causes import Cause, RootCause, root_causes_of, root_causes_of_rerun
 from windows.diagnosis.sentences import When, describe
 from windows.diagnosis.survey import Survey, once_per_survey
 from windows.models import UNFINISHED, PastRun, Selection, Status, Trigger, Window
-from windows.models.selection import merged
+from windows.models.selection import NONE, merged
 from windows.timing import ENDLESS, IndexSet, format_time
 from windows.wording import roughly
 
@@ -101,6 +101,20 @@ def forecasts(survey: Survey) -> dict[int, Forecast]:
         else:
             found[pk] = Forecast(moving[pk], Outlook.CLEARS, survey.now + timedelta(seconds=seconds[pk]))
     return found
+
+
+def forecast_rerun(survey: Survey, windows: Selection, cap: int | None = None) -> Forecast:
+    """When these windows would be done if they were run now, allowing for what they would wait for."""
+    causes = root_causes_of_rerun(survey, windows)
+    if stuck := [cause for cause in causes if not cause.reason.clears_itself]:
+        return Forecast(NONE, Outlook.BLOCKED, causes=stuck)
+    if not all(survey.graph[pk].is_started for pk in windows):
+        return Forecast(NONE, Outlook.STOPPED)
+    work = estimate(survey, merged(windows, *({cause.trigger.pk: cause.windows} for cause in causes)), cap)
+    if work is None:
+        return Forecast(NONE, Outlook.UNKNOWN)
+    wait = max((_until_due(survey, cause) for cause in causes if cause.reason == Cause.NOT_DUE), default=0)
+    return Forecast(NONE, Outlook.CLEARS, survey.now + work + timedelta(seconds=min(wait, _LONGEST)))
 
 
 def estimate(survey: Survey, windows: Selection, cap: int | None = None) -> timedelta | None:

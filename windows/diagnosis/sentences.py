@@ -6,7 +6,7 @@ from datetime import datetime
 from windows.diagnosis.causes import Cause, RootCause, root_causes
 from windows.diagnosis.stale import is_stale
 from windows.diagnosis.survey import Survey
-from windows.models import Selection, Status, Trigger, Window
+from windows.models import Graph, Reason, Selection, Status, Trigger, Window
 from windows.models.selection import count
 from windows.names import DEFAULT_QUEUE
 from windows.timing import format_time
@@ -19,6 +19,8 @@ _TRIGGERS_NAMED = 4
 
 
 def why(survey: Survey, trigger: Trigger, index: int, window: Window | None, when: When = format_time) -> str:
+    if index < trigger.first_index and _ran_elsewhere(window) and is_stale(survey, trigger, index):
+        return "It ran before this trigger took over, and is stale: something that it was built from has run again."
     if window is None:
         return _why_unopened(survey, trigger, index, when)
     match window.status:
@@ -47,6 +49,10 @@ def why(survey: Survey, trigger: Trigger, index: int, window: Window | None, whe
     return window.detail
 
 
+def _ran_elsewhere(window: Window | None) -> bool:
+    return window is None or window.reason == Reason.ELSEWHERE
+
+
 def describe(cause: RootCause, when: When = format_time) -> str:
     """Such as "HourlyLoad 2026-03-02T05:00:00Z, which failed"."""
     trigger, size, first = cause.trigger, len(cause.windows), cause.windows.bounds.start
@@ -66,15 +72,18 @@ def describe(cause: RootCause, when: When = format_time) -> str:
 
 def describe_impact(survey: Survey, behind: Selection) -> str:
     """Such as "Blocks 26 windows: 24 of Balance, 1 of Rollup and 1 of Report."."""
-    if not behind:
-        return "Blocks nothing."
-    triggers = survey.graph.upstream_first(behind)
+    return f"Blocks {tally(survey.graph, behind)}." if behind else "Blocks nothing."
+
+
+def tally(graph: Graph, windows: Selection) -> str:
+    """Such as "25 windows: 24 of Balance and 1 of Rollup"."""
+    triggers = graph.upstream_first(windows)
     if len(triggers) == 1:
-        return f"Blocks {counted(count(behind), 'window')} of {triggers[0].name}."
-    parts = [f"{len(behind[each.pk]):,} of {each.name}" for each in triggers[:_TRIGGERS_NAMED]]
+        return f"{counted(count(windows), 'window')} of {triggers[0].name}"
+    parts = [f"{len(windows[each.pk]):,} of {each.name}" for each in triggers[:_TRIGGERS_NAMED]]
     if others := triggers[_TRIGGERS_NAMED:]:
-        parts.append(f"{sum(len(behind[each.pk]) for each in others):,} in {counted(len(others), 'other trigger')}")
-    return f"Blocks {counted(count(behind), 'window')}: {', '.join(parts[:-1])} and {parts[-1]}."
+        parts.append(f"{sum(len(windows[each.pk]) for each in others):,} in {counted(len(others), 'other trigger')}")
+    return f"{counted(count(windows), 'window')}: {', '.join(parts[:-1])} and {parts[-1]}"
 
 
 def _causes(survey: Survey, trigger: Trigger, index: int, when: When) -> str:

@@ -78,6 +78,12 @@ class Survey:
     def waived(self, trigger: Trigger) -> IndexSet:
         return self._because(trigger, Reason.WAIVED)
 
+    def elsewhere(self, trigger: Trigger) -> IndexSet:
+        """The windows that ran before the trigger took over, and not here since. Most of them have no row."""
+        if not trigger.first_index:
+            return NONE
+        return (taken_over(trigger, self.now) - trigger.opened) | self._because(trigger, Reason.ELSEWHERE)
+
     def built(self, trigger: Trigger) -> IndexSet:
         """The windows that succeeded by running a job here."""
         return self.having(trigger, Status.SUCCEEDED) - self.waived(trigger) - self._because(trigger, Reason.ELSEWHERE)
@@ -125,6 +131,11 @@ class Survey:
     def _because(self, trigger: Trigger, reason: Reason) -> IndexSet:
         self.cover([trigger.pk])
         return self._reasons.get((reason, trigger.pk), NONE)
+
+
+def taken_over(trigger: Trigger, now: datetime) -> IndexSet:
+    """The due windows from before the trigger's take-over."""
+    return IndexSet.between(0, min(trigger.first_index, trigger.due_stop(now)))
 
 
 def once_per_survey(question: Callable[[Survey], Answer]) -> Callable[[Survey], Answer]:

@@ -34,7 +34,7 @@ def begin_next(held: Held, trigger: Trigger, worker_id: int) -> Job | None:
     window = trigger.grid.window(index)
     parameters, fault = _parameters(trigger, window, now)
     if attempts or reruns or index < trigger.needed_early_until:
-        note_attempt(trigger, index)
+        note_attempt(trigger, index, now, is_rerun=bool(reruns))
     first = {} if attempts else {"started_at": now}
     update(Window, window_id, status=Status.RUNNING, since=now, attempts=attempts + 1, **first)
     token = new_token()

@@ -1,29 +1,38 @@
 """Applying a batch, a bounded step at a time. Hold its triggers and all their descendants."""
 
 from datetime import datetime
+from typing import Any
 
 from django.db import transaction
+from django.db.models import Q
 
 from windows.diagnosis import Survey
 from windows.diagnosis.causes import timed_out_behind
+from windows.diagnosis.stale import built_meanwhile
 from windows.engine.halting import disabling_on_error
 from windows.engine.locks import Held, locked
 from windows.engine.opening import open_early, waive_ahead
 from windows.engine.reruns import cancel_windows, rerun_windows, waive_windows
 from windows.engine.waiting import STEP
 from windows.models import Action, Batch, Event, EventKind, Graph, Reason, Selection, Status, Trigger, Window
-from windows.models.selection import count, merged
+from windows.models.selection import count, from_json, merged, to_json
 from windows.models.statements import update
 from windows.timing import IndexSet
 
 
 def new_batch(
-    held: Held, action: Action, windows: Selection, actor: str, reason: str = "", cap: int | None = None
+    held: Held,
+    action: Action,
+    windows: Selection,
+    actor: str,
+    reason: str = "",
+    cap: int | None = None,
+    cascade: Selection | None = None,
 ) -> Batch:
+    """A rerun with a `cascade` takes in what runs on its old data in those triggers, but for the windows given."""
     # Reruns go upstream first, so that none starts on inputs that are about to be replaced. The others go downstream
     # first, so that a success which they bring about releases nothing that they have yet to reach.
-    triggers = Graph.load().upstream_first(windows)
-    pending = [[trigger.pk, windows[trigger.pk].to_json()] for trigger in triggers]
+    pending = _upstream_first(Graph.load(), windows)
     pending = pending if action == Action.RERUN else pending[::-1]
     return Batch.objects.create(
         action=action,
@@ -33,10 +42,13 @@ def new_batch(
         reason=reason,
         cap=cap,
         pending=pending or None,
+        cascade=to_json(cascade) if cascade else None,
     )
 
 
 def advance(held: Held, batch: Batch) -> None:
+    if batch.cascade and batch.pending:
+        _take_in(held, batch)
     pending, room, met = list(batch.pending or []), STEP, []
     while pending and room:
         pk, pairs = pending.pop(0)
@@ -47,7 +59,7 @@ def advance(held: Held, batch: Batch) -> None:
             pending.insert(0, [pk, rest.to_json()])
         met.append({pk: _apply(held, batch, held.graph[pk], step)})
     batch.pending = pending or None
-    batch.save(update_fields=["pending"])
+    batch.save(update_fields=["pending", "size"])
     revive_behind(held, merged(*met), batch.actor)
 
 
@@ -55,7 +67,7 @@ def advance_stored(batch: Batch, now: datetime, *, wait: bool) -> None:
     """Take the next step in a transaction of its own, and bring `batch` up to date."""
     trigger_ids = {pk for pk, _ in batch.pending or []}
     with locked(trigger_ids, now, Graph.with_descendants, wait=wait) as held:
-        batch.refresh_from_db(fields=["pending"])
+        batch.refresh_from_db(fields=["pending", "size"])
         if wait:
             advance(held, batch)
         elif held.graph and batch.pending:
@@ -94,6 +106,23 @@ def record_revivals(held: Held, timed_out: Selection, actor: str, batch: Batch |
         )
 
 
+def _upstream_first(graph: Graph, windows: Selection) -> list[Any]:
+    return to_json({trigger.pk: windows[trigger.pk] for trigger in graph.upstream_first(windows)})
+
+
+def _take_in(held: Held, batch: Batch) -> None:
+    """Until a window has its new run it still counts as met, so others go on being built from its old data."""
+    survey, spared = Survey(held.now), from_json(batch.cascade or [])
+    more = built_meanwhile(survey, batch.not_reached, lambda trigger: spared.get(trigger.pk, IndexSet.between(0)))
+    batch.size += count(more)
+    batch.pending = _upstream_first(survey.graph, merged(batch.not_reached, more))
+    for pk, indexes in more.items():
+        detail = "Taken in, as it ran on the old data after the plan was made."
+        Event.record(
+            EventKind.RERUN, held.graph[pk], held.now, actor=batch.actor, windows=indexes, batch=batch, detail=detail
+        )
+
+
 def _apply(held: Held, batch: Batch, trigger: Trigger, indexes: IndexSet) -> IndexSet:
     """Returns the windows that became met."""
     if batch.action == Action.CANCEL:
@@ -105,7 +134,9 @@ def _apply(held: Held, batch: Batch, trigger: Trigger, indexes: IndexSet) -> Ind
         waivable = Window.objects.unmet().exclude(status=Status.RUNNING).at(trigger, indexes)
         return waive_windows(held, trigger, waivable, detail)
     trigger = open_early(held, trigger, indexes)
-    windows = [window for window in Window.objects.at(trigger, indexes) if window.batch_id != batch.pk]
+    waived_since = Q(reason=Reason.WAIVED, ended_at__gt=batch.created_at)
+    rows = Window.objects.exclude(waived_since).at(trigger, indexes)
+    windows = [window for window in rows if window.batch_id != batch.pk]
     for window in windows:
         if window.status == Status.RUNNING:
             update(Window, window.pk, next_batch_id=batch.pk)

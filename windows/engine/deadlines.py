@@ -20,7 +20,7 @@ from windows.timing import IndexSet, Timespan
 def overdue(now: datetime) -> dict[int, list[int]]:
     """The ids of windows whose time has come, by trigger id."""
     found = defaultdict(list)
-    for trigger_id, window_id in _overdue(now):
+    for trigger_id, window_id in _overdue(now, limit=STEP):
         found[trigger_id].append(window_id)
     return found
 
@@ -69,6 +69,6 @@ def _time_out(held: Held, trigger: Trigger, expired: dict[int, int]) -> None:
 
 
 @compiled
-def _overdue(now: datetime) -> QuerySet[Window, Any]:
+def _overdue(now: datetime, *, limit: int) -> QuerySet[Window, Any]:
     rows = Window.objects.filter(wake_at__lte=now).exclude(trigger__state=State.DISABLED)
-    return rows.order_by("wake_at").values_list("trigger", "id")[:STEP]
+    return rows.order_by("wake_at").values_list("trigger", "id")[:limit]

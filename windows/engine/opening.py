@@ -6,8 +6,9 @@ from typing import Any
 from windows.engine.blockers import Blockers
 from windows.engine.locks import Held
 from windows.engine.reruns import waive_windows
-from windows.models import Reason, Status, Trigger, Window
+from windows.models import Trigger, Window
 from windows.models.statements import add, update
+from windows.models.window import RAN_ELSEWHERE
 from windows.timing import IndexSet, format_time
 
 # A window this fresh is newly due even if, on a grid of seconds, the next one is due as well.
@@ -51,8 +52,7 @@ def open_early(held: Held, trigger: Trigger, indexes: IndexSet) -> Trigger:
     new = (indexes & IndexSet.between(0, trigger.first_index)) - opened
     if not new:
         return trigger
-    result = {"status": Status.SUCCEEDED, "reason": Reason.ELSEWHERE, "detail": "It ran before this trigger took over."}
-    Window.objects.bulk_create(_row(trigger, index, held.now, since=held.now, **result) for index in new)
+    Window.objects.bulk_create(_row(trigger, index, held.now, since=held.now, **RAN_ELSEWHERE) for index in new)
     return held.revise(trigger, opened_early=(opened | new).to_json())
 
 

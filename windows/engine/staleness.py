@@ -3,20 +3,31 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import datetime
 
+from django.db.models import Max, OuterRef, Subquery
+from django.db.models.functions import Coalesce
+
+from windows.diagnosis.survey import taken_over
 from windows.diagnosis.walks import spread
 from windows.engine.advisory import Topic, exclusive
-from windows.models import Graph, Selection, Staleness, Trigger, Window
+from windows.models import Attempt, Dependency, Graph, Reason, Selection, Staleness, Trigger, Window
+from windows.models.graph import HEAD
 from windows.models.selection import NONE, merged, without
 from windows.models.staleness import Marks
 from windows.timing import IndexSet
+from windows.timing.instants import LATEST
+
+_ROWS_AT_ONCE = 10_000
 
 
-def note_attempt(trigger: Trigger, index: int) -> None:
+def note_attempt(trigger: Trigger, index: int, now: datetime, *, is_rerun: bool) -> None:
     """A window has begun an attempt: it is built afresh, and whatever was built from it is outdated."""
     indexes = IndexSet.of([index])
     this = {trigger.pk: indexes}
     built = [{edge.trigger_id: _tried(edge.trigger, edge.link.needed_by(indexes))} for edge in trigger.dependents]
+    if is_rerun and trigger.dependents:
+        built += _built_elsewhere(trigger, indexes, now)
     with _changing() as marks:
         marks.outdated = merged(without(marks.outdated, this), *built)
         if marks.accepted:
@@ -27,6 +38,49 @@ def note_attempt(trigger: Trigger, index: int) -> None:
 def note_acceptance(windows: Selection) -> None:
     with _changing() as marks:
         marks.outdated, marks.accepted = without(marks.outdated, windows), merged(marks.accepted, windows)
+
+
+def note_new_input(edge: Dependency) -> None:
+    """A dependency is new. Windows that began before what they now need had ended were not built from it."""
+    last_start = Attempt.objects.filter(window=OuterRef("pk")).order_by("-pk").values("started_at")[:1]
+    tried = Window.objects.filter(trigger=edge.trigger_id).annotate(began=Coalesce(Subquery(last_start), "started_at"))
+    rows, early = tried.order_by("index").values_list("index", "began"), []
+    for part in edge.trigger.opened.ranges:
+        for first in part[::_ROWS_AT_ONCE]:
+            starts = dict(rows.filter(index__gte=first, index__lt=min(first + _ROWS_AT_ONCE, part.stop)))
+            early.append(_began_too_early(edge, starts))
+    with _changing() as marks:
+        outdated = merged({edge.trigger_id: IndexSet.union(early)})
+        marks.outdated, marks.accepted = merged(marks.outdated, outdated), without(marks.accepted, outdated)
+
+
+def last_attempt() -> int:
+    """An attempt with a higher id than this may change marks that are read from now on. No other does."""
+    last = Attempt.objects.aggregate(last=Max("id"))["last"] or 0
+    exclusive(Topic.STALENESS)  # waits for a claim that has a lower id, and has yet to commit its marks
+    return last
+
+
+def _began_too_early(edge: Dependency, starts: dict[int, datetime | None]) -> IndexSet:
+    needed = edge.link.needs_of(IndexSet.of(starts)).bounds
+    inputs = Window.objects.filter(trigger=edge.upstream_id, index__gte=needed.start, index__lt=needed.stop)
+    ran = inputs.exclude(attempts=0, reruns=0).exclude(reason__in=[Reason.WAIVED, Reason.ELSEWHERE])
+    ends = {index: ended or LATEST for index, ended in ran.values_list("index", "ended_at")}
+    return IndexSet.of(
+        index
+        for index, began in (starts.items() if ends else ())
+        if began and any(ends.get(upstream, began) > began for upstream in edge.link.needs(index))
+    )
+
+
+def _built_elsewhere(trigger: Trigger, indexes: IndexSet, now: datetime) -> list[Selection]:
+    dependents = Trigger.objects.filter(pk__in={edge.trigger_id for edge in trigger.dependents}, first_index__gt=0)
+    graph = Graph.from_heads(dependents.values_list(*HEAD))
+    return [
+        {edge.trigger_id: edge.link.needed_by(indexes, taken_over(graph[edge.trigger_id], now).bounds)}
+        for edge in trigger.dependents
+        if edge.trigger_id in graph
+    ]
 
 
 def _tried(trigger: Trigger, indexes: IndexSet) -> IndexSet:

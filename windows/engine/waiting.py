@@ -66,7 +66,7 @@ def _uncheck(held: Held, trigger: Trigger, rows: QuerySet[Window]) -> None:
 def _wake(held: Held, watched_id: int, watched: range) -> None:
     blockers = Blockers()
     blockers.assume_met(watched_id, watched)
-    watchers = _watchers(watched_id, watched.start, watched.stop)
+    watchers = _watchers(watched_id, watched.start, watched.stop, limit=STEP)
     by_trigger = defaultdict(list)
     for trigger_id, window_id, index in watchers:
         by_trigger[trigger_id].append((window_id, index))
@@ -89,8 +89,8 @@ def _watching(trigger_id: int, start: int, stop: int) -> QuerySet[Window]:
 
 
 @compiled
-def _watchers(trigger_id: int, start: int, stop: int) -> QuerySet[Window, Any]:
-    return _watching(trigger_id, start, stop).order_by("index").values_list("trigger", "id", "index")[:STEP]
+def _watchers(trigger_id: int, start: int, stop: int, *, limit: int) -> QuerySet[Window, Any]:
+    return _watching(trigger_id, start, stop).order_by("index").values_list("trigger", "id", "index")[:limit]
 
 
 @compiled

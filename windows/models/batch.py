@@ -1,8 +1,7 @@
 from django.db import models
 from django.db.models import Q
 
-from windows.models.selection import Selection
-from windows.timing import IndexSet
+from windows.models.selection import Selection, from_json
 
 
 class Action(models.TextChoices):
@@ -22,10 +21,13 @@ class Batch(models.Model):
     cap = models.PositiveIntegerField(null=True, help_text="The most of its runs that may hold slots at once.")
     cancelled_by = models.TextField(default="")
     pending = models.JSONField(null=True, help_text="[trigger id, index ranges] still to do, in order. Null when done.")
+    cascade = models.JSONField(
+        null=True, help_text="[trigger id, index ranges to leave out] for each trigger in which it takes in more."
+    )
 
     class Meta:
         indexes = [models.Index(fields=["id"], condition=Q(pending__isnull=False), name="batch_pending")]
 
     @property
     def not_reached(self) -> Selection:
-        return {pk: IndexSet.from_json(pairs) for pk, pairs in self.pending or []}
+        return from_json(self.pending or [])

@@ -1,4 +1,5 @@
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from windows.timing import IndexSet
 
@@ -21,3 +22,15 @@ def merged(*selections: Mapping[int, IndexSet]) -> Selection:
 
 def without(selection: Mapping[int, IndexSet], removed: Mapping[int, IndexSet]) -> Selection:
     return {pk: rest for pk, indexes in selection.items() if (rest := indexes - removed.get(pk, NONE))}
+
+
+def common(first: Mapping[int, IndexSet], second: Mapping[int, IndexSet]) -> Selection:
+    return {pk: both for pk, indexes in first.items() if (both := indexes & second.get(pk, NONE))}
+
+
+def to_json(selection: Mapping[int, IndexSet]) -> list[Any]:
+    return [[pk, indexes.to_json()] for pk, indexes in selection.items()]
+
+
+def from_json(entries: Iterable[Any]) -> Selection:
+    return {pk: IndexSet.from_json(pairs) for pk, pairs in entries}

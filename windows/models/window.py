@@ -44,6 +44,13 @@ class Reason(models.TextChoices):
     WAIVED = "waived", "Waived"
 
 
+RAN_ELSEWHERE = {
+    "status": Status.SUCCEEDED,
+    "reason": Reason.ELSEWHERE,
+    "detail": "It ran before this trigger took over.",
+}
+
+
 def new_run_id() -> str:
     return str(uuid4())
 

@@ -1,14 +1,16 @@
 """All that people can do. The console, the API and the command line call these, and nothing below them."""
 
+from windows.operations.accepting import AcceptPlan, accept, plan_accept
 from windows.operations.choosing import Chosen, choose
 from windows.operations.deleting import delete
 from windows.operations.plans import Only, Plan, plan_batch_cancel, plan_cancel, plan_rerun, plan_waive
-from windows.operations.previews import Preview, preview
-from windows.operations.repairs import accept, cancel, carry_out, rerun, see_through
+from windows.operations.previews import Preview, preview, preview_rerun
+from windows.operations.repairs import cancel, carry_out, rerun, see_through
 from windows.operations.starting import StartPlan, plan_start, start
 from windows.operations.stopping import stop, would_wake
 
 __all__ = [
+    "AcceptPlan",
     "Chosen",
     "Only",
     "Plan",
@@ -19,12 +21,14 @@ __all__ = [
     "carry_out",
     "choose",
     "delete",
+    "plan_accept",
     "plan_batch_cancel",
     "plan_cancel",
     "plan_rerun",
     "plan_start",
     "plan_waive",
     "preview",
+    "preview_rerun",
     "rerun",
     "see_through",
     "start",

@@ -15,6 +15,7 @@ from windows.engine.batches import revive, revive_behind
 from windows.engine.halting import halt
 from windows.engine.locks import Held, locked, writing
 from windows.engine.slots import empty_slots
+from windows.engine.staleness import note_new_input
 from windows.engine.waiting import STEP, recheck_all
 from windows.models import Dependency, Event, EventKind, Graph, Selection, State, Status, Trigger, Window
 from windows.models.selection import merged
@@ -66,7 +67,7 @@ def _follow(held: Held, edit: Edit, actor: str, backfill: bool) -> None:
             extended[pk] = IndexSet.between(old.stop_index, new.stop_index)
         if _ranges(old) != _ranges(new):
             reranged.append(pk)
-            _note_new_inputs(held, new)
+            _note_new_inputs(held, old, new)
         if new.first_index != old.first_index:
             reranged.extend(held.graph.with_dependents([pk]))
     for pk in set(reranged):
@@ -116,9 +117,11 @@ def _guard_backfill(held: Held, edit: Edit, old: Trigger, new: Trigger, agreed: 
         held.revise(new, due_by_edits=0)
 
 
-def _note_new_inputs(held: Held, trigger: Trigger) -> None:
-    """Its windows that have run become stale if one of their new inputs begins only now."""
+def _note_new_inputs(held: Held, old: Trigger, trigger: Trigger) -> None:
+    """Its windows that have run become stale if one of their new inputs ran after them, or has yet to."""
     for edge in trigger.upstreams:
+        if (edge.upstream_id, edge.link) not in _ranges(old):
+            note_new_input(edge)
         upstream = held.graph[edge.upstream_id]
         until = edge.link.needs_of(IndexSet.between(0, trigger.next_index).tail(STEP)).bounds.stop
         if until > upstream.needed_early_until:

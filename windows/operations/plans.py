@@ -1,5 +1,6 @@
 """What a bulk action would do, worked out by ranges and changing nothing."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 from enum import StrEnum
@@ -7,11 +8,12 @@ from typing import Any, Self
 
 from django.db.models import Max
 
-from windows.diagnosis import Survey, stale_windows, walks
+from windows.diagnosis import Survey, stale_windows
 from windows.diagnosis.batches import batch_numbered, unfinished_in
 from windows.diagnosis.causes import revived_by_rerun, timed_out_behind
+from windows.diagnosis.stale import built_from
 from windows.models import FINISHED, UNFINISHED, Action, Event, Selection, Status, Trigger
-from windows.models.selection import NONE, count, merged, without
+from windows.models.selection import NONE, common, count, from_json, merged, to_json, without
 from windows.operations.remarks import remark
 from windows.refusal import Refusal
 from windows.timing import IndexSet
@@ -32,6 +34,11 @@ class Plan:
     skipped: Selection  # selected and open, but in a status that the action does not apply to
     downstream: Selection = field(default_factory=dict)  # built from `windows`, and rerun after them
     revived: Selection = field(default_factory=dict)  # timed out behind the others, and brought back with them
+    waived: Selection = field(default_factory=dict)  # selected, and left out of a rerun so that their waivers stand
+    elsewhere: Selection = field(default_factory=dict)  # stale or downstream, but from before a take-over
+    includes_elsewhere: bool = False
+    is_cascade: bool = False  # it takes in whatever else runs on the old data, in the same triggers
+    spared: Selection = field(default_factory=dict)  # what had already done so, and is left out of a cascade
     reason: str = ""
     cap: int | None = None  # the most runs of the batch that may hold slots at once
     ends_batch: int | None = None
@@ -41,21 +48,26 @@ class Plan:
         return count(self.everything)
 
     @property
+    def targets(self) -> Selection:
+        """The windows that it acts on for their own sake."""
+        return merged(self.windows, self.downstream, self.elsewhere if self.includes_elsewhere else {})
+
+    @property
     def everything(self) -> Selection:
-        return merged(self.windows, self.downstream, self.revived)
+        return merged(self.targets, self.revived)
 
     def to_json(self) -> dict[str, Any]:
         values = {each.name: getattr(self, each.name) for each in fields(self)}
-        return values | {name: [[pk, each.to_json()] for pk, each in values[name].items()] for name in _SELECTIONS}
+        return values | {name: to_json(values[name]) for name in _SELECTIONS}
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
-        selections = {name: {pk: IndexSet.from_json(pairs) for pk, pairs in data[name]} for name in _SELECTIONS}
+        selections = {name: from_json(data.get(name, [])) for name in _SELECTIONS}
         values: dict[str, Any] = data | selections | {"action": Action(data["action"])}
         return cls(**values)
 
 
-_SELECTIONS = ("windows", "skipped", "downstream", "revived")
+_SELECTIONS = ("windows", "skipped", "downstream", "revived", "waived", "elsewhere", "spared")
 
 
 def plan_rerun(
@@ -64,18 +76,28 @@ def plan_rerun(
     *,
     only: Only | None = None,
     downstream: bool = False,
+    include_waived: bool = False,
+    include_elsewhere: bool = False,
     cap: int | None = None,
     reason: str = "",
 ) -> Plan:
     if cap is not None and not 1 <= cap <= 1_000_000:
         raise Refusal("A batch's cap is a whole number from 1 up. Leave it out for no cap.")
     plan, survey = _plan(Action.RERUN, selection, now, only)
-    built = _built_from(survey, plan.windows) if downstream else {}
-    revived = revived_by_rerun(survey, merged(plan.windows, built))
-    plan = replace(plan, downstream=built, revived=revived, cap=cap, reason=remark(reason))
+    plan = replace(plan, includes_elsewhere=include_elsewhere, cap=cap, reason=remark(reason))
+    if count(selection) > 1:  # a window that is named by itself is meant
+        waived = {} if include_waived else _those(survey, plan.windows, survey.waived)
+        elsewhere = _those(survey, plan.windows, survey.elsewhere) if only == Only.STALE else {}
+        windows = without(plan.windows, merged(waived, elsewhere))
+        plan = replace(plan, windows=windows, waived=waived, elsewhere=elsewhere)
+    if downstream:
+        plan = _with_downstream(survey, plan)
+    if downstream or only == Only.STALE:
+        plan = replace(plan, is_cascade=True, spared=built_from(survey, plan.targets))
+    plan = replace(plan, revived=revived_by_rerun(survey, plan.targets))
     if plan.size > MOST_WINDOWS:
         raise Refusal(f"That is {plan.size:,} windows, and the most at once is {MOST_WINDOWS:,}. Narrow the range.")
-    return replace(plan, skipped=without(plan.skipped, built))
+    return replace(plan, skipped=without(plan.skipped, plan.downstream))
 
 
 def plan_cancel(selection: Selection, now: datetime) -> Plan:
@@ -91,10 +113,10 @@ def plan_waive(selection: Selection, now: datetime, reason: str) -> Plan:
 
 def plan_batch_cancel(batch_id: int, now: datetime) -> Plan:
     """Cancel whatever a rerun batch has not finished."""
-    last_event, batch = _last_event(), batch_numbered(batch_id)
+    seen, batch = last_event(), batch_numbered(batch_id)
     if batch.action != Action.RERUN:
         raise Refusal(f"Batch {batch_id} is a {batch.action}, which has no runs of its own to cancel.")
-    return Plan(Action.CANCEL, last_event, merged(*unfinished_in(batch)), {}, ends_batch=batch.pk)
+    return Plan(Action.CANCEL, seen, merged(*unfinished_in(batch)), {}, ends_batch=batch.pk)
 
 
 def eligible(survey: Survey, action: Action, trigger: Trigger) -> IndexSet:
@@ -106,12 +128,11 @@ def eligible(survey: Survey, action: Action, trigger: Trigger) -> IndexSet:
     if action == Action.WAIVE:
         unopened = IndexSet.between(trigger.next_index, due_stop) - IndexSet(trigger.waivers_ahead)
         return survey.having(trigger, *set(Status) - {Status.RUNNING, Status.SUCCEEDED}) | unopened
-    taken_over = IndexSet.between(0, min(trigger.first_index, due_stop))
-    return survey.having(trigger, *FINISHED) | (taken_over - trigger.opened)
+    return survey.having(trigger, *FINISHED) | survey.elsewhere(trigger)
 
 
 def _plan(action: Action, selection: Selection, now: datetime, only: Only | None = None) -> tuple[Plan, Survey]:
-    last_event, survey = _last_event(), Survey(now)
+    seen, survey = last_event(), Survey(now)
     survey.cover(selection.keys() & survey.graph.keys())
     windows, opened = {}, {}
     for pk in selection.keys() & survey.graph.keys():
@@ -121,18 +142,20 @@ def _plan(action: Action, selection: Selection, now: datetime, only: Only | None
         elif only == Only.FAILED:
             indexes &= survey.having(trigger, Status.FAILED)
         windows[pk], opened[pk] = indexes & eligible(survey, action, trigger), indexes & trigger.opened
-    return Plan(action, last_event, merged(windows), without(opened, windows)), survey
+    return Plan(action, seen, merged(windows), without(opened, windows)), survey
 
 
-def _built_from(survey: Survey, windows: Selection) -> Selection:
-    # A waived window was built from nothing, so it also shields what was built from it.
-    reached = walks.downstream(
-        survey, windows, lambda each: NONE if each.archived_at else each.opened - survey.waived(each)
-    )
-    # One that has yet to start needs no new run: it will find the new inputs.
-    has_run = {pk: each & survey.having(survey.graph[pk], *FINISHED, Status.RUNNING) for pk, each in reached.items()}
-    return without(has_run, windows)
+def _with_downstream(survey: Survey, plan: Plan) -> Plan:
+    built = built_from(survey, plan.targets)
+    elsewhere = _those(survey, built, survey.elsewhere)
+    if elsewhere and not plan.includes_elsewhere:
+        built = built_from(survey, plan.targets, survey.elsewhere)  # what lies only behind them would stay stale
+    return replace(plan, downstream=without(built, elsewhere), elsewhere=merged(plan.elsewhere, elsewhere))
 
 
-def _last_event() -> int:
+def _those(survey: Survey, windows: Selection, of: Callable[[Trigger], IndexSet]) -> Selection:
+    return common(windows, {pk: of(survey.graph[pk]) for pk in windows})
+
+
+def last_event() -> int:
     return Event.objects.aggregate(last=Max("id"))["last"] or 0

@@ -1,17 +1,22 @@
 """What a person should know about a plan before confirming it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
 from windows.diagnosis import Survey, walks
 from windows.diagnosis.causes import impact
-from windows.diagnosis.forecast import estimate
+from windows.diagnosis.forecast import Outlook, forecast_rerun
 from windows.diagnosis.reports import selection_json
-from windows.models import Action, Graph, Selection, Status, Trigger
-from windows.models.selection import without
-from windows.operations.plans import Plan
-from windows.timing import IndexSet
+from windows.diagnosis.sentences import When, describe
+from windows.diagnosis.stale import UNSTARTED, stale_after
+from windows.models import Action, Graph, Selection, Trigger
+from windows.models.selection import NONE, count, without
+from windows.operations.plans import Plan, plan_rerun
+from windows.timing import IndexSet, format_time
+from windows.wording import counted
+
+MAX_BLOCKERS = 3
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,8 @@ class Preview:
     released: Selection  # waiting behind what the plan waives
     estimate: timedelta | None
     warnings: list[str]
+    left_stale: Selection = field(default_factory=dict)  # built from the plan's windows, and stale when it is done
+    is_stuck: bool = False  # some of it will not run until a person acts, which a warning explains
 
     def to_json(self, plan: Plan, graph: Graph) -> dict[str, Any]:
         """The plan and this preview of it, by names and times, for people and their scripts."""
@@ -29,15 +36,20 @@ class Preview:
             "selected": plan.windows,
             "downstream": plan.downstream,
             "brought_back": plan.revived,
+            "elsewhere": plan.elsewhere,
             "skipped": plan.skipped,
+            "waived": plan.waived,
             "unopened": without(waived, opened),
             "held_up": self.held_up,
             "released": self.released,
+            "left_stale": self.left_stale,
         }
         return {
             "action": plan.action.value,
             "windows": plan.size,
             **{name: selection_json(graph, selection) for name, selection in selections.items()},
+            "includes_elsewhere": plan.includes_elsewhere,
+            "cascade": plan.is_cascade,
             "cap": plan.cap,
             "reason": plan.reason or None,
             "estimate_seconds": None if self.estimate is None else round(self.estimate.total_seconds(), 1),
@@ -45,7 +57,7 @@ class Preview:
         }
 
 
-def preview(plan: Plan, now: datetime) -> Preview:
+def preview(plan: Plan, now: datetime, when: When = format_time) -> Preview:
     survey = Survey(now)
     windows = {pk: indexes for pk, indexes in plan.everything.items() if pk in survey.graph}
     survey.cover(windows)
@@ -54,29 +66,45 @@ def preview(plan: Plan, now: datetime) -> Preview:
         return Preview({}, without(impact(survey, windows), windows), None, [])
     if plan.action == Action.CANCEL:
         return Preview({} if plan.ends_batch else impact(survey, windows), {}, None, [])
-    duration = estimate(survey, windows, plan.cap)
+    forecast = forecast_rerun(survey, windows, plan.cap)
+    duration = forecast.clears_at - now if forecast.clears_at else None
 
     def is_live(trigger: Trigger) -> IndexSet:
         """Not started yet, or coming due before the plan is through."""
         coming = IndexSet.between(trigger.next_index, trigger.due_stop(now + (duration or timedelta(0))))
-        unstarted = survey.having(trigger, Status.WAITING, Status.READY, Status.QUEUED, Status.RETRYING)
+        unstarted = survey.having(trigger, *UNSTARTED)
         return unstarted | coming if trigger.is_started else unstarted
 
     # What already waits behind a failure is not held up by rerunning that failure.
     met = without(windows, {trigger.pk: survey.unmet(trigger) for trigger in triggers})
     held_up = without(walks.downstream(survey, met, is_live), windows)
-    warnings = [each for trigger in triggers for each in _warnings(survey, trigger, windows)]
-    return Preview(held_up, {}, duration, warnings)
+    warnings = [
+        f"This will not finish by itself: some of it will wait for {describe(cause, when)}."
+        for cause in forecast.causes[:MAX_BLOCKERS]
+    ]
+    warnings += [each for trigger in triggers for each in _warnings(survey, trigger, windows)]
+    is_stuck = forecast.outlook in (Outlook.BLOCKED, Outlook.STOPPED)
+    return Preview(held_up, {}, duration, warnings, stale_after(survey, windows), is_stuck)
+
+
+def preview_rerun(trigger: Trigger, index: int, now: datetime) -> Preview:
+    """For one window that is rerun with no plan shown. Ask before the rerun, and say it afterwards."""
+    return preview(plan_rerun({trigger.pk: IndexSet.of([index])}, now), now)
 
 
 def _warnings(survey: Survey, trigger: Trigger, windows: Selection) -> list[str]:
     warnings = []
-    ran = windows[trigger.pk] - survey.timed_out(trigger) - survey.waived(trigger)
+    # Repairing one failure is what a rerun is for, and needs no warning.
+    is_one_failure = count(windows) == 1 and windows[trigger.pk] & survey.unmet(trigger)
+    ran = NONE if is_one_failure else windows[trigger.pk] - survey.timed_out(trigger) - survey.waived(trigger)
     if ran and trigger.pipeline and not trigger.pipeline.idempotent:
+        those = f"{len(ran):,} of these windows" if count(windows) > 1 else "this window"
         warnings.append(
-            f"{trigger.name} has already run {len(ran):,} of these windows, and its pipeline "
+            f"{trigger.name} has already run {those}, and its pipeline "
             f"{trigger.pipeline_name} is not marked idempotent: running it again may duplicate data."
         )
+    if waived := windows[trigger.pk] & survey.waived(trigger):
+        warnings.append(f"This undoes {counted(len(waived), 'waiver')} of {trigger.name}.")
     if not trigger.is_started:
         warnings.append(f"{trigger.name} is {trigger.state.lower()}, so its runs will wait until it is started.")
     return warnings

@@ -5,22 +5,22 @@ from datetime import datetime
 
 from django.utils import timezone
 
-from windows.diagnosis import Survey, stale_windows
+from windows.diagnosis import Survey
 from windows.diagnosis.batches import unfinished_in
 from windows.diagnosis.causes import revived_by_rerun
+from windows.diagnosis.stale import built_meanwhile
 from windows.engine.batches import advance, advance_stored, new_batch, record_revivals, revive_behind
 from windows.engine.locks import Held, locked
 from windows.engine.opening import open_early
 from windows.engine.reruns import cancel_windows, rerun_windows
-from windows.engine.staleness import note_acceptance
 from windows.models import Action, Batch, Event, EventKind, Graph, Selection, Status, Trigger, Window
 from windows.models.selection import NONE, count, merged, without
+from windows.operations.overtaking import CHANGED, AlreadyDone, require_untouched
 from windows.operations.plans import Plan, eligible
 from windows.refusal import Refusal
 from windows.timing import IndexSet, format_time
 
 _EVENT_KINDS = {Action.RERUN: EventKind.RERUN, Action.CANCEL: EventKind.CANCELLED, Action.WAIVE: EventKind.WAIVED}
-CHANGED = "Things have changed since this plan was made, so nothing was done. Look at the new plan."
 
 
 def rerun(trigger: Trigger, index: int, actor: str, now: datetime, run_id: str | None = None) -> Selection:
@@ -36,6 +36,7 @@ def rerun(trigger: Trigger, index: int, actor: str, now: datetime, run_id: str |
             trigger = open_early(held, trigger, this)
         window = _window(trigger, index)
         if not window.is_finished:
+            _check_run(trigger, window, run_id)
             status = Status(window.status).label.lower()
             raise Refusal(
                 f"{_name(trigger, index)} already has an unfinished run ({status}). Let it end, or cancel it."
@@ -68,31 +69,19 @@ def carry_out(plan: Plan, actor: str, now: datetime) -> Batch:
             plan = replace(plan, windows=_end_batch(held, plan.ends_batch, actor))
         else:
             _check_plan(survey, plan)
-        windows = merged(plan.windows, plan.downstream)
+        windows = plan.targets
         # Runs go on timing out while a plan is read, and none may be left behind.
         revived = revived_by_rerun(survey, windows) if plan.action == Action.RERUN else {}
-        batch = new_batch(held, plan.action, merged(windows, revived), actor, plan.reason, plan.cap)
+        cascade = {pk: plan.spared.get(pk, NONE) for pk in plan.everything} if plan.is_cascade else None
+        batch = new_batch(held, plan.action, merged(windows, revived), actor, plan.reason, plan.cap, cascade)
         for pk, indexes in windows.items():
             kind = _EVENT_KINDS[plan.action]
             Event.record(kind, held.graph[pk], now, actor=actor, windows=indexes, batch=batch, detail=plan.reason)
         record_revivals(held, revived, actor, batch)
-        if plan.action == Action.RERUN and count(plan.windows) == 1:
+        if plan.action == Action.RERUN and count(plan.windows) == 1 and not plan.includes_elsewhere:
             _rerun_singly(held, plan.windows, batch)
         advance(held, batch)
     return batch
-
-
-def accept(selection: Selection, actor: str, now: datetime) -> Selection:
-    """Accept the stale ones among these windows as they are, and return them."""
-    with locked(selection, now) as held:
-        stale = stale_windows(Survey(now))
-        windows = merged({pk: selection[pk] & stale.get(pk, NONE) for pk in held.graph})
-        if not windows:
-            raise Refusal("There is nothing to accept: none of those windows is stale.")
-        note_acceptance(windows)
-        for pk, indexes in windows.items():
-            Event.record(EventKind.ACCEPTED, held.graph[pk], now, actor=actor, windows=indexes)
-    return windows
 
 
 def see_through(batch: Batch) -> None:
@@ -104,6 +93,8 @@ def see_through(batch: Batch) -> None:
 def _end_batch(held: Held, batch_id: int, actor: str) -> Selection:
     """Drop what a batch has yet to reach, and return its unfinished runs."""
     batch = Batch.objects.get(pk=batch_id)
+    if batch.cancelled_by:
+        raise AlreadyDone(f"{batch.cancelled_by} has already cancelled batch {batch_id}.", batch.cancelled_by, batch_id)
     runs, unreached = unfinished_in(batch)
     if not (runs or unreached):
         raise Refusal(f"Batch {batch_id} has already finished.")
@@ -123,10 +114,11 @@ def _rerun_singly(held: Held, selection: Selection, batch: Batch) -> None:
 def _check_plan(survey: Survey, plan: Plan) -> None:
     if not plan.everything.keys() <= survey.graph.keys():
         raise Refusal(CHANGED)
-    windows = merged(plan.windows, plan.downstream)
-    since = Event.objects.filter(pk__gt=plan.last_event, trigger__in=windows).exclude(actor="")
-    if any(event.windows & windows.get(event.trigger_id or 0, NONE) for event in since):
-        raise Refusal(CHANGED)
+    require_untouched(plan.targets, _EVENT_KINDS[plan.action], plan.last_event)
+    if plan.is_cascade:
+        grown = built_meanwhile(survey, plan.targets, lambda trigger: plan.spared.get(trigger.pk, NONE))
+        if others := grown.keys() - plan.everything.keys() - plan.spared.keys():
+            raise Refusal(f"{survey.graph[min(others)].name} has now run on the old data too. {CHANGED}")
     # A backlog moves on while its cancel is confirmed. Whatever finished meanwhile is simply left as it is.
     if plan.action != Action.CANCEL:
         survey.cover(plan.windows)
@@ -149,7 +141,9 @@ def _window(trigger: Trigger, index: int) -> Window:
 
 def _check_run(trigger: Trigger, window: Window, run_id: str | None) -> None:
     if run_id is not None and window.run_id != run_id:
-        raise Refusal(f"{_name(trigger, window.index)} has been rerun since you looked. See its new run first.")
+        actors = [event.actor for event in Event.about(trigger, window.index) if event.actor]
+        by = f", by {actors[-1]}" if actors else ""
+        raise Refusal(f"{_name(trigger, window.index)} has been rerun since you looked{by}. See its new run first.")
 
 
 def _name(trigger: Trigger, index: int) -> str:

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.world import DAY, HOUR, PREVIOUS_HOUR
 from windows.models import Staleness
-from windows.operations import Only, accept, plan_rerun
+from windows.operations import Only, accept, plan_accept, plan_rerun
 
 
 @pytest.fixture
@@ -52,7 +52,7 @@ def test_rerunning_all_that_is_stale_clears_it_and_leaves_no_mark(chain):
 
 
 def test_accepting_a_window_clears_what_was_stale_only_through_it_until_the_next_change(chain):
-    accept(chain.select(Balance=range(2, 3)), "tester", chain.now)
+    accept(plan_accept(chain.select(Balance=range(2, 3)), chain.now), "tester", chain.now)
     assert chain.stale() == balances(1)
     chain.rerun("Load", 0)
     chain.run_all()

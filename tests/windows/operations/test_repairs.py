@@ -34,8 +34,10 @@ def test_a_rerun_is_a_new_run_of_the_same_window_and_keeps_the_old(loaded):
 def test_a_double_click_makes_one_run_even_if_the_first_has_already_finished(loaded):
     seen = loaded.window("Load", 0).run_id
     operations.rerun(loaded["Load"], 0, "tester", loaded.now, seen)
+    with pytest.raises(Refusal, match="rerun since you looked, by tester"):
+        operations.rerun(loaded["Load"], 0, "colleague", loaded.now, seen)
     with pytest.raises(Refusal, match="already has an unfinished run"):
-        operations.rerun(loaded["Load"], 0, "tester", loaded.now, seen)
+        operations.rerun(loaded["Load"], 0, "tester", loaded.now)
     loaded.run_all()
     with pytest.raises(Refusal, match="rerun since you looked"):
         operations.rerun(loaded["Load"], 0, "tester", loaded.now, seen)

@@ -5,6 +5,7 @@ It shares no code with the product. A window is named by (trigger name, index).
 
 from dataclasses import dataclass, field
 from itertools import count
+from math import inf
 
 TIMEOUT = 5.5  # hours. Never a whole number, so that a time-out and a retry never fall in one tick.
 
@@ -19,8 +20,10 @@ class Trigger:
     needs: list  # of (upstream name, offset, size or None)
     windows: int
     pooled: bool
+    first: int = 0  # where it takes over
     started: bool = False
     opened: int = 0
+    needed_early: int = 0  # dependents may have run before these did
 
 
 @dataclass
@@ -32,9 +35,11 @@ class Run:
     cancelling: bool = False
     timed_out: bool = False
     waived: bool = False
+    elsewhere: bool = False
     again: bool = False  # to be rerun as soon as its attempt ends
     waiting: bool = False
     deadline: float | None = None
+    ended: float = inf
     earlier: "Run | None" = None
 
     @property
@@ -51,6 +56,9 @@ class Model:
     outdated: set = field(default_factory=set)
     accepted: set = field(default_factory=set)
     waived_ahead: set = field(default_factory=set)
+    replaced: set = field(default_factory=set)  # the windows that have had more than one run
+    clock: count = field(default_factory=count)
+    began: dict = field(default_factory=dict)  # when, by that clock, each window's last attempt did
 
     def needs(self, window):
         name, index = window
@@ -68,7 +76,28 @@ class Model:
                     yield upstream_name, each
 
     def state(self, window):
-        return self.runs[window].state if window in self.runs else None
+        if window in self.runs:
+            return self.runs[window].state
+        return "succeeded" if window[1] < self.triggers[window[0]].first else None
+
+    def taken_over(self):
+        windows = ((name, index) for name, trigger in self.triggers.items() for index in range(trigger.first))
+        return set(filter(self.is_due, windows))
+
+    def elsewhere(self):
+        return {window for window in self.taken_over() if window not in self.runs or self.runs[window].elsewhere}
+
+    def known(self):
+        return self.runs.keys() | self.taken_over()
+
+    def waived(self):
+        return {window for window, run in self.runs.items() if run.waived}
+
+    def finished(self):
+        return {window for window, run in self.runs.items() if run.finished} | self.elsewhere()
+
+    def tried(self):
+        return self.replaced | {window for window, run in self.runs.items() if run.attempts}
 
     def unmet(self, window):
         return {each for each in self.needs(window) if self.state(each) != "succeeded"}
@@ -112,29 +141,27 @@ class Model:
         trigger = self.triggers[window[0]]
         return trigger.start + (window[1] + 1) * trigger.period <= self.now
 
-    def behind(self, windows, passes):
-        """The windows that pass and need one of `windows`, directly or by way of each other."""
+    def behind(self, windows, passing):
+        """Those of `passing` that need one of `windows`, directly or by way of each other."""
         reached = set(windows)
-        while more := {each for each in self.runs.keys() - reached if passes(each) and reached & set(self.needs(each))}:
+        while more := {each for each in passing - reached if reached & set(self.needs(each))}:
             reached |= more
         return reached - set(windows)
 
     def impact(self, windows):
-        return self.behind(windows, lambda each: self.runs[each].waiting or self.runs[each].timed_out)
+        return self.behind(windows, {each for each, run in self.runs.items() if run.waiting or run.timed_out})
 
     def timed_out_behind(self, windows):
         return {each for each in self.impact(windows) if self.runs[each].timed_out}
 
-    def built_from(self, windows):
-        reached = self.behind(windows, lambda each: not self.runs[each].waived)
-        return {each for each in reached if self.runs[each].finished or self.state(each) == "running"}
+    def built_from(self, windows, spared=frozenset()):
+        reached = self.behind(windows, self.known() - self.waived() - spared)
+        return {each for each in reached if self.state(each) not in ("pending", "retrying")}
 
     def stale(self):
-        def can_be(window):
-            return self.state(window) == "succeeded" and not self.runs[window].waived and window not in self.accepted
-
-        directly = set(filter(can_be, self.outdated))
-        return directly | self.behind(directly, can_be)
+        passing = self.known() - self.waived() - self.accepted
+        directly = self.outdated & passing
+        return {each for each in directly | self.behind(directly, passing) if self.state(each) == "succeeded"}
 
     def settle(self):
         for window, run in self.runs.items():
@@ -142,6 +169,8 @@ class Model:
             if waiting and not run.waiting:
                 run.deadline = self.now + TIMEOUT
             run.waiting = waiting
+            if run.finished and run.ended == inf:
+                run.ended = next(self.clock)
 
     def tick(self, hours):
         self.now += hours
@@ -162,8 +191,12 @@ class Model:
     def begin(self, window):
         run = self.runs[window]
         run.state, run.attempts = "running", run.attempts + 1
-        self.outdated = self.outdated - {window} | {each for each in self.runs if window in set(self.needs(each))}
-        self.accepted -= {window} | self.behind({window}, lambda each: True)
+        self.began[window] = next(self.clock)
+        if window in self.replaced or run.attempts > 1 or window[1] < self.triggers[window[0]].needed_early:
+            built = self.tried() | (self.taken_over() if window in self.replaced else set())
+            self.outdated = self.outdated - {window} | {each for each in built if window in set(self.needs(each))}
+            taken = {(name, index) for name, trigger in self.triggers.items() for index in range(trigger.opened)}
+            self.accepted -= {window} | self.behind({window}, taken)
 
     def finish(self, window, how):
         run, trigger = self.runs[window], self.triggers[window[0]]
@@ -180,22 +213,30 @@ class Model:
         else:
             run.state = "failed"
         if run.again:
-            self.runs[window] = Run(earlier=run)
+            self.replace(window)
+
+    def replace(self, window):
+        earlier = self.runs.get(window, Run("succeeded", elsewhere=True, ended=0))
+        earlier.ended = min(earlier.ended, next(self.clock))
+        self.runs[window] = Run(earlier=earlier)
+        self.replaced.add(window)
 
     def rerun(self, windows):
         for window in windows | self.timed_out_behind({each for each in windows if self.state(each) != "succeeded"}):
             if self.state(window) == "running":
                 self.runs[window].again = True
             else:
-                self.runs[window] = Run(earlier=self.runs[window])
+                self.replace(window)
 
     def may_waive(self, window):
         if window in self.runs:
             return self.state(window) not in ("running", "succeeded")
-        return window[1] < self.triggers[window[0]].windows and self.is_due(window) and window not in self.waived_ahead
+        trigger = self.triggers[window[0]]
+        return trigger.first <= window[1] < trigger.windows and self.is_due(window) and window not in self.waived_ahead
 
     def waive(self, windows):
         self.waived_ahead |= windows - self.runs.keys()
+        self.replaced |= windows & self.finished()
         for window in windows & self.runs.keys():
             self.runs[window] = Run(
                 "succeeded", attempts=0 if self.runs[window].finished else self.runs[window].attempts, waived=True
@@ -236,8 +277,18 @@ class Model:
         trigger.windows += more
         self.unblock({(name, trigger.windows - 1 - each) for each in range(more)})
 
+    def began_too_early(self, window):
+        inputs = set(self.needs(window)) & self.tried() - self.waived() - self.elsewhere()
+        return any(self.runs[each].ended > self.began[window] for each in inputs)
+
     def depend(self, name, needs):
         if needs != self.triggers[name].needs:
-            self.triggers[name].needs = needs
+            trigger = self.triggers[name]
+            trigger.needs = [need for need in needs if need not in trigger.needs]
+            too_early = {window for window in self.began if window[0] == name and self.began_too_early(window)}
+            self.outdated, self.accepted = self.outdated | too_early, self.accepted - too_early
+            trigger.needs = needs
+            for upstream, index in (each for own in range(trigger.opened) for each in self.needs((name, own))):
+                self.triggers[upstream].needed_early = max(self.triggers[upstream].needed_early, index + 1)
             self.settle()
             self.rerun({window for window, run in self.runs.items() if window[0] == name and run.timed_out})

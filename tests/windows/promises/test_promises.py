@@ -4,6 +4,7 @@ from collections import Counter
 from contextlib import ExitStack
 from datetime import timedelta
 from fractions import Fraction
+from itertools import count
 
 import pytest
 import time_machine
@@ -23,16 +24,34 @@ from tests.support.world import FAILURE, HOUR, START, World
 from tests.windows.promises.model import TIMEOUT, Model, Trigger
 from windows.diagnosis import Survey, root_causes, stale_windows
 from windows.diagnosis.causes import impact_of
+from windows.engine import tick
+from windows.engine.deadlines import overdue
 from windows.engine.leases import end_lease
-from windows.models import Attempt, PastRun, Window
+from windows.engine.locks import locked
+from windows.engine.opening import open_due
+from windows.engine.waiting import check_unchecked, triggers_with_unchecked_runs
+from windows.models import Attempt, Batch, PastRun, Window
 from windows.models import Trigger as StoredTrigger
-from windows.operations import accept, plan_cancel, plan_rerun, plan_waive
+from windows.operations import Only, accept, plan_accept, plan_cancel, plan_rerun, plan_waive, see_through
 from windows.refusal import Refusal
 from windows.runners.job import SUCCESS
 
 NAMES = "ABCD"
+INSTANT = timedelta(microseconds=1)  # so that no attempt begins at the very moment that anything ends
+THRESHOLDS = {
+    "windows.engine.waiting": ["STEP"],
+    "windows.engine.batches": ["STEP"],
+    "windows.engine.deadlines": ["STEP"],
+    "windows.engine.tick": ["STEP", "_TRIGGERS_PER_TRANSACTION"],
+    "windows.engine.staleness": ["_ROWS_AT_ONCE"],
+    "windows.operations.editing": ["STEP"],
+    "windows.diagnosis.islands": ["FEW", "HEAD"],
+    "windows.diagnosis.survey": ["FEW", "_MANY"],
+    "windows.models.window": ["_RANGES_PER_QUERY"],
+}
 names = st.sampled_from(NAMES)
 picks = st.integers(0, 50)
+outcomes = st.sampled_from(["succeeded", "succeeded", "failed"])
 sizes = st.none() | st.integers(1, 4)
 ranges = st.builds(lambda first, length: range(first, first + length), st.integers(0, 4), st.integers(1, 6))
 
@@ -56,6 +75,7 @@ def triggers(name):
         pooled=st.booleans(),
         needs=needs_of(name),
         windows=st.sampled_from([6, 6, 3]),
+        first=st.sampled_from([0, 0, 1, 2]),
     )
 
 
@@ -82,6 +102,8 @@ class Promises(RuleBasedStateMachine):
         self.zombies = []  # rescued, though their worker may yet report
         self.revoked = set()
         self.recorded = set()
+        self.moments = count()
+        self.began, self.ended, self.accepted, self.restated = {}, {}, {}, {}  # by window, for the law of staleness
 
     def teardown(self):
         self.stack.close()
@@ -105,7 +127,10 @@ class Promises(RuleBasedStateMachine):
                 idempotent=trigger.idempotent,
                 pool="erp" if trigger.pooled else "",
                 windows=trigger.windows,
+                start=False,
             )
+            self.world.start(name, START + (trigger.start + trigger.first * trigger.period) * HOUR)
+            trigger.opened = trigger.first
             self.model.start(name)
         self.tick(6)
         self.work(head_start * ["succeeded"])
@@ -114,11 +139,12 @@ class Promises(RuleBasedStateMachine):
     def tick(self, hours):
         # Rescues and retries happen in short ticks of their own, and windows and time-outs in the long one.
         for minutes in (1, 1, 60 * hours - 2):
-            self.world.tick(timedelta(minutes=minutes))
+            self._tick(timedelta(minutes=minutes))
             self.model.tick(Fraction(minutes, 60))
             for window, job in list(self.jobs.items()):
                 if job.worker_id in self.revoked:
                     self.zombies.append(self.jobs.pop(window))
+                    self.ended[window] = next(self.moments)
                     self.model.finish(window, "lost")
             self.model.settle()
 
@@ -132,7 +158,7 @@ class Promises(RuleBasedStateMachine):
     def report(self, number, how):
         self._finish(pick(self.jobs, number), how)
 
-    @rule(results=st.lists(st.sampled_from(["succeeded", "succeeded", "failed"]), min_size=1, max_size=6))
+    @rule(results=st.lists(outcomes, min_size=1, max_size=6))
     def work(self, results):
         for how in results:
             if window := self._claim(0):
@@ -153,8 +179,8 @@ class Promises(RuleBasedStateMachine):
     @precondition(lambda self: self.model.runs)
     @rule(number=picks, action=st.sampled_from(["rerun", "cancel"]))
     def act_on_one(self, number, action):
-        window = pick(self.model.runs, number)
-        if self.model.runs[window].finished == (action == "rerun"):
+        window = pick(self.model.known(), number)
+        if (window in self.model.finished()) == (action == "rerun"):
             getattr(self.world, action)(*window)
             getattr(self.model, action)({window})
         else:
@@ -164,22 +190,41 @@ class Promises(RuleBasedStateMachine):
     @rule(selection=st.dictionaries(names, ranges, min_size=1), action=st.sampled_from(["rerun", "cancel"]))
     def act_on_many(self, selection, action):
         plan = {"rerun": plan_rerun, "cancel": plan_cancel}[action](self.world.select(**selection), self.world.now)
-        selected = {(name, index) for name, indexes in selection.items() for index in indexes} & self.model.runs.keys()
-        windows = {window for window in selected if self.model.runs[window].finished == (action == "rerun")}
-        assert (self.world.named(plan.windows), self.world.named(plan.skipped)) == (windows, selected - windows)
+        selected = {(name, index) for name, indexes in selection.items() for index in indexes}
+        fitting = selected & (
+            self.model.finished() if action == "rerun" else self.model.known() - self.model.finished()
+        )
+        waived = fitting & self.model.waived() if len(selected) > 1 else set()
+        windows, skipped = fitting - waived, selected & self.model.runs.keys() - fitting
+        assert [self.world.named(each) for each in (plan.windows, plan.waived, plan.skipped)] == [
+            windows,
+            waived,
+            skipped,
+        ]
         if windows:
             self.world.carry_out(plan)
             getattr(self.model, action)(windows)
 
     @precondition(lambda self: self._finished())
-    @rule(number=picks)
-    def rerun_with_downstream(self, number):
+    @rule(number=picks, include_elsewhere=st.booleans(), meanwhile=st.lists(outcomes, max_size=4))
+    def rerun_with_downstream(self, number, include_elsewhere, meanwhile):
         name, index = window = pick(self._finished(), number)
-        plan = plan_rerun(self.world.select(**{name: range(index, index + 1)}), self.world.now, downstream=True)
-        built = self.model.built_from({window})
-        assert self.world.named(plan.downstream) == built
-        self.world.carry_out(plan)
-        self.model.rerun({window} | built)
+        this = self.world.select(**{name: range(index, index + 1)})
+        plan = plan_rerun(this, self.world.now, downstream=True, include_elsewhere=include_elsewhere)
+        elsewhere = self.model.built_from({window}) & self.model.elsewhere()
+        built = self.model.built_from({window}, set() if include_elsewhere else elsewhere)
+        assert (self.world.named(plan.downstream), self.world.named(plan.elsewhere)) == (built - elsewhere, elsewhere)
+        self._confirm_cascade(plan, {window} | built, meanwhile)
+
+    @precondition(lambda self: self.model.stale())
+    @rule(include_elsewhere=st.booleans(), meanwhile=st.lists(outcomes, max_size=4))
+    def rerun_all_stale(self, include_elsewhere, meanwhile):
+        everything = self.world.select(**dict.fromkeys(NAMES, range(1000)))
+        plan = plan_rerun(everything, self.world.now, only=Only.STALE, include_elsewhere=include_elsewhere)
+        windows = self.model.stale() - (set() if include_elsewhere else self.model.elsewhere())
+        assert self.world.named(plan.targets) == windows
+        if windows:
+            self._confirm_cascade(plan, windows, meanwhile)
 
     @precondition(lambda self: self._finished())
     @rule(number=picks)
@@ -202,11 +247,20 @@ class Promises(RuleBasedStateMachine):
             self.model.waive(windows)
 
     @precondition(lambda self: self.model.stale())
-    @rule(number=picks)
-    def accept(self, number):
+    @rule(number=picks, meanwhile=st.lists(outcomes, max_size=2))
+    def accept(self, number, meanwhile):
         name, index = window = pick(self.model.stale(), number)
-        accept(self.world.select(**{name: range(index, index + 1)}), "tester", self.world.now)
-        self.model.accept({window})
+        plan = plan_accept(self.world.select(**{name: range(index, index + 1)}), self.world.now)
+        shown = next(self.moments)
+        self.work(meanwhile)
+        ran = {each for each, moment in self.began.items() if moment > shown}
+        if window in self.model.behind(ran, self.model.known()):
+            with pytest.raises(Refusal, match="has run again since"):
+                accept(plan, "tester", self.world.now)
+        else:
+            accept(plan, "tester", self.world.now)
+            self.model.accept({window})
+            self.accepted[window] = shown
 
     @rule(name=names)
     def stop_or_start(self, name):
@@ -235,7 +289,7 @@ class Promises(RuleBasedStateMachine):
 
     @invariant()
     def every_window_is_where_the_model_has_it(self):
-        self.model.settle()
+        self._settle()
         rows = list(Window.objects.values_list("trigger__name", "index", "status", "attempts"))
         plain = {"ready": "pending", "queued": "pending"}
         assert {(name, index): (plain.get(status, status), attempts) for name, index, status, attempts in rows} == {
@@ -261,7 +315,7 @@ class Promises(RuleBasedStateMachine):
 
     @invariant()
     def stale_marks_root_causes_and_impact_are_those_found_by_brute_force(self):
-        self.model.settle()
+        self._settle()
         survey = Survey(self.world.now)
         triggers = {trigger.name: trigger for trigger in survey.graph.values()}
         assert self.world.named(stale_windows(survey), survey.graph) == self.model.stale()
@@ -273,10 +327,66 @@ class Promises(RuleBasedStateMachine):
             behind = impact_of(survey, triggers[name], index)
             assert self.world.named(behind, survey.graph) == self.model.impact({(name, index)})
 
+    @precondition(lambda self: not self.jobs)
+    @invariant()
+    def a_success_is_built_on_the_latest_attempt_of_all_that_it_needs_or_is_stale_or_accepted(self):
+        """Judged by the order in which jobs really began and ended, and by none of the model's marks."""
+        self._settle()
+        stale, waived = self.world.stale(), self.model.waived()
+        for window in self.model.known() - waived - stale:
+            if self.model.state(window) != "succeeded":
+                continue
+            for needed in set(self.model.needs(window)) - waived:
+                if window in self.began:
+                    is_outdated = self.ended.get(needed, -1) > self.began[window]
+                else:
+                    is_outdated = needed in self.restated.get(window, ())
+                if is_outdated or needed in stale:
+                    assert self.accepted.get(window, -1) > self.began.get(needed, -1), (window, needed)
+
     def _finished(self):
-        return [window for window, run in self.model.runs.items() if run.finished]
+        return self.model.finished()
+
+    def _confirm_cascade(self, plan, windows, meanwhile):
+        spared = self.model.built_from(windows)
+        told = {name for name, _ in self.world.named(plan.everything)}
+        if meanwhile:
+            self.tick(1)
+            self.work(meanwhile)
+        more = self.model.built_from(windows, spared | self.model.elsewhere())
+        more = {each for each in more if self.model.state(each) != "cancelled"}
+        if {name for name, _ in more} - told - {name for name, _ in spared}:
+            with pytest.raises(Refusal, match="has now run on the old data too"):
+                self.world.carry_out(plan)
+        else:
+            self.world.carry_out(plan)
+            others = {each for each in self.model.known() if each[0] not in told}
+            more &= self.model.built_from(windows, spared | self.model.elsewhere() | others)
+            self.model.rerun(windows | more)
+
+    def _settle(self):
+        """Take the remaining steps of whatever was too large for one transaction, as the next ticks would."""
+        while batch := Batch.objects.filter(pending__isnull=False).order_by("pk").first():
+            see_through(batch)
+        while unchecked := triggers_with_unchecked_runs():
+            with locked(unchecked, self.world.now) as held:
+                check_unchecked(held, held.graph[unchecked[0]])
+        self.model.settle()
+
+    def _tick(self, after):
+        """The model opens every due window before it looks at a time-out, however many ticks that would take."""
+        self._settle()
+        self.world.traveller.shift(after)
+        while due := StoredTrigger.objects.filter(next_due_at__lte=self.world.now).first():
+            with locked([due.pk], self.world.now) as held:
+                open_due(held, held.graph[due.pk], tick.STEP)
+        self.world.tick()
+        while overdue(self.world.now):
+            self.world.tick()
 
     def _claim(self, worker):
+        self._settle()
+        self.world.traveller.shift(INSTANT)
         job = self.world.claim(self.workers[worker])
         if job is None:
             assert not any(map(self.model.may_start, self.model.runs)), "a run that may start was not claimed"
@@ -286,16 +396,27 @@ class Promises(RuleBasedStateMachine):
         assert self.model.may_start(window), "started with a range unmet, over a limit or while stopped"
         self.jobs[window] = job
         self.model.begin(window)
+        self.began[window] = next(self.moments)
+        for each in self.model.elsewhere() if window in self.model.replaced else ():
+            if window in self.model.needs(each):
+                self.restated.setdefault(each, set()).add(window)
+        self.world.traveller.shift(INSTANT)
         return window
 
     def _finish(self, window, how):
         assert self.world.finish(self.jobs.pop(window), SUCCESS if how == "succeeded" else FAILURE)
+        self.ended[window] = next(self.moments)
         self.model.finish(window, how)
         self.model.settle()
 
 
-def test_the_engine_does_what_the_model_does(db, pytestconfig):
-    examples = pytestconfig.getoption("--histories")
+@pytest.mark.parametrize("threshold", [None, 2])
+def test_the_engine_does_what_the_model_does(db, pytestconfig, monkeypatch, threshold):
+    """With the thresholds at 2, these few windows take the paths that thousands take."""
+    for module, constants in THRESHOLDS.items() if threshold else ():
+        for constant in constants:
+            monkeypatch.setattr(f"{module}.{constant}", threshold)
+    examples = pytestconfig.getoption("--histories") // 2
     run_state_machine_as_test(
         Promises, settings=settings(max_examples=examples, stateful_step_count=40, phases=[Phase.generate])
     )

@@ -1,0 +1,69 @@
+"""Keeping stale windows as they are."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Self
+
+from windows.diagnosis import Survey, stale_windows
+from windows.diagnosis.walks import spread
+from windows.engine.advisory import Topic, exclusive
+from windows.engine.locks import locked
+from windows.engine.staleness import last_attempt, note_acceptance
+from windows.models import Attempt, Event, EventKind, Graph, Selection
+from windows.models.selection import common, from_json, to_json, without
+from windows.operations.overtaking import require_untouched
+from windows.operations.plans import last_event
+from windows.refusal import Refusal
+from windows.timing import IndexSet
+
+
+@dataclass(frozen=True)
+class AcceptPlan:
+    last_event: int
+    last_attempt: int  # what a later one makes stale was not shown, and so cannot be accepted
+    windows: Selection
+    skipped: Selection  # selected and open, but not stale
+
+    def to_json(self) -> list[Any]:
+        return [self.last_event, self.last_attempt, to_json(self.windows)]
+
+    @classmethod
+    def from_json(cls, data: list[Any]) -> Self:
+        event, attempt, windows = data
+        return cls(event, attempt, from_json(windows), {})
+
+
+def plan_accept(selection: Selection, now: datetime) -> AcceptPlan:
+    event, attempt, survey = last_event(), last_attempt(), Survey(now)
+    stale = common(selection, stale_windows(survey))
+    opened = common(selection, {pk: trigger.opened for pk, trigger in survey.graph.items()})
+    return AcceptPlan(event, attempt, stale, without(opened, stale))
+
+
+def accept(plan: AcceptPlan, actor: str, now: datetime) -> Selection:
+    """Accept those of the plan's windows that are still stale, and return them."""
+    with locked(plan.windows, now) as held:
+        exclusive(Topic.STALENESS)  # upstream triggers are not locked, and one may be beginning an attempt
+        require_untouched(plan.windows, EventKind.ACCEPTED, plan.last_event)
+        survey = Survey(now)
+        if not (windows := common(plan.windows, stale_windows(survey))):
+            raise Refusal("There is nothing to accept: none of those windows is stale.")
+        if common(windows, _outdated_since(survey.graph, windows, plan.last_attempt)):
+            raise Refusal(
+                "Something that these windows were built from has run again since this plan was made, "
+                "so nothing was accepted. Look at the new plan."
+            )
+        note_acceptance(windows)
+        for pk, indexes in windows.items():
+            Event.record(EventKind.ACCEPTED, held.graph[pk], now, actor=actor, windows=indexes)
+    return windows
+
+
+def _outdated_since(graph: Graph, windows: Selection, attempt_id: int) -> Selection:
+    ancestors, began = graph.with_ancestors(windows), defaultdict(list)
+    for pk, index in Attempt.objects.filter(pk__gt=attempt_id).values_list("window__trigger", "window__index"):
+        if pk in ancestors:
+            began[pk].append(index)
+    seeds = {pk: IndexSet.of(indexes) for pk, indexes in began.items()}
+    return spread(graph, seeds, lambda trigger: IndexSet.between(0, trigger.next_index))
