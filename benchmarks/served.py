@@ -45,7 +45,10 @@ class Console:
         total = 0
         for each in self.family():
             with suppress(psutil.NoSuchProcess):  # a job that has just ended
-                total += each.memory_full_info().pss
+                try:
+                    total += each.memory_full_info().pss
+                except psutil.AccessDenied:  # only root may read that of ours; this counts shared pages in full
+                    total += each.memory_info().rss
         return total / 1e6
 
 

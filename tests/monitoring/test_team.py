@@ -12,7 +12,8 @@ from tests.monitoring.test_overview import words
 from tests.support.product import trigger
 from tests.support.world import HOUR
 from windows import operations
-from windows.models import Pipeline, Pool
+from windows.diagnosis.logs import read_log
+from windows.models import Attempt, Pipeline, Pool
 from windows.operations.apply import apply
 
 
@@ -174,6 +175,18 @@ def test_what_was_ever_secure_stays_masked(client, sign_in, world, deploy, endin
     audit = text(client, "/audit/")
     assert "hunter" not in audit
     assert "pipeline.parameters.pw: (none) -> ********" in audit
+
+
+def test_a_value_that_is_made_secure_is_masked_in_the_logs_from_before(world, deploy):
+    deploy(trigger("Load", parameters={"key": "hunter2"}))
+    world.start("Load")
+    world.tick(HOUR)
+    world.run_all()
+    attempt = Attempt.objects.get()
+    attempt.chunks.create(position=0, data=b"key=hun")
+    attempt.chunks.create(position=7, data=b"ter2 ok")
+    deploy(trigger("Load", parameters={"key": {"type": "SecureString", "value": "hunter2"}}))
+    assert (read_log(attempt), read_log(attempt, 8)) == (("key=******* ok", 14), ("*** ok", 14))
 
 
 def test_the_start_page_lists_the_ranges_that_will_not_be_waited_for(operator, world):

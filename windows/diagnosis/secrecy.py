@@ -8,7 +8,7 @@ from typing import Any
 from windows.definitions.changes import Difference
 from windows.definitions.findings import Place
 from windows.definitions.parameters import MASK, is_secret, masked
-from windows.models import Event, EventKind, Graph, Trigger, Version
+from windows.models import Attempt, Event, EventKind, Graph, Trigger, Version, Window
 from windows.runners.job import texts_in
 from windows.runners.masking import SHORTEST_SECRET
 
@@ -52,6 +52,13 @@ def shown_detail(graph: Graph, event: Event) -> str:
     return "\n".join(
         str(_hidden(_parsed(line))) if _reveals(trigger, line) else line for line in event.detail.split("\n")
     )
+
+
+def secrets_unknown_to(attempt: Attempt) -> frozenset[str]:
+    """What its log may hold unmasked, because the trigger has been edited since it began."""
+    edited = Window.objects.filter(pk=attempt.window_id).exclude(trigger__version=attempt.version)
+    found = edited.values_list("trigger", "trigger__revision").first()
+    return _past_secrets(*found).values if found else frozenset()
 
 
 def _reveals(trigger: Trigger | None, difference: str) -> bool:

@@ -64,6 +64,6 @@ def adopt(worker_id: int, queues: Collection[str]) -> Job | None:
 def _parameters_of(trigger: Trigger, attempt: Attempt) -> dict[str, Any]:
     """As the job was given them: a secret may have been changed or removed since."""
     if attempt.version == trigger.version:
-        return trigger.parameters
+        return dict(trigger.parameters)
     call = trigger.versions.get(number=attempt.version).definition["properties"].get("pipeline", {})
     return dict(call.get("parameters", {}))

@@ -130,7 +130,8 @@ def run_remote(
 
 
 def _deadline(job: Job) -> float:
-    return monotonic() + (job.started_at + job.pipeline.timeout - timezone.now()).total_seconds()
+    left: float = (job.started_at + job.pipeline.timeout - timezone.now()).total_seconds()
+    return monotonic() + left
 
 
 def _secrets_to_follow(job: Job) -> dict[str, str]:
