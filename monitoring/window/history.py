@@ -48,7 +48,7 @@ def expected_value(written: Any, window: Span, now: datetime, zone: tzinfo) -> s
     try:
         [given] = evaluate({"": written}, window, now, zone).values()
     except ValueError as error:
-        return f"No value for this window, so its attempt will fail. {error}"
+        return f"No value for this window, so its attempt would fail. {error}"
     return MASK if given.secure else printed_value(given.value)
 
 

@@ -9,6 +9,7 @@ from django.urls import reverse
 from monitoring import times
 from monitoring.gantt.wording import window_name
 from monitoring.incidents.keeping import reconcile
+from monitoring.models import Incident
 from tests.monitoring.test_overview import words
 from tests.monitoring.test_window import panel
 from windows.timing import Frequency, Grid, parse_time
@@ -19,7 +20,7 @@ def test_the_panel_says_why_a_parameter_has_no_value_for_one_window_and_shows_th
     world.trigger("Shop", frequency="Day", time_zone="America/New_York", parameters={"share": share, "site": "north"})
     assert "share 2 " in words(panel(operator, world, "Shop", 0))  # a Saturday there
     sunday = words(panel(operator, world, "Shop", 1))
-    assert "No value for this window, so its attempt will fail." in sunday
+    assert "No value for this window, so its attempt would fail." in sunday
     assert "div divides by zero" in sunday
     assert "site north" in sunday
 
@@ -43,6 +44,8 @@ def test_pages_call_decembers_close_december_wherever_the_reader_is(december, op
     for address in (
         "/runs/",
         f"/panel/?window={pk}:0",
+        "/",
+        f"/incidents/{Incident.objects.get().pk}/",
         f"{reverse('plan', args=['rerun'])}?window={pk}:0",
         f"{reverse('window', args=[december['Quarter'].pk, 0])}?tab=list",
     ):

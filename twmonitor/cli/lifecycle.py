@@ -74,9 +74,7 @@ def start(
     large = [] if backfill else [plan for plan in plans if plan.needs_backfill]
     # Whoever names the first window has chosen what is to run, and only has to confirm the count.
     asked = [plan for plan in large if plan.is_first and plan.trigger.pk in first_times]
-    warnings += [
-        f"{plan.backfill}, from {format_time(plan.trigger.grid.boundary(plan.first_index))}." for plan in asked
-    ]
+    warnings += [f"{plan.backfill}, from {plan.trigger.grid.label(plan.first_index)}." for plan in asked]
     for warning in warnings:
         warn(warning)
     if not dry_run:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from twmonitor.cli import times
 from twmonitor.cli.notices import note_ending_jobs, note_if_idle
 from twmonitor.cli.terminal import (
     actor,
@@ -27,6 +28,7 @@ from windows.refusal import Refusal
 from windows.wording import counted, roughly
 
 if TYPE_CHECKING:
+    from windows.models import Trigger
     from windows.operations import Plan
 
 RANGES_SHOWN = 5
@@ -89,7 +91,11 @@ def go_through(plan: Plan, manner: Manner, *, nothing: str, ask: bool = True, ma
 
 def show_windows(parts: dict[str, list[dict[str, Any]]]) -> None:
     """A table of selections, in their JSON form, by what is to happen to them."""
-    if rows := [row for label, entries in parts.items() for entry in entries for row in _rows(label, entry)]:
+    from windows.models import Graph
+
+    triggers = {trigger.name: trigger for trigger in Graph.load().values()}
+    entries = [(label, entry) for label, part in parts.items() for entry in part]
+    if rows := [row for label, entry in entries for row in _rows(label, entry, triggers.get(entry["trigger"]))]:
         table(["PLAN", "TRIGGER", "COUNT", "WINDOWS"], rows)
         say()
 
@@ -131,11 +137,11 @@ def _show(plan: dict[str, Any]) -> None:
         warn(warning)
 
 
-def _rows(label: str, entry: dict[str, Any]) -> Iterator[list[object]]:
+def _rows(label: str, entry: dict[str, Any], trigger: Trigger | None) -> Iterator[list[object]]:
     ranges = entry["ranges"][:RANGES_SHOWN]
-    lines = [f"{each['from']} to {each['to']}" for each in ranges]
+    lines = [times.describe_json(trigger, each) for each in ranges]
     if rest := entry["windows"] - sum(each["windows"] for each in ranges):
-        lines.append(f"and {rest:,} more, up to {entry['to']}")
+        lines.append(f"and {rest:,} more, up to {times.from_json(trigger, entry['to'])}")
     yield [label, entry["trigger"], entry["windows"], lines[0]]
     for line in lines[1:]:
         yield [" ", " ", " ", line]

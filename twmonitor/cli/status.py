@@ -1,15 +1,22 @@
 """The handover."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from twmonitor.cli import times
 from twmonitor.cli.listing import describe_stop
 from twmonitor.cli.terminal import connect, json_option, print_json, say
 from windows import clock
 from windows.refusal import Refusal
 from windows.wording import counted, did_you_mean
+
+if TYPE_CHECKING:
+    from monitoring.health.handover import Handover
+    from windows.models import Trigger
 
 Json = dict[str, Any]
 NAMES = 3
@@ -36,10 +43,11 @@ def status(annotation: str, as_json: bool) -> None:
     if as_json:
         print_json(handover.to_json())
     else:
-        _tell(handover.to_json())
+        _tell(handover)
 
 
-def _tell(facts: Json) -> None:
+def _tell(handover: Handover) -> None:
+    facts = handover.to_json()
     loud, muted = facts["incident_count"] - facts["muted_count"], facts["muted_count"]
     verdict = counted(loud, "open incident") if loud else "no open incident"
     verdict += f", {muted:,} muted" if muted else ""
@@ -54,7 +62,8 @@ def _tell(facts: Json) -> None:
     _section("Open incidents", [_incident(each) for each in incidents if not each["muted_until"]], "incidents", loud)
     _section("Muted incidents", [_incident(each) for each in incidents if each["muted_until"]], "incidents", muted)
     _section("Stops", [_stop(each) for each in facts["stops"]], "triggers")
-    _section("Waived in the last 24 hours", [*map(_waiver, facts["waivers"])], "audit")
+    waived = [handover.survey.graph.get(each.event.trigger_id or 0) for each in handover.waivers]
+    _section("Waived in the last 24 hours", [*map(_waiver, facts["waivers"], waived)], "audit")
     if facts["more_waivers"]:
         say("  And more: `twmonitor audit` lists them.")
     _section("Running batches", [*map(_batch, facts["batches"])], "batches", facts["batch_count"])
@@ -91,8 +100,8 @@ def _stop(item: Json) -> str:
     return f"{', '.join(names[:NAMES])}{more}: {describe_stop(item)}"
 
 
-def _waiver(item: Json) -> str:
-    windows = f"{counted(item['windows'], 'window')} of {item['trigger']}, {item['from']} to {item['to']}"
+def _waiver(item: Json, trigger: Trigger | None) -> str:
+    windows = f"{counted(item['windows'], 'window')} of {item['trigger']}, {times.describe_json(trigger, item)}"
     return f"{windows}, by {item['actor']}: {item['detail']}"
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -55,6 +55,10 @@ def title(trigger: Trigger, index: int) -> str:
 
 def describe(trigger: Trigger, indexes: range) -> str:
     return " to ".join(map(trigger.grid.timestamp, trigger.grid.span(indexes)))
+
+
+def describe_json(trigger: Trigger | None, windows: dict[str, Any]) -> str:
+    return f"{from_json(trigger, windows['from'])} to {from_json(trigger, windows['to'])}"
 
 
 def from_json(trigger: Trigger | None, time: str) -> str:

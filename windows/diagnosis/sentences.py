@@ -56,7 +56,7 @@ def _ran_elsewhere(window: Window | None) -> bool:
 def describe(cause: RootCause, when: When = format_time) -> str:
     """Such as "HourlyLoad 2026-03-02T05:00:00Z, which failed"."""
     trigger, size, first = cause.trigger, len(cause.windows), cause.windows.bounds.start
-    start = when(trigger.grid.boundary(first))
+    start = trigger.grid.label(first, when)
     subject = f"{trigger.name} {start}" if size == 1 else f"{size:,} windows of {trigger.name} from {start}"
     is_, was = ("is", "was") if size == 1 else ("are", "were")
     predicate = {

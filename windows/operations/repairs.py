@@ -18,7 +18,7 @@ from windows.models.selection import NONE, count, merged, without
 from windows.operations.overtaking import CHANGED, AlreadyDone, require_untouched
 from windows.operations.plans import Plan, eligible
 from windows.refusal import Refusal
-from windows.timing import IndexSet, format_time
+from windows.timing import IndexSet
 
 _EVENT_KINDS = {Action.RERUN: EventKind.RERUN, Action.CANCEL: EventKind.CANCELLED, Action.WAIVE: EventKind.WAIVED}
 
@@ -147,4 +147,4 @@ def _check_run(trigger: Trigger, window: Window, run_id: str | None) -> None:
 
 
 def _name(trigger: Trigger, index: int) -> str:
-    return f"{trigger.name} {format_time(trigger.grid.boundary(index))}"
+    return f"{trigger.name} {trigger.grid.label(index)}"

@@ -123,6 +123,16 @@ def test_a_broken_parameter_hides_neither_the_preview_nor_the_other_values(send)
     assert (errors(answer), answer["preview"]["values"]) == (["bad"], {"end": hour(3)})
 
 
+def test_the_preview_gives_the_local_date_and_says_why_a_value_fails_on_the_sample_alone(send):
+    day = "trigger().outputs.windowDate"
+    tokyo = {"frequency": "Day", "timeZone": "Asia/Tokyo", "startTime": "2026-03-07"}
+    answer = send(
+        "check", draft(parameters={"day": f"@{day}", "share": f"@div(6, dayOfWeek({day}))"}, **tokyo), sample=1
+    )
+    assert (errors(answer), answer["preview"]["values"]["day"]) == ([], "2026-03-08")
+    assert "div divides by zero" in answer["preview"]["values"]["share"]
+
+
 @pytest.mark.parametrize(
     "document", ["", "{", "[]", "null", "[" * 100_000, "9" * 5000, draft("Gone"), draft(name="\ud800")], ids=range(8)
 )
