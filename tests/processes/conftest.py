@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.product import PYTHON, Spawned
 from tests.support.waiting import wait_until
 
 
@@ -26,3 +27,26 @@ class Gate:
 @pytest.fixture
 def gate(product):
     return Gate(product.folder)
+
+
+_ALTERED = """
+import itertools, os, sys, time
+import twmonitor.boot, twmonitor.cli.shutdown
+twmonitor.boot.boot()
+import twmonitor.services.engine, windows.engine.worker
+exec(sys.argv.pop(1))
+twmonitor.cli.main(prog_name="twmonitor")
+"""
+
+
+@pytest.fixture
+def altered(product):
+    """Like `product.spawn`, but some Python runs first, to put a fault in or to shorten a long wait."""
+
+    def spawn(change, *arguments):
+        command = [PYTHON, "-c", _ALTERED, change, *map(str, arguments)]
+        log = product.folder / f"altered-{len(product.spawned)}.log"
+        product.spawned.append(Spawned(command, log, env=product.environment, cwd=product.folder))
+        return product.spawned[-1]
+
+    return spawn

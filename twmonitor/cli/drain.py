@@ -18,8 +18,8 @@ def drain(slots: int, queues: list[str], stop_timeout: float | None) -> None:
 
     shutdown = Shutdown()
     with Backlog() as backlog:
-        engine = Engine(scheduler=True, slots=slots, queues=queues)
-        drained = shutdown.wait(lambda: backlog.is_drained(engine), 0.05)
+        engine = Engine(scheduler=True, slots=slots, queues=queues, quiet=True)
+        drained = shutdown.wait(lambda: backlog.is_drained(engine) or bool(engine.failure()), 0.05)
     shutdown.stop(engine, stop_timeout)
     if not drained:
         raise Refusal("Stopped before all had run.")

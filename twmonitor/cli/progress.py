@@ -2,19 +2,23 @@
 
 import sys
 from collections import Counter
+from contextlib import suppress
 from datetime import datetime
 from time import monotonic
 from typing import Self
 
 from django.utils import timezone
 
+from twmonitor.cli.terminal import note
 from twmonitor.services.engine import Engine
 from windows.diagnosis import Survey
 from windows.diagnosis.survey import UNSUCCEEDED
 from windows.engine.connections import Trouble
-from windows.engine.idleness import is_idle
+from windows.engine.idleness import is_idle, waiting_for
 from windows.models import State
 from windows.timing import IndexSet
+
+PATIENCE_SECONDS = 2
 
 
 class Backlog:
@@ -24,7 +28,8 @@ class Backlog:
         self._idle_at: datetime | None = None
         self.total = self.unsucceeded().total()
         self._trouble = Trouble("The drain")
-        self._drawn_at = monotonic()
+        self._drawn_at = self._looked_at = monotonic()
+        self._wait = self._told = ""
         self._bar = None
         if sys.stderr.isatty():
             from rich.console import Console
@@ -41,7 +46,8 @@ class Backlog:
 
     def __exit__(self, *_: object) -> None:
         if self._bar:
-            self._bar.stop()
+            with suppress(OSError):  # its terminal may have closed
+                self._bar.stop()
 
     def is_drained(self, engine: Engine) -> bool:
         with self._trouble.survived():
@@ -53,7 +59,16 @@ class Backlog:
             now = timezone.now()
             if not (engine.puller and engine.puller.is_busy) and is_idle(now, engine.queues):
                 self._idle_at = now
+            elif monotonic() - self._looked_at > PATIENCE_SECONDS:
+                self._tell_of_a_long_wait(waiting_for(engine.queues))
         return self._idle_at is not None
+
+    def _tell_of_a_long_wait(self, wait: str) -> None:
+        if wait and wait == self._wait != self._told:
+            self._told = wait
+            with suppress(OSError):
+                note(f"Waiting for {wait}.")
+        self._wait, self._looked_at = wait, monotonic()
 
     def unsucceeded(self) -> Counter[str]:
         """How many due windows are in each status but succeeded. A stopped trigger's are not due."""

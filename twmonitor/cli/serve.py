@@ -1,5 +1,7 @@
 """The commands that keep running."""
 
+import sys
+
 import click
 
 from twmonitor import environment, links
@@ -50,17 +52,21 @@ def up(demo: bool, host: str, port: int, slots: int, queues: list[str], stop_tim
     console = web.ConsoleProcess(listener)
     shutdown = Shutdown()
     try:
+        from monitoring.people.accounts import has_users
         from twmonitor.services.engine import Engine
 
         if demo:
             sample.set_up_demo()
-        engine = Engine(scheduler=True, slots=slots, queues=queues)
+        # A line for each job would scroll the first sign-in link off the screen.
+        engine = Engine(scheduler=True, slots=slots, queues=queues, quiet=sys.stderr.isatty() and not has_users())
         _announce(url, first_user="demo" if demo else "admin")
         if shell_line:
             say("To use the command line on the demo, paste this into another terminal:")
             say(f"  {shell_line}")
         note("Ctrl-C stops it.")
-        console_ended = shutdown.wait(lambda: console.has_ended, 1)
+        shutdown.wait(lambda: console.has_ended or bool(engine.failure()), 1)
+        console_ended = console.has_ended
+        console.stop()  # so that the next `up` can have the port while this one waits for its jobs
         shutdown.stop(engine, stop_timeout)
     finally:
         console.close()
@@ -112,7 +118,7 @@ def _run_part(greeting: str, *, scheduler: bool, slots: int, queues: list[str], 
     shutdown = Shutdown()
     engine = Engine(scheduler=scheduler, slots=slots, queues=queues)
     note(greeting)
-    shutdown.wait(lambda: False, 60)
+    shutdown.wait(lambda: bool(engine.failure()), 1)
     shutdown.stop(engine, stop_timeout)
 
 

@@ -1,7 +1,6 @@
 """The scheduler and the worker of one process, and the threads that drive them."""
 
-import logging
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Hashable
 from datetime import timedelta
 from functools import partial
 from threading import Lock, Thread
@@ -10,6 +9,8 @@ from time import monotonic, sleep
 from django.conf import settings
 
 from twmonitor import celery, environment
+from twmonitor.services.logs import set_up_logging
+from twmonitor.services.threads import Watchdog
 from twmonitor.services.watch import Watch
 from windows.engine.connections import Trouble, release_connection
 from windows.engine.scheduler import Ticker
@@ -20,9 +21,10 @@ POLL_SECONDS = 1
 
 
 class Engine:
-    def __init__(self, *, scheduler: bool, slots: int, queues: Collection[str] = ()) -> None:
+    def __init__(self, *, scheduler: bool, slots: int, queues: Collection[str] = (), quiet: bool = False) -> None:
         """With no slots, there is no worker."""
-        _set_up_logging()
+        set_up_logging(quiet=quiet)
+        self._watchdog = Watchdog()
         self._watch = Watch() if scheduler else None  # first: it refuses wrong settings
         lease = timedelta(seconds=settings.LEASE_SECONDS)
         self.ticker = Ticker() if scheduler else None
@@ -30,19 +32,26 @@ class Engine:
         self.queues = queues
         self._ticking = Lock()
         self._ticked_at = -celery.TICK_SECONDS
-        self._trouble = Trouble("The scheduler" if scheduler else "The worker")
+        self._tick_thread: Thread | None = None
+        self._trouble, self._poll_trouble = Trouble("The scheduler"), Trouble("The check for queued runs")
         self._wake_ups = None
         if settings.BROKER_URL:
             from twmonitor.services.wakeups import WakeUps
 
             self._wake_ups = WakeUps(settings.BROKER_URL)
-            _start("wake-up listener", partial(self._wake_ups.listen_forever, self._wake))
-            _start("wake-up publisher", self._wake_ups.publish_forever)
+            self._watchdog.start("wake-up listener", partial(self._wake_ups.listen_forever, self._wake))
+            self._watchdog.start("wake-up publisher", self._wake_ups.publish_forever)
         if scheduler:
-            _start("tick", partial(celery.consume_ticks, self._tick))
-            _start("beat", celery.send_ticks)
+            self._tick_thread = self._watchdog.start("tick", partial(celery.consume_ticks, self._tick))
+            self._watchdog.start("beat", celery.send_ticks)
         else:
-            _start("poll", self._poll_forever)
+            self._watchdog.start("poll", self._poll_forever)
+
+    def failure(self) -> str:
+        """Why this process must stop, if it must. Ask at least once a second."""
+        ticks: dict[Thread, Hashable] = {self._tick_thread: self._ticked_at} if self._tick_thread else {}
+        self._watchdog.check(ticks)
+        return self._watchdog.failure
 
     def close(self) -> None:
         """Waits for running jobs."""
@@ -75,7 +84,7 @@ class Engine:
 
     def _look_for_work(self) -> bool:
         is_found = False
-        with self._trouble.survived():
+        with self._poll_trouble.survived():
             is_found = has_queued_runs()
             release_connection()
             if is_found:
@@ -85,14 +94,3 @@ class Engine:
     def _wake(self) -> None:
         if self.puller:
             self.puller.wake()
-
-
-def _start(name: str, run: Callable[[], None]) -> None:
-    Thread(target=run, name=name, daemon=True).start()
-
-
-def _set_up_logging() -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    # Each reports every single failed attempt to connect. The engine says once that there is an outage.
-    for name in ("celery.beat", "celery.worker", "kombu", "psycopg"):
-        logging.getLogger(name).setLevel(logging.CRITICAL)

@@ -46,7 +46,7 @@ class WakeUps:
         while True:
             try:
                 self._listen(on_wake)
-            except RedisError as error:
+            except Exception as error:  # an option in the URL that the client does not know is a TypeError
                 if not self.is_away:
                     log.warning("Redis cannot be reached, so jobs may start a second later until it is back: %s", error)
                 self.is_away = True

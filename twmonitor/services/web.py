@@ -1,5 +1,6 @@
 """Serving the console with gunicorn."""
 
+import errno
 import fcntl
 import gc
 import logging
@@ -9,6 +10,7 @@ import socket
 import sys
 import traceback
 from importlib import import_module
+from time import monotonic, sleep
 from typing import Any
 
 from django.conf import settings
@@ -17,11 +19,21 @@ from gunicorn.app.base import BaseApplication
 from twmonitor.links import HideSignInLinks
 from windows.refusal import Refusal
 
+# A console that has just been told to stop may keep its port this long, for the requests that it is answering.
+GRACE_SECONDS = 3
+
 
 def listen(host: str, port: int) -> socket.socket:
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE)[0]
-        return socket.create_server(address[:2], family=family, backlog=512)
+        deadline = monotonic() + GRACE_SECONDS
+        while True:
+            try:
+                return socket.create_server(address[:2], family=family, backlog=512)
+            except OSError as error:
+                if error.errno != errno.EADDRINUSE or monotonic() > deadline:
+                    raise
+            sleep(0.05)
     except (OSError, UnicodeError) as error:
         number = getattr(error, "errno", 0)
         reason = os.strerror(number) if number > 0 else "no such address"
@@ -41,7 +53,7 @@ class Console(BaseApplication):  # type: ignore[misc]
             "workers": processes,
             "worker_class": "gthread",
             "threads": 8,
-            "graceful_timeout": 3,
+            "graceful_timeout": GRACE_SECONDS,
             "loglevel": "warning",
             "control_socket_disable": True,
         }
@@ -66,6 +78,7 @@ class ConsoleProcess:
 
     def __init__(self, listener: socket.socket) -> None:
         held, self._lifeline = os.pipe()
+        self._is_stopping = False
         sys.stdout.flush()
         self._pid = os.fork()
         if self._pid == 0:
@@ -80,16 +93,21 @@ class ConsoleProcess:
             self._pid = 0
         return not self._pid
 
-    def close(self) -> None:
-        if not self.has_ended:
+    def stop(self) -> None:
+        if not (self._is_stopping or self.has_ended):
             os.kill(self._pid, signal.SIGQUIT)
+        self._is_stopping = True
+
+    def close(self) -> None:
+        self.stop()
+        if self._pid:
             os.waitpid(self._pid, 0)
         os.close(self._lifeline)
 
 
 def _serve_while_open(pipe: int, listener: socket.socket) -> None:
     try:
-        # Out of Ctrl-C's reach, so that the console stays up while the worker waits for its jobs.
+        # Out of reach of the terminal's signals, which are the parent's to answer.
         os.setsid()
         # The kernel sends SIGIO to this whole group when the parent's end of the pipe closes.
         signal.signal(signal.SIGIO, lambda *_: os._exit(0))

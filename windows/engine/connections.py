@@ -1,9 +1,12 @@
 """Living with a database that may be away."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
+from math import inf
+from threading import Thread, current_thread
 from time import monotonic
+from typing import ClassVar
 
 from django.db import Error, connection
 
@@ -23,21 +26,46 @@ def release_connection() -> None:
 class Trouble:
     """Lets a loop outlive any error, and reports one that keeps coming back only now and then."""
 
+    steps: ClassVar[dict[Thread, Hashable]] = {}  # what each thread is in the middle of, to tell when one is stuck
+    _outage_at: ClassVar[float] = -inf
+
     def __init__(self, who: str) -> None:
         self._who = who
         self._reported_at: dict[type[Exception], float] = {}
+        self._cut_off: set[Thread] = set()  # only these can see a recovery: others may not need the database
+
+    @classmethod
+    def is_database_away(cls) -> bool:
+        """Whether any thread has lately failed to use it. One wait for a lock takes up to 20 seconds."""
+        return monotonic() - cls._outage_at < 25
 
     @contextmanager
     def survived(self) -> Iterator[None]:
+        thread = current_thread()
+        self.steps[thread] = object()
         try:
             yield
         except Exception as error:
-            if monotonic() - self._reported_at.get(type(error), -_REPEAT_AFTER) >= _REPEAT_AFTER:
-                self._reported_at[type(error)] = monotonic()
-                if isinstance(error, OUTAGE):
-                    reason = str(error).strip().partition("\n")[0]
-                    log.warning("%s cannot use the database, and keeps trying: %s", self._who, reason)
-                else:
-                    log.exception("%s met an unexpected error, and keeps trying.", self._who)
+            if isinstance(error, OUTAGE):
+                Trouble._outage_at = monotonic()
+                self._cut_off.add(thread)
+            self._report(error)
             with suppress(Error):
                 connection.close()
+        else:
+            if thread in self._cut_off:
+                self._cut_off.clear()
+                self._reported_at.clear()
+                log.warning("%s can use the database again.", self._who)
+        finally:
+            self.steps.pop(thread, None)
+
+    def _report(self, error: Exception) -> None:
+        if monotonic() - self._reported_at.get(type(error), -inf) < _REPEAT_AFTER:
+            return
+        self._reported_at[type(error)] = monotonic()
+        if isinstance(error, OUTAGE):
+            reason = str(error).strip().partition("\n")[0]
+            log.warning("%s cannot use the database, and keeps trying: %s", self._who, reason)
+        else:
+            log.error("%s met an unexpected error, and keeps trying.", self._who, exc_info=error)

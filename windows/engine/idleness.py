@@ -1,6 +1,8 @@
 from collections.abc import Collection
 from datetime import datetime
 
+from django.db.models import Q, QuerySet
+
 from windows.diagnosis.islands import snapshot
 from windows.engine.claiming import queues_with_work
 from windows.engine.deadlines import overdue
@@ -9,6 +11,7 @@ from windows.engine.starting import due_to_resume
 from windows.engine.waiting import triggers_with_unchecked_runs
 from windows.models import Attempt, Batch, State, Status, Trigger, Window, Worker
 from windows.names import DEFAULT_QUEUE
+from windows.timing import format_time
 
 
 def is_idle(now: datetime, queues: Collection[str] = (DEFAULT_QUEUE,)) -> bool:
@@ -16,10 +19,9 @@ def is_idle(now: datetime, queues: Collection[str] = (DEFAULT_QUEUE,)) -> bool:
     started, queued = Trigger.objects.filter(state=State.STARTED), Window.objects.having(Status.QUEUED)
     with snapshot():
         return not (
-            Attempt.objects.filter(ended_at=None, adrift=False).exists()
-            or Attempt.objects.filter(ended_at=None, remote__pipeline__queue__in=list(queues)).exists()
-            or not queues_with_work().isdisjoint({*queues, *Worker.served_queues()})
-            or Window.objects.having(Status.RETRYING).filter(trigger__state=State.STARTED).exists()
+            _running(queues).exists()
+            or _served_with_work(queues)
+            or _retrying().exists()
             or Trigger.objects.filter(next_due_at__lte=now).exists()
             or Batch.objects.filter(pending__isnull=False).exists()
             or started.filter(pk__in=triggers_with_unchecked_runs()).exists()
@@ -27,3 +29,41 @@ def is_idle(now: datetime, queues: Collection[str] = (DEFAULT_QUEUE,)) -> bool:
             or overdue(now)
             or due_to_resume(now)
         )
+
+
+def waiting_for(queues: Collection[str] = (DEFAULT_QUEUE,)) -> str:
+    """In words, whatever can keep the engine from being idle for long. It is blank if there is none."""
+    waits = []
+    with snapshot():
+        running, retrying = _running(queues), _retrying()
+        if oldest := running.select_related("window__trigger", "worker").order_by("started_at", "pk").first():
+            is_lost = not Worker.live().filter(pk=oldest.worker_id).exists()
+            where = f"the {'silent ' * is_lost}worker {oldest.worker}"
+            waits.append(f"{_name(oldest.window)}, running on {where}{_more(running.count(), 'running')}")
+        if first := retrying.select_related("trigger").order_by("wake_at").first():
+            assert first.wake_at
+            due = format_time(first.wake_at.replace(microsecond=0))
+            waits.append(f"a retry of {_name(first)}, due at {due}{_more(retrying.count(), 'retrying')}")
+        if others := _served_with_work(queues) - set(queues):
+            waits.append(f"other workers to take what is queued on {', '.join(sorted(others))}")
+    return "; and for ".join(waits)
+
+
+def _running(queues: Collection[str]) -> QuerySet[Attempt]:
+    return Attempt.objects.filter(Q(adrift=False) | Q(remote__pipeline__queue__in=list(queues)), ended_at=None)
+
+
+def _retrying() -> QuerySet[Window]:
+    return Window.objects.having(Status.RETRYING).filter(trigger__state=State.STARTED)
+
+
+def _served_with_work(queues: Collection[str]) -> set[str]:
+    return queues_with_work() & {*queues, *Worker.served_queues()}
+
+
+def _name(window: Window) -> str:
+    return f"{window.trigger.name} {window.trigger.grid.label(window.index)}"
+
+
+def _more(count: int, status: str) -> str:
+    return f" ({count - 1:,} more {status})" if count > 1 else ""
