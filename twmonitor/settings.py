@@ -11,9 +11,11 @@ if (ROOT / "monitoring" / "templates").is_dir():
 
 environment.check_names()
 # Under 3 seconds, one wait for a database lock can outlast the lease, and healthy jobs are killed.
-LEASE_SECONDS = environment.number("LEASE_SECONDS", 60, least=3)
+LEASE_SECONDS = environment.number("LEASE_SECONDS", 900, least=3)
 BROKER_URL = environment.broker_url()
-DATABASES = {"default": environment.database(LEASE_SECONDS)}
+# How long a stuck process may hold up the others. The database's time-outs are parts of it.
+PATIENCE_SECONDS = min(LEASE_SECONDS, 60)
+DATABASES = {"default": environment.database(PATIENCE_SECONDS)}
 SECRET_KEY = environment.secret_key()
 DEFINITION_LIMITS = environment.limits()
 

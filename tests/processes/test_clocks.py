@@ -2,7 +2,6 @@
 
 from datetime import UTC, datetime, timedelta
 
-import psycopg
 import pytest
 
 from tests.support.clocks import MISSING, FakeClock, PostgresWithClock
@@ -21,8 +20,7 @@ def current(name):
 
 
 def value(product, sql):
-    with psycopg.connect(product.environment["TWMONITOR_DATABASE_URL"]) as connection:
-        return connection.execute(sql).fetchone()[0]
+    return product.query(sql)[0][0]
 
 
 def wait_for_renewals(product, count):

@@ -21,14 +21,16 @@ def result(product):
 
 
 def test_a_killed_workers_job_dies_and_fails_unless_it_may_be_retried(product, gate):
-    product.environment["TWMONITOR_LEASE_SECONDS"] = "4"
+    if sys.platform != "linux":  # where its death cannot be proved
+        product.environment["TWMONITOR_LEASE_SECONDS"] = "4"
     product.define(trigger("Load"), Load=gate.command)
     drain = product.spawn("drain")
     pids = gate.pids()
     drain.kill()
     wait_until(lambda: all(map(is_gone, pids)))
-    product.run("drain", code=1)
+    product.run("drain", code=1, timeout=45)
     assert result(product) == ("failed", "worker_lost", 1)
+    assert not any((product.folder / "home" / "workers").iterdir())
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has subreapers.")

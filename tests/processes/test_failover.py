@@ -2,8 +2,6 @@
 
 import signal
 
-import psycopg
-
 from tests.support.product import hour, is_gone, trigger
 from tests.support.servers import Standby
 from tests.support.waiting import wait_until
@@ -21,13 +19,8 @@ def pids(product, name, count=1):
     return [int(pid) for pid in path.read_text().split()]
 
 
-def query(product, sql):
-    with psycopg.connect(product.environment["TWMONITOR_DATABASE_URL"]) as connection:
-        return connection.execute(sql).fetchall()
-
-
 def statuses(product):
-    return dict(query(product, "SELECT name, status FROM windows_window JOIN windows_trigger t ON t.id = trigger_id"))
+    return dict(product.query("SELECT name, status FROM windows_window JOIN windows_trigger t ON t.id = trigger_id"))
 
 
 def test_a_fail_over_puts_no_result_or_log_on_another_window(product, own_postgres, redis):
@@ -47,7 +40,7 @@ def test_a_fail_over_puts_no_result_or_log_on_another_window(product, own_postgr
         standby.take_over()
 
         wait_until((product.folder / "ending").exists, what="the job whose attempt was lost to be told to end")
-        query(product, "SELECT setval('windows_attempt_id_seq', 2)")  # whether ids come again depends on the WAL
+        product.query("SELECT setval('windows_attempt_id_seq', 2)")  # whether ids come again depends on the WAL
         product.run("start", "Next")
         wait_until(lambda: pids(product, "Next") and is_gone(lost))
         (product.folder / "end-Next").write_text("1")
@@ -70,11 +63,11 @@ def test_after_a_fail_over_no_two_workers_share_a_lease_and_none_runs_a_window_t
         first.send_signal(signal.SIGSTOP)
         standby.take_over()
         second = product.spawn("worker", "--queue", "other")
-        wait_until(lambda: query(product, "SELECT pid FROM windows_worker") == [(second.pid,)])
+        wait_until(lambda: product.query("SELECT pid FROM windows_worker") == [(second.pid,)])
         first.send_signal(signal.SIGCONT)
         old, _ = pids(product, "Load", 2)
         assert is_gone(old)
         (product.folder / "end-Load").write_text("0")
         wait_until(lambda: statuses(product) == {"Load": "succeeded"})
-        ran_on = query(product, "SELECT pid FROM windows_attempt JOIN windows_worker w ON w.id = worker_id")
+        ran_on = product.query("SELECT pid FROM windows_attempt JOIN windows_worker w ON w.id = worker_id")
         assert ran_on == [(first.pid,)]

@@ -10,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import psutil
+import psycopg
 import pytest
 
 from tests.support.waiting import wait_until
@@ -142,6 +143,11 @@ class Product:
 
     def runs(self, *arguments):
         return json.loads(self.run("runs", "--json", *arguments).stdout)
+
+    def query(self, sql):
+        """Rows from its PostgreSQL database, far sooner than a command would give them."""
+        with psycopg.connect(self.environment["TWMONITOR_DATABASE_URL"]) as connection:
+            return connection.execute(sql).fetchall()
 
     def close(self):
         for process in self.spawned:

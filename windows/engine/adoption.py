@@ -29,9 +29,10 @@ def store_handle(job: Job, handle: str) -> bool:
         return Attempt.objects.filter(pk=job.attempt_id, token=job.token, ended_at=None).update(remote=remote) == 1
 
 
-def adopt(worker_id: int, queues: Collection[str]) -> Job | None:
+def adopt(worker_id: int, queues: Collection[str], in_hand: Collection[int] = ()) -> Job | None:
+    """`in_hand` holds the tokens of attempts to pass over."""
     adrift = Attempt.objects.filter(ended_at=None, adrift=True)
-    for attempt in adrift.select_related("window"):
+    for attempt in adrift.exclude(token__in=in_hand).select_related("window"):
         remote = attempt.remote or {}
         if remote["pipeline"]["queue"] in queues and adrift.filter(pk=attempt.pk).update(
             worker=worker_id, adrift=False

@@ -9,6 +9,7 @@ from typing import Any
 from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Now
 
+from windows.engine.liveness import this_process
 from windows.engine.locks import locked, writing
 from windows.engine.results import AttemptRef, record_result
 from windows.models import Attempt, Graph, Reason, Worker
@@ -19,7 +20,7 @@ from windows.runners.job import Outcome
 
 
 def take_lease(slots: int, lease: timedelta, queues: Collection[str] = (DEFAULT_QUEUE,)) -> int:
-    process = {"host": socket.gethostname(), "pid": os.getpid()}
+    process = {"host": socket.gethostname(), "pid": os.getpid(), **this_process()}
     with writing():
         return Worker.objects.create(pk=new_token(), slots=slots, queues=sorted(queues), lease=lease, **process).pk
 
@@ -45,6 +46,7 @@ def rescue_attempts(now: datetime) -> None:
 
 @compiled
 def _lost() -> QuerySet[Attempt, Any]:
-    abandoned = Q(worker__ended=True)
+    # Following a remote job twice does no harm, so it need not wait for the lease to end.
+    abandoned = Q(worker__ended=True) | Q(worker__silent=True, remote__isnull=False)
     lost = Attempt.objects.filter(abandoned, ended_at=None, adrift=False)
     return lost.values_list("window__trigger", "pk", "token", "worker", "worker__host", "worker__pid")

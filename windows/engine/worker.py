@@ -18,6 +18,7 @@ from windows import clock
 from windows.engine.adoption import adopt, store_handle
 from windows.engine.claiming import Claim, Claimant, claim
 from windows.engine.connections import Trouble, release_connection
+from windows.engine.lease_watch import LeaseWatch
 from windows.engine.locks import locked, writing
 from windows.engine.logs import save_output
 from windows.engine.results import AttemptRef, record_result
@@ -65,6 +66,7 @@ class Puller:
         self._trouble = Trouble("The worker")
         self._stopping = self._ending = self._any_adrift = False
         self._closed = Event()
+        self._others = LeaseWatch()  # only a process of the same machine can prove that another is dead
         self._renew()
         steps = (self._beat, self._tenure.spawner.pulse)  # on two threads: waiting for the database is not being frozen
         self._beats = [Thread(target=self._repeat, args=[step], daemon=True) for step in steps]
@@ -165,8 +167,12 @@ class Puller:
                 return is_kept
             time.sleep(self._tenure.period / 2)
 
-    def _adopt(self) -> Claim | None:
-        job = adopt(self._claimant.worker_id, self._claimant.queues) if self._any_adrift else None
+    def _adopt(self, slot: _Slot) -> Claim | None:
+        if not self._any_adrift:
+            return None
+        # After a silence its own attempts are adrift. The slot that has one lets go of it before any takes it again.
+        in_hand = {job.token for job in self.jobs if job is not slot.job}
+        job = adopt(self._claimant.worker_id, self._claimant.queues, in_hand)
         self._any_adrift = job is not None
         return Claim(job, True) if job else None
 
@@ -198,7 +204,7 @@ class Puller:
                             save_output(job)
                         record_result(held, job, outcome)
                     if claiming and not self._stopping and self._tenure.holds(self._claimant.worker_id):
-                        found = self._adopt() or claim(held, self._claimant)
+                        found = self._adopt(slot) or claim(held, self._claimant)
                     if found.job:
                         self._outcomes.append((found.job.token, NEVER_STARTED))
                     slot.claiming = found.job
@@ -266,6 +272,7 @@ class Puller:
     def _renew(self) -> None:
         self._tenure.renew(stopping=self._stopping)
         self._claimant.worker_id = self._tenure.worker_id
+        self._others.look()
 
 
 def _allow_open_files(count: int) -> None:

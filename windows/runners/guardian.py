@@ -12,6 +12,7 @@ import signal
 import socket
 import struct
 import sys
+import time
 from contextlib import suppress
 from math import inf
 from time import monotonic
@@ -30,8 +31,8 @@ SLACK = 1.0  # seconds that a subreaper gets to do its own killing
 
 
 def lease_clock() -> float:
-    """The clock of every lease deadline. It reads the same in the worker and in the guardian."""
-    return monotonic()
+    """The clock of every lease deadline. Unlike `monotonic`, it counts the time that Linux spends suspended."""
+    return time.clock_gettime(time.CLOCK_BOOTTIME if LINUX else time.CLOCK_MONOTONIC)
 
 
 class Guardian:
@@ -40,7 +41,7 @@ class Guardian:
         self.environment = dict(os.environ)
         self.worker_pid = os.getppid()
         self.worker_is_gone = False
-        self.heard_at = monotonic()
+        self.heard_at = self.stepped_at = monotonic()
         self.lease, self.deadline = 0, -inf
         self.permit: tuple[socket.socket, socket.socket] | None = None  # our end, and the subreapers'
         self.controls: dict[int, socket.socket] = {}  # by the subreaper's pid
@@ -62,11 +63,12 @@ class Guardian:
         return not self.worker_is_gone and lease == self.lease and lease_clock() <= self.deadline
 
     def step(self) -> None:
-        began = monotonic()
         self.listen()
-        if monotonic() - began > 1:
-            self.heard_at = monotonic()  # this process was paused as well, so the silence proves nothing
-        if monotonic() - self.heard_at > self.frozen_after and os.getppid() == self.worker_pid:
+        now = monotonic()
+        if now - self.stepped_at > 1:
+            self.heard_at = now  # this process was paused as well, so the silence proves nothing
+        self.stepped_at = now
+        if now - self.heard_at > self.frozen_after and os.getppid() == self.worker_pid:
             os.kill(self.worker_pid, signal.SIGKILL)
         if not self.holds(self.lease):
             self.end_jobs()

@@ -4,6 +4,7 @@ import ctypes
 import os
 import re
 import resource
+import signal
 import sys
 from collections.abc import Collection, Iterable
 from contextlib import suppress
@@ -77,6 +78,19 @@ def any_process_remains(lease: int, run_ids: Collection[str]) -> bool:
         return True
     # Twice, as a process may fork and end between the listing and its turn.
     return any(is_marked(pid, lease, run_ids) and not is_zombie(pid) for _ in range(2) for pid in _all_pids())
+
+
+def kill_marked(lease: int) -> bool:
+    """Kill every process that bears the lease's mark, and say whether there was any."""
+    marked = [pid for pid in _all_pids() if is_marked(pid, lease, []) and not is_zombie(pid)]
+    signal_groups(groups_of(marked), signal.SIGKILL)
+    return bool(marked)
+
+
+def start_time(pid: int) -> int | None:
+    """In clock ticks since the boot, which tells it from a later process with its pid. None if it has ended."""
+    fields = _stat(pid)
+    return int(fields[19]) if fields and not is_zombie(pid) else None
 
 
 def is_zombie(pid: int) -> bool:

@@ -1,9 +1,12 @@
+import sys
 from datetime import timedelta
 
 import pytest
 from django.db.models import F
 
 from tests.support.world import FAILURE, HOUR
+from windows.engine import lease_watch, liveness
+from windows.engine.adoption import adopt, store_handle
 from windows.engine.lease_watch import LeaseWatch
 from windows.engine.leases import renew_lease
 from windows.engine.scheduler import Ticker
@@ -12,10 +15,31 @@ from windows.models import Attempt, Worker
 SECOND = timedelta(seconds=1)
 
 
+@pytest.fixture
+def several_machines(monkeypatch):
+    """PostgreSQL's rules for leases, on either database."""
+    for module in (lease_watch, liveness):
+        monkeypatch.setattr(module, "is_embedded", lambda: False)
+
+
+@pytest.fixture
+def one_machine(monkeypatch):
+    for module in (lease_watch, liveness):
+        monkeypatch.setattr(module, "is_embedded", lambda: True)
+
+
+@pytest.fixture
+def job(world):
+    world.trigger("Load", windows=1)
+    world.tick(HOUR)
+    return world.claim()
+
+
 class Watcher:
     """A `LeaseWatch` on a monotonic clock that the test moves. The world's workers have a lease of 60 seconds."""
 
     def __init__(self, world):
+        Worker.objects.update(pid_namespace="pid:[1]")  # or they are this process, and known to be alive
         self.world, self.leases, self.seconds = world, LeaseWatch(), 0
         self.look()
 
@@ -53,7 +77,7 @@ def test_success_reported_after_the_rescue_is_ignored(world):
     assert (world.statuses("Load"), Attempt.objects.get().reason) == (["failed"], "worker_lost")
 
 
-def test_a_lease_ends_only_when_it_has_been_watched_unrenewed_for_its_own_length(world):
+def test_a_lease_ends_only_when_it_has_been_watched_unrenewed_for_its_own_length(world, several_machines):
     world.trigger("Load")
     world.tick(2 * HOUR)
     short, long = world.claim(), world.claim(world.new_worker())
@@ -109,3 +133,55 @@ def test_a_worker_last_seen_in_the_future_is_not_live(world):
     assert Worker.live().exists()
     Worker.objects.update(seen_at=F("seen_at") + HOUR)
     assert not Worker.live().exists()
+
+
+def test_a_silent_worker_keeps_its_commands_and_loses_its_remote_jobs(world, several_machines):
+    world.trigger("Load")
+    world.tick(2 * HOUR)
+    command, remote = world.claim(), world.claim()
+    store_handle(remote, "job-7")
+    Worker.objects.update(lease=900 * SECOND)
+    watcher = Watcher(world)
+    watcher.watch(55)
+    assert not Worker.objects.get().silent
+    watcher.watch(5)
+    assert Worker.objects.get().silent
+    assert adopt(command.worker_id, ["default"], in_hand=[remote.token]) is None
+    assert adopt(world.new_worker().worker_id, ["default"]).handle == "job-7"
+    assert renew_lease(command.worker_id)
+    assert not Worker.objects.filter(silent=True).exists()
+    assert world.finish(command)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux can prove a death.")
+@pytest.mark.parametrize(
+    ("rules", "row", "status"),
+    [
+        ("several_machines", {}, "running"),
+        ("several_machines", {"pid_started": 1}, "failed"),
+        ("several_machines", {"pid_started": 1, "pid_namespace": "pid:[1]"}, "running"),
+        ("several_machines", {"pid_started": 1, "boot_id": "another"}, "running"),
+        ("one_machine", {"pid_started": 1, "pid_namespace": "pid:[1]"}, "running"),
+        ("one_machine", {"boot_id": "another"}, "failed"),
+    ],
+    ids=["alive", "pid reused", "another container", "another machine", "embedded container", "embedded reboot"],
+)
+def test_only_a_proved_death_ends_a_lease_early(world, job, request, rules, row, status):
+    request.getfixturevalue(rules)
+    watcher = Watcher(world)
+    Worker.objects.update(**liveness.this_process() | row)
+    watcher.watch(5)
+    assert world.statuses("Load") == [status]
+
+
+def test_on_sqlite_a_worker_in_another_container_keeps_its_lease_while_it_holds_its_lock(
+    world, job, one_machine, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(liveness, "_lock_path", lambda worker_id: tmp_path / f"{worker_id}.lock")
+    watcher = Watcher(world)
+    with liveness.holding_lock(job.worker_id):
+        watcher.watch(120)
+    watcher.watch(25)
+    assert world.statuses("Load") == ["running"]
+    watcher.watch(5)
+    assert world.statuses("Load") == ["failed"]
