@@ -29,6 +29,7 @@ NAMES = (
     "MAX_CONCURRENCY",
     "MAX_DEPENDENCIES",
     "PROXIES",
+    "REMIND_AFTER",
     "SECRET_KEY",
 )
 

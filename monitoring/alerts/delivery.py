@@ -12,7 +12,7 @@ from django.db.models.functions import Now
 from monitoring.alerts.destinations import Destination, Undelivered
 from monitoring.alerts.messages import compose
 from monitoring.alerts.outbox import undelivered
-from monitoring.models import Alert, News
+from monitoring.models import OPENINGS, Alert, News
 from windows.engine.advisory import Topic, exclusive
 from windows.engine.connections import release_connection
 from windows.engine.locks import writing
@@ -54,6 +54,10 @@ def deliver(destination: Destination, console: str, now: datetime, *, hurry: boo
     return True
 
 
+def has_failed_alerts(destination: Destination) -> bool:
+    return undelivered().filter(destination=destination.name, failures__gt=0).exists()
+
+
 def _next(destination: Destination, now: datetime, hurry: bool) -> list[Alert]:
     unsent = undelivered().filter(destination=destination.name)
     waiting = [each for each in unsent if not each.is_held(now)]
@@ -71,21 +75,26 @@ def _next(destination: Destination, now: datetime, hurry: bool) -> list[Alert]:
             passed.add(alert.incident.subject)
     if not hurry and now < min(alerts[-1].created_at + QUIET, first.created_at + LONGEST_GATHERING):
         return []
-    if first.news == News.CLEARED and destination.resolves:
-        together = set(_openings(destination.name, _page(first)).values_list("incident", flat=True))
-        return [each for each in alerts if each.incident_id in together or each is first]
+    if first.news not in OPENINGS and destination.resolves:
+        page = _page(first)
+        together = set(_openings(destination.name, page).values_list("incident", flat=True))
+        return [each for each in alerts if each is first or (each.incident_id in together and _page(each) == page)]
     return alerts
 
 
 def _page(alert: Alert) -> str:
-    """A retry keeps its key, so a paging service drops the repeat of a message that did arrive."""
+    """A retry or a reminder keeps its key, so a paging service drops the repeat. A new cause is a new page."""
+    openings = Alert.objects.filter(incident=alert.incident_id, destination=alert.destination, news__in=OPENINGS)
     if alert.news == News.CLEARED:
-        return Alert.objects.get(incident=alert.incident_id, destination=alert.destination, news=News.OPENED).page
-    return alert.page or f"twmonitor-{alert.incident_id}-{alert.incident.opened_at.timestamp():.0f}"
+        return openings.get(number=alert.number).page
+    if alert.news == News.REMINDER:
+        return openings.latest("number").page
+    key = f"twmonitor-{alert.incident_id}-{alert.incident.opened_at.timestamp():.0f}"
+    return alert.page or (f"{key}-{alert.number}" if alert.news == News.NEW_CAUSE else key)
 
 
 def _openings(destination: str, page: str) -> QuerySet[Alert]:
-    return Alert.objects.filter(destination=destination, page=page, news=News.OPENED)
+    return Alert.objects.filter(destination=destination, page=page, news__in=OPENINGS)
 
 
 def _wants_clearing(destination: Destination, page: str) -> bool:

@@ -3,12 +3,13 @@
 import logging
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from hashlib import pbkdf2_hmac
 from threading import local
 from typing import TYPE_CHECKING
 
 from monitoring.alerts.messages import Message
+from monitoring.alerts.recipients import Recipient, keep_only, recipients
 from monitoring.models import News
 from windows.refusal import Refusal
 
@@ -51,6 +52,11 @@ class Destination:
     service: str
     url: str = field(repr=False)
     routes: frozenset[str] = frozenset([DEFAULT_ROUTE])
+    recipient: Recipient | None = field(default=None, repr=False)  # one of several that its URL names
+
+    @property
+    def pages(self) -> bool:
+        return self.service in _PAGE_KEYS or self.service in _CANNOT_RESOLVE
 
     @property
     def resolves(self) -> bool:
@@ -66,13 +72,17 @@ class Destination:
         plugin, title = _plugin(self.url), message.title
         if plugin is None:
             raise Undelivered("Apprise can no longer load its URL.")
+        if self.recipient:
+            keep_only(plugin, self.recipient)
         if self.resolves:
             vars(plugin).update({_PAGE_KEYS[self.service]: message.page, "action": "map"})
         if plugin.title_maxlen > 0 and plugin.resolve_format(NotifyFormat.TEXT) == NotifyFormat.MARKDOWN:
             title = _MARKDOWN.sub(r"\\\g<0>", title)
         # Where a service has no title, Apprise puts it in the body.
         room = plugin.body_maxlen - (0 if plugin.title_maxlen > 0 else len(title) + 2)
-        kind = NotifyType.SUCCESS if message.news == News.CLEARED else NotifyType.FAILURE
+        kind = {News.CLEARED: NotifyType.SUCCESS, News.BLOCKED: NotifyType.WARNING}.get(
+            message.news, NotifyType.FAILURE
+        )
         _heard.status = None
         try:
             is_sent = plugin.notify(body=message.body(room), title=title, notify_type=kind, body_format="text")
@@ -101,9 +111,16 @@ def read_destinations(urls: str, routed: Mapping[str, str] | None = None) -> lis
             service = type(plugin).__module__.split(".")[2].removeprefix("custom_")
             # The same on every machine. Slow and short, so that it is no help in guessing a password in the URL.
             name = f"{service}-{pbkdf2_hmac('sha256', url.encode(), b'twmonitor', 50_000, 4).hex()}"
-            routes = found[name].routes if name in found else frozenset()
-            found[name] = Destination(name, service, url, routes | {route_of(ending)})
+            for each in _one_for_each_recipient(Destination(name, service, url), plugin):
+                routes = found[each.name].routes if each.name in found else frozenset()
+                found[each.name] = replace(each, routes=routes | {route_of(ending)})
     return list(found.values())
+
+
+def _one_for_each_recipient(whole: Destination, plugin: "NotifyBase") -> list[Destination]:
+    # A paging service's targets are the responders of one page.
+    several = [] if whole.pages else recipients(plugin)
+    return [replace(whole, name=f"{whole.name}-{each.label}", recipient=each) for each in several] or [whole]
 
 
 def route_of(annotation: object) -> str:

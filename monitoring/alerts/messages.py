@@ -30,6 +30,9 @@ class Message(NamedTuple):
 
 def compose(alerts: Sequence[Alert], console: str, page: str) -> Message:
     first = alerts[0]
+    if first.news == News.CLEARED:
+        # An incident has a clearing for each of its openings. The first says it for all.
+        alerts = list({each.incident_id: each for each in reversed(alerts)}.values())[::-1]
     if len(alerts) == 1:
         title, lines, link = first.title, first.text.split("\n"), f"{console}/incidents/{first.incident_id}/"
     else:

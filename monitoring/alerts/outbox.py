@@ -1,60 +1,99 @@
 """Writing alerts, in the transaction that opens or closes their incident."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
-from monitoring.alerts.destinations import Destination, routes_for
-from monitoring.incidents.reports import Report
-from monitoring.models import Alert, Incident, News
+from monitoring.alerts.audience import Notice
+from monitoring.incidents.groups import reports_of
+from monitoring.incidents.reports import Report, reports
+from monitoring.models import OPENINGS, Alert, Incident, News
+from windows.diagnosis import Survey
+from windows.diagnosis.sentences import describe_impact
 from windows.engine.locks import writing
-from windows.models import Graph
 from windows.refusal import Refusal
 from windows.timing import format_time
-from windows.wording import roughly
+from windows.wording import counted, roughly
+
+_CAUSES_LISTED = 5
 
 
-def untold(
-    incidents: Sequence[Incident], destinations: Sequence[Destination], graph: Graph, now: datetime
-) -> dict[str, list[str]]:
-    """The destinations that have yet to be told of each incident, by its key. This alone decides who hears what."""
-    audible = [each for each in incidents if not each.is_muted(now)] if destinations else []
-    stored = Alert.objects.filter(incident__in=[each.pk for each in audible if each.pk], news=News.OPENED)
-    told = set(stored.values_list("incident", "destination"))
-    found = {}
-    for incident in audible:
-        trigger = graph.get(incident.trigger_id or 0)
-        routes = routes_for(trigger.annotations if trigger else (), destinations)
-        routed = [each.name for each in destinations if each.routes & routes]
-        if names := [name for name in routed if (incident.pk, name) not in told]:
-            found[incident.key] = names
-    return found
+def draft(survey: Survey, notices: Sequence[Notice]) -> list[Alert]:
+    incidents = {each.incident.key: each.incident for each in notices}
+    found = dict(zip(incidents, reports(survey, [*incidents.values()]), strict=True))
+    alerts = []
+    for notice in notices:
+        title, lines = _words(survey, notice, found[notice.incident.key])
+        lines.append(f"Opened at {format_time(notice.incident.opened_at)}.")
+        alerts.append(
+            Alert(
+                incident=notice.incident,
+                destination=notice.destination,
+                news=notice.news,
+                number=notice.number,
+                title=title,
+                text="\n".join(filter(None, lines)),
+                created_at=survey.now,
+            )
+        )
+    return alerts
 
 
-def announce(report: Report, destinations: list[str], now: datetime) -> None:
-    since = f"Opened at {format_time(report.incident.opened_at)}."
-    text = "\n".join(filter(None, [report.cause, report.impact_sentence, report.forecast, since]))
-    fields = {"incident": report.incident, "news": News.OPENED, "title": report.title, "text": text, "created_at": now}
-    Alert.objects.bulk_create([Alert(destination=name, **fields) for name in destinations], ignore_conflicts=True)
+def announce(alerts: list[Alert]) -> None:
+    Alert.objects.bulk_create(alerts, ignore_conflicts=True)
 
 
-def withdraw_muted(incident: Incident, now: datetime) -> None:
+def _words(survey: Survey, notice: Notice, report: Report) -> tuple[str, list[str]]:
+    if notice.blocked:
+        told = "Its owners are alerted. What it blocks starts by itself once it is repaired."
+        return f"{report.title}, and blocks your triggers", [
+            report.cause,
+            describe_impact(survey, notice.blocked),
+            told,
+        ]
+    if notice.news == News.NEW_CAUSE and report.trigger:
+        lines = [
+            f"Cause {each.group.number}, in {counted(each.group.size, 'window')} "
+            f"from {format_time(each.start)}: {each.detail}"
+            for each in reports_of(report.trigger, list(notice.groups[:_CAUSES_LISTED]))
+        ]
+        others = len(notice.groups[_CAUSES_LISTED:])
+        lines.append(f"And {counted(others, 'other new cause')}." if others else "")
+        return f"{report.title} in a new way", [*lines, report.impact_sentence]
+    causes = f"Its windows failed in {len(notice.groups)} different ways." if len(notice.groups) > 1 else ""
+    lines = [report.cause, causes, report.impact_sentence, report.forecast]
+    if notice.news == News.REMINDER:
+        waited = roughly(survey.now - notice.incident.opened_at)
+        return f"Reminder: {report.title}", [*lines, f"Nobody has acknowledged it in {waited}."]
+    return report.title, lines
+
+
+def withdraw(incident: Incident, now: datetime) -> None:
     """An incident that closes under a mute, before anyone was told, is never mentioned."""
-    held = undelivered().filter(incident=incident, incident__muted_until__gt=now)
-    held.exclude(claimed_until__gt=Now()).delete()
+    _unclaimed(incident).filter(incident__muted_until__gt=now).delete()
+    withdraw_reminders(incident)
+
+
+def withdraw_reminders(incident: Incident) -> None:
+    _unclaimed(incident).filter(news=News.REMINDER).delete()
+
+
+def _unclaimed(incident: Incident) -> QuerySet[Alert]:
+    return undelivered().filter(incident=incident).exclude(claimed_until__gt=Now())
 
 
 def announce_clearing(incident: Incident, outcome: str, now: datetime) -> None:
     """To all who heard of it, or of an incident that turned into it."""
-    openings = Alert.objects.filter(Q(incident=incident) | Q(incident__successor=incident), news=News.OPENED)
+    openings = Alert.objects.filter(Q(incident=incident) | Q(incident__successor=incident), news__in=OPENINGS)
     for opening in openings.select_related("incident").order_by("pk"):
         cause = opening.text.partition("\n")[0]
         Alert.objects.create(
             incident=opening.incident,
             destination=opening.destination,
             news=News.CLEARED,
+            number=opening.number,
             title=opening.title,
             text=f"{outcome}\nIt lasted {roughly(now - opening.incident.opened_at)}. The cause was: {cause}",
             created_at=now,
@@ -63,6 +102,13 @@ def announce_clearing(incident: Incident, outcome: str, now: datetime) -> None:
 
 def undelivered() -> QuerySet[Alert]:
     return Alert.objects.filter(sent_at=None).select_related("incident").order_by("pk")
+
+
+def longest_wait(now: datetime) -> timedelta:
+    """Of the undelivered alerts that no mute holds."""
+    waiting = undelivered().exclude(incident__closed_at=None, incident__muted_until__gt=now)
+    oldest = waiting.values_list("created_at", flat=True).first()
+    return max(now - (oldest or now), timedelta(0))
 
 
 def discard(destination: str) -> int:

@@ -7,18 +7,24 @@ from pydantic import Field
 from monitoring import models
 from monitoring.api.errors import Problem
 from monitoring.api.gate import ApiRequest
-from monitoring.api.inputs import Id, Input, Reason, Time
+from monitoring.api.inputs import Id, Input, Reason, Remark, Time
 from monitoring.api.pages import Paging, newest
+from monitoring.api.plans import Plan, offered
 from monitoring.api.routing import operation
 from monitoring.api.shapes import Incident, Instant, Json, Page
 from monitoring.incidents import handling
+from monitoring.incidents.groups import windows_of_cause
 from monitoring.incidents.reports import reports
 from monitoring.people.rights import Right
+from windows import operations
 from windows.diagnosis import Survey
+from windows.models import Selection
+from windows.refusal import Refusal
 from windows.times import moment
 from windows.timing import format_time
 
 INCIDENT = "incidents/{incident_id}"
+CAUSE = INCIDENT + "/causes/{number}"
 
 
 class AnyIncident(Incident):
@@ -27,6 +33,15 @@ class AnyIncident(Incident):
 
 class Muting(Input):
     until: Time | None = Field(description="Null lifts the mute.")
+
+
+class RerunningCause(Input):
+    cap: int | None = Field(None, ge=1, le=10**6, description="Run at most this many at a time.")
+    reason: Remark = ""
+
+
+class WaivingCause(Input):
+    reason: Reason
 
 
 class Noting(Input):
@@ -47,14 +62,14 @@ def get_incident(request: ApiRequest, incident_id: Id) -> Json:
 
 @operation("POST", f"{INCIDENT}/acknowledge", Right.OPERATE, AnyIncident)
 def acknowledge_incident(request: ApiRequest, incident_id: Id) -> Json:
-    """Tells the others that you are on it."""
+    """Tells the others that you are on it, and ends its reminders."""
     handling.acknowledge(_stored(incident_id).pk, request.actor, timezone.now())
     return get_incident(request, incident_id)
 
 
 @operation("POST", f"{INCIDENT}/mute", Right.OPERATE, AnyIncident)
 def mute_incident(request: ApiRequest, incident_id: Id, body: Muting) -> Json:
-    """Sends no alert about this cause for a time."""
+    """Sends no alert about this incident for a time."""
     incident = _stored(incident_id)
     until = moment(incident.trigger, body.until) if body.until else None
     handling.mute(incident.pk, until, request.actor, timezone.now())
@@ -65,6 +80,26 @@ def mute_incident(request: ApiRequest, incident_id: Id, body: Muting) -> Json:
 def add_note(request: ApiRequest, incident_id: Id, body: Noting) -> Json:
     handling.add_note(_stored(incident_id).pk, body.text, request.actor, timezone.now())
     return get_incident(request, incident_id)
+
+
+@operation("POST", f"{CAUSE}/plans/rerun", Right.OPERATE, Plan)
+def plan_rerun_of_cause(request: ApiRequest, incident_id: Id, number: Id, body: RerunningCause) -> Json:
+    """Changes nothing. The plan holds the failed windows of one of the incident's `causes`."""
+    windows = _windows(incident_id, number)
+    return offered(operations.plan_rerun(windows, timezone.now(), cap=body.cap, reason=body.reason))
+
+
+@operation("POST", f"{CAUSE}/plans/waive", Right.OPERATE, Plan)
+def plan_waiver_of_cause(request: ApiRequest, incident_id: Id, number: Id, body: WaivingCause) -> Json:
+    """Changes nothing."""
+    return offered(operations.plan_waive(_windows(incident_id, number), timezone.now(), body.reason))
+
+
+def _windows(incident_id: int, number: int) -> Selection:
+    try:
+        return windows_of_cause(Survey(timezone.now()), _stored(incident_id).pk, number)
+    except Refusal as refusal:
+        raise Problem(404, str(refusal)) from None
 
 
 def _stored(incident_id: int) -> models.Incident:

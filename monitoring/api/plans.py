@@ -94,19 +94,19 @@ def plan_rerun(request: ApiRequest, body: Rerunning) -> Json:
     if not (body.first or body.only):
         raise Problem(422, 'Say which windows: give "from", or "only" with "failed" or "stale".', "from")
     options = body.model_dump(exclude=set(Target.model_fields))
-    return _offered(operations.plan_rerun(body.selection(), timezone.now(), **options))
+    return offered(operations.plan_rerun(body.selection(), timezone.now(), **options))
 
 
 @operation("POST", "plans/cancel", Right.OPERATE, Plan)
 def plan_cancel(request: ApiRequest, body: Target) -> Json:
     """Changes nothing."""
-    return _offered(operations.plan_cancel(body.selection(), timezone.now()))
+    return offered(operations.plan_cancel(body.selection(), timezone.now()))
 
 
 @operation("POST", "plans/waive", Right.OPERATE, Plan)
 def plan_waive(request: ApiRequest, body: Waiving) -> Json:
     """Changes nothing."""
-    return _offered(operations.plan_waive(body.selection(), timezone.now(), body.reason))
+    return offered(operations.plan_waive(body.selection(), timezone.now(), body.reason))
 
 
 @operation("POST", "plans/carry-out", Right.OPERATE, Outcome)
@@ -127,7 +127,7 @@ def accept_windows(request: ApiRequest, body: Target) -> Json:
     return accepted(body.selection(), request)
 
 
-def _offered(plan: operations.Plan) -> Json:
+def offered(plan: operations.Plan) -> Json:
     return _previewed(plan) | {"plan": signing.dumps(plan.to_json(), salt=SALT, compress=True)}
 
 

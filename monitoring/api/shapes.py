@@ -103,12 +103,22 @@ class Note(Shape):
     text: str
 
 
+class IncidentCause(Shape):
+    number: int
+    windows: int
+    window_start: Instant
+    detail: str
+    last_line: str = Field(description="Of the log of its first window.")
+    mixed: bool = Field(description="Its windows share only their reason and exit code.")
+
+
 class Incident(Shape):
     id: int
     kind: str
     trigger: str | None
     title: str
     cause: str
+    causes: list[IncidentCause] = Field(description="Its failed windows by cause, newest first.")
     windows: int
     window_start: Instant | None
     blocked: int

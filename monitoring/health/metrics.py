@@ -9,6 +9,7 @@ from django.db.models.functions import Now
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from monitoring.alerts.outbox import longest_wait
 from monitoring.health import capacity
 from monitoring.models import Incident, Kind
 from windows.diagnosis import Survey
@@ -29,6 +30,8 @@ class Gauges(Collector):
         yield from self._pools()
         kinds = Counter(Incident.objects.filter(closed_at=None).values_list("kind", flat=True))
         yield _by("kind", "open_incidents", "Open incidents.", {kind: kinds[kind] for kind in Kind.values})
+        waited = longest_wait(self.survey.now).total_seconds()
+        yield _one("alert_delay_seconds", "How long the oldest undelivered alert has waited.", waited)
 
     def _windows(self, triggers: list[Trigger]) -> Iterator[Metric]:
         unsettled = [each for each in triggers if each.pk in self.survey.unsettled]

@@ -3,12 +3,22 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from monitoring.incidents.checkpoints import Checkpoints
 from monitoring.incidents.excuses import excuse
-from monitoring.incidents.outages import SHORTEST_LATE_AFTER, is_starved, outage_key, unserved, workers_returned_at
+from monitoring.incidents.idle_workers import has_working_worker, idle_key, neglected_queues
+from monitoring.incidents.outages import (
+    SHORTEST_LATE_AFTER,
+    abandoned,
+    is_starved,
+    outage_key,
+    unserved,
+    workers_returned_at,
+)
+from monitoring.incidents.progress import stalled
 from monitoring.models import Incident, Kind
 from windows.diagnosis import Cause, RootCause, Survey
 from windows.diagnosis.causes import classify, impact, root_causes_of
-from windows.diagnosis.forecast import SAMPLES, Forecast, Outlook, forecasts
+from windows.diagnosis.forecast import SAMPLES
 from windows.diagnosis.lateness import late_windows
 from windows.models import HOLDING_SLOT, Selection, State, Status, Trigger, Window
 from windows.models.selection import NONE, merged, without
@@ -23,30 +33,33 @@ class Trouble(NamedTuple):
 
     @property
     def key(self) -> str:
-        return f"{self.kind}:{self.trigger.pk}" if self.trigger else outage_key(self.queue)
+        return f"{self.kind}:{self.trigger.pk if self.trigger else self.queue}"
 
 
-def detect(survey: Survey, current: Mapping[str, Incident]) -> list[Trouble]:
+def detect(survey: Survey, current: Mapping[str, Incident], checkpoints: Checkpoints) -> list[Trouble]:
     """`current` holds the open incidents by key. One stays open until its windows are right, not just under way."""
     survey.cover(survey.graph)
     failures = list(_failures(survey, current))
-    outages = list(_outages(survey, current))
+    outages = list(_outages(survey, current, checkpoints))
     failed = {trouble.trigger.pk: trouble.windows for trouble in failures if trouble.trigger}
     known = {each.trigger_id for each in current.values() if each.kind == Kind.LATE and each.trigger_id}
-    unexcused, overdue = excuse(survey, _roots_of_lateness(survey, failed), known)
+    lateness = _roots_of_lateness(survey, failed)
+    # Time without a worker does not count against a backlog, since that is an incident of its own.
+    workerless = abandoned(survey) | {each.queue for each in outages if not has_working_worker(survey, each.queue)}
+    moving = [each.trigger for each in lateness if each.reason == Cause.IN_PROGRESS]
+    stuck = stalled(survey, {each for each in moving if each.queue not in workerless}, checkpoints)
+    unexcused, overdue = excuse(survey, lateness, known, stuck)
     roots: dict[int, list[RootCause]] = {}
     for cause in unexcused:
         roots.setdefault(cause.trigger.pk, []).append(cause)
-    is_moving = any(cause.reason == Cause.IN_PROGRESS for causes in roots.values() for cause in causes)
-    outlooks = forecasts(survey) if is_moving and survey.workers else {}
     late = []
     for trigger in survey.graph.values():
         causes = roots.get(trigger.pk, [])
         if causes or trigger.pk in overdue or trigger.state == State.DISABLED:
             windows = IndexSet.union(cause.windows for cause in causes) | overdue.get(trigger.pk, NONE)
             trouble = Trouble(Kind.LATE, trigger, windows)
-            forecast = outlooks.get(trigger.pk)
-            if trouble.key in current or trigger.pk in overdue or _needs_a_person(survey, trigger, causes, forecast):
+            is_sure = trouble.key in current or trigger.pk in overdue or trigger.pk in stuck
+            if is_sure or _needs_a_person(survey, trigger, causes, workerless):
                 late.append(trouble)
     return [each for each in failures + outages + late if not (each.trigger and each.trigger.archived_at)]
 
@@ -62,10 +75,12 @@ def _failures(survey: Survey, current: Mapping[str, Incident]) -> Iterator[Troub
             yield Trouble(Kind.FAILED, trigger, windows)
 
 
-def _outages(survey: Survey, current: Mapping[str, Incident]) -> Iterator[Trouble]:
+def _outages(survey: Survey, current: Mapping[str, Incident], checkpoints: Checkpoints) -> Iterator[Trouble]:
     for queue, trigger_ids in unserved(survey).items():
-        if outage_key(queue) in current or is_starved(queue, trigger_ids, survey.now):
+        if {outage_key(queue), idle_key(queue)} & current.keys() or is_starved(queue, trigger_ids, survey.now):
             yield Trouble(Kind.NO_WORKER, queue=queue)
+    for queue in neglected_queues(survey, checkpoints):
+        yield Trouble(Kind.IDLE_WORKER, queue=queue)
 
 
 def _roots_of_lateness(survey: Survey, failed: Selection) -> list[RootCause]:
@@ -80,13 +95,12 @@ def _roots_of_lateness(survey: Survey, failed: Selection) -> list[RootCause]:
     return [cause for cause in causes if cause.reason != Cause.NOT_DUE]
 
 
-def _needs_a_person(survey: Survey, trigger: Trigger, causes: list[RootCause], forecast: Forecast | None) -> bool:
+def _needs_a_person(survey: Survey, trigger: Trigger, causes: list[RootCause], workerless: set[str]) -> bool:
     if trigger.state == State.DISABLED or any(not cause.reason.clears_itself for cause in causes):
         return True
-    if forecast is None or not survey.workers_of(trigger):
-        return False  # there is no worker, which is an incident of its own
-    windows = IndexSet.union(cause.windows for cause in causes)
-    return forecast.outlook == Outlook.LOSING_GROUND or _is_overdue(survey, trigger, windows)
+    if trigger.queue in workerless or not survey.workers_of(trigger):
+        return False
+    return _is_overdue(survey, trigger, IndexSet.union(cause.windows for cause in causes))
 
 
 def _is_overdue(survey: Survey, trigger: Trigger, late: IndexSet) -> bool:
@@ -109,8 +123,8 @@ def _is_overdue(survey: Survey, trigger: Trigger, late: IndexSet) -> bool:
         if window.urgent:
             # One that was already late when it was released, or rerun, first gets a fair time to run.
             limit = allowed if window.reruns or began >= trigger.due_at(window.index) + allowed else allowed / 2
-        elif window.status == Status.RUNNING and longest is not None:
-            began, limit = window.since, max(allowed, 3 * longest)
+        elif window.started_at and longest is not None:
+            limit = max(allowed, 3 * longest)  # over all its attempts, or retries would hide it in a long backfill
         else:
             continue
         if survey.now - began >= limit and survey.now - workers_returned_at(trigger.queue, survey.now, began) >= limit:

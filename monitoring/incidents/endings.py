@@ -1,6 +1,7 @@
 """How an incident ended: it cleared, or it only turned into another."""
 
-from monitoring.models import Incident, Kind
+from monitoring.incidents.outages import outage_key
+from monitoring.models import QUEUE_KINDS, Incident, Kind
 from windows.diagnosis import Survey
 from windows.diagnosis.causes import impact
 from windows.diagnosis.forecast import Forecast, Outlook, forecasts
@@ -11,6 +12,8 @@ from windows.wording import counted
 
 def successor(survey: Survey, gone: Incident, standing: list[Incident]) -> Incident | None:
     """The open incident that is about the same trigger, or that now explains the same windows."""
+    if gone.kind == Kind.IDLE_WORKER:
+        return next((each for each in standing if each.key == outage_key(gone.subject)), None)
     if gone.trigger_id not in survey.graph:
         return None
     same = next((each for each in standing if each.trigger_id == gone.trigger_id), None)
@@ -33,6 +36,8 @@ def _held_up(survey: Survey, incident: Incident) -> Selection:
 
 
 def _change(survey: Survey, incident: Incident) -> str:
+    if incident.kind == Kind.IDLE_WORKER:
+        return "Runs no longer wait beside free slots."
     if incident.kind == Kind.NO_WORKER:
         if any(incident.subject in each.queues for each in survey.workers):
             return "A worker is live again."
@@ -47,7 +52,7 @@ def _change(survey: Survey, incident: Incident) -> str:
 
 
 def _catch_up(survey: Survey, incident: Incident, outlooks: dict[int, Forecast]) -> str:
-    if incident.kind != Kind.NO_WORKER:
+    if incident.kind not in QUEUE_KINDS:
         if incident.trigger_id not in survey.graph:
             return ""
         reached = survey.graph.with_descendants([incident.trigger_id or 0])

@@ -1,4 +1,4 @@
-"""Lateness that maintenance caused. It is no incident while there is time to catch up, and one after that."""
+"""Lateness that maintenance caused. It is no incident while it gains ground and has time left, and one after that."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -11,8 +11,10 @@ from windows.models import Selection, Trigger
 from windows.models.selection import NONE, merged, without
 
 
-def excuse(survey: Survey, causes: list[RootCause], known: Collection[int]) -> tuple[list[RootCause], Selection]:
-    """The causes that owe nothing to maintenance, and the triggers that are out of time, with their own late windows.
+def excuse(
+    survey: Survey, causes: list[RootCause], known: Collection[int], stalled: Collection[int]
+) -> tuple[list[RootCause], Selection]:
+    """The causes that owe nothing to maintenance, and the triggers that fail to catch up, with their own late windows.
 
     A trigger in `known` has an incident already, which maintenance does not clear.
     """
@@ -28,7 +30,8 @@ def excuse(survey: Survey, causes: list[RootCause], known: Collection[int]) -> t
             replace(each, windows=rest) for each in causes if (rest := each.windows - taken.get(each.trigger.pk, NONE))
         ]
         is_served = any(survey.workers_of(survey.graph[pk]) for pk in taken)
-        if taken and (trigger.pk in known or (is_served and is_out_of_time(survey, trigger))):
+        is_failing = any(pk in stalled for pk in taken) or (is_served and is_out_of_time(survey, trigger))
+        if taken and (trigger.pk in known or is_failing):
             overdue[trigger.pk] = taken.get(trigger.pk, NONE)
     return causes, overdue
 

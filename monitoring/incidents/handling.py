@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 
+from monitoring.alerts.outbox import withdraw_reminders
 from monitoring.models import Incident, Note
+from windows.engine.advisory import Topic, exclusive
 from windows.engine.locks import writing
 from windows.models import Event, EventKind
 from windows.operations.remarks import remark
@@ -15,14 +17,15 @@ LONGEST_MUTE = timedelta(days=90)
 
 
 def acknowledge(incident_id: int, actor: str, now: datetime) -> None:
-    """Tell the others that somebody is on it."""
+    """Tell the others that somebody is on it, and end the reminders."""
     with _handling(incident_id, EventKind.ACKNOWLEDGED, actor, now, "") as incident:
         incident.acknowledged_by = actor
         incident.save(update_fields=["acknowledged_by"])
+        withdraw_reminders(incident)
 
 
 def mute(incident_id: int, until: datetime | None, actor: str, now: datetime) -> None:
-    """Raise no alert about this cause before `until`. None lifts the mute."""
+    """Raise no alert about this incident before `until`. None lifts the mute."""
     if until and not now < until <= now + LONGEST_MUTE:
         raise Refusal(f"A mute must end in the future, and within {LONGEST_MUTE.days} days.")
     detail = f"Until {format_time(until)}." if until else "Lifted."
@@ -41,6 +44,7 @@ def add_note(incident_id: int, text: str, actor: str, now: datetime) -> None:
 @contextmanager
 def _handling(incident_id: int, kind: EventKind, actor: str, now: datetime, detail: str) -> Iterator[Incident]:
     with writing():
+        exclusive(Topic.INCIDENTS)  # or its trigger could be deleted before the entry that names it is stored
         incident = Incident.objects.filter(pk=incident_id).first()
         if incident is None:
             raise Refusal(f"There is no incident {incident_id}. `twmonitor incidents` lists the open ones.")

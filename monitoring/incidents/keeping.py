@@ -1,68 +1,83 @@
 """Bringing the stored incidents, and the alerts about them, into line with the windows."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from django.db.models import Max
+from django.db.models import Count, Max, Sum
 
 from monitoring.alerts import outbox
+from monitoring.alerts.audience import notices
 from monitoring.alerts.destinations import Destination
+from monitoring.incidents.checkpoints import Checkpoints
 from monitoring.incidents.detection import Trouble, detect
 from monitoring.incidents.endings import outcomes, successor
 from monitoring.incidents.excuses import caught_up
-from monitoring.incidents.reports import reports
-from monitoring.models import Incident, Kind
+from monitoring.incidents.grouping import last_event_id, regroup
+from monitoring.models import Alert, Incident, Kind, News
 from windows.diagnosis import Survey
 from windows.engine.advisory import Topic, exclusive
 from windows.engine.locks import writing
 from windows.engine.starting import end_catching_up
+from windows.models import Trigger
 
 
-def reconcile(now: datetime, destinations: Sequence[Destination] = ()) -> bool:
-    """Whether an incident opened or closed. They follow from state alone, so a crash before this loses nothing."""
-    seen = _history()
+def reconcile(now: datetime, destinations: Sequence[Destination] = (), remind_after: timedelta | None = None) -> bool:
+    """Whether to look again soon. Incidents follow from state alone, so a crash before this loses nothing."""
+    seen, last_event = _history(), last_event_id()
     current = {incident.key: incident for incident in Incident.objects.filter(closed_at=None)}
-    survey = Survey(now)
-    troubles = {trouble.key: trouble for trouble in detect(survey, current)}
+    survey, checkpoints = Survey(now), Checkpoints(now)
+    troubles = {trouble.key: trouble for trouble in detect(survey, current, checkpoints)}
+    checkpoints.save()
     late = {each.trigger.pk for each in troubles.values() if each.trigger and each.kind == Kind.LATE}
     if recovered := list(caught_up(survey, late)):
         end_catching_up(recovered, now)
     gone = [incident for key, incident in current.items() if key not in troubles]
     moved = [each for key, each in current.items() if key in troubles and troubles[key].windows != each.windows]
-    standing = {key: current.get(key) or _draft(trouble, now) for key, trouble in troubles.items()}
-    new = [incident for key, incident in standing.items() if key not in current]
-    untold = outbox.untold([*standing.values()], destinations, survey.graph, now)
-    if not (new or gone or moved or untold):
-        return False
     for incident in moved:
-        incident.indexes = troubles[incident.key].windows.to_json()
+        incident.move_to(troubles[incident.key].windows)
+    standing = [current.get(key) or _draft(trouble, now) for key, trouble in troubles.items()]
+    new = [incident for incident in standing if incident.key not in current]
+    regrouping = regroup(survey, standing)
+    successors = {incident.pk: successor(survey, incident, standing) for incident in gone}
+    due = list(notices(survey, standing, regrouping.groups(standing), destinations, remind_after))
+    # The next look tells the teams behind a successor, once it is on record which of them have heard already.
+    due = [
+        each for each in due if each.news != News.BLOCKED or not any(each.incident is to for to in successors.values())
+    ]
+    if not (new or gone or moved or regrouping.changed or due):
+        return False
     # The words are found first: walking the graph would hold up every writer.
-    news = reports(survey, [standing[key] for key in untold])
-    successors = {incident.pk: successor(survey, incident, [*standing.values()]) for incident in gone}
+    alerts = outbox.draft(survey, due)
     endings = outcomes(survey, [incident for incident in gone if successors[incident.pk] is None])
     with writing():
         exclusive(Topic.INCIDENTS)
-        if _history() != seen:
-            return False  # another scheduler got there first, perhaps with a later reading
-        Incident.objects.bulk_update(moved, ["indexes"])
+        if _history() != seen or _any_deleted(new):
+            return True  # another scheduler, perhaps with a later reading, or a person got there first
+        Incident.objects.bulk_update(moved, ["indexes", "past_indexes"])
         for incident in new:
             incident.save()
+        regrouping.save(last_event)
         for incident in gone:
-            incident.closed_at, incident.successor = now, successors[incident.pk]
-            incident.save(update_fields=["closed_at", "successor"])
-            outbox.withdraw_muted(incident, now)
+            incident.close(now, successors[incident.pk])
+            outbox.withdraw(incident, now)
             if incident.successor:
                 Incident.objects.filter(successor=incident).update(successor=incident.successor)
             else:
                 outbox.announce_clearing(incident, endings[incident.pk], now)
-        for report in news:
-            outbox.announce(report, untold[report.incident.key], now)
-    return bool(new or gone)
+        outbox.announce(alerts)
+    return bool(new or gone) or regrouping.is_unfinished
 
 
-def _history() -> tuple[int | None, int]:
-    """It changes whenever an incident opens or closes."""
-    return Incident.objects.aggregate(last=Max("pk"))["last"], Incident.objects.filter(closed_at=None).count()
+def _history() -> list[object]:
+    """It changes whenever an incident opens, closes or is regrouped, or an alert is raised."""
+    newest = [model.objects.aggregate(last=Max("pk")) for model in (Incident, Alert)]
+    return [newest, Incident.objects.filter(closed_at=None).aggregate(open=Count("pk"), revisions=Sum("revision"))]
+
+
+def _any_deleted(incidents: list[Incident]) -> bool:
+    """Deleting a trigger takes the incidents' lock too, so the answer holds until this transaction ends."""
+    trigger_ids = {each.trigger_id for each in incidents if each.trigger_id}
+    return Trigger.objects.filter(pk__in=trigger_ids).count() < len(trigger_ids)
 
 
 def _draft(trouble: Trouble, now: datetime) -> Incident:

@@ -6,9 +6,10 @@ from django.conf import settings
 from django.db.models import Max
 from django.db.models.functions import Now
 
+from monitoring.incidents.idle_workers import idle_key
 from monitoring.models import Incident, Kind
 from windows.diagnosis import Survey
-from windows.models import Status, Window, Worker
+from windows.models import Attempt, Status, Window, Worker
 
 SHORTEST_LATE_AFTER = timedelta(minutes=15)
 
@@ -26,19 +27,34 @@ def unserved(survey: Survey) -> dict[str, list[int]]:
     return found
 
 
+def abandoned(survey: Survey) -> set[str]:
+    """The queues that have had no worker for longer than a restart takes. One that keeps crashing is still there."""
+    queues = unserved(survey).keys()
+    return queues - {queue for worker in _recent_workers() for queue in worker.queues} if queues else set()
+
+
 def is_starved(queue: str, trigger_ids: list[int], now: datetime) -> bool:
-    # Long enough for a worker to be restarted without paging anyone, however old the queue is.
-    patience = timedelta(seconds=min(settings.LEASE_SECONDS, 60) / 2)
     queued = Window.objects.having(Status.QUEUED).filter(trigger__in=trigger_ids)
-    recent = [each for each in Worker.objects.filter(seen_at__gt=Now() - patience) if queue in each.queues]
+    recent = [each for each in _recent_workers() if queue in each.queues]
     if any(each.stopping and not each.ended for each in recent):
         # It is finishing its jobs, which may take hours.
         return queued.filter(urgent=True, since__lte=now - SHORTEST_LATE_AFTER).exists()
-    return not recent and queued.filter(since__lte=now - patience).exists()
+    # A remote job that nobody follows holds its slot, so there may be no queued run to show for it.
+    adrift = Attempt.objects.filter(ended_at=None, adrift=True, window__trigger__in=trigger_ids)
+    return not recent and (queued.filter(since__lte=now - _patience()).exists() or adrift.exists())
+
+
+def _patience() -> timedelta:
+    """Long enough for a worker to be restarted without paging anyone, however old the queue is."""
+    return timedelta(seconds=min(settings.LEASE_SECONDS, 60) / 2)
+
+
+def _recent_workers() -> list[Worker]:
+    return list(Worker.objects.filter(seen_at__gt=Now() - _patience()))
 
 
 def workers_returned_at(queue: str, now: datetime, earliest: datetime) -> datetime:
-    outages = Incident.objects.filter(key=outage_key(queue))
+    outages = Incident.objects.filter(key__in=[outage_key(queue), idle_key(queue)])
     if outages.filter(closed_at=None).exists():
         return now  # it goes on, or this very look closes it
     returned_at: datetime | None = outages.aggregate(at=Max("closed_at"))["at"]

@@ -1,14 +1,18 @@
-"""An incident in words, the same for pages, alerts and the command line. It never holds log text."""
+"""An incident in words, the same for pages, alerts and the command line. Only its groups hold log text."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 from monitoring.incidents.excuses import is_out_of_time, left_behind
-from monitoring.models import Incident, Kind
+from monitoring.incidents.groups import GroupReport, group_reports
+from monitoring.incidents.idle_workers import idle_workers
+from monitoring.incidents.progress import stalled_since
+from monitoring.models import QUEUE_KINDS, Incident, Kind
 from windows.diagnosis import Cause, RootCause, Survey
 from windows.diagnosis.causes import classify, impact
-from windows.diagnosis.forecast import estimate, forecasts
+from windows.diagnosis.forecast import Outlook, estimate, forecasts
 from windows.diagnosis.sentences import When, describe, describe_impact
 from windows.models import Selection, State, Status, Trigger, Window
 from windows.models.selection import count, merged, without
@@ -35,6 +39,8 @@ class Report:
     window: Window | None  # the one to look at first
     impact: Selection
     impact_sentence: str
+    groups: Sequence[GroupReport] = ()
+    ungrouped: int = 0  # failed windows whose logs have yet to be read
 
     def to_json(self, now: datetime) -> dict[str, Any]:
         incident, windows = self.incident, self.incident.windows
@@ -46,6 +52,7 @@ class Report:
             "trigger": self.trigger and self.trigger.name,
             "title": self.title,
             "cause": self.cause,
+            "causes": [each.to_json() for each in self.groups],
             "windows": len(windows),
             "window_start": start and format_time(start),
             "blocked": count(self.impact),
@@ -68,6 +75,27 @@ def reports(survey: Survey, incidents: list[Incident], when: When = format_time)
     return [_report(survey, incident, when) for incident in incidents]
 
 
+def blocked_by(survey: Survey, incident: Incident) -> Selection:
+    if trigger := survey.graph.get(incident.trigger_id or 0):
+        unmet = incident.windows & survey.unmet(trigger)
+        if incident.kind == Kind.LATE and _is_behind_after_maintenance(survey, incident, trigger):
+            return without(left_behind(survey, trigger), {trigger.pk: unmet})
+        return impact(survey, merged({trigger.pk: unmet}))
+    if incident.kind not in QUEUE_KINDS:
+        return {}
+    survey.cover(survey.graph)
+    triggers = [each for each in survey.graph.values() if each.queue == incident.subject and each.is_started]
+    stuck = merged({each.pk: survey.having(each, Status.QUEUED, Status.READY) for each in triggers})
+    return merged(stuck, impact(survey, stuck))
+
+
+def _is_behind_after_maintenance(survey: Survey, incident: Incident, trigger: Trigger) -> bool:
+    if not (trigger.catch_up_by and trigger.started_at):
+        return False
+    is_cancelled = incident.windows & survey.having(trigger, Status.CANCELLED)
+    return is_out_of_time(survey, trigger) or (incident.opened_at > trigger.started_at and not is_cancelled)
+
+
 def _report(survey: Survey, incident: Incident, when: When) -> Report:
     trigger = survey.graph.get(incident.trigger_id or 0)
     if trigger is None:
@@ -76,7 +104,7 @@ def _report(survey: Survey, incident: Incident, when: When) -> Report:
     causes = list(classify(survey, trigger, unmet))
     first = causes[0].windows.bounds.start if causes else None
     window = None if first is None else Window.objects.filter(trigger=trigger.pk, index=first).first()
-    behind = impact(survey, merged({trigger.pk: unmet}))
+    behind = blocked_by(survey, incident)
     is_failing = bool(causes) and causes[0].reason == Cause.FAILED
     if is_failing:
         duration = estimate(survey, merged({trigger.pk: causes[0].windows}, behind))
@@ -88,18 +116,26 @@ def _report(survey: Survey, incident: Incident, when: When) -> Report:
     else:
         outlook = forecasts(survey).get(trigger.pk)
         forecast = outlook.sentence(survey.now, when) if outlook else ""
+        if since := stalled_since(survey, trigger):
+            # A forecast goes by past successes, and would promise an end to a window that only ever retries.
+            is_hopeful = outlook and outlook.outlook == Outlook.CLEARS
+            forecast = f"{'' if is_hopeful else forecast} It has gained no ground since {when(since)}.".strip()
     if trigger.state == State.DISABLED and incident.kind == Kind.LATE:
         title, cause = f"{trigger.name} is disabled", f"The engine could not process it: {trigger.state_reason}"
-    elif incident.kind == Kind.LATE and trigger.catch_up_by and is_out_of_time(survey, trigger):
-        behind = without(left_behind(survey, trigger), {trigger.pk: unmet})
+    elif incident.kind == Kind.LATE and trigger.catch_up_by and _is_behind_after_maintenance(survey, incident, trigger):
         title = f"{trigger.name} has not caught up after maintenance"
-        cause = f"Its backlog was to clear by {when(trigger.catch_up_by)}. Still behind: "
+        is_overdue = survey.now >= trigger.catch_up_by
+        how = f"was to clear by {when(trigger.catch_up_by)}" if is_overdue else "stopped gaining ground"
+        cause = f"Its backlog {how}. Still behind: "
         cause += f"{describe(causes[0], when)}." if causes else "windows downstream."
     else:
         title = f"{trigger.name} failed" if incident.kind == Kind.FAILED else f"{trigger.name} {_lateness(causes)}"
         cause = f"{describe(causes[0], when)}." if causes else "Its windows have succeeded."
         cause += f" {window.detail}" if window and is_failing else ""
-    return Report(incident, trigger, title, cause, forecast, causes, window, behind, describe_impact(survey, behind))
+    groups = group_reports(survey, incident)
+    ungrouped = len(causes[0].windows - incident.grouped) if groups and is_failing else 0
+    blocks = describe_impact(survey, behind)
+    return Report(incident, trigger, title, cause, forecast, causes, window, behind, blocks, groups, ungrouped)
 
 
 def _lateness(causes: list[RootCause]) -> str:
@@ -108,14 +144,16 @@ def _lateness(causes: list[RootCause]) -> str:
 
 
 def _without_trigger(survey: Survey, incident: Incident) -> Report:
-    if incident.kind != Kind.NO_WORKER:
+    if incident.kind not in QUEUE_KINDS:
         return Report(incident, None, f"{incident.subject} was deleted", "", "", [], None, {}, "")
-    survey.cover(survey.graph)
-    queue = incident.subject
-    triggers = [each for each in survey.graph.values() if each.queue == queue and each.is_started]
-    stuck = merged({each.pk: survey.having(each, Status.QUEUED, Status.READY) for each in triggers})
-    stuck = merged(stuck, impact(survey, stuck))
-    title = "No worker is live" if queue == DEFAULT_QUEUE and not survey.workers else f"No worker serves {queue}"
-    cause = "Runs are queued, and no worker is there to take them."
-    forecast = f"It needs a worker started{'' if queue == DEFAULT_QUEUE else f' with --queue {queue}'}."
+    queue, stuck = incident.subject, blocked_by(survey, incident)
+    if incident.kind == Kind.IDLE_WORKER:
+        names = ", ".join(map(str, idle_workers(survey).get(queue, [])[:5]))
+        title = "A worker takes no work" if queue == DEFAULT_QUEUE else f"A worker takes no work from {queue}"
+        cause = f"Runs are queued beside free slots{names and f' on {names}'}."
+        forecast = "It needs that worker restarted. Its log may say why."
+    else:
+        title = "No worker is live" if queue == DEFAULT_QUEUE and not survey.workers else f"No worker serves {queue}"
+        cause = "Runs are queued, and no worker is there to take them."
+        forecast = f"It needs a worker started{'' if queue == DEFAULT_QUEUE else f' with --queue {queue}'}."
     return Report(incident, None, title, cause, forecast, [], None, stuck, describe_impact(survey, stuck))

@@ -1,6 +1,21 @@
-from monitoring.models.alert import Alert, News
-from monitoring.models.incident import Incident, Kind, Note
+from monitoring.models.alert import OPENINGS, Alert, News
+from monitoring.models.incident import QUEUE_KINDS, Checkpoint, FailureGroup, Incident, Kind, Note
 from monitoring.models.user import SignInLink, SignInTry, Token, User
 from monitoring.people.rights import Role
 
-__all__ = ["Alert", "Incident", "Kind", "News", "Note", "Role", "SignInLink", "SignInTry", "Token", "User"]
+__all__ = [
+    "OPENINGS",
+    "QUEUE_KINDS",
+    "Alert",
+    "Checkpoint",
+    "FailureGroup",
+    "Incident",
+    "Kind",
+    "News",
+    "Note",
+    "Role",
+    "SignInLink",
+    "SignInTry",
+    "Token",
+    "User",
+]

@@ -8,7 +8,14 @@ from monitoring.models.incident import Incident
 
 class News(models.TextChoices):
     OPENED = "opened"
+    NEW_CAUSE = "new_cause"
+    REMINDER = "reminder"
+    BLOCKED = "blocked"  # to a team that waits behind another's incident
     CLEARED = "cleared"
+
+
+# Each of these is answered by a clearing. A reminder belongs to the one before it.
+OPENINGS = (News.OPENED, News.NEW_CAUSE, News.BLOCKED)
 
 
 class Alert(models.Model):
@@ -16,7 +23,10 @@ class Alert(models.Model):
 
     incident = models.ForeignKey(Incident, models.CASCADE, db_index=False, related_name="alerts")
     destination = models.TextField(help_text="Its name. Its URL is a secret, and is never stored.")
-    news = models.CharField(max_length=7, choices=News)
+    news = models.CharField(max_length=9, choices=News)
+    number = models.PositiveIntegerField(
+        default=1, help_text="The newest cause that an opening covers, or which reminder. A clearing has its opening's."
+    )
     title = models.TextField()
     text = models.TextField()
     created_at = models.DateTimeField()
@@ -28,7 +38,7 @@ class Alert(models.Model):
     retry_at = models.DateTimeField(null=True)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["incident", "destination", "news"], name="told_once")]
+        constraints = [models.UniqueConstraint(fields=["incident", "destination", "news", "number"], name="told_once")]
         indexes = [models.Index(fields=["destination", "id"], condition=Q(sent_at=None), name="alert_unsent")]
 
     def is_held(self, now: datetime) -> bool:

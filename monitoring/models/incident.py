@@ -11,16 +11,24 @@ class Kind(models.TextChoices):
     FAILED = "failed"
     LATE = "late"
     NO_WORKER = "no_worker"
+    IDLE_WORKER = "idle_worker"
+
+
+QUEUE_KINDS = (Kind.NO_WORKER, Kind.IDLE_WORKER)  # their subject is a queue
 
 
 class Incident(models.Model):
     """One root cause, from when it is first seen until it is gone. The scheduler opens and closes it."""
 
-    kind = models.CharField(max_length=9, choices=Kind)
+    kind = models.CharField(max_length=20, choices=Kind)
     key = models.TextField(help_text="Equal for incidents that have the same cause.")
     trigger = models.ForeignKey(Trigger, models.SET_NULL, null=True, related_name="+")
     subject = models.TextField(help_text="The trigger's name, which outlives the trigger.")
     indexes = models.JSONField(default=list, help_text="The trigger's windows at the root of it, as index ranges.")
+    past_indexes = models.JSONField(default=list, help_text="Those that have left `indexes`. Closing puts them back.")
+    grouped_indexes = models.JSONField(default=list, help_text="The failed windows whose latest failure is in a group.")
+    grouped_until = models.BigIntegerField(default=0, help_text="The id of the last event that its groups allow for.")
+    revision = models.BigIntegerField(default=0, help_text="Rises when groups change, so that a late writer can tell.")
     opened_at = models.DateTimeField()
     closed_at = models.DateTimeField(null=True, db_index=True)
     successor = models.ForeignKey(
@@ -38,8 +46,58 @@ class Incident(models.Model):
     def windows(self) -> IndexSet:
         return IndexSet.from_json(self.indexes)
 
+    @property
+    def grouped(self) -> IndexSet:
+        return IndexSet.from_json(self.grouped_indexes)
+
+    def move_to(self, windows: IndexSet) -> None:
+        self.past_indexes = ((IndexSet.from_json(self.past_indexes) | self.windows) - windows).to_json()
+        self.indexes = windows.to_json()
+
+    def close(self, now: datetime, successor: "Incident | None") -> None:
+        self.move_to(IndexSet.from_json(self.past_indexes) | self.windows)
+        self.closed_at, self.successor, self.grouped_indexes = now, successor, []
+        self.save(update_fields=["closed_at", "successor", "indexes", "past_indexes", "grouped_indexes"])
+        self.groups.all().delete()
+
     def is_muted(self, now: datetime) -> bool:
         return self.muted_until is not None and now < self.muted_until
+
+
+class FailureGroup(models.Model):
+    """The windows of an open incident that failed in the same way. People know it as "cause 2" of that incident."""
+
+    incident = models.ForeignKey(Incident, models.CASCADE, db_index=False, related_name="groups")
+    number = models.PositiveIntegerField(help_text="Within its incident, from 1.")
+    fingerprint = models.CharField(max_length=32, help_text="A hash, so that no log text outlives its log.")
+    is_mixed = models.BooleanField(default=False, help_text="Made when there were too many to go by the log.")
+    is_repaired = models.BooleanField(default=False, help_text="If the cause comes back now, it is a new group.")
+    indexes = models.JSONField(default=list, help_text="Its windows, those that are being rerun included.")
+    # Causes can alternate window by window, which makes `indexes` too long to read for every page.
+    size = models.BigIntegerField(default=0, help_text="How many of them are failed.")
+    first_index = models.BigIntegerField(default=0, help_text="The first of those.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["incident", "number"], name="one_group_per_number")]
+
+    @property
+    def windows(self) -> IndexSet:
+        return IndexSet.from_json(self.indexes)
+
+    def count_in(self, failed: IndexSet) -> None:
+        self.size, self.first_index = len(failed), failed.bounds.start
+
+
+class Checkpoint(models.Model):
+    """When something that may become an incident was last seen to be going well."""
+
+    key = models.TextField(primary_key=True)
+    at = models.DateTimeField()
+    indexes = models.JSONField(default=list, help_text="For a backlog, the windows that have been in it since.")
+
+    @property
+    def windows(self) -> IndexSet:
+        return IndexSet.from_json(self.indexes)
 
 
 class Note(models.Model):

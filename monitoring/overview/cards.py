@@ -1,31 +1,62 @@
 """An incident as a page shows it: its report, the end of its log, and the one repair that fits."""
 
-import re
 from dataclasses import dataclass
 from datetime import tzinfo
-from functools import partial
+from functools import cached_property, partial
 from urllib.parse import urlencode
 
 from django.db.models import BigIntegerField, F, OuterRef, Subquery, prefetch_related_objects
 from django.db.models.functions import Cast, Length
 
 from monitoring import times
+from monitoring.incidents.fingerprints import TERMINAL_CODES
+from monitoring.incidents.groups import GroupReport
 from monitoring.incidents.reports import Report, reports
 from monitoring.models import Incident, Kind
-from monitoring.places import Place
+from monitoring.places import Place, places_at
 from windows.diagnosis import Cause, RootCause, Survey, read_log
 from windows.models import LogChunk, Window
 from windows.timing import format_time
 
 LOG_LINES = 4
 LOG_BYTES = 1200
-_TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+GROUPS_ON_OVERVIEW = 3
+
+
+@dataclass(frozen=True)
+class GroupCard:
+    report: GroupReport
+    place: Place
+
+    @property
+    def log(self) -> str:
+        return _last_lines(self.place.window) if self.place.window else ""
+
+    @property
+    def query(self) -> str:
+        """The filter that finds its windows."""
+        return _query_of(self.report)
 
 
 @dataclass(frozen=True)
 class Card:
     report: Report
     survey: Survey
+    max_groups: int | None
+
+    @cached_property
+    def groups(self) -> list[GroupCard]:
+        """None if there is only one cause: the card as a whole then stands for it."""
+        shown = self.report.groups[: self.max_groups] if len(self.report.groups) > 1 else []
+        places = places_at(self.survey.graph, [(each.trigger.pk, each.group.first_index) for each in shown])
+        return [GroupCard(*pair) for pair in zip(shown, places, strict=True)]
+
+    @property
+    def waive_query(self) -> str:
+        """A waiver is for one cause, so that a window which has just failed in another way is not swept in."""
+        if len(groups := self.report.groups) != 1:
+            return "" if groups else self.rerun_query
+        return _query_of(groups[0])
 
     @property
     def incident(self) -> Incident:
@@ -76,9 +107,16 @@ class Card:
         )
 
 
-def cards_of(survey: Survey, incidents: list[Incident], zone: tzinfo) -> list[Card]:
+def cards_of(
+    survey: Survey, incidents: list[Incident], zone: tzinfo, max_groups: int | None = GROUPS_ON_OVERVIEW
+) -> list[Card]:
     prefetch_related_objects(incidents, "notes")
-    return [Card(report, survey) for report in reports(survey, incidents, partial(times.moment, zone=zone))]
+    return [Card(report, survey, max_groups) for report in reports(survey, incidents, partial(times.moment, zone=zone))]
+
+
+def _query_of(report: GroupReport) -> str:
+    cause = f"{report.group.incident_id}.{report.group.number}"
+    return urlencode({"status": Cause.FAILED, "trigger": report.trigger.name, "cause": cause})
 
 
 def _last_lines(window: Window) -> str:
@@ -91,4 +129,4 @@ def _last_lines(window: Window) -> str:
         return ""
     start = max(attempt.log_end - LOG_BYTES, 0)
     text = ("…" if start else "") + read_log(attempt, start).text
-    return "\n".join([line for line in _TERMINAL_CODES.sub("", text).splitlines() if line.strip()][-LOG_LINES:])
+    return "\n".join([line for line in TERMINAL_CODES.sub("", text).splitlines() if line.strip()][-LOG_LINES:])

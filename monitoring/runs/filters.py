@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 from django import forms
 from django.http import QueryDict
 
+from monitoring.incidents.groups import windows_of_cause
 from monitoring.places import Place, parse_keys, selection_of
 from monitoring.times import as_typed
 from monitoring.triggers.choice import NO, YES, Choice
@@ -60,6 +61,11 @@ class RunFilter(forms.Form):
     stale = Flag()
     batch = forms.RegexField(r"^[0-9]{1,15}$", required=False, error_messages={"invalid": "A batch is a number."})
     behind = forms.CharField(required=False)
+    cause = forms.RegexField(
+        r"^[0-9]{1,15}\.[0-9]{1,9}$",
+        required=False,
+        error_messages={"invalid": "A cause is its incident's number and its own, like 12.2."},
+    )
     run = forms.RegexField(
         r"^[0-9a-fA-F-]{8,36}$",
         required=False,
@@ -85,6 +91,14 @@ class RunFilter(forms.Form):
         text: str = self.cleaned_data["behind"]
         if text and not self._place(text):
             raise forms.ValidationError("The window that these were behind is not there. It may have been deleted.")
+        return text
+
+    def clean_cause(self) -> str:
+        text: str = self.cleaned_data["cause"]
+        try:
+            self._of_cause = windows_of_cause(self.survey, *map(int, text.split("."))) if text else {}
+        except Refusal as refusal:
+            raise forms.ValidationError(str(refusal)) from None
         return text
 
     @property
@@ -142,6 +156,8 @@ class RunFilter(forms.Form):
             scope = common(scope, with_run(wanted["run"].lower()))
         if wanted["batch"]:
             scope = common(scope, windows_of(int(wanted["batch"])))
+        if wanted["cause"]:
+            scope = common(scope, self._of_cause)
         if blocker := self.blocker:
             scope = common(scope, impact_of(survey, blocker.trigger, blocker.index))
         return merged(scope)

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 
 from django.db.models import Q
 
-from monitoring.incidents.outages import outage_key
+from monitoring.models import QUEUE_KINDS
 from windows.models import Graph, Trigger
 from windows.names import name_key
 
@@ -51,7 +51,7 @@ class Choice:
         if not self.narrows:
             return Q()
         ids = self.concerns(graph)
-        return Q(trigger__in=ids) | Q(key__in={outage_key(graph[pk].queue) for pk in ids})
+        return Q(trigger__in=ids) | Q(kind__in=QUEUE_KINDS, subject__in={graph[pk].queue for pk in ids})
 
     def _fits(self, trigger: Trigger) -> bool:
         if trigger.archived_at and not self.archived:

@@ -42,7 +42,7 @@ def incidents(request: ConsoleRequest) -> HttpResponse:
 @requires(Right.READ)
 def incident(request: ConsoleRequest, incident_id: int) -> HttpResponse:
     survey, found = Survey(timezone.now()), _incident(incident_id)
-    [card] = cards_of(survey, [found], request.zone)
+    [card] = cards_of(survey, [found], request.zone, max_groups=None)
     behind = {} if found.closed_at else card.report.impact
     events = Event.objects.filter(trigger_name=found.subject, trigger=found.trigger_id, at__gte=found.opened_at)
     events = events.exclude(actor="").exclude(kind=EventKind.NOTED).filter(at__lte=found.closed_at or survey.now)

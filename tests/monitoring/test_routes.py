@@ -58,6 +58,7 @@ def address(blocked_day):
         "time": "2026-03-01T05:00:00Z",
         "action": "rerun",
         "position": 0,
+        "number": 1,
         "attempt_id": Attempt.objects.first().pk,
         "batch_id": Batch.objects.first().pk,
         "incident_id": Incident.objects.create(

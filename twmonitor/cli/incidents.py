@@ -8,15 +8,21 @@ from typing import TYPE_CHECKING
 import click
 
 from twmonitor.cli import terminal, times
+from twmonitor.cli.plans import Manner, go_through, planned
 from twmonitor.cli.terminal import actor, command_line, connect, fields, json_option, print_list, printable, say
 from windows.times import moment
 from windows.timing import Timespan, format_time
-from windows.wording import roughly
+from windows.wording import counted, roughly
 
 if TYPE_CHECKING:
     from monitoring.incidents.reports import Report
+    from windows.models import Selection
 
-id_argument = click.argument("incident_id", metavar="ID", type=int)
+id_argument = click.argument("incident_id", metavar="ID", type=click.IntRange(max=10**15))
+cause_option = click.option(
+    "--cause", type=click.IntRange(1, 10**9), required=True, metavar="N", help="As `twmonitor incidents` numbers it."
+)
+_NONE_FAILED = "no window of that cause is failed now"
 
 
 @click.command()
@@ -44,13 +50,13 @@ def incidents(as_json: bool) -> None:
 
 @click.group()
 def incident() -> None:
-    """Acknowledge, mute or leave a note on an incident."""
+    """Acknowledge, mute or leave a note on an incident, or repair one of its causes."""
 
 
 @incident.command()
 @id_argument
 def ack(incident_id: int) -> None:
-    """Tell the others that you are on it."""
+    """Tell the others that you are on it, and end its reminders."""
     connect()
     from monitoring.incidents import handling
 
@@ -63,7 +69,7 @@ def ack(incident_id: int) -> None:
 @click.option("--for", "length", type=times.Length(), help="Such as 30m, 2h, 1d or 02:00:00.")
 @click.option("--until", type=times.TIME, help="In the trigger's time zone, unless it has an offset.")
 def mute(incident_id: int, length: Timespan | None, until: str | None) -> None:
-    """Send no alert about this cause for a time."""
+    """Send no alert about this incident for a time."""
     if (length is None) == (until is None):
         raise click.UsageError("Say how long, with one of --for 2h and --until TIME.")
     connect()
@@ -103,6 +109,44 @@ def note(incident_id: int, words: tuple[str, ...]) -> None:
     say(f"Added the note to incident {incident_id}.")
 
 
+@incident.command()
+@id_argument
+@cause_option
+@click.option("--cap", type=click.IntRange(1, 10**6), metavar="N", help="Run at most this many at a time.")
+@click.option("--reason", default="", help="Why, for the audit log.")
+@planned
+def rerun(incident_id: int, cause: int, cap: int | None, reason: str, manner: Manner) -> None:
+    """Rerun the failed windows of one cause."""
+    windows = _windows(incident_id, cause)
+    from windows import operations
+
+    go_through(operations.plan_rerun(windows, datetime.now(UTC), cap=cap, reason=reason), manner, nothing=_NONE_FAILED)
+
+
+@incident.command()
+@id_argument
+@cause_option
+@click.option("--reason", required=True, help="Why these windows need not run, for whoever finds them later.")
+@planned
+def waive(incident_id: int, cause: int, reason: str, manner: Manner) -> None:
+    """Count the failed windows of one cause as succeeded."""
+    windows = _windows(incident_id, cause)
+    from windows import operations
+
+    go_through(operations.plan_waive(windows, datetime.now(UTC), reason), manner, nothing=_NONE_FAILED)
+
+
+def _windows(incident_id: int, cause: int) -> Selection:
+    connect()
+    from monitoring.incidents.groups import windows_of_cause
+    from monitoring.incidents.keeping import reconcile
+    from windows.diagnosis import Survey
+
+    now = datetime.now(UTC)
+    reconcile(now)
+    return windows_of_cause(Survey(now), incident_id, cause)
+
+
 def _tell(report: Report, now: datetime) -> None:
     stored = report.incident
     click.secho(printable(f"Incident {stored.pk}: {report.title}"), bold=True)
@@ -110,7 +154,7 @@ def _tell(report: Report, now: datetime) -> None:
     fields(
         [
             ("Opened", f"{format_time(stored.opened_at)}, {roughly(now - stored.opened_at)} ago"),
-            ("Cause", report.cause),
+            *_causes(report),
             ("Impact", report.impact_sentence),
             ("Forecast", report.forecast),
             ("Acked", stored.acknowledged_by and f"by {stored.acknowledged_by}"),
@@ -119,6 +163,22 @@ def _tell(report: Report, now: datetime) -> None:
             *_commands(report),
         ]
     )
+
+
+def _causes(report: Report) -> list[tuple[str, str]]:
+    unsorted = ("Unsorted", counted(report.ungrouped, "failed window") if report.ungrouped else "")
+    if len(report.groups) < 2:
+        return [("Cause", report.cause), unsorted]
+    lines = []
+    for each in report.groups:
+        group, start = each.group, format_time(each.start)
+        lines += [
+            (f"Cause {group.number}", f"{counted(group.size, 'window')} from {start}. {each.detail}"),
+            ("  Log", "Their logs end in many ways." if group.is_mixed else each.last_line[-200:]),
+            ("  Look", command_line("logs", each.trigger.name, start)),
+            ("  Repair", command_line("incident", "rerun", str(group.incident_id), "--cause", str(group.number))),
+        ]
+    return [*lines, unsorted]
 
 
 def _commands(report: Report) -> list[tuple[str, str]]:
@@ -135,4 +195,5 @@ def _commands(report: Report) -> list[tuple[str, str]]:
         Cause.STOPPED: ["start", name],
     }.get(cause.reason)
     look = "logs" if report.window and report.window.attempts else "explain"
-    return [("Look", command_line(look, name, start)), ("Repair", command_line(*repair) if repair else "")]
+    first_look = command_line(look, name, start) if len(report.groups) < 2 else ""
+    return [("Look", first_look), ("Repair", command_line(*repair) if repair else "")]

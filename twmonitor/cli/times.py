@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +10,7 @@ import click
 from twmonitor.cli.terminal import connect, printable
 from windows.times import checked_time, is_now
 from windows.timing import Timespan, parse_time
+from windows.timing.timespan import parse_length
 
 if TYPE_CHECKING:
     from windows.models import Trigger
@@ -32,10 +32,8 @@ class Length(click.ParamType[Timespan]):
     name = "length"
 
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> Timespan:
-        short = re.fullmatch(r"(\d+[wd])?(\d+h)?(\d+m)?(\d+s)?", value.replace(" ", "").lower())
-        days, *clock = short.groups("") if short else [""]
         try:
-            return Timespan.parse(f"P{days}T{''.join(clock)}".removesuffix("T") if short else value)
+            return parse_length(value)
         except ValueError:
             self.fail(printable(f'"{value[:60]}" is not a length of time. Write it like 30m, 2h, 1d or 02:00:00.'))
 

@@ -3,31 +3,37 @@
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import timedelta
 from functools import partial
+from math import inf
 from threading import Event, Thread
 from time import monotonic, sleep
 from urllib.parse import urlsplit
 
 from django.utils import timezone
 
-from monitoring.alerts.delivery import deliver
+from monitoring.alerts.delivery import deliver, has_failed_alerts
 from monitoring.alerts.destinations import Destination, Undelivered, read_destinations
 from monitoring.incidents.keeping import reconcile
 from twmonitor import environment
 from twmonitor.links import console_address
 from windows.engine.connections import Trouble, release_connection
 from windows.refusal import Refusal
+from windows.timing.timespan import parse_length
 
 log = logging.getLogger(__name__)
 
 FAREWELL_SECONDS = 10
 HEARTBEAT_SECONDS = 30
+UNHEARD_SECONDS = 300
 
 
 class Watch:
     def __init__(self) -> None:
         self._destinations = read_destinations(environment.text("ALERT_URLS"), environment.alert_routes())
-        heartbeat_url = _heartbeat_url()
+        self._remind_after, heartbeat_url = _remind_after(), _heartbeat_url()
+        self._looked_at = monotonic()
+        self._failing_since: dict[str, float] = {}  # by destination
         self._closing, self._has_looked_last, self._ticked = Event(), Event(), Event()
         self._keeper = _thread("incidents", self._keep_incidents)
         self._couriers = {each.name: _thread(each.name, partial(self._carry, each)) for each in self._destinations}
@@ -53,25 +59,28 @@ class Watch:
         while not is_last:
             is_last, began, has_changed = self._closing.wait(pause), monotonic(), False
             with trouble.survived():
-                has_changed = reconcile(timezone.now(), self._destinations)
+                has_changed = reconcile(timezone.now(), self._destinations, self._remind_after)
+                self._looked_at = monotonic()
             release_connection()
             # At most a twentieth of the time, except while a message is gathering incidents.
             pause = 1 if has_changed else min(max(20 * (monotonic() - began), 1), 10)
 
     def _carry(self, destination: Destination) -> None:
-        trouble, is_failing, last_tries = Trouble(f"Delivery to {destination.name}"), False, 3
+        trouble, last_tries = Trouble(f"Delivery to {destination.name}"), 3
         while last_tries:
             is_last = self._has_looked_last.wait(0.5)
             with trouble.survived():
                 try:
                     while deliver(destination, console_address(), timezone.now(), hurry=is_last):
-                        is_failing = False
+                        self._failing_since.pop(destination.name, None)
+                    if destination.name in self._failing_since and not has_failed_alerts(destination):
+                        del self._failing_since[destination.name]  # another scheduler got through, or it was discarded
                     if is_last:
                         return
                 except Undelivered as error:
-                    if not is_failing:
+                    if destination.name not in self._failing_since:
                         log.warning("An alert to %s failed, and will be tried again. %s", destination.name, error)
-                    is_failing = True
+                    self._failing_since.setdefault(destination.name, monotonic())
                 finally:
                     release_connection()
             if is_last:
@@ -79,15 +88,30 @@ class Watch:
                 sleep(0.5)
         log.warning("Alerts to %s are still undelivered. The next scheduler sends them.", destination.name)
 
+    def _obstacle(self) -> str:
+        """What would keep people from hearing of trouble. Only the outside monitor can then tell them."""
+        long_ago = monotonic() - UNHEARD_SECONDS
+        if self._looked_at < long_ago:
+            return "incidents cannot be looked for"
+        dead = [each for each in self._destinations if self._failing_since.get(each.name, inf) < long_ago]
+        reached = {each.url for each in self._destinations if each not in dead}
+        return next((f"alerts do not reach {each.name}" for each in dead if each.url not in reached), "")
+
     def _beat(self, url: str) -> None:
         import requests
 
         logging.getLogger("urllib3").propagate = False  # it quotes URLs
-        is_failing = False
+        is_failing, logged = False, ""
         while not self._closing.is_set():
             self._ticked.clear()  # only a tick from now on shows that the scheduler is alive now
             if not self._ticked.wait(1):
                 continue
+            if obstacle := self._obstacle():
+                if obstacle != logged:
+                    log.warning("The heartbeat is held back, as %s.", obstacle)
+                logged = obstacle
+                continue
+            logged = ""
             try:
                 with requests.get(url, timeout=10, stream=True) as response:
                     response.raise_for_status()
@@ -97,6 +121,15 @@ class Watch:
                     log.warning("The heartbeat failed, and will be tried again: %s.", type(error).__name__)
                 is_failing = True
             self._closing.wait(HEARTBEAT_SECONDS)
+
+
+def _remind_after() -> timedelta | None:
+    if not (text := environment.text("REMIND_AFTER")):
+        return None
+    with suppress(ValueError):
+        if (length := parse_length(text).nominal) >= timedelta(minutes=1):
+            return length
+    raise Refusal("TWMONITOR_REMIND_AFTER: write a length of a minute or more, like 30m, 2h or 02:00:00.")
 
 
 def _heartbeat_url() -> str:

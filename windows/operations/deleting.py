@@ -1,6 +1,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 
+from windows.engine.advisory import Topic, exclusive
 from windows.engine.batches import forget_triggers
 from windows.models import Attempt, Dependency, Event, EventKind, LogChunk, PastRun, Status, Trigger, Window
 from windows.operations.editing import editing
@@ -27,6 +28,7 @@ def delete(trigger_ids: Iterable[int], actor: str, now: datetime) -> None:
         PastRun.objects.filter(window__trigger__in=doomed).delete()
         Window.objects.filter(trigger__in=doomed).delete()
         Dependency.objects.filter(trigger__in=doomed).delete()
+        exclusive(Topic.INCIDENTS)  # or one could open on a trigger after Django has unlinked its incidents
         Trigger.objects.filter(pk__in=doomed).delete()
         forget_triggers(doomed)
         edit.changed(doomed)

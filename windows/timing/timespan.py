@@ -93,3 +93,10 @@ class Timespan:
         if seconds or fraction:
             time += f"{seconds}{fraction}S"
         return f"{sign}P{date}{f'T{time}' if time else ''}"
+
+
+def parse_length(text: str) -> Timespan:
+    """A timespan, or the short form that people type, such as 30m or 1d12h."""
+    short = re.fullmatch(r"(\d+[wd])?(\d+h)?(\d+m)?(\d+s)?", text.replace(" ", "").lower())
+    days, *clock = short.groups("") if short else [""]
+    return Timespan.parse(f"P{days}T{''.join(clock)}".removesuffix("T") if short else text)

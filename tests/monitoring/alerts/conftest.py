@@ -32,7 +32,7 @@ class Scheduler:
     """What a scheduler's threads do, step by step."""
 
     def __init__(self, world, url):
-        self.world = world
+        self.world, self.remind_after = world, None
         self.use(url)
 
     def use(self, *urls):
@@ -46,7 +46,7 @@ class Scheduler:
         from monitoring.incidents.keeping import reconcile
 
         self.world.tick(timedelta(seconds=seconds))
-        reconcile(self.world.now, self.destinations)
+        reconcile(self.world.now, self.destinations, self.remind_after)
         for destination in self.destinations:
             with suppress(Undelivered):
                 while deliver(destination, "http://console", self.world.now):

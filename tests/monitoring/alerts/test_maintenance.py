@@ -51,11 +51,12 @@ def test_failing_to_catch_up_is_one_alert_wherever_it_sticks(estate, world, sche
     wait(scheduler, 8)
     hung, deadline = [], world["Load"].catch_up_by
     while world.now < deadline + 4 * HOUR:
-        assert world.now >= deadline or not Incident.objects.exists()
+        assert Incident.objects.exists() or world.now <= START + 10.5 * HOUR < deadline
         while job := world.claim():
             hung.append(job) if job.trigger_name in stuck else world.finish(job)
         wait(scheduler, 1)
     assert receiver.titles == ["Load has not caught up after maintenance"]
+    assert receiver.messages[0]["message"].startswith("Its backlog stopped gaining ground.")
     assert Incident.objects.count() == 1
     for job in hung:
         world.finish(job)
@@ -85,8 +86,24 @@ def test_a_start_by_hand_ends_it_and_gets_time_to_catch_up(estate, world, schedu
     wait(scheduler, 4)
     world.start("Load")
     assert world["Load"].resume_at is None
-    wait(scheduler, 2)
+    scheduler.step()
+    work(world, scheduler)
     assert not Incident.objects.exists()
+
+
+def test_a_backlog_that_gains_ground_too_slowly_pages_at_its_deadline(estate, world, scheduler, receiver):
+    wait(scheduler, 8)
+    deadline = world["Load"].catch_up_by
+    while world.now < deadline:
+        assert not Incident.objects.exists()
+        jobs = [*iter(world.claim, None)]
+        scheduler.step(55 * 60)
+        for job in jobs:
+            world.finish(job)
+        scheduler.step()
+    scheduler.settle()
+    assert receiver.titles == ["Load has not caught up after maintenance"]
+    assert receiver.messages[0]["message"].startswith("Its backlog was to clear by ")
 
 
 def test_each_unserved_queue_is_one_incident_with_the_lateness_behind_it(world, scheduler, receiver):

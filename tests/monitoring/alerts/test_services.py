@@ -15,6 +15,7 @@ from monitoring.alerts import delivery
 from monitoring.alerts.destinations import read_destinations
 from monitoring.models import Alert, Incident, Kind, News
 from tests.support.product import hour, trigger
+from tests.support.receiver import Receiver
 from tests.support.waiting import wait_until
 from twmonitor.services import watch
 
@@ -53,7 +54,7 @@ def test_drain_keeps_what_it_cannot_deliver_and_the_next_one_delivers_it(product
     assert receiver.titles == ["Load failed", "Test alert from twmonitor"]
 
 
-@pytest.mark.parametrize("name", ["TWMONITOR_ALERT_URLS", "TWMONITOR_HEARTBEAT_URL"])
+@pytest.mark.parametrize("name", ["TWMONITOR_ALERT_URLS", "TWMONITOR_HEARTBEAT_URL", "TWMONITOR_REMIND_AFTER"])
 def test_a_wrong_url_stops_start_up_with_one_line(product, name):
     product.environment[name] = "slak://s3cret"
     (line,) = product.run("drain", code=1).stderr.splitlines()
@@ -80,6 +81,33 @@ def test_each_heartbeat_needs_a_new_tick(receiver, monkeypatch):
     wait_until(lambda: len(looks) > 1 and receiver.pings)
     running.close()
     assert receiver.pings == ["/ping"]
+
+
+def test_the_heartbeat_stops_while_nobody_could_be_told(transactional_db, receiver, monkeypatch, caplog):
+    receiver.listen()
+    with Receiver() as pager:
+        monkeypatch.setenv("TWMONITOR_HEARTBEAT_URL", f"http://{receiver.address}/ping")
+        monkeypatch.setenv("TWMONITOR_ALERT_URLS", pager.url)
+        monkeypatch.setattr(watch, "HEARTBEAT_SECONDS", 0)
+        monkeypatch.setattr(watch, "reconcile", lambda *_: 1 / 0)
+        monkeypatch.setattr(watch, "UNHEARD_SECONDS", 0)
+        running = watch.Watch()
+        try:
+            wait_until(lambda: running.ticked() or "incidents cannot be looked for" in caplog.text)
+            assert receiver.pings == []
+            monkeypatch.setattr(watch, "reconcile", lambda *_: False)
+            monkeypatch.setattr(watch, "UNHEARD_SECONDS", 2)
+            wait_until(lambda: running.ticked() or receiver.pings)
+            name, past = read_destinations(pager.url)[0].name, timezone.now() - timedelta(minutes=1)
+            incident = Incident.objects.create(kind=Kind.NO_WORKER, opened_at=past)
+            Alert.objects.create(incident=incident, destination=name, news=News.OPENED, text="x", created_at=past)
+            wait_until(lambda: running.ticked() or f"alerts do not reach {name}" in caplog.text)
+            before = len(receiver.pings)
+            pager.listen()
+            wait_until(lambda: running.ticked() or len(receiver.pings) > before)
+            assert len(pager.messages) == 1
+        finally:
+            running.close()
 
 
 def test_a_slow_send_holds_no_transaction_and_keeps_a_second_scheduler_off(transactional_db, receiver, monkeypatch):

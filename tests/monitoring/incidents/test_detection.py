@@ -11,7 +11,7 @@ from windows import operations
 from windows.diagnosis import Survey
 from windows.engine.halting import halt
 from windows.engine.locks import locked
-from windows.models import State, Worker
+from windows.models import Attempt, State, Worker
 
 MINUTE = timedelta(minutes=1)
 
@@ -214,3 +214,134 @@ def test_failing_again_after_a_rerun_does_not_flap(world):
         assert_only(world, "Load failed")
     world.waive("Load", 0)
     assert look(world) == []
+
+
+def retry_for(world, hours, stuck=("Load", 0)):
+    """Every half hour, whatever can run does, and `stuck` fails again."""
+    for _ in range(2 * hours):
+        world.run_all(failing=[stuck])
+        look(world)
+        world.tick(HOUR / 2)
+        look(world)
+
+
+@pytest.mark.parametrize("needs", [[PREVIOUS_HOUR], []])
+def test_a_backlog_whose_first_window_keeps_retrying_is_an_incident_after_late_after(world, needs):
+    world.trigger("Load", *needs, start_time=START - DAY, retry_count=1000)
+    world.tick()
+    world.run_all(failing=[("Load", 0)])
+    look(world)
+    world.tick(59 * MINUTE)
+    assert look(world) == []
+    world.tick(MINUTE)
+    assert_only(world, "Load is late")
+    retry_for(world, 2)
+    assert reports(Survey(world.now), open_incidents())[0].forecast.endswith(
+        "It has gained no ground since 2026-03-01T00:00:00Z."
+    )
+    world.run_all()
+    assert (look(world), Incident.objects.count()) == ([], 1)
+
+
+def test_a_window_that_keeps_retrying_does_not_hide_in_a_backfill_that_gains_ground(world):
+    world.trigger("Load", start_time=START - 30 * DAY, retry_count=1000, max_concurrency=1, retry_interval=HOUR)
+    world.tick()
+    world.finish(world.claim(), FAILURE)
+    work(world, 10 * MINUTE, jobs=6)
+    assert_only(world, "Load is late")
+
+
+def test_a_backlog_that_gains_five_minutes_an_hour_raises_none_until_it_only_keeps_pace(world):
+    world.trigger("Load", PREVIOUS_HOUR, start_time=START - DAY, late_after=2 * HOUR)
+    world.tick()
+    work(world, 55 * MINUTE, jobs=8)
+    assert not Incident.objects.exists()
+    work(world, 60 * MINUTE, jobs=3)
+    assert_only(world, "Load is late")
+
+
+def test_a_backlog_that_grows_is_not_excused_by_another_that_gains_in_its_line(world):
+    world.trigger("Big", start_time=START - 30 * DAY)
+    world.trigger("Quick", ("self", "-00:10:00"), start_time=START - DAY, frequency="Minute", interval=10)
+    world.tick()
+    work(world, 10 * MINUTE, jobs=8)
+    assert_only(world, "Quick is late")
+
+
+def test_a_stuck_root_is_judged_by_the_late_after_of_what_it_makes_late(world):
+    world.trigger("Load", late_after=DAY)
+    world.trigger("Report", "Load")
+    world.tick(HOUR)
+    world.claim()
+    live(world, 2)
+    assert_only(world, "Load is late")
+
+
+def test_a_worker_that_keeps_crashing_excuses_nothing(world):
+    world.trigger("Load", start_time=START - DAY)
+    world.tick()
+    for _ in range(3):
+        lose_workers(ago=timedelta(seconds=1))
+        look(world)
+        world.new_worker()
+        world.tick(HOUR / 2)
+    assert_only(world, "Load is late")
+
+
+def test_a_remote_job_that_no_worker_follows_is_an_incident_with_nothing_queued(world):
+    world.trigger("Load", windows=1)
+    world.tick(HOUR)
+    world.claim()
+    Attempt.objects.update(adrift=True, remote={})
+    lose_workers()
+    assert_only(world, "No worker is live")
+
+
+@pytest.fixture
+def settled(world):
+    """Its worker has been up for an hour."""
+    Worker.objects.update(started_at=Now() - HOUR)
+
+
+def test_runs_queued_beside_free_slots_are_an_incident_after_a_minute(world, settled):
+    world.trigger("Load")
+    world.tick(HOUR)
+    assert look(world) == []
+    world.tick(MINUTE)
+    for _ in range(4):
+        assert_only(world, "A worker takes no work")
+        world.tick(HOUR)
+    assert str(Worker.objects.get()) in reports(Survey(world.now), open_incidents())[0].cause
+    work(world, timedelta(seconds=10))
+    assert (look(world), Incident.objects.count()) == ([], 1)
+
+
+def test_ending_the_idle_worker_is_not_good_news(world, settled):
+    world.trigger("Load")
+    world.tick(HOUR)
+    look(world)
+    world.tick(MINUTE)
+    look(world)
+    lose_workers(ago=timedelta(0))
+    assert look(world) == ["No worker is live"]
+    assert Incident.objects.get(kind="idle_worker").successor.kind == "no_worker"
+
+
+@pytest.mark.parametrize("limit", ["slots", "pool", "speed"])
+def test_a_worker_that_can_take_no_more_is_not_idle(world, settled, limit):
+    world.pool("erp", 1 if limit == "pool" else 100)
+    Worker.objects.update(slots=1 if limit == "slots" else 8)
+    world.trigger("Load", start_time=START - DAY, pool="erp")
+    world.tick()
+    work(world, timedelta(seconds=20) if limit == "speed" else 5 * MINUTE, jobs=6)
+    assert not Incident.objects.exists()
+
+
+def test_a_cleared_incident_remembers_every_window(world):
+    world.trigger("Load")
+    live(world, 4, failing=[("Load", 0), ("Load", 1), ("Load", 3)])
+    for index in (0, 1, 3):
+        world.waive("Load", index)
+        look(world)
+    shown = reports(Survey(world.now), [Incident.objects.exclude(closed_at=None).get()])[0].to_json(world.now)
+    assert (shown["windows"], shown["window_start"]) == (3, "2026-03-01T00:00:00Z")

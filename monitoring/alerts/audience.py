@@ -1,0 +1,110 @@
+"""Who has yet to hear what. It follows from what is on record, so a look with no destinations loses no news."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from django.db.models import Count, Max, Q
+
+from monitoring.alerts.destinations import Destination, routes_for
+from monitoring.incidents.reports import blocked_by
+from monitoring.models import Alert, FailureGroup, Incident, News
+from windows.diagnosis import Survey
+from windows.models import Selection, Trigger
+
+NEW_CAUSES_EVERY = timedelta(minutes=15)
+
+
+class Notice(NamedTuple):
+    """An alert that is due, not yet in words."""
+
+    incident: Incident
+    destination: str
+    news: News
+    number: int
+    groups: Sequence[FailureGroup] = ()
+    blocked: Selection | None = None  # the team's own windows
+
+
+class _Told(NamedTuple):
+    number: int
+    at: datetime
+    unsent: int
+
+
+def notices(
+    survey: Survey,
+    incidents: Sequence[Incident],
+    groups: Mapping[str, Sequence[FailureGroup]],
+    destinations: Sequence[Destination],
+    remind_after: timedelta | None,
+) -> Iterator[Notice]:
+    audible = [each for each in incidents if not each.is_muted(survey.now)] if destinations else []
+    told = _told([each.pk for each in audible if each.pk])
+    for incident in audible:
+        trigger = survey.graph.get(incident.trigger_id or 0)
+        routes = routes_for(trigger.annotations if trigger else (), destinations)
+        for name in (each.name for each in destinations if each.routes & routes):
+            heard = told[incident.pk, name]
+            yield from _for_owner(incident, name, heard, groups.get(incident.key, ()), survey.now, remind_after)
+        others = [each for each in destinations if not (each.routes & routes or each.pages)]
+        if untold := [each for each in others if not told[incident.pk, each.name]]:
+            yield from _for_blocked_teams(survey, incident, untold, destinations)
+
+
+def _told(incident_ids: list[int]) -> dict[tuple[int, str], dict[str, _Told]]:
+    """The latest of each kind of news, by incident and destination."""
+    told: dict[tuple[int, str], dict[str, _Told]] = defaultdict(dict)
+    rows = Alert.objects.filter(incident__in=incident_ids).values_list("incident", "destination", "news")
+    rows = rows.annotate(last=Max("number"), at=Max("created_at"), unsent=Count("pk", filter=Q(sent_at=None)))
+    for pk, name, news, *latest in rows:
+        told[pk, name][news] = _Told(*latest)
+    # A team that heard of an incident has heard of what that turned into.
+    inherited = Alert.objects.filter(incident__successor__in=incident_ids, news=News.BLOCKED)
+    for pk, name, at in inherited.values_list("incident__successor", "destination", "created_at"):
+        told[pk, name][News.BLOCKED] = _Told(0, at, 0)
+    return told
+
+
+def _for_owner(
+    incident: Incident,
+    name: str,
+    heard: Mapping[str, _Told],
+    groups: Sequence[FailureGroup],
+    now: datetime,
+    remind_after: timedelta | None,
+) -> Iterator[Notice]:
+    newest = max((each.number for each in groups), default=1)
+    if News.OPENED not in heard:
+        yield Notice(incident, name, News.OPENED, newest, groups)
+        return
+    last_cause = heard.get(News.NEW_CAUSE)
+    known = (last_cause or heard[News.OPENED]).number
+    if newest > known and (last_cause is None or now - last_cause.at >= NEW_CAUSES_EVERY):
+        yield Notice(incident, name, News.NEW_CAUSE, newest, [each for each in groups if each.number > known])
+    elif remind_after and not incident.acknowledged_by and _is_quiet_since(heard.values(), now - remind_after):
+        reminders = heard[News.REMINDER].number if News.REMINDER in heard else 0
+        yield Notice(incident, name, News.REMINDER, reminders + 1, groups)
+
+
+def _is_quiet_since(heard: Iterable[_Told], moment: datetime) -> bool:
+    """No reminder piles up behind an alert that has yet to leave."""
+    return all(each.at <= moment and not each.unsent for each in heard)
+
+
+def _for_blocked_teams(
+    survey: Survey, incident: Incident, untold: list[Destination], destinations: Sequence[Destination]
+) -> Iterator[Notice]:
+    def serves(destination: Destination, trigger: Trigger) -> bool:
+        return bool(destination.routes & routes_for(trigger.annotations, destinations))
+
+    graph = survey.graph
+    # Walking the windows at every look is for those who may yet be blocked.
+    reach = graph.with_descendants([incident.trigger_id]) if incident.trigger_id else graph.keys()
+    if not any(serves(each, graph[pk]) for each in untold for pk in reach):
+        return
+    blocked = blocked_by(survey, incident)
+    for destination in untold:
+        if theirs := {pk: indexes for pk, indexes in blocked.items() if serves(destination, graph[pk])}:
+            yield Notice(incident, destination.name, News.BLOCKED, 0, blocked=theirs)

@@ -1,0 +1,44 @@
+"""What one look for incidents leaves for the next, so that it can tell how long something has gone on."""
+
+from datetime import datetime
+
+from monitoring.models import Checkpoint
+from windows.engine.advisory import Topic, exclusive
+from windows.engine.locks import writing
+from windows.models.selection import NONE
+from windows.timing import IndexSet
+
+
+class Checkpoints:
+    """Stored, so that a scheduler which keeps restarting still sees time pass. One that a look does not keep goes."""
+
+    def __init__(self, now: datetime) -> None:
+        self._now = now
+        self._stored = {each.key: each for each in Checkpoint.objects.all()}
+        self._kept: set[str] = set()
+        self._changed: dict[str, Checkpoint] = {}
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._stored
+
+    def keep(self, key: str, windows: IndexSet = NONE) -> Checkpoint:
+        """The checkpoint, with these windows added. It begins now if there was none, or the clock has stepped back."""
+        self._kept.add(key)
+        checkpoint = self._stored.get(key)
+        if checkpoint is None or checkpoint.at > self._now:
+            return self.restart(key, windows)
+        if windows - checkpoint.windows:
+            checkpoint.indexes = (checkpoint.windows | windows).to_json()
+            self._changed[key] = checkpoint
+        return checkpoint
+
+    def restart(self, key: str, windows: IndexSet = NONE) -> Checkpoint:
+        self._changed[key] = Checkpoint(key=key, at=self._now, indexes=windows.to_json())
+        return self._changed[key]
+
+    def save(self) -> None:
+        if outdated := (self._stored.keys() - self._kept) | self._changed.keys():
+            with writing():
+                exclusive(Topic.INCIDENTS)
+                Checkpoint.objects.filter(key__in=outdated).delete()
+                Checkpoint.objects.bulk_create(self._changed.values())

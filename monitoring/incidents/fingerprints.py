@@ -1,0 +1,74 @@
+"""Telling which failed windows failed in the same way."""
+
+import re
+from collections.abc import Iterator
+from hashlib import sha256
+from typing import NamedTuple
+
+from django.db.models import BinaryField, OuterRef, Subquery
+from django.db.models.functions import Greatest, Length, Substr
+
+from windows.models import Attempt, LogChunk, Reason, Status, Trigger, Window
+from windows.timing import IndexSet
+
+TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_TAIL_BYTES = 1000
+_COMPARED = 300  # characters, from the end of the line: a long one is cut at a place that moves with its numbers
+_LOG_IS_NO_CLUE = (Reason.WORKER_LOST, Reason.DEPENDENCY_TIMEOUT, Reason.RETRY_TIMEOUT)
+_CALENDAR_WORDS = (
+    "mon(day)?|tue(sday)?|wed(nesday)?|thu(rsday)?|fri(day)?|sat(urday)?|sun(day)?|jan(uary)?|feb(ruary)?|mar(ch)?|"
+    "apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|nov(ember)?|dec(ember)?|[ap]m|(?-i:[A-Z]{1,2}[SDE]T)"
+)
+_VARYING = re.compile(
+    # A UUID, a long hexadecimal id, a number with its unit of size or time, a name from the calendar.
+    r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<![a-z0-9])(0x)?[0-9a-f]{7,}(?![a-z0-9])|"
+    rf"\d+( ?([kmgt]i?b|[mnµ]?s|st|nd|rd|th)\b)?|(?<![a-z])({_CALENDAR_WORDS})(?![a-z])",
+    re.IGNORECASE,
+)
+_RUN_OF_BLANKS = re.compile(r"#([\s,.:/+-]*#)+")
+
+
+class Failure(NamedTuple):
+    position: int
+    reason: str
+    detail: str
+    last_line: str
+
+    @property
+    def coarse_fingerprint(self) -> str:
+        """Of its reason and its exit code or signal. There are only so many of those."""
+        return _digest(self.reason, self.detail if self.reason == Reason.EXIT_CODE else "")
+
+    @property
+    def fingerprint(self) -> str:
+        if self.reason in _LOG_IS_NO_CLUE:
+            return self.coarse_fingerprint
+        return _digest(self.coarse_fingerprint, blanked(self.detail), blanked(self.last_line))
+
+
+def failures(trigger: Trigger, indexes: IndexSet) -> Iterator[Failure]:
+    """Those of these windows that are failed. It reads no more of a long log than of a short one."""
+    attempts = Attempt.objects.filter(window=OuterRef(OuterRef("pk")), run_id=OuterRef(OuterRef("run_id")))
+    chunks = LogChunk.objects.filter(attempt=Subquery(attempts.order_by("-number").values("pk")[:1]))
+    tail = Substr("data", Greatest(Length("data") - _TAIL_BYTES, 1), output_field=BinaryField())
+    tails = chunks.order_by("-position").values_list(tail)
+    for rows in Window.objects.slices(trigger, indexes):
+        # Two chunks, as output is stored once a second, whether or not its line is finished.
+        found = rows.values_list("index", "status", "reason", "detail", Subquery(tails[1:2]), Subquery(tails[:1]))
+        for index, status, reason, detail, *ends in found:
+            if status == Status.FAILED:
+                yield Failure(index, reason, detail, _last_line(b"".join(filter(None, ends))))
+
+
+def blanked(line: str) -> str:
+    """ "No file for Mon 2 March" and "No file for Tue 30 June" both become "No file for #"."""
+    return _RUN_OF_BLANKS.sub("#", _VARYING.sub("#", " ".join(line.split())))[-_COMPARED:]
+
+
+def _last_line(output: bytes) -> str:
+    lines = TERMINAL_CODES.sub("", output.decode(errors="replace")).strip().splitlines()
+    return lines[-1].strip()[-_TAIL_BYTES:] if lines else ""
+
+
+def _digest(*parts: str) -> str:
+    return sha256("\n".join(parts).encode()).hexdigest()[:32]

@@ -1,0 +1,109 @@
+"""Sorting each incident's failed windows into groups by cause. A window's log is read once for each failure."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from django.db.models import F, Max
+
+from monitoring.incidents.fingerprints import Failure, failures
+from monitoring.models import FailureGroup, Incident, Kind
+from windows.diagnosis import Survey
+from windows.models import Event, EventKind, Status, Trigger
+from windows.models.selection import NONE
+from windows.timing import IndexSet
+
+STEP = 2000  # windows in one look, shared among the incidents
+MAX_GROUPS = 20
+
+
+@dataclass
+class Regrouping:
+    """What one look changes. The incidents are changed in memory at once, and stored by `save`."""
+
+    changed: list[tuple[Incident, list[FailureGroup]]] = field(default_factory=list)
+    is_unfinished: bool = False
+
+    def groups(self, incidents: Sequence[Incident]) -> dict[str, list[FailureGroup]]:
+        """The groups that have a failed window, by their incident's key."""
+        keys, found = {each.pk: each.key for each in incidents if each.pk}, defaultdict(list)
+        for group in FailureGroup.objects.filter(incident__in=keys, size__gt=0).defer("indexes"):
+            found[keys[group.incident_id]].append(group)
+        return found | {incident.key: [each for each in groups if each.size] for incident, groups in self.changed}
+
+    def save(self, last_event: int) -> None:
+        if not self.changed:
+            return
+        Incident.objects.bulk_update([incident for incident, _ in self.changed], ["grouped_indexes"])
+        for _, groups in self.changed:
+            for group in groups:
+                group.save()
+        failing = Incident.objects.filter(closed_at=None, kind=Kind.FAILED)
+        failing.update(grouped_until=last_event, revision=F("revision") + 1)
+
+
+def last_event_id() -> int:
+    """Read it before the survey. A failure with a lower id that commits later is then one that it saw running."""
+    return Event.objects.aggregate(last=Max("pk"))["last"] or 0
+
+
+def regroup(survey: Survey, incidents: Sequence[Incident]) -> Regrouping:
+    failing = [each for each in incidents if each.kind == Kind.FAILED]
+    regrouping, failed_again = Regrouping(), _failed_again(failing)
+    work = []
+    for incident in failing:
+        trigger = survey.graph[incident.trigger_id or 0]
+        failed = incident.windows & survey.having(trigger, Status.FAILED)
+        current = (incident.grouped & failed) - failed_again.get(trigger.pk, NONE)
+        if current != failed or current != incident.grouped:
+            work.append((incident, trigger, current, failed - current))
+    for incident, trigger, current, unread in work:
+        # The newest first: a new cause is most often there.
+        step = unread.tail(max(STEP // len(work), 1))
+        regrouping.is_unfinished |= step != unread
+        regrouping.changed.append((incident, _sort(incident, trigger, current, step)))
+    return regrouping
+
+
+def _failed_again(incidents: Sequence[Incident]) -> dict[int, IndexSet]:
+    """A window can be rerun and fail between two looks, which only its event shows."""
+    marks = {each.trigger_id: each.grouped_until for each in incidents if each.grouped_indexes}
+    if not marks:
+        return {}
+    ranges = defaultdict(list)
+    # By id alone: given the kind, SQLite would go through every failure there has been.
+    events = Event.objects.filter(pk__gt=min(marks.values())).values_list("pk", "kind", "trigger", "indexes")
+    for pk, kind, trigger_id, pairs in events:
+        if kind == EventKind.FAILED and trigger_id in marks and pk > marks[trigger_id]:
+            ranges[trigger_id] += pairs
+    return {pk: IndexSet.from_json(pairs) for pk, pairs in ranges.items()}
+
+
+def _sort(incident: Incident, trigger: Trigger, current: IndexSet, step: IndexSet) -> list[FailureGroup]:
+    # A group stays in use while its windows are being rerun, so that failing again in the same way is no news.
+    stored = list(incident.groups.filter(is_repaired=False)) if incident.pk else []
+    last_number = (incident.groups.aggregate(last=Max("number"))["last"] or 0) if incident.pk else 0
+    left = {group.number: group.windows & incident.windows for group in stored}
+    in_use = {group.fingerprint: group for group in stored if left[group.number]}
+    joining: dict[int, list[int]] = defaultdict(list)
+    for failure in failures(trigger, step):
+        fingerprint = _fingerprint(failure, in_use)
+        if fingerprint not in in_use:
+            last_number += 1
+            in_use[fingerprint] = FailureGroup(incident=incident, number=last_number, fingerprint=fingerprint)
+            in_use[fingerprint].is_mixed = fingerprint != failure.fingerprint
+            stored.append(in_use[fingerprint])
+        joining[in_use[fingerprint].number].append(failure.position)
+    read = IndexSet.of(index for indexes in joining.values() for index in indexes)
+    incident.grouped_indexes = (current | read).to_json()
+    for group in stored:
+        windows = (left.get(group.number, NONE) - read) | IndexSet.of(joining[group.number])
+        group.indexes, group.is_repaired = windows.to_json(), not windows
+        group.count_in(windows & incident.grouped)
+    return stored
+
+
+def _fingerprint(failure: Failure, in_use: dict[str, FailureGroup]) -> str:
+    """A job whose last line never repeats would otherwise make a group of every window."""
+    fingerprint = failure.fingerprint
+    return fingerprint if fingerprint in in_use or len(in_use) < MAX_GROUPS else failure.coarse_fingerprint

@@ -1,0 +1,73 @@
+"""An incident's groups as people meet them: what each says, and the windows that its repair is for."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from monitoring.incidents.fingerprints import failures
+from monitoring.models import FailureGroup, Incident, Kind
+from windows.diagnosis import Survey
+from windows.models import Selection, Status, Trigger
+from windows.refusal import Refusal
+from windows.timing import IndexSet, format_time
+
+
+@dataclass(frozen=True)
+class GroupReport:
+    group: FailureGroup
+    trigger: Trigger
+    detail: str  # with last_line, of its first window
+    last_line: str  # log text, which no alert may hold
+
+    @property
+    def start(self) -> datetime:
+        return self.trigger.grid.boundary(self.group.first_index)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "number": self.group.number,
+            "windows": self.group.size,
+            "window_start": format_time(self.start),
+            "detail": self.detail,
+            "last_line": self.last_line,
+            "mixed": self.group.is_mixed,
+        }
+
+
+def group_reports(survey: Survey, incident: Incident) -> list[GroupReport]:
+    """The groups that have a failed window, newest first."""
+    trigger = survey.graph.get(incident.trigger_id or 0)
+    if trigger is None or incident.kind != Kind.FAILED or incident.closed_at or not incident.pk:
+        return []
+    groups = incident.groups.filter(size__gt=0).order_by("-number")
+    still_failed = incident.grouped & survey.having(trigger, Status.FAILED)
+    if still_failed == incident.grouped:
+        return reports_of(trigger, list(groups.defer("indexes")))
+    # Some were repaired since the last look, as when the page follows a repair.
+    for group in groups:
+        group.count_in(group.windows & still_failed)
+    return reports_of(trigger, [group for group in groups if group.size])
+
+
+def reports_of(trigger: Trigger, groups: list[FailureGroup]) -> list[GroupReport]:
+    firsts = {each.position: each for each in failures(trigger, IndexSet.of(group.first_index for group in groups))}
+    return [
+        GroupReport(group, trigger, first.detail, first.last_line)
+        for group in groups
+        if (first := firsts.get(group.first_index))
+    ]
+
+
+def windows_of_cause(survey: Survey, incident_id: int, number: int) -> Selection:
+    """The windows that are failed now, of that cause. There are none once the incident has cleared."""
+    incident = Incident.objects.filter(pk=incident_id).first()
+    if incident is None:
+        raise Refusal(f"There is no incident {incident_id}. `twmonitor incidents` lists the open ones.")
+    trigger = survey.graph.get(incident.trigger_id or 0)
+    if incident.closed_at:
+        return {}
+    group = incident.groups.filter(number=number).first()
+    if trigger is None or group is None:
+        raise Refusal(f"Incident {incident_id} has no cause {number}. `twmonitor incidents` lists its causes.")
+    windows = group.windows & incident.grouped & survey.having(trigger, Status.FAILED)
+    return {trigger.pk: windows} if windows else {}

@@ -1,0 +1,73 @@
+"""Workers that are live and have free slots, and still leave runs queued."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from datetime import datetime, timedelta
+
+from django.db.models import Count
+from django.db.models.functions import Now
+
+from monitoring.incidents.checkpoints import Checkpoints
+from monitoring.models import Kind
+from windows.diagnosis import Survey
+from windows.diagnosis.survey import once_per_survey
+from windows.models import Attempt, Status, Trigger, Window, Worker
+
+PATIENCE = timedelta(minutes=1)
+_RECENT_ATTEMPTS = 500
+
+
+def idle_key(queue: str) -> str:
+    return f"{Kind.IDLE_WORKER}:{queue}"
+
+
+def neglected_queues(survey: Survey, checkpoints: Checkpoints) -> Iterator[str]:
+    """The queues on which runs have stood beside free slots for a minute, in which those slots took nothing."""
+    for queue, workers in idle_workers(survey).items():
+        since = checkpoints.keep(idle_key(queue)).at
+        # A worker with many slots and quick jobs never fills them, however hard it works.
+        if _took_work(workers, since):
+            checkpoints.restart(idle_key(queue))
+        elif survey.now - since >= PATIENCE:
+            yield queue
+
+
+def has_working_worker(survey: Survey, queue: str) -> bool:
+    return any(queue in each.queues and each not in idle_workers(survey).get(queue, []) for each in survey.workers)
+
+
+@once_per_survey
+def idle_workers(survey: Survey) -> dict[str, list[Worker]]:
+    """The workers with a free slot, for each queue that has a run which they could take."""
+    survey.cover(survey.graph)
+    queued = [survey.graph[pk] for pk in survey.unsettled if survey.having(survey.graph[pk], Status.QUEUED)]
+    if not queued:
+        return {}
+    settled = list(Worker.live().filter(stopping=False, started_at__lte=Now() - PATIENCE).order_by("pk"))
+    live = Attempt.objects.filter(ended_at=None, adrift=False)
+    busy = Counter(live.values_list("worker", flat=True))
+    free = [worker for worker in settled if busy[worker.pk] < worker.slots]
+    queues = {trigger.queue for trigger in _with_room(survey, queued)} if free else set()
+    return {queue: ours for queue in sorted(queues) if (ours := [each for each in free if queue in each.queues])}
+
+
+def _with_room(survey: Survey, queued: list[Trigger]) -> Iterator[Trigger]:
+    """Those whose pool, if they have one, has a place that is not being kept for another queue's urgent runs."""
+    pooled = [each for each in queued if each.pool and each.pool in survey.pools]
+    rows = Window.objects.having(Status.QUEUED).filter(trigger__in=pooled, urgent=True)
+    urgent = dict(rows.values_list("trigger").annotate(Count("pk")))
+    by_pool, by_queue = Counter[str](), Counter[tuple[str, str]]()
+    for trigger in filter(survey.workers_of, pooled):
+        by_pool[trigger.pool] += urgent.get(trigger.pk, 0)
+        by_queue[trigger.pool, trigger.queue] += urgent.get(trigger.pk, 0)
+    for trigger in queued:
+        kept = 0 if trigger.pk in urgent else by_pool[trigger.pool] - by_queue[trigger.pool, trigger.queue]
+        if not trigger.pool or trigger.pool not in survey.pools or survey.pools[trigger.pool].free > kept:
+            yield trigger
+
+
+def _took_work(workers: Collection[Worker], since: datetime) -> bool:
+    # Attempts have no index by worker or by time.
+    recent = Attempt.objects.order_by("-pk").values_list("worker", "started_at")[:_RECENT_ATTEMPTS]
+    ids = {each.pk for each in workers}
+    return any(worker_id in ids and started_at > since for worker_id, started_at in recent)

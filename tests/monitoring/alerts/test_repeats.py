@@ -1,0 +1,110 @@
+"""What alerts again while an incident is open: a new cause, and a reminder."""
+
+import pytest
+
+from monitoring.incidents.handling import acknowledge, mute
+from monitoring.incidents.keeping import reconcile
+from monitoring.models import Incident
+from tests.support.failures import fail_next
+from tests.support.world import DAY, HOUR, START
+from windows import operations
+
+FAILED, ANEW, REMINDER = "Load failed", "Load failed in a new way", "Reminder: Load failed"
+
+
+@pytest.fixture
+def holiday(world, scheduler):
+    """Load has ten windows to run, and the first has failed."""
+    world.trigger("Load", start_time=START - DAY, windows=10, late_after=None)
+    world.tick()
+    fail_next(world, "No file for 2026-02-28 00:00\n")
+    reconcile(world.now)
+    return Incident.objects.get().pk
+
+
+def repair(world, scheduler):
+    world.carry_out(operations.plan_rerun(world.select(Load=range(10)), world.now))
+    world.run_all()
+    scheduler.settle()
+
+
+def test_the_first_new_cause_alerts_at_once_and_later_ones_once_in_15_minutes(holiday, world, scheduler, receiver):
+    receiver.listen()
+    scheduler.settle()
+    acknowledge(holiday, "ada", world.now)
+    fail_next(world, "No file for 2026-02-28 01:00\n")
+    scheduler.settle()
+    assert receiver.titles == [FAILED]
+    fail_next(world, "private: bad checksum\n")
+    reconcile(world.now)  # as `twmonitor incidents` does, with no destinations
+    scheduler.settle()
+    assert receiver.titles == [FAILED, ANEW]
+    fail_next(world, "private: disk full\n")
+    fail_next(world, "private: disk full\n", code=2)
+    scheduler.step(13 * 60)
+    scheduler.step(30)
+    assert receiver.titles == [FAILED, ANEW]
+    scheduler.step(30)
+    scheduler.settle()
+    assert receiver.messages[2]["message"].splitlines()[:2] == [
+        "Cause 3, in 1 window from 2026-02-28T03:00:00Z: The job exited with code 1.",
+        "Cause 4, in 1 window from 2026-02-28T04:00:00Z: The job exited with code 2.",
+    ]
+    repair(world, scheduler)
+    assert receiver.titles == [FAILED, ANEW, ANEW, "Cleared: Load failed"]
+    assert "private" not in str(receiver.messages)
+
+
+def test_a_mute_holds_a_new_cause_and_reminders_until_it_ends(holiday, world, scheduler, receiver):
+    receiver.listen()
+    scheduler.remind_after = HOUR / 4
+    scheduler.settle()
+    mute(holiday, world.now + HOUR, "ada", world.now)
+    fail_next(world, "Bad checksum\n")
+    scheduler.step(1800)
+    scheduler.settle()
+    assert receiver.titles == [FAILED]
+    scheduler.step(1800)
+    scheduler.settle()
+    assert receiver.titles == [FAILED, ANEW]
+
+
+def test_reminders_go_on_until_somebody_acknowledges(holiday, world, scheduler, receiver):
+    receiver.listen()
+    scheduler.settle()
+    scheduler.step(86400)
+    scheduler.settle()
+    assert receiver.titles == [FAILED]
+    scheduler.remind_after = HOUR
+    for _ in range(3):
+        scheduler.settle()
+        scheduler.step(1800)
+    assert receiver.titles == [FAILED, REMINDER, REMINDER]
+    scheduler.step(3600)
+    acknowledge(holiday, "ada", world.now)
+    scheduler.step(86400)
+    repair(world, scheduler)
+    assert receiver.titles[3:] == ["Cleared: Load failed"]
+
+
+def test_reminders_do_not_pile_up_for_a_destination_that_is_away(holiday, scheduler, receiver):
+    scheduler.remind_after = HOUR
+    for _ in range(5):
+        scheduler.step(3600)
+    receiver.listen()
+    scheduler.step(60)
+    assert receiver.titles == [FAILED]
+
+
+def test_a_new_cause_is_a_new_page_and_the_clearing_resolves_both(holiday, world, scheduler, any_service):
+    scheduler.use("pagerduty://routing@key")
+    scheduler.remind_after = HOUR
+    scheduler.settle()
+    fail_next(world, "Bad checksum\n")
+    scheduler.settle()
+    scheduler.step(3600)
+    scheduler.settle()
+    repair(world, scheduler)
+    events = [(each["event_action"], each["dedup_key"]) for each in any_service.messages]
+    first, second = dict.fromkeys(key for _, key in events)
+    assert events == [("trigger", first), *2 * [("trigger", second)], ("resolve", first), ("resolve", second)]
