@@ -56,7 +56,7 @@ def _words(survey: Survey, notice: Notice, report: Report) -> tuple[str, list[st
     if notice.news == News.NEW_CAUSE and report.trigger:
         lines = [
             f"Cause {each.group.number}, in {counted(each.group.size, 'window')} "
-            f"from {format_time(each.start)}: {each.detail}"
+            f"from {each.trigger.grid.label(each.group.first_index)}: {each.detail}"
             for each in reports_of(report.trigger, list(notice.groups[:_CAUSES_LISTED]))
         ]
         others = len(notice.groups[_CAUSES_LISTED:])

@@ -121,7 +121,7 @@ def _report(survey: Survey, incident: Incident, when: When) -> Report:
             is_hopeful = outlook and outlook.outlook == Outlook.CLEARS
             forecast = f"{'' if is_hopeful else forecast} It has gained no ground since {when(since)}.".strip()
     if trigger.state == State.DISABLED and incident.kind == Kind.LATE:
-        title, cause = f"{trigger.name} is disabled", f"The engine could not process it: {trigger.state_reason}"
+        title, cause = f"{trigger.name} is disabled", f"It cannot run: {trigger.state_reason}"
     elif incident.kind == Kind.LATE and trigger.catch_up_by and _is_behind_after_maintenance(survey, incident, trigger):
         title = f"{trigger.name} has not caught up after maintenance"
         is_overdue = survey.now >= trigger.catch_up_by

@@ -171,7 +171,7 @@ def _causes(report: Report) -> list[tuple[str, str]]:
         return [("Cause", report.cause), unsorted]
     lines = []
     for each in report.groups:
-        group, start = each.group, format_time(each.start)
+        group, start = each.group, each.trigger.grid.timestamp(each.start)
         lines += [
             (f"Cause {group.number}", f"{counted(group.size, 'window')} from {start}. {each.detail}"),
             ("  Log", "Their logs end in many ways." if group.is_mixed else each.last_line[-200:]),
@@ -188,7 +188,7 @@ def _commands(report: Report) -> list[tuple[str, str]]:
     if not (report.trigger and report.causes):
         return []
     name, cause = report.trigger.name, report.causes[0]
-    start, end = map(format_time, report.trigger.grid.span(cause.windows.ranges[0]))
+    start, end = map(report.trigger.grid.timestamp, report.trigger.grid.span(cause.windows.ranges[0]))
     repair = {
         Cause.FAILED: ["rerun", name, "--only", "failed"],
         Cause.CANCELLED: ["rerun", name, start, "--to", end],

@@ -14,7 +14,9 @@ def test_a_local_month_is_printed_on_its_own_calendar_and_json_stays_in_utc(cli,
     assert LOCAL.replace(" to ", "  ") in cli("runs").stdout
     assert LOCAL in cli("explain", "Close", LOCAL.split()[0]).stdout
     assert LOCAL in cli("rerun", "Close", "--only", "failed", "--dry-run").stdout
-    assert "Close 2026-03-01 (Europe/Berlin), which failed" in cli("incidents").stdout
+    incidents = cli("incidents").stdout
+    assert "Close 2026-03-01 (Europe/Berlin), which failed" in incidents
+    assert f"twmonitor logs Close {LOCAL.split()[0]}" in incidents
     assert json.loads(cli("runs", "--json").stdout)[0]["window_start"] == UTC_START
 
     world.waive("Close", 0)
