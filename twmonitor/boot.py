@@ -1,44 +1,89 @@
 """Starting Django on a database whose schema fits this code."""
 
-import fcntl
 import gc
+import logging
 import os
-import pkgutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import django
 from django.apps import apps
-from django.conf import settings
 from django.db import connection, transaction
 
-from twmonitor import environment
+from twmonitor.keeping import embedded, marks, schema
+from windows import clock
 from windows.engine.timekeeping import follow_database_clock
-from windows.refusal import Refusal
 from windows.runners.privacy import hide_process
+
+log = logging.getLogger(__name__)
 
 _ADVISORY_LOCK = int.from_bytes(b"twmonitr")
 
 
 def boot(*, upgrade: bool = False) -> int:
-    """Start Django, once, and say how many migrations that took. It leaves no connection open, so forking is safe.
-
-    Other machines may be using a PostgreSQL schema, so one that exists is changed only with `upgrade`.
-    """
+    """Start Django and open the database, once, and say how many migrations that took."""
     if apps.ready:
         return 0
+    start_django()
+    return open_database(upgrade=upgrade)
+
+
+def start_django() -> None:
     hide_process()
     os.environ["DJANGO_SETTINGS_MODULE"] = "twmonitor.settings"
     with _without_collecting():
         django.setup()
-        with _direct_connection():
-            count = 0
-            if _missing(_applied()):
-                with _schema_lock():
-                    count = _migrate(upgrade)
-            follow_database_clock()
-            return count
+
+
+def open_database(*, upgrade: bool = False, actor: str = "") -> int:
+    """It leaves no connection open, so forking is safe. A PostgreSQL schema that exists changes only with `upgrade`."""
+    if connection.vendor == "sqlite":
+        with embedded.opening(), _direct_connection():
+            return _open_sqlite(actor)
+    with _direct_connection():
+        count = _open_postgresql(upgrade)
+        follow_database_clock()
+        return count
+
+
+def _open_sqlite(actor: str) -> int:
+    applied = _applied()
+    marks.refuse_transferred(connection.connection)
+    missing, mark = schema.missing_migrations(applied), marks.read_mark(connection.connection)
+    if missing and applied:
+        log.warning("Upgraded the database to this version. A copy of it as it was is %s.", schema.upgrade_sqlite())
+    elif missing:
+        schema.migrate()
+    if mark:
+        from twmonitor.keeping.restoring import stop_after_restore
+
+        with transaction.atomic():
+            notice = stop_after_restore(actor, clock.now(), mark)
+            marks.remove_mark(connection.connection)
+        log.warning(notice)
+    return len(missing)
+
+
+def _open_postgresql(upgrade: bool) -> int:
+    if not schema.missing_migrations(_applied()):
+        return 0
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute("SET LOCAL lock_timeout = 0")
+        cursor.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+        cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_ADVISORY_LOCK])
+        applied = _applied()
+        if missing := schema.missing_migrations(applied):
+            if applied:
+                schema.require_stopped_postgresql(asked=upgrade)
+            # A table with deferred checks outstanding, from one migration's rows, cannot be altered by the next.
+            cursor.execute("SET CONSTRAINTS ALL IMMEDIATE")
+            schema.migrate()
+        return len(missing)
+
+
+def _applied() -> schema.Migrations:
+    with connection.cursor() as cursor:
+        return schema.applied_migrations(cursor)
 
 
 @contextmanager
@@ -53,71 +98,13 @@ def _without_collecting() -> Iterator[None]:
         gc.enable()
 
 
-def _migrate(upgrade: bool) -> int:
-    from django.core.management import call_command
-
-    applied = _applied()
-    missing = _missing(applied)
-    if missing and applied and connection.vendor == "postgresql" and not upgrade:
-        raise Refusal(
-            "The database is older than this version of twmonitor. "
-            "Stop the processes that use it, then run `twmonitor migrate`."
-        )
-    if missing:
-        call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
-    return len(missing)
-
-
-def _applied() -> set[tuple[str, str]]:
-    with connection.cursor() as cursor:
-        if "django_migrations" not in connection.introspection.table_names(cursor):
-            return set()
-        cursor.execute("SELECT app, name FROM django_migrations")
-        return {(app, name) for app, name in cursor.fetchall() if app in apps.app_configs}
-
-
-def _missing(applied: set[tuple[str, str]]) -> set[tuple[str, str]]:
-    # File names are enough: Django's own check imports every migration, which each command would pay for.
-    known = {
-        (app.label, module.name)
-        for app in apps.get_app_configs()
-        if app.label not in settings.MIGRATION_MODULES
-        for module in pkgutil.iter_modules([str(Path(app.path) / "migrations")])
-    }
-    if unknown := applied - known:
-        raise Refusal(
-            f"The database is newer than this version of twmonitor (it has migration {'.'.join(max(unknown))}). "
-            "Upgrade twmonitor here."
-        )
-    return known - applied
-
-
 @contextmanager
 def _direct_connection() -> Iterator[None]:
     """The pool would turn a refused connection or a wrong password into a time-out that names no cause."""
     pooled = connection.settings_dict["OPTIONS"]
     connection.settings_dict["OPTIONS"] = {name: value for name, value in pooled.items() if name != "pool"}
     try:
-        if connection.vendor == "sqlite":
-            # Switching a new file to WAL ignores the busy time-out, so of two first uses one would fail at once.
-            with _schema_lock():
-                connection.ensure_connection()
         yield
     finally:
         connection.close()
         connection.settings_dict["OPTIONS"] = pooled
-
-
-@contextmanager
-def _schema_lock() -> Iterator[None]:
-    if connection.vendor == "sqlite":
-        with (environment.home() / "schema.lock").open("w") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            yield
-        return
-    # One transaction, so that a first use that is killed leaves the database empty, not older than the code.
-    with transaction.atomic(), connection.cursor() as cursor:
-        cursor.execute("SET LOCAL lock_timeout = 0")
-        cursor.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
-        cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_ADVISORY_LOCK])
-        yield

@@ -77,3 +77,20 @@ def test_a_reader_that_leaves_early_ends_the_command_quietly(tmp_path):
     process.stdout.close()
     with process.stderr:
         assert (process.stderr.read(), process.wait()) == ("", 1)
+
+
+@pytest.mark.parametrize(
+    ("pretence", "arguments", "cure"),
+    [
+        ("sqlite3.sqlite_version, sqlite3.sqlite_version_info = '3.26.0', (3, 26, 0)", "runs", "needs 3.35 or newer"),
+        ("sqlite3.sqlite_version, sqlite3.sqlite_version_info = '3.34.1', (3, 34, 1)", "up", "has SQLite 3.34.1"),
+        ("sys.platform, sys.modules['fcntl'] = 'win32', None", "--help", "Use WSL"),
+    ],
+)
+def test_a_platform_that_will_not_do_is_refused_in_one_line(tmp_path, pretence, arguments, cure):
+    program = f"import click, sqlite3, sys, tempfile; {pretence}; from twmonitor.cli import main; main()"
+    command = [sys.executable, "-c", program, arguments, *(["--port", "0"] if arguments == "up" else [])]
+    environment = os.environ | {"TWMONITOR_HOME": str(tmp_path), "TWMONITOR_DATABASE_URL": ""}
+    result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=60)
+    [line] = result.stderr.splitlines()
+    assert (result.returncode, cure in line) == (1, True)

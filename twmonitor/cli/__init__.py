@@ -4,6 +4,7 @@ A command's module imports nothing of Django's at the top. The command calls `te
 it needs, so that `--help` and `validate` are instant and create no database.
 """
 
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -42,13 +43,21 @@ SECTIONS = {
         "batch": "batches",
         "audit": "audit",
     },
-    "Keep data": {"backup": "keeping", "transfer": "keeping", "prune": "keeping"},
+    "Keep data": {"backup": "keeping", "restore": "keeping", "transfer": "keeping", "prune": "keeping"},
     "Let people in": {"user": "admin", "token": "tokens"},
 }
 MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
 
 
 class Commands(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # Before any command's module is loaded: even the help would import what only Unix has.
+        if sys.platform == "win32":
+            raise click.ClickException(
+                "twmonitor does not run on Windows. Use WSL: https://learn.microsoft.com/windows/wsl/"
+            )
+        return super().parse_args(ctx, args)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(MODULES)
 

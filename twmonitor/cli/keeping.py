@@ -1,4 +1,4 @@
-"""Backing up, moving and pruning the stored data."""
+"""Backing up, restoring, moving and pruning the stored data."""
 
 from datetime import UTC, datetime
 from pathlib import Path
@@ -8,7 +8,9 @@ import click
 from twmonitor import environment
 from twmonitor.cli.terminal import actor, confirm, connect, dry_run_option, note, say, table, yes_option
 from twmonitor.cli.times import TIME, Length
-from twmonitor.keeping.backup import back_up, embedded_database
+from twmonitor.keeping.backup import back_up
+from twmonitor.keeping.embedded import existing_database
+from windows import clock
 from windows.refusal import Refusal
 from windows.timing import Timespan, format_time, parse_time
 from windows.wording import counted
@@ -23,6 +25,39 @@ def backup(file: Path) -> None:
 
 
 @click.command()
+@click.argument("file", required=False, type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--mark", is_flag=True, help="The database was put back some other way, as by pg_restore or a snapshot.")
+@yes_option
+def restore(file: Path | None, mark: bool, yes: bool) -> None:
+    """Put a backup in place, with its triggers stopped.
+
+    Each says which of its windows may already have run, so that you can waive them before you start it.
+    """
+    if mark == bool(file):
+        raise click.UsageError("Give either FILE or --mark.")
+    if file and environment.text("DATABASE_URL"):
+        raise Refusal("The data is in PostgreSQL. Use pg_restore into a new database, then `twmonitor restore --mark`.")
+    if mark and not environment.has_database():
+        existing_database()
+    from twmonitor.boot import open_database, start_django
+
+    start_django()
+    from twmonitor.keeping import restoring
+
+    if file:
+        with restoring.checked_copy(file) as copy:
+            if restoring.has_data():
+                confirm(f"Replace the database in {environment.home()} with {file}? The present one is kept.", yes=yes)
+            if kept := restoring.put_in_place(copy):
+                note(f"The database that was here is now {kept}.")
+        open_database(actor=actor())
+        say(f"Restored {file}.")
+    else:
+        open_database(actor=actor())
+        say(restoring.stop_after_restore(actor(), clock.now()))
+
+
+@click.command()
 def transfer() -> None:
     """Copy the embedded database into an empty PostgreSQL one.
 
@@ -30,36 +65,39 @@ def transfer() -> None:
     """
     if not environment.text("DATABASE_URL"):
         raise Refusal("Set TWMONITOR_DATABASE_URL to the empty PostgreSQL database that is to take the data.")
-    source = embedded_database()
+    source = existing_database()
     connect()
     from twmonitor.keeping.transfer import transfer
 
     counts = transfer()
     table(["TABLE", "ROWS"], sorted(counts.items()))
     say(f"Copied {counted(sum(counts.values()), 'row')} to PostgreSQL.")
-    note(f"{source} is unchanged. Never start twmonitor on it again, or both would run the same windows.")
+    note(f"{source} is marked as transferred, and twmonitor refuses it from now on.")
 
 
 @click.command()
 @click.option("--before", "time", type=TIME, help="Drop what ended before this, in UTC unless it has an offset.")
 @click.option("--older-than", "age", type=Length(), help="Drop what ended longer ago than this, such as 90d.")
+@click.option("--include-failed", is_flag=True, help="Keep only the last log of a failed or cancelled window.")
 @dry_run_option
 @yes_option
-def prune(time: str | None, age: Timespan | None, dry_run: bool, yes: bool) -> None:
+def prune(time: str | None, age: Timespan | None, include_failed: bool, dry_run: bool, yes: bool) -> None:
     """Drop old attempts and logs of windows that have succeeded."""
     now = datetime.now(UTC)
     before = _cutoff(time, age, now)
     connect()
     from twmonitor.keeping import pruning
 
-    counts, when = pruning.prunable(before, now), f"from before {format_time(before)}"
+    counts = pruning.prunable(before, now, include_failed=include_failed)
+    when = f"from before {format_time(before)}"
     if not any(counts.values()):
         say(f"There is nothing to drop {when}.")
     elif dry_run:
         say(f"Would drop {pruning.listed(counts)}, {when}. An attempt's log goes with it.")
     else:
         confirm(f"Drop {pruning.listed(counts)}, {when}? An attempt's log goes with it, for good.", yes=yes)
-        say(f"Dropped {pruning.listed(pruning.prune(before, actor(), now))}, {when}.")
+        dropped = pruning.prune(before, actor(), now, include_failed=include_failed)
+        say(f"Dropped {pruning.listed(dropped)}, {when}.")
 
 
 def _cutoff(time: str | None, age: Timespan | None, now: datetime) -> datetime:

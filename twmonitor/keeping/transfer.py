@@ -1,7 +1,8 @@
 """Moving everything from the embedded database into an empty PostgreSQL one."""
 
+import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import psycopg
 from django.apps import apps
@@ -10,8 +11,8 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.db.models import Model
 
 from twmonitor import environment
-from windows.models import Scheduler, Worker
-from windows.models.process import SILENCE
+from twmonitor.keeping import embedded
+from twmonitor.keeping.marks import Kind, read_mark, write_mark
 from windows.refusal import Refusal
 
 SOURCE = "embedded"
@@ -25,44 +26,47 @@ def transfer() -> dict[str, int]:
         if router.allow_migrate_model(DEFAULT_DB_ALIAS, model) and not model._meta.proxy
     ]
     tables = ", ".join(_quoted(model._meta.db_table) for model in models)
-    with _frozen_source(), transaction.atomic(), connection.cursor() as cursor:
-        _check_source()
-        cursor.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
-        cursor.execute(f"LOCK TABLE {tables} IN EXCLUSIVE MODE")
-        if used := [model._meta.db_table for model in models if model._base_manager.exists()]:
-            raise Refusal(
-                f"The database in TWMONITOR_DATABASE_URL is not empty: {used[0]} has rows. "
-                "Name a new one, and start nothing on it until the transfer is done."
-            )
-        counts = {model._meta.db_table: _copy(model) for model in models}
-        _continue_ids(set(counts))
-        cursor.execute(f"ANALYZE {tables}")
+    with _sole_source() as source:
+        _check_source(source)
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+            cursor.execute(f"LOCK TABLE {tables} IN EXCLUSIVE MODE")
+            if used := [model._meta.db_table for model in models if model._base_manager.exists()]:
+                raise Refusal(
+                    f"The database in TWMONITOR_DATABASE_URL is not empty: {used[0]} has rows. "
+                    "Name a new one, and start nothing on it until the transfer is done."
+                )
+            counts = {model._meta.db_table: _copy(model) for model in models}
+            _continue_ids(set(counts))
+            cursor.execute(f"ANALYZE {tables}")
+            write_mark(source, Kind.TRANSFERRING)  # before the commit, so that at no moment can both be run
+        write_mark(source, Kind.TRANSFERRED)
     return counts
 
 
 @contextmanager
-def _frozen_source() -> Iterator[None]:
-    """Holds SQLite's write lock, so that nothing is stored there that the copy would miss."""
-    config = environment.sqlite(environment.home() / environment.DATABASE_FILE, lease_seconds=15)
+def _sole_source() -> Iterator[sqlite3.Connection]:
+    """Nothing can be stored there that the copy would miss, and no process is left using the file afterwards."""
+    config = environment.sqlite(embedded.database_path(), lease_seconds=15)
     connections.settings[SOURCE] = connections.configure_settings({DEFAULT_DB_ALIAS: config})[DEFAULT_DB_ALIAS]
-    try:
-        with transaction.atomic(SOURCE):
-            yield
-    finally:
-        connections[SOURCE].close()
+    with embedded.opening(), closing(connections[SOURCE]) as source:
+        source.ensure_connection()
+        try:
+            embedded.take_sole_access(source.connection)
+        except embedded.InUse as refusal:
+            raise Refusal(f"{refusal} Stop it, then try again.") from None
+        yield source.connection
 
 
-def _check_source() -> None:
+def _check_source(source: sqlite3.Connection) -> None:
+    mark = read_mark(source)
+    if mark and mark.kind == Kind.TRANSFERRED:
+        raise Refusal("The embedded database has been transferred already, and a second copy would run windows twice.")
     theirs, ours = (MigrationRecorder(connections[each]).applied_migrations() for each in (SOURCE, DEFAULT_DB_ALIAS))
-    if theirs.keys() != ours.keys():
+    if theirs.keys() != ours.keys() or (mark and mark.kind == Kind.BACKUP):
         raise Refusal(
-            "The embedded database is of another version of twmonitor. "
+            "The embedded database is of another version of twmonitor, or a backup that has yet to be opened. "
             "Run `twmonitor migrate` without TWMONITOR_DATABASE_URL, then try again."
-        )
-    if process := Scheduler.live().using(SOURCE).first() or Worker.live().using(SOURCE).first():
-        raise Refusal(
-            f"twmonitor is running on the embedded database, as {process}. "
-            f"Stop it, then try again. One that was killed counts as running for {SILENCE.seconds} seconds."
         )
 
 

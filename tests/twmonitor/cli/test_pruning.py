@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import pytest
 from django.contrib.sessions.models import Session
 from django.urls import reverse
@@ -98,3 +100,19 @@ def test_alerts_workers_sessions_and_links_go_only_once_nothing_needs_them(histo
 )
 def test_an_unclear_cutoff_is_refused(cli, arguments, code, cause):
     assert cause in cli("prune", *arguments, code=code).stderr
+
+
+def test_with_include_failed_a_failed_window_keeps_only_its_last_attempts_log(world, cli):
+    world.trigger("Load", windows=2, retry_count=2, retry_interval=timedelta(0))
+    world.tick(DAY)
+    world.run_all(failing=[("Load", 0), ("Load", 1)])
+    world.rerun("Load", 1)
+    for each in Attempt.objects.all():
+        LogChunk.objects.create(attempt=each, position=0, data=f"try {each.number}\n".encode())
+    world.traveller.shift(DAY)
+    assert "nothing to drop" in cli("prune", "--before", "now", "--yes").stdout
+    assert "nothing to drop" in cli("prune", "--older-than", "2d", "--include-failed", "--yes").stdout
+    assert "Dropped 2 earlier logs" in cli("prune", "--before", "now", "--include-failed", "--yes").stdout
+    assert cli("logs", "Load", hour(0)).stdout == "[This log was pruned.]\n" * 2 + "try 3\n"
+    assert cli("logs", "Load", hour(1), "--all").stdout == "try 1\ntry 2\ntry 3\n"
+    assert "nothing to drop" in cli("prune", "--before", "now", "--include-failed", "--yes").stdout

@@ -30,6 +30,7 @@ def test_a_backup_taken_during_a_backfill_drains_to_the_end_in_a_new_home(produc
     (home := product.folder / "restored").mkdir()
     shutil.copy(saved, home / "twmonitor.sqlite3")
     product.environment["TWMONITOR_HOME"] = str(home)
+    assert f"3 windows from {hour(2)} to {hour(5)} may already have run" in product.run("start", "--all", "-y").stderr
     product.run("drain")
     assert trace.read_text().split() == [hour(2), hour(3), hour(4)]
 
@@ -43,10 +44,13 @@ def test_a_backup_that_cannot_be_made_leaves_nothing_behind(tmp_path, monkeypatc
     with pytest.raises(Refusal, match="no database"):
         back_up(tmp_path / "new")
     (damaged := tmp_path / "twmonitor.sqlite3").write_text("damaged" * 100)
-    for name, cause in {"new": "not a database", "absent/new": "Cannot write", damaged.name: "overwrites"}.items():
+    for name, cause in {"new": "not a database", damaged.name: "overwrites"}.items():
         with pytest.raises(Refusal, match=cause):
             back_up(tmp_path / name)
-    assert list(tmp_path.iterdir()) == [damaged]
+    damaged.write_text("")
+    with pytest.raises(Refusal, match="Cannot write"):
+        back_up(tmp_path / "absent" / "new")
+    assert set(tmp_path.iterdir()) == {damaged, tmp_path / "schema.lock"}
 
 
 def test_history_of_every_kind_reads_the_same_on_postgresql_and_goes_on_there(product, postgres):
@@ -73,18 +77,28 @@ def test_history_of_every_kind_reads_the_same_on_postgresql_and_goes_on_there(pr
     assert any(run["stale"] for run in before["runs"])
     source = product.database
     product.environment["TWMONITOR_DATABASE_URL"] = url = postgres.new_database()
-    with closing(sqlite3.connect(source)) as embedded:
-        with embedded:
-            embedded.execute("UPDATE monitoring_token SET label = char(0)")
-        assert "monitoring_token" in product.run("transfer", code=1).stderr
-        with embedded:
-            embedded.execute("UPDATE monitoring_token SET label = ''")
-        product.run("transfer")
-        logs = "SELECT data FROM windows_logchunk ORDER BY id"
-        with psycopg.connect(url) as target:
-            assert target.execute(logs).fetchall() == embedded.execute(logs).fetchall()
+
+    def in_sqlite(statement):
+        with closing(sqlite3.connect(source)) as embedded, embedded:
+            return embedded.execute(statement).fetchall()
+
+    in_sqlite("UPDATE monitoring_token SET label = char(0)")
+    assert "monitoring_token" in product.run("transfer", code=1).stderr
+    in_sqlite("UPDATE monitoring_token SET label = ''")
+    product.run("transfer")
+    logs = "SELECT data FROM windows_logchunk ORDER BY id"
+    with psycopg.connect(url) as target:
+        assert target.execute(logs).fetchall() == in_sqlite(logs)
     assert seen() == before
+
+    assert "transferred already" in product.run("transfer", code=1).stderr
+    in_sqlite("UPDATE twmonitor_mark SET kind = 'transferring'")  # as if it was killed just after the commit
     assert "is not empty" in product.run("transfer", code=1).stderr
+    del product.environment["TWMONITOR_DATABASE_URL"]
+    for command in (["drain"], ["backup", "saved"]):
+        assert "was transferred to PostgreSQL" in product.run(*command, code=1).stderr
+    assert "2 stopped triggers" in product.run("restore", source, "--yes").stderr
+    product.environment["TWMONITOR_DATABASE_URL"] = url
 
     (product.folder / "mended").touch()
     product.run("rerun", "Load", hour(2), "--yes")

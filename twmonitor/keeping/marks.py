@@ -1,0 +1,64 @@
+"""What a SQLite file says of itself when it is not the database in use.
+
+The mark has a table of its own, outside the migrations, so that a file of any version can be given one.
+"""
+
+import sqlite3
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import NamedTuple
+
+from twmonitor.keeping.embedded import database_path
+from windows.refusal import Refusal
+from windows.timing import format_time, parse_time
+
+TABLE = "twmonitor_mark"
+_LAST_ATTEMPT = "SELECT coalesce(max(id), 0) FROM windows_attempt"
+
+
+class Kind(StrEnum):
+    BACKUP = "backup"
+    TRANSFERRING = "transferring"  # PostgreSQL may or may not have committed
+    TRANSFERRED = "transferred"
+
+
+class Mark(NamedTuple):
+    kind: Kind
+    at: datetime | None  # unknown for a backup that something else made
+
+
+def read_mark(database: sqlite3.Connection) -> Mark | None:
+    if not has_table(database, TABLE):
+        return None
+    kind, at, last_attempt = database.execute(f"SELECT kind, at, last_attempt FROM {TABLE}").fetchone()
+    # 0.1.0 knows no marks. A backup that it has run jobs on since is the database in use.
+    if kind == Kind.BACKUP and database.execute(_LAST_ATTEMPT).fetchone()[0] > last_attempt:
+        return None
+    return Mark(Kind(kind), parse_time(at) if at else None)
+
+
+def write_mark(database: sqlite3.Connection, kind: Kind, *, dated: bool = True) -> None:
+    at = format_time(datetime.now(UTC)) if dated else ""
+    database.execute("SAVEPOINT mark")
+    remove_mark(database)
+    database.execute(
+        f"CREATE TABLE {TABLE} AS SELECT ? AS kind, ? AS at, ({_LAST_ATTEMPT}) AS last_attempt", (kind, at)
+    )
+    database.execute("RELEASE mark")
+
+
+def remove_mark(database: sqlite3.Connection) -> None:
+    database.execute(f"DROP TABLE IF EXISTS {TABLE}")
+
+
+def refuse_transferred(database: sqlite3.Connection) -> None:
+    if (mark := read_mark(database)) and mark.kind != Kind.BACKUP and mark.at:
+        unsure = " That was cut short: if PostgreSQL is empty, run `twmonitor transfer` again."
+        raise Refusal(
+            f"{database_path()} was transferred to PostgreSQL at {format_time(mark.at)}, and using it would run "
+            f"windows twice. Set TWMONITOR_DATABASE_URL.{unsure if mark.kind == Kind.TRANSFERRING else ''}"
+        )
+
+
+def has_table(database: sqlite3.Connection, name: str) -> bool:
+    return bool(database.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)).fetchone())

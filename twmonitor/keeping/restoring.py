@@ -1,0 +1,108 @@
+"""Going back to a backup. The database then knows nothing of what ran since, so nothing runs until a person says."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+
+from twmonitor.keeping import embedded, schema
+from twmonitor.keeping.backup import marked_copy
+from twmonitor.keeping.marks import Kind, Mark, read_mark, write_mark
+from windows.diagnosis import Survey
+from windows.diagnosis.sentences import halted
+from windows.engine.halting import halt
+from windows.engine.locks import locked
+from windows.models import Event, EventKind, State, Trigger, Worker
+from windows.refusal import Refusal
+from windows.timing import IndexSet, format_time
+from windows.wording import counted
+
+# Whom the stops are put down to. A start that only sweeps such a trigger up asks first, as for any other person's stop.
+RESTORE = "restore"
+_EARLIER = " Before that it was "
+
+
+@contextmanager
+def checked_copy(file: Path) -> Iterator[Path]:
+    """The backup, copied beside the database. The file itself is only read."""
+    path = embedded.database_path()
+    with ExitStack() as stack:
+        try:
+            with closing(sqlite3.connect(f"{file.resolve().as_uri()}?mode=ro", uri=True)) as backup:
+                draft = stack.enter_context(marked_copy(backup, path.parent, is_current=False))
+            with closing(sqlite3.connect(draft)) as copy:
+                if copy.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
+                    raise sqlite3.DatabaseError("it is damaged")
+                schema.missing_migrations(schema.applied_migrations(copy.cursor()))  # which refuses a newer one
+        except sqlite3.Error as error:
+            raise Refusal(f"Cannot restore {file}: {error}. Nothing was changed.") from None
+        yield draft
+
+
+def has_data() -> bool:
+    path = embedded.database_path()
+    return path.exists() and path.stat().st_size > 0
+
+
+def put_in_place(copy: Path) -> Path | None:
+    """Gives the new name of the database that was there, if one was."""
+    path, kept = embedded.database_path(), None
+    with embedded.opening():
+        if has_data():
+            _retire(path)
+            kept = embedded.dated_name("replaced")
+            kept.hardlink_to(path)
+            with suppress(FileNotFoundError):
+                embedded.beside(path, "-wal").rename(embedded.beside(kept, "-wal"))
+        for ending in ("-wal", "-shm", "-journal"):
+            embedded.beside(path, ending).unlink(missing_ok=True)
+        copy.replace(path)
+    return kept
+
+
+def _retire(path: Path) -> None:
+    """Make sure that nothing uses it, and mark it, as from now on it is a backup too. It may well be damaged."""
+    with closing(sqlite3.connect(path)) as database, suppress(sqlite3.DatabaseError):
+        try:
+            embedded.take_sole_access(database)
+        except embedded.InUse as refusal:
+            raise Refusal(f"{refusal} Stop it, then try again. Nothing was changed.") from None
+        if not read_mark(database):
+            write_mark(database, Kind.BACKUP)
+
+
+def stop_after_restore(actor: str, now: datetime, mark: Mark | None = None) -> str:
+    """Stop every trigger, with the windows that may have run since the backup as its reason. Gives what to tell."""
+    source = f"a backup of {format_time(mark.at)}" if mark and mark.at else "a backup"
+    with locked(Trigger.objects.filter(archived_at=None).values_list("pk", flat=True), now) as held:
+        survey, triggers = Survey(now), list(held.graph.values())
+        survey.cover(held.graph)
+        for trigger in triggers:
+            doubtful = survey.unmet(trigger) & IndexSet.between(0, trigger.due_stop(now))
+            reason = f"Restored from {source}. {_may_have_run(trigger, doubtful)}{_earlier_state(trigger)}"
+            halt(held, trigger, State.DISABLED if trigger.state == State.DISABLED else State.STOPPED, reason, RESTORE)
+            Event.record(EventKind.STOPPED, trigger, now, actor=actor or RESTORE, detail=reason)
+        # The backup's workers are not this database's. Until their jobs count as lost, those windows cannot be waived.
+        # With no mark the database may be in use already, by workers that are live.
+        Worker.objects.filter(ended=False).exclude(pk__in=[] if mark else Worker.live()).update(ended=True)
+    return (
+        f"This database is {source}, so nothing runs: it has {counted(len(triggers), 'stopped trigger')}. "
+        "`twmonitor status` says which windows may already have run. Waive those that did, then start the triggers."
+    )
+
+
+def _may_have_run(trigger: Trigger, windows: IndexSet) -> str:
+    if not windows:
+        return "Every window that was due by the restore had succeeded."
+    start, end = map(format_time, trigger.grid.span(windows.bounds))
+    return f"{counted(len(windows), 'window')} from {start} to {end} may already have run: waive those that did."
+
+
+def _earlier_state(trigger: Trigger) -> str:
+    """So that starting everything again does not undo a stop unseen."""
+    if trigger.is_started or (trigger.stopped_by == RESTORE and _EARLIER not in trigger.state_reason):
+        return ""
+    if trigger.stopped_by == RESTORE:
+        return _EARLIER + trigger.state_reason.partition(_EARLIER)[2]
+    return f"{_EARLIER}{halted(trigger) if trigger.started_at or trigger.resume_at else 'not started'}."
