@@ -19,8 +19,9 @@ from monitoring.models import Incident, Kind
 from windows.diagnosis import Cause, RootCause, Survey
 from windows.diagnosis.causes import classify, impact, root_causes_of
 from windows.diagnosis.forecast import SAMPLES
+from windows.diagnosis.islands import islands
 from windows.diagnosis.lateness import late_windows
-from windows.models import HOLDING_SLOT, Selection, State, Status, Trigger, Window
+from windows.models import HOLDING_SLOT, Reason, Selection, State, Status, Trigger, Window
 from windows.models.selection import NONE, merged, without
 from windows.timing import IndexSet
 
@@ -86,13 +87,22 @@ def _outages(survey: Survey, current: Mapping[str, Incident], checkpoints: Check
 def _roots_of_lateness(survey: Survey, failed: Selection) -> list[RootCause]:
     """The root causes of the late windows that no failure explains."""
     timed_out = {pk: survey.timed_out(survey.graph[pk]) for pk in survey.unsettled}
-    late = merged(late_windows(survey), timed_out)
+    late = merged(late_windows(survey), timed_out, _cancelled_remotely(survey))
     late = without(late, merged(failed, impact(survey, failed))) if late else {}
     blocked = merged({pk: indexes & survey.blocked(survey.graph[pk]) for pk, indexes in late.items()})
     causes = root_causes_of(survey, blocked)
     for pk, indexes in without(late, blocked).items():
         causes.extend(classify(survey, survey.graph[pk], indexes))
     return [cause for cause in causes if cause.reason != Cause.NOT_DUE]
+
+
+def _cancelled_remotely(survey: Survey) -> Selection:
+    """Nobody here decided on these, and they are not retried, so they do not wait to be late."""
+    cancelled = merged({pk: survey.having(survey.graph[pk], Status.CANCELLED) for pk in survey.unsettled})
+    if not cancelled:
+        return {}
+    rows = Window.objects.filter(trigger__in=cancelled, status=Status.CANCELLED).because(Reason.REMOTE)
+    return {pk: indexes & cancelled[pk] for (_, pk), indexes in islands(rows, "reason").items()}
 
 
 def _needs_a_person(survey: Survey, trigger: Trigger, causes: list[RootCause], workerless: set[str]) -> bool:

@@ -14,7 +14,7 @@ from windows.diagnosis import Cause, RootCause, Survey
 from windows.diagnosis.causes import classify, impact
 from windows.diagnosis.forecast import Outlook, estimate, forecasts
 from windows.diagnosis.sentences import When, describe, describe_impact
-from windows.models import Selection, State, Status, Trigger, Window
+from windows.models import Reason, Selection, State, Status, Trigger, Window
 from windows.models.selection import count, merged, without
 from windows.names import DEFAULT_QUEUE
 from windows.timing import format_time
@@ -131,7 +131,7 @@ def _report(survey: Survey, incident: Incident, when: When) -> Report:
     else:
         title = f"{trigger.name} failed" if incident.kind == Kind.FAILED else f"{trigger.name} {_lateness(causes)}"
         cause = f"{describe(causes[0], when)}." if causes else "Its windows have succeeded."
-        cause += f" {window.detail}" if window and is_failing else ""
+        cause += f" {window.detail}" if window and (is_failing or window.reason == Reason.REMOTE) else ""
     groups = group_reports(survey, incident)
     ungrouped = len(causes[0].windows - incident.grouped) if groups and is_failing else 0
     blocks = describe_impact(survey, behind)
