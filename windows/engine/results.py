@@ -48,11 +48,11 @@ def record_result(held: Held, attempt: Job | AttemptRef, outcome: Outcome) -> bo
             return False
     update(Attempt, attempt_id, ended_at=held.now, **_result(outcome))
     held.to_fill.add(trigger_id)
-    if outcome.status == Status.FAILED:
-        if run.cancelling:
-            outcome = CANCELLED
-        elif not run.next_batch_id and _retry(held, trigger, run, outcome):
-            return True
+    # A worker that picks up a remote job may find it cancelled, and not know that the cancel came from here.
+    if run.cancelling and (outcome.status == Status.FAILED or outcome.reason == Reason.REMOTE):
+        outcome = CANCELLED
+    if outcome.status == Status.FAILED and not run.next_batch_id and _retry(held, trigger, run, outcome):
+        return True
     update(Window, run.window_id, ended_at=held.now, since=held.now, cancelling=False, **_result(outcome))
     this = IndexSet.of([run.position])
     if run.next_batch_id:

@@ -5,7 +5,7 @@ import pytest
 from tests.support.world import HOUR
 from windows.engine.adoption import adopt, store_handle
 from windows.engine.leases import end_lease
-from windows.models import Attempt, Pipeline, Reason
+from windows.models import Attempt, Pipeline, Reason, Status
 from windows.runners.job import Outcome
 from windows.runners.remote import MAY_BE_RUNNING
 
@@ -42,6 +42,14 @@ def test_a_job_that_is_picked_up_still_masks_the_secret_that_it_started_with(wor
     world.edit("Load", version=2)
     world.tick()
     assert "hunter2" in adopt(world.claimant.worker_id, ["default"]).secure_values()
+
+
+def test_a_cancel_from_here_is_not_blamed_on_the_service_by_the_worker_that_picks_the_job_up(world, job):
+    store_handle(job, "job-7")
+    world.cancel("Load", 0)
+    world.tick()
+    world.finish(adopt(world.claimant.worker_id, ["default"]), Outcome(Status.CANCELLED, Reason.REMOTE))
+    assert (world.window("Load", 0).status, world.window("Load", 0).reason) == ("cancelled", "")
 
 
 def test_an_attempt_that_was_rescued_before_its_handle_came_stays_lost(world, job):
