@@ -7,6 +7,7 @@ from typing import Any
 from monitoring.incidents.fingerprints import failures
 from monitoring.models import FailureGroup, Incident, Kind
 from windows.diagnosis import Survey
+from windows.diagnosis.secrecy import shown_log_line
 from windows.models import Selection, Status, Trigger
 from windows.refusal import Refusal
 from windows.timing import IndexSet, format_time
@@ -52,7 +53,7 @@ def group_reports(survey: Survey, incident: Incident) -> list[GroupReport]:
 def reports_of(trigger: Trigger, groups: list[FailureGroup]) -> list[GroupReport]:
     firsts = {each.position: each for each in failures(trigger, IndexSet.of(group.first_index for group in groups))}
     return [
-        GroupReport(group, trigger, first.detail, first.last_line)
+        GroupReport(group, trigger, first.detail, shown_log_line(trigger, first.last_line))
         for group in groups
         if (first := firsts.get(group.first_index))
     ]

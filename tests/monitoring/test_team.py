@@ -7,12 +7,13 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from monitoring.incidents.keeping import reconcile
+from monitoring.incidents.reports import open_incidents, reports
 from monitoring.models import User
 from tests.monitoring.test_overview import words
 from tests.support.product import trigger
 from tests.support.world import HOUR
 from windows import operations
-from windows.diagnosis.logs import read_log
+from windows.diagnosis import Survey, read_log
 from windows.models import Attempt, Pipeline, Pool
 from windows.operations.apply import apply
 
@@ -181,12 +182,15 @@ def test_a_value_that_is_made_secure_is_masked_in_the_logs_from_before(world, de
     deploy(trigger("Load", parameters={"key": "hunter2"}))
     world.start("Load")
     world.tick(HOUR)
-    world.run_all()
+    world.run_all(failing=[("Load", 0)])
     attempt = Attempt.objects.get()
     attempt.chunks.create(position=0, data=b"key=hun")
     attempt.chunks.create(position=7, data=b"ter2 ok")
     deploy(trigger("Load", parameters={"key": {"type": "SecureString", "value": "hunter2"}}))
     assert (read_log(attempt), read_log(attempt, 8)) == (("key=******* ok", 14), ("*** ok", 14))
+    reconcile(world.now)
+    [report] = reports(Survey(world.now), open_incidents())
+    assert [group.last_line for group in report.groups] == ["key=******** ok"]
 
 
 def test_the_start_page_lists_the_ranges_that_will_not_be_waited_for(operator, world):

@@ -54,6 +54,14 @@ def shown_detail(graph: Graph, event: Event) -> str:
     )
 
 
+def shown_log_line(trigger: Trigger, line: str) -> str:
+    """It may have been written before a value in it was made secure."""
+    if line and trigger.version > 1:
+        for secret in sorted(_past_secrets(trigger.pk, trigger.revision).values, key=len, reverse=True):
+            line = line.replace(secret, MASK)
+    return line
+
+
 def secrets_unknown_to(attempt: Attempt) -> frozenset[str]:
     """What its log may hold unmasked, because the trigger has been edited since it began."""
     edited = Window.objects.filter(pk=attempt.window_id).exclude(trigger__version=attempt.version)
