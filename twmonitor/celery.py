@@ -9,6 +9,8 @@ from celery.worker import WorkController
 
 TICK_SECONDS = 0.5
 
+_handlers: dict[str, Callable[[], None]] = {}
+
 
 def _monotonic_now() -> datetime:
     """By the wall clock, a step back would stop the ticks for as long as the step."""
@@ -29,6 +31,11 @@ app.conf.update(
 )
 
 
+@app.task(name="tick")
+def tick() -> None:
+    _handlers["tick"]()
+
+
 def send_ticks() -> None:
     """Runs for as long as the process."""
     beat.Service(app, scheduler_cls=_Beat).start()
@@ -36,11 +43,7 @@ def send_ticks() -> None:
 
 def consume_ticks(on_tick: Callable[[], None]) -> None:
     """Runs for as long as the process. The first tick is at once."""
-
-    @app.task(name="tick")
-    def tick() -> None:
-        on_tick()
-
+    _handlers["tick"] = on_tick
     WorkController(
         app=app,
         pool_cls="solo",

@@ -26,6 +26,7 @@ NAMES = (
     "HEARTBEAT_URL",
     "HOME",
     "LEASE_SECONDS",
+    "LOG_LEVEL",
     "MAX_CONCURRENCY",
     "MAX_DEPENDENCIES",
     "PROXIES",
@@ -189,8 +190,9 @@ def _postgresql(url: str, lease_seconds: int) -> dict[str, Any]:
         )
     # A frozen process loses its locks well within a lease, and those who wait for them outlast it.
     idle_ms = max(lease_seconds * 250, 1000)
-    limits = f"-c idle_in_transaction_session_timeout={idle_ms} -c lock_timeout={idle_ms * 4 // 3}"
+    limits = {"idle_in_transaction_session_timeout": idle_ms, "lock_timeout": idle_ms * 4 // 3}
     given = config.get("OPTIONS", {})
+    config["ENGINE"] = "windows.postgresql"
     config["CONN_HEALTH_CHECKS"] = True
     config["OPTIONS"] = {
         "connect_timeout": 5,
@@ -198,8 +200,9 @@ def _postgresql(url: str, lease_seconds: int) -> dict[str, Any]:
         "keepalives_idle": 5,
         **given,
         "prepare_threshold": 1,  # the ORM's own cursors never prepare: see windows.models.statements
-        "options": f"{limits} {given.get('options', '')}",
+        "limits": {name: value for name, value in limits.items() if name not in given.get("options", "")},
         # The pool's own back-off doubles without limit. Giving up early makes the next request try afresh.
-        "pool": {"min_size": 1, "max_size": 10, "timeout": 3, "reconnect_timeout": 1},
+        # Spare connections go soon, since each holds one of the few places of a pooler in session mode.
+        "pool": {"min_size": 1, "max_size": 10, "max_idle": 10, "timeout": 3, "reconnect_timeout": 1},
     }
     return config

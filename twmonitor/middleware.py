@@ -7,13 +7,15 @@ from django.http import HttpRequest, HttpResponse
 
 from windows.engine.timekeeping import synchronise
 
+Handler = Callable[[HttpRequest], HttpResponse]
+
 _EVERY_SECONDS = 5
 
 
 class DatabaseClock:
     """The console has no beat, so its requests keep its clock at the database's."""
 
-    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+    def __init__(self, get_response: Handler) -> None:
         self._get_response = get_response
         self._next_at = 0.0
 
@@ -23,3 +25,14 @@ class DatabaseClock:
             with suppress(Error):  # the view says that the database is away
                 synchronise()
         return self._get_response(request)
+
+
+def open_probes_to_any_host(get_response: Handler) -> Handler:
+    """Probes and scrapers name a pod by its address, which no setting can list. Neither page trusts a cookie."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        if request.path_info in ("/healthz", "/metrics"):
+            request.META["HTTP_HOST"] = "localhost"
+        return get_response(request)
+
+    return middleware

@@ -62,6 +62,7 @@ LOGIN_REDIRECT_URL = "home"
 
 ROOT_URLCONF = "twmonitor.urls"
 MIDDLEWARE = [
+    "twmonitor.middleware.open_probes_to_any_host",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "twmonitor.middleware.DatabaseClock",

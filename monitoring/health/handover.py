@@ -15,7 +15,7 @@ from monitoring.triggers.choice import Choice
 from windows.diagnosis import Survey
 from windows.diagnosis.batches import Progress, progress_of, running_batches
 from windows.diagnosis.reports import event_json, stop_json
-from windows.models import Batch, Event, EventKind, State, Trigger
+from windows.models import Batch, Event, EventKind, Scheduler, State, Trigger
 from windows.timing import Span, format_time
 
 MOST = 10
@@ -95,8 +95,18 @@ class Handover:
         return progress_of(self.running_batches[:MOST])
 
     @cached_property
+    def schedulers(self) -> list[Scheduler]:
+        """The live ones."""
+        return [each for each, is_silent in capacity.schedulers() if not is_silent]
+
+    @property
     def has_scheduler(self) -> bool:
-        return any(not is_silent for _, is_silent in capacity.schedulers())
+        return bool(self.schedulers)
+
+    @property
+    def without_redis(self) -> list[str]:
+        live = [*self.schedulers, *(each.worker for each in self.leases if not each.is_silent)]
+        return sorted({str(each) for each in live if each.redis_away})
 
     @cached_property
     def leases(self) -> list[capacity.Lease]:
@@ -137,6 +147,7 @@ class Handover:
             "batch_count": len(self.running_batches),
             "batches": [each.to_json() for each in self.batches],
             "scheduler_live": self.has_scheduler,
+            "without_redis": self.without_redis,
             "workers": [_lease_json(each) for each in self.leases],
             "unserved_queues": [{"queue": each.name, "queued": each.waiting} for each in self.unserved],
             "pools": [

@@ -20,7 +20,7 @@ MOST_JOBS = 100
 @require_safe
 def healthz(request: HttpRequest) -> HttpResponse:
     try:
-        problem = "" if Scheduler.live().exists() else "No scheduler has ticked lately. Is it, or its broker, down?"
+        problem = "" if Scheduler.live().exists() else "No scheduler has ticked lately. Is it down?"
     except DatabaseError:
         problem = "The database does not answer."
     return JsonResponse({"ok": not problem, "problem": problem or None}, status=503 if problem else 200)

@@ -45,12 +45,16 @@ def test_windows_run_while_redis_is_down_read_only_full_or_silent(product, postg
     def have_said(words, times):
         wait_until(lambda: all(part.output.count(words) == times for part in parts), what=f"{words} {times} times")
 
+    def about_redis():
+        return "".join(line for line in product.run("status").stdout.splitlines() if "Redis cannot be reached" in line)
+
     with Proxy(redis.port) as proxy:
         product.environment["TWMONITOR_BROKER_URL"] = proxy.url(redis.url())
         redis.stop(signal.SIGKILL)
         parts = [product.spawn("scheduler"), product.spawn("worker")]
         run_one_more()
         have_said("Redis cannot be reached", 1)
+        wait_until(lambda: all(f":{part.pid}" in about_redis() for part in parts))
 
         proxy.silence(new_too=True)
         redis.start()
@@ -58,6 +62,7 @@ def test_windows_run_while_redis_is_down_read_only_full_or_silent(product, postg
         client.config_set("maxmemory", 1)
         proxy.resume()
         have_said("Redis is back", 1)
+        wait_until(lambda: not about_redis())
         run_one_more()
         wait_until(lambda: client.info("commandstats").get("cmdstat_publish", {}).get("calls"))
 

@@ -56,6 +56,8 @@ def _tell(handover: Handover) -> None:
         say("No scheduler is running, so nothing opens, retries or resumes. `twmonitor up` starts one.")
     if all(each["state"] != "live" for each in facts["workers"]):
         say("No worker is live, so no job starts. `twmonitor up` or `twmonitor worker` starts one.")
+    if cut_off := facts["without_redis"]:
+        say(f"Redis cannot be reached from {_some(cut_off)}. All still runs, but a job may start a second later.")
     for each in facts["unserved_queues"]:
         say(f"No worker serves {each['queue']}: {counted(each['queued'], 'run')} queued.")
     incidents = facts["incidents"]
@@ -95,9 +97,12 @@ def _incident(item: Json) -> str:
 
 
 def _stop(item: Json) -> str:
-    names = item["triggers"]
+    return f"{_some(item['triggers'])}: {describe_stop(item)}"
+
+
+def _some(names: Sequence[str]) -> str:
     more = f" and {len(names) - NAMES:,} more" if len(names) > NAMES else ""
-    return f"{', '.join(names[:NAMES])}{more}: {describe_stop(item)}"
+    return f"{', '.join(names[:NAMES])}{more}"
 
 
 def _waiver(item: Json, trigger: Trigger | None) -> str:

@@ -1,5 +1,7 @@
 """The scheduler and the worker of one process, and the threads that drive them."""
 
+import os
+import socket
 from collections.abc import Collection, Hashable
 from datetime import timedelta
 from functools import partial
@@ -13,9 +15,11 @@ from twmonitor.services.logs import set_up_logging
 from twmonitor.services.threads import Watchdog
 from twmonitor.services.watch import Watch
 from windows.engine.connections import Trouble, release_connection
+from windows.engine.locks import writing
 from windows.engine.scheduler import Ticker
 from windows.engine.tick import has_queued_runs
 from windows.engine.worker import Puller
+from windows.models import Scheduler, Worker
 
 POLL_SECONDS = 1
 
@@ -29,12 +33,13 @@ class Engine:
         lease = timedelta(seconds=settings.LEASE_SECONDS)
         self.ticker = Ticker() if scheduler else None
         self.puller = Puller(slots, lease, environment.for_jobs(), queues) if slots else None
+        self._watchdog.require(self.puller.beats if self.puller else [])
         self.queues = queues
         self._ticking = Lock()
         self._ticked_at = -celery.TICK_SECONDS
         self._tick_thread: Thread | None = None
         self._trouble, self._poll_trouble = Trouble("The scheduler"), Trouble("The check for queued runs")
-        self._wake_ups = None
+        self._wake_ups, self._was_redis_away = None, False
         if settings.BROKER_URL:
             from twmonitor.services.wakeups import WakeUps
 
@@ -55,6 +60,7 @@ class Engine:
 
     def close(self) -> None:
         """Waits for running jobs."""
+        self._watchdog.require([])
         if self.puller:
             self.puller.close()
         if self._watch:
@@ -86,10 +92,20 @@ class Engine:
         is_found = False
         with self._poll_trouble.survived():
             is_found = has_queued_runs()
-            release_connection()
             if is_found:
                 self._wake()
+            self._report_redis()
+            release_connection()
         return is_found
+
+    def _report_redis(self) -> None:
+        """Again and again while it is away, as a new lease is a new row."""
+        is_away = bool(self._wake_ups and self._wake_ups.is_away)
+        if is_away or self._was_redis_away:
+            with writing():
+                for model in (Scheduler, Worker):
+                    model.objects.filter(host=socket.gethostname(), pid=os.getpid()).update(redis_away=is_away)
+        self._was_redis_away = is_away
 
     def _wake(self) -> None:
         if self.puller:

@@ -7,11 +7,18 @@ from contextlib import suppress
 from threading import Event, Thread
 from time import monotonic, sleep
 
+from twmonitor import environment
+from windows.refusal import Refusal
+
+LEVELS = {"info": logging.INFO, "warning": logging.WARNING, "error": logging.ERROR}
 MAX_WAITING_LINES = 10_000
 
 
 def set_up_logging(*, quiet: bool) -> None:
-    level = logging.WARNING if quiet else logging.INFO
+    """With `quiet`, the usual work is logged only if TWMONITOR_LOG_LEVEL asks for it."""
+    chosen = environment.text("LOG_LEVEL", "warning" if quiet else "info")
+    if not (level := LEVELS.get(chosen.lower())):
+        raise Refusal(f'TWMONITOR_LOG_LEVEL: "{chosen}" will not do. Use info, warning or error.')
     logging.basicConfig(
         format="%(asctime)s %(levelname)s %(message)s", level=max(level, logging.WARNING), handlers=[_Background()]
     )

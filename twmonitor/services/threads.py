@@ -28,8 +28,8 @@ class Watchdog:
         return thread
 
     def require(self, threads: Iterable[Thread]) -> None:
-        """Threads that somebody else started, and that cannot be restarted."""
-        self._required += threads
+        """Threads that somebody else started, and that cannot be restarted. It replaces the earlier list."""
+        self._required = list(threads)
 
     def check(self, progress: dict[Thread, Hashable]) -> None:
         """Call it at least once a second. Each value in `progress` must change as its thread makes progress."""

@@ -27,6 +27,8 @@ def snapshot() -> Iterator[None]:
     with connection.cursor() as cursor:
         cursor.execute("BEGIN" if connection.vendor == "sqlite" else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
         try:
+            if connection.vendor == "postgresql":
+                connection.limit_transaction()  # type: ignore[attr-defined]
             yield
         finally:
             cursor.execute("COMMIT")  # after a ROLLBACK, psycopg forgets its prepared statements

@@ -45,6 +45,8 @@ class LeaseWatch:
             quiet = earlier.get(worker.pk)
             if quiet is None or quiet.renewals != worker.renewals:
                 self._quiet[worker.pk] = _Quiet(worker.renewals)
+                if quiet and quiet.seconds >= worker.patience.total_seconds():
+                    log.warning("Worker %s renews its lease again.", worker)
             else:
                 self._quiet[worker.pk] = quiet
                 _judge(worker, quiet, min(gap, _LONGEST_GAP, worker.lease.total_seconds() / 4))

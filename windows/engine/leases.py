@@ -9,6 +9,7 @@ from typing import Any
 from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Now
 
+from windows.engine.job_log import log_loss
 from windows.engine.liveness import this_process
 from windows.engine.locks import locked, writing
 from windows.engine.results import AttemptRef, record_result
@@ -37,11 +38,14 @@ def end_lease(worker_id: int) -> None:
 
 
 def rescue_attempts(now: datetime) -> None:
-    for *key, host, pid in _lost():
+    for *key, host, pid, index, number in _lost():
         attempt = AttemptRef(*key)
         outcome = Outcome.failure(Reason.WORKER_LOST, f"Its worker, process {pid} on {host}, was lost.")
         with locked([attempt.trigger_id], now, Graph.with_dependents, wait=False) as held:
-            record_result(held, attempt, outcome)
+            is_recorded = record_result(held, attempt, outcome)
+        if is_recorded:
+            trigger = held.graph[attempt.trigger_id]
+            log_loss(trigger.name, trigger.grid.boundary(index), number, f"{host}:{pid}")
 
 
 @compiled
@@ -49,4 +53,5 @@ def _lost() -> QuerySet[Attempt, Any]:
     # Following a remote job twice does no harm, so it need not wait for the lease to end.
     abandoned = Q(worker__ended=True) | Q(worker__silent=True, remote__isnull=False)
     lost = Attempt.objects.filter(abandoned, ended_at=None, adrift=False)
-    return lost.values_list("window__trigger", "pk", "token", "worker", "worker__host", "worker__pid")
+    key = ("window__trigger", "pk", "token", "worker")
+    return lost.values_list(*key, "worker__host", "worker__pid", "window__index", "number")

@@ -1,4 +1,5 @@
 import logging
+import os
 from collections.abc import Collection, Mapping
 from contextlib import ExitStack
 from datetime import timedelta
@@ -8,6 +9,7 @@ from windows.engine.leases import end_lease, renew_lease, take_lease
 from windows.engine.liveness import holding_lock, is_embedded
 from windows.runners.guardian import lease_clock
 from windows.runners.spawner import Spawner
+from windows.wording import roughly
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +41,7 @@ class Tenure:
             if self.worker_id:
                 log.warning("This worker's lease was revoked, or lost in a fail-over. Taking a new one.")
             self.worker_id = take_lease(self._slots, self._lease, self._queues)
+            log.info("This worker, process %d, has taken a lease of %s.", os.getpid(), roughly(self._lease))
             if is_embedded():
                 self._locks.enter_context(holding_lock(self.worker_id))
         self.spawner.renew(self.worker_id, deadline)
@@ -48,3 +51,4 @@ class Tenure:
         self.spawner.close()
         with self._locks:
             end_lease(self.worker_id)
+        log.info("This worker has given up its lease.")

@@ -18,6 +18,7 @@ from windows import clock
 from windows.engine.adoption import adopt, store_handle
 from windows.engine.claiming import Claim, Claimant, claim
 from windows.engine.connections import Trouble, release_connection
+from windows.engine.job_log import log_outcome, log_start
 from windows.engine.lease_watch import LeaseWatch
 from windows.engine.locks import locked, writing
 from windows.engine.logs import save_output
@@ -68,9 +69,10 @@ class Puller:
         self._closed = Event()
         self._others = LeaseWatch()  # only a process of the same machine can prove that another is dead
         self._renew()
-        steps = (self._beat, self._tenure.spawner.pulse)  # on two threads: waiting for the database is not being frozen
-        self._beats = [Thread(target=self._repeat, args=[step], daemon=True) for step in steps]
-        for thread in self._beats:
+        # On two threads: waiting for the database is not being frozen.
+        steps = {"lease": self._beat, "pulse": self._tenure.spawner.pulse}
+        self.beats = [Thread(target=self._repeat, args=[step], name=name, daemon=True) for name, step in steps.items()]
+        for thread in self.beats:
             thread.start()
 
     @property
@@ -105,7 +107,7 @@ class Puller:
         self.stop_claiming()
         self._threads.shutdown()
         self._closed.set()
-        for thread in self._beats:
+        for thread in self.beats:
             thread.join()
         with self._trouble.survived():
             self._tenure.close()
@@ -134,6 +136,7 @@ class Puller:
 
     def _run(self, job: Job) -> Outcome:
         self._end_twins(job)
+        log_start(job)
         if self._ending:
             return Outcome.failure(Reason.NOT_STARTED, "Its worker was shut down before the job had started.")
         try:
@@ -184,6 +187,7 @@ class Puller:
     def _hand_in(self, slot: _Slot, job: Job, outcome: Outcome) -> Claim:
         """A result is never given up on: it is offered until the database takes it."""
         job.is_over.set()
+        log_outcome(job, outcome)
         self._outcomes.append((job.token, outcome))
         if found := self._turn(slot, (job, outcome), claiming=True):
             return found

@@ -25,6 +25,7 @@ class Process(models.Model):
     pid = models.PositiveIntegerField()
     started_at = models.DateTimeField(db_default=Now())
     seen_at = models.DateTimeField(db_default=Now(), help_text="By the database's clock.")
+    redis_away = models.BooleanField(db_default=False, help_text="It is set to use Redis, and cannot reach it.")
 
     class Meta:
         abstract = True

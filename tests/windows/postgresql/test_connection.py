@@ -1,0 +1,123 @@
+"""Django's connection to a real server, directly and through PgBouncer, each behind a proxy that can go silent."""
+
+from contextlib import ExitStack
+from types import SimpleNamespace
+
+import psycopg
+import pytest
+from django.db import DatabaseError, InternalError, OperationalError, connections, transaction
+
+from tests.support.pgbouncer import PgBouncer
+from tests.support.proxy import Proxy
+from tests.support.waiting import wait_until
+from twmonitor import environment
+from windows.postgresql import connection as module
+
+ALIAS = "routed"
+every_route = pytest.mark.parametrize("route", ["direct", "session", "transaction"], indirect=True)
+
+
+@pytest.fixture
+def route(request, postgres, monkeypatch, django_db_blocker):
+    mode, _, query = getattr(request, "param", "direct").partition("?")
+    monkeypatch.setattr(module, "QUIET_SECONDS", 0.5)
+    monkeypatch.setattr(module, "GRACE_SECONDS", 0.3)
+    with ExitStack() as stack:
+        url = direct = postgres.new_database()
+        admin = stack.enter_context(psycopg.connect(direct, autocommit=True))
+        admin.execute(f"ALTER DATABASE {admin.info.dbname} SET timezone = 'Asia/Tokyo'")
+        port = postgres.port
+        if mode != "direct":
+            if PgBouncer.missing:
+                pytest.skip(PgBouncer.missing)
+            bouncer = stack.enter_context(PgBouncer(postgres, mode))
+            url, port = bouncer.url(url), bouncer.port
+        proxy = stack.enter_context(Proxy(port))
+        monkeypatch.setenv("TWMONITOR_DATABASE_URL", f"{proxy.url(url)}?{query}")
+        config = connections.configure_settings({"default": environment.database(4)})["default"]
+        monkeypatch.setitem(connections.settings, ALIAS, config)
+        database = connections[ALIAS]
+        stack.callback(connections.__delitem__, ALIAS)
+        stack.enter_context(django_db_blocker.unblock())
+        stack.callback(database.close_pool)
+        stack.callback(database.close)
+
+        def ask(sql):
+            with database.cursor() as cursor:
+                cursor.execute(sql)
+                return cursor.fetchone()[0] if cursor.description else None
+
+        yield SimpleNamespace(mode=mode, url=url, admin=admin, proxy=proxy, database=database, ask=ask)
+
+
+@every_route
+def test_a_slow_statement_is_waited_for_and_a_silent_one_is_not(route):
+    assert route.ask("SELECT 'slow' FROM pg_sleep(1.6)") == "slow"
+    route.proxy.silence()
+    with pytest.raises(OperationalError, match="gone silent"):
+        route.ask("SELECT 1")
+    route.database.close()
+    assert route.ask("SELECT 2") == 2
+
+
+def test_one_silent_connection_is_enough_to_replace_the_whole_pool(route):
+    route.ask("SELECT 1")
+    pool = route.database.pool
+    for each in [pool.getconn() for _ in range(8)]:
+        pool.putconn(each)
+    route.database.close()
+    route.proxy.silence()
+    assert route.ask("SELECT 2") == 2
+
+
+def test_a_slow_statement_is_waited_for_while_the_server_takes_no_more_connections(route, postgres):
+    route.ask("SELECT 1")
+    with psycopg.connect(postgres.url(), autocommit=True) as other:
+        other.execute(f"ALTER DATABASE {route.admin.info.dbname} ALLOW_CONNECTIONS false")
+    assert route.ask("SELECT 'slow' FROM pg_sleep(1.6)") == "slow"
+
+
+def test_connections_to_a_demoted_server_are_not_kept(route):
+    name = route.admin.info.dbname
+    route.admin.execute(f"ALTER DATABASE {name} SET default_transaction_read_only = on")
+    route.ask("SELECT 1")
+    route.admin.execute(f"ALTER DATABASE {name} RESET default_transaction_read_only")
+    with pytest.raises(InternalError, match="read-only"):
+        route.ask("CREATE TABLE notes ()")
+    route.database.close()
+    route.ask("CREATE TABLE notes ()")
+
+
+@every_route
+def test_a_frozen_transaction_loses_its_locks_and_no_setting_reaches_another_client(route):
+    with transaction.atomic(ALIAS):
+        assert route.ask("SHOW lock_timeout") == "1333ms"
+        assert route.ask("SHOW timezone") == "UTC"
+    with psycopg.connect(route.url) as other:
+        assert other.execute("SHOW lock_timeout").fetchone() == ("0",)
+
+    def freeze():
+        route.ask("SELECT pg_advisory_xact_lock(1)")
+        wait_until(lambda: route.admin.execute("SELECT pg_try_advisory_xact_lock(1)").fetchone()[0])
+        route.ask("SELECT 1")
+
+    with pytest.raises(DatabaseError):
+        transaction.atomic(ALIAS)(freeze)()
+
+
+@every_route
+def test_statements_and_cursors_stay_on_the_server_only_in_a_session_of_its_own(route):
+    with route.database.chunked_cursor() as cursor:
+        cursor.execute("SELECT 1")
+        for _ in range(3):
+            psycopg.Cursor(route.database.connection).execute("SELECT %s::int", [1])
+        kept = [route.ask(f"SELECT count(*) FROM {view}") for view in ("pg_cursors", "pg_prepared_statements")]
+        assert kept == ([1, 1] if route.mode == "direct" else [0, 0])
+        assert cursor.fetchall() == [(1,)]
+
+
+@pytest.mark.parametrize("route", ["direct?options=-c%20lock_timeout%3D7s&application_name=ours"], indirect=True)
+def test_options_in_the_address_are_kept(route):
+    assert route.ask("SHOW lock_timeout") == "7s"
+    assert route.ask("SHOW idle_in_transaction_session_timeout") == "1s"
+    assert route.ask("SHOW application_name").startswith("ours ")

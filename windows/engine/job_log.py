@@ -1,0 +1,34 @@
+"""What the services' log says of a job. Never its output or its service's words, which may hold anything."""
+
+import logging
+from datetime import datetime
+from time import monotonic
+
+from windows.models import Reason, Status
+from windows.runners.job import Job, Outcome
+from windows.timing import format_time
+
+log = logging.getLogger(__name__)
+
+
+def log_start(job: Job) -> None:
+    _log(logging.INFO, job.trigger_name, job.window.start, job.number, "is picked up" if job.handle else "started")
+
+
+def log_outcome(job: Job, outcome: Outcome) -> None:
+    if job.handle and outcome.reason in (Reason.WORKER_LOST, Reason.NOT_STARTED):
+        words = "is left running in its service, for a worker to pick up"
+    else:
+        words = f"{outcome.status} after {monotonic() - job.claimed_at:.1f} s"
+        if outcome.status == Status.FAILED:
+            words += f". {outcome.detail.rstrip('.') if outcome.reason == Reason.EXIT_CODE else outcome.reason.label}"
+    _log(logging.INFO, job.trigger_name, job.window.start, job.number, words)
+
+
+def log_loss(trigger_name: str, window_start: datetime, number: int, worker: str) -> None:
+    _log(logging.WARNING, trigger_name, window_start, number, f"is recorded as lost, with its worker {worker}")
+
+
+def _log(level: int, trigger_name: str, window_start: datetime, number: int, words: str) -> None:
+    if log.isEnabledFor(level):
+        log.log(level, "%s %s: attempt %d %s.", trigger_name, format_time(window_start), number, words)
