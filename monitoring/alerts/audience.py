@@ -53,13 +53,12 @@ def notices(
             yield from _for_blocked_teams(survey, incident, untold, destinations)
 
 
-def _told(incident_ids: list[int]) -> dict[tuple[int, str], dict[str, _Told]]:
+def _told(incident_ids: list[int]) -> dict[tuple[int | None, str], dict[str, _Told]]:
     """The latest of each kind of news, by incident and destination."""
-    told: dict[tuple[int, str], dict[str, _Told]] = defaultdict(dict)
-    rows = Alert.objects.filter(incident__in=incident_ids).values_list("incident", "destination", "news")
-    rows = rows.annotate(last=Max("number"), at=Max("created_at"), unsent=Count("pk", filter=Q(sent_at=None)))
-    for pk, name, news, *latest in rows:
-        told[pk, name][news] = _Told(*latest)
+    told: dict[tuple[int | None, str], dict[str, _Told]] = defaultdict(dict)
+    rows = Alert.objects.filter(incident__in=incident_ids).values("incident", "destination", "news")
+    for row in rows.annotate(last=Max("number"), at=Max("created_at"), unsent=Count("pk", filter=Q(sent_at=None))):
+        told[row["incident"], row["destination"]][row["news"]] = _Told(row["last"], row["at"], row["unsent"])
     # A team that heard of an incident has heard of what that turned into.
     inherited = Alert.objects.filter(incident__successor__in=incident_ids, news=News.BLOCKED)
     for pk, name, at in inherited.values_list("incident__successor", "destination", "created_at"):
@@ -75,7 +74,7 @@ def _for_owner(
     now: datetime,
     remind_after: timedelta | None,
 ) -> Iterator[Notice]:
-    newest = max((each.number for each in groups), default=1)
+    newest = max((each.number for each in groups), default=incident.severity)
     if News.OPENED not in heard:
         yield Notice(incident, name, News.OPENED, newest, groups)
         return

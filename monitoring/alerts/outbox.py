@@ -9,7 +9,7 @@ from django.db.models.functions import Now
 from monitoring.alerts.audience import Notice
 from monitoring.incidents.groups import reports_of
 from monitoring.incidents.reports import Report, reports
-from monitoring.models import OPENINGS, Alert, Incident, News
+from monitoring.models import OPENINGS, Alert, Incident, News, Severity
 from windows.diagnosis import Survey
 from windows.diagnosis.sentences import describe_impact
 from windows.engine.locks import writing
@@ -53,7 +53,9 @@ def _words(survey: Survey, notice: Notice, report: Report) -> tuple[str, list[st
             describe_impact(survey, notice.blocked),
             told,
         ]
-    if notice.news == News.NEW_CAUSE and report.trigger:
+    if notice.news == News.NEW_CAUSE and notice.number == Severity.STALLED and not notice.groups:
+        return f"{notice.incident.subject} has stopped gaining ground", [report.cause, report.impact_sentence]
+    if notice.news == News.NEW_CAUSE and report.trigger and notice.groups:
         lines = [
             f"Cause {each.group.number}, in {counted(each.group.size, 'window')} "
             f"from {each.trigger.grid.label(each.group.first_index)}: {each.detail}"

@@ -15,7 +15,7 @@ from monitoring.incidents.outages import (
     workers_returned_at,
 )
 from monitoring.incidents.progress import stalled
-from monitoring.models import Incident, Kind
+from monitoring.models import Incident, Kind, Severity
 from windows.diagnosis import Cause, RootCause, Survey
 from windows.diagnosis.causes import classify, impact, root_causes_of
 from windows.diagnosis.forecast import SAMPLES
@@ -25,12 +25,15 @@ from windows.models import HOLDING_SLOT, Reason, Selection, State, Status, Trigg
 from windows.models.selection import NONE, merged, without
 from windows.timing import IndexSet
 
+_UNDER_WAY = (Status.READY, Status.QUEUED, Status.RUNNING, Status.RETRYING)
+
 
 class Trouble(NamedTuple):
     kind: Kind
     trigger: Trigger | None = None
     windows: IndexSet = NONE
     queue: str = ""
+    severity: Severity = Severity.HALTED
 
     @property
     def key(self) -> str:
@@ -61,7 +64,8 @@ def detect(survey: Survey, current: Mapping[str, Incident], checkpoints: Checkpo
             trouble = Trouble(Kind.LATE, trigger, windows)
             is_sure = trouble.key in current or trigger.pk in overdue or trigger.pk in stuck
             if is_sure or _needs_a_person(survey, trigger, causes, workerless):
-                late.append(trouble)
+                is_slow = trouble.key not in current and all(each.reason.clears_itself for each in causes)
+                late.append(trouble._replace(severity=_severity(trigger, is_slow or trigger.pk in stuck)))
     return [each for each in failures + outages + late if not (each.trigger and each.trigger.archived_at)]
 
 
@@ -85,7 +89,9 @@ def _outages(survey: Survey, current: Mapping[str, Incident], checkpoints: Check
 
 
 def _roots_of_lateness(survey: Survey, failed: Selection) -> list[RootCause]:
-    """The root causes of the late windows that no failure explains."""
+    """The root causes of the late windows that no failure explains. One whose rerun is under way explains none."""
+    under_way = {pk: survey.having(survey.graph[pk], *_UNDER_WAY) for pk in failed if survey.graph[pk].is_started}
+    failed = without(failed, under_way)
     timed_out = {pk: survey.timed_out(survey.graph[pk]) for pk in survey.unsettled}
     late = merged(late_windows(survey), timed_out, _cancelled_remotely(survey))
     late = without(late, merged(failed, impact(survey, failed))) if late else {}
@@ -103,6 +109,12 @@ def _cancelled_remotely(survey: Survey) -> Selection:
         return {}
     rows = Window.objects.filter(trigger__in=cancelled, status=Status.CANCELLED).because(Reason.REMOTE)
     return {pk: indexes & cancelled[pk] for (_, pk), indexes in islands(rows, "reason").items()}
+
+
+def _severity(trigger: Trigger, is_stalled: bool) -> Severity:
+    if trigger.state == State.DISABLED:
+        return Severity.DISABLED
+    return Severity.STALLED if is_stalled else Severity.HALTED
 
 
 def _needs_a_person(survey: Survey, trigger: Trigger, causes: list[RootCause], workerless: set[str]) -> bool:

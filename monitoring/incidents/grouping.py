@@ -70,7 +70,7 @@ def _failed_again(incidents: Sequence[Incident]) -> dict[int, IndexSet]:
     marks = {each.trigger_id: each.grouped_until for each in incidents if each.grouped_indexes}
     if not marks:
         return {}
-    ranges = defaultdict(list)
+    ranges: dict[int, list[list[int]]] = defaultdict(list)
     # By id alone: given the kind, SQLite would go through every failure there has been.
     events = Event.objects.filter(pk__gt=min(marks.values())).values_list("pk", "kind", "trigger", "indexes")
     for pk, kind, trigger_id, pairs in events:

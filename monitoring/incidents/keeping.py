@@ -32,9 +32,10 @@ def reconcile(now: datetime, destinations: Sequence[Destination] = (), remind_af
     if recovered := list(caught_up(survey, late)):
         end_catching_up(recovered, now)
     gone = [incident for key, incident in current.items() if key not in troubles]
-    moved = [each for key, each in current.items() if key in troubles and troubles[key].windows != each.windows]
+    moved = [each for key, each in current.items() if key in troubles and _has_changed(each, troubles[key])]
     for incident in moved:
         incident.move_to(troubles[incident.key].windows)
+        incident.severity = max(incident.severity, troubles[incident.key].severity)
     standing = [current.get(key) or _draft(trouble, now) for key, trouble in troubles.items()]
     new = [incident for incident in standing if incident.key not in current]
     regrouping = regroup(survey, standing)
@@ -53,7 +54,7 @@ def reconcile(now: datetime, destinations: Sequence[Destination] = (), remind_af
         exclusive(Topic.INCIDENTS)
         if _history() != seen or _any_deleted(new):
             return True  # another scheduler, perhaps with a later reading, or a person got there first
-        Incident.objects.bulk_update(moved, ["indexes", "past_indexes"])
+        Incident.objects.bulk_update(moved, ["indexes", "past_indexes", "severity"])
         for incident in new:
             incident.save()
         regrouping.save(last_event)
@@ -66,6 +67,10 @@ def reconcile(now: datetime, destinations: Sequence[Destination] = (), remind_af
                 outbox.announce_clearing(incident, endings[incident.pk], now)
         outbox.announce(alerts)
     return bool(new or gone) or regrouping.is_unfinished
+
+
+def _has_changed(incident: Incident, trouble: Trouble) -> bool:
+    return trouble.windows != incident.windows or trouble.severity > incident.severity
 
 
 def _history() -> list[object]:
@@ -90,6 +95,7 @@ def _draft(trouble: Trouble, now: datetime) -> Incident:
         trigger_id=trouble.trigger.pk if trouble.trigger else None,
         subject=trouble.trigger.name if trouble.trigger else trouble.queue,
         indexes=trouble.windows.to_json(),
+        severity=trouble.severity,
         opened_at=now,
         muted_by=muted.muted_by,
         muted_until=muted.muted_until,

@@ -1,5 +1,5 @@
 from monitoring.models.alert import OPENINGS, Alert, News
-from monitoring.models.incident import QUEUE_KINDS, Checkpoint, FailureGroup, Incident, Kind, Note
+from monitoring.models.incident import QUEUE_KINDS, Checkpoint, FailureGroup, Incident, Kind, Note, Severity
 from monitoring.models.user import SignInLink, SignInTry, Token, User
 from monitoring.people.rights import Role
 
@@ -14,6 +14,7 @@ __all__ = [
     "News",
     "Note",
     "Role",
+    "Severity",
     "SignInLink",
     "SignInTry",
     "Token",

@@ -17,6 +17,14 @@ class Kind(models.TextChoices):
 QUEUE_KINDS = (Kind.NO_WORKER, Kind.IDLE_WORKER)  # their subject is a queue
 
 
+class Severity(models.IntegerChoices):
+    """What a late incident has come to. Each rise is a new cause, so that none hides inside an earlier one."""
+
+    HALTED = 1  # stopped, ended or cancelled
+    STALLED = 2
+    DISABLED = 3
+
+
 class Incident(models.Model):
     """One root cause, from when it is first seen until it is gone. The scheduler opens and closes it."""
 
@@ -29,6 +37,7 @@ class Incident(models.Model):
     grouped_indexes = models.JSONField(default=list, help_text="The failed windows whose latest failure is in a group.")
     grouped_until = models.BigIntegerField(default=0, help_text="The id of the last event that its groups allow for.")
     revision = models.BigIntegerField(default=0, help_text="Rises when groups change, so that a late writer can tell.")
+    severity = models.PositiveSmallIntegerField(choices=Severity, default=Severity.HALTED)
     opened_at = models.DateTimeField()
     closed_at = models.DateTimeField(null=True, db_index=True)
     successor = models.ForeignKey(

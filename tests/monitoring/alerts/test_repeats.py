@@ -8,6 +8,9 @@ from monitoring.models import Incident
 from tests.support.failures import fail_next
 from tests.support.world import DAY, HOUR, START
 from windows import operations
+from windows.engine.halting import halt
+from windows.engine.locks import locked
+from windows.models import State
 
 FAILED, ANEW, REMINDER = "Load failed", "Load failed in a new way", "Reminder: Load failed"
 
@@ -108,3 +111,40 @@ def test_a_new_cause_is_a_new_page_and_the_clearing_resolves_both(holiday, world
     events = [(each["event_action"], each["dedup_key"]) for each in any_service.messages]
     first, second = dict.fromkeys(key for _, key in events)
     assert events == [("trigger", first), *2 * [("trigger", second)], ("resolve", first), ("resolve", second)]
+
+
+def test_a_rerun_that_hangs_does_not_hide_inside_the_failure(world, scheduler, receiver):
+    receiver.listen()
+    world.trigger("Load", windows=1)
+    world.tick(3 * HOUR)
+    fail_next(world)
+    scheduler.settle()
+    world.rerun("Load", 0)
+    job = world.claim()
+    scheduler.settle()
+    scheduler.step(50 * 60)
+    assert receiver.titles == [FAILED]
+    scheduler.step(10 * 60)
+    scheduler.settle()
+    assert receiver.titles == [FAILED, "Load is late"]
+    world.finish(job)
+    scheduler.settle()
+    assert receiver.titles[2:] == ["Cleared: 2 incidents: Load failed, and 1 more"]
+
+
+def test_a_late_incident_alerts_again_when_its_repair_stalls_and_when_it_is_disabled(world, scheduler, receiver):
+    receiver.listen()
+    load = world.trigger("Load")
+    world.stop("Load")
+    scheduler.step(3 * 3600)
+    scheduler.settle()
+    world.start("Load")
+    scheduler.settle()
+    assert receiver.titles == ["Load is stopped"]
+    for _ in range(3):
+        scheduler.step(3600)
+    with locked([load.pk], world.now) as held:
+        halt(held, held.graph[load.pk], State.DISABLED, "ValueError: no")
+    scheduler.settle()
+    assert receiver.titles[1:] == ["Load has stopped gaining ground", "Load is disabled"]
+    assert Incident.objects.count() == 1
