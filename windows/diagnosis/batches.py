@@ -74,12 +74,14 @@ def progress_of(batches: Sequence[Batch]) -> list[Progress]:
             runs[pk][status] += size
     deferred = Counter(_deferred().values_list("next_batch", flat=True))
     waivers = Window.objects.because(Reason.WAIVED).filter(batch__in=reruns)
-    waived = dict(waivers.values_list("batch").annotate(Count("pk")))
+    waived = Counter[int]()
+    for rows in (waivers, PastRun.objects.filter(batch__in=reruns, reason=Reason.WAIVED)):
+        waived.update(dict(rows.values_list("batch").annotate(Count("pk"))))
 
     def left(batch: Batch) -> int:
         return count(batch.not_reached) + deferred[batch.pk] + sum(runs[batch.pk][status] for status in UNFINISHED)
 
-    return [Progress(each, runs[each.pk], left(each), waived.get(each.pk, 0)) for each in batches]
+    return [Progress(each, runs[each.pk], left(each), waived[each.pk]) for each in batches]
 
 
 def running_batches() -> list[Batch]:
@@ -98,6 +100,10 @@ def unfinished_in(batch: Batch) -> tuple[Selection, Selection]:
         merged(*({pk: indexes} for (_, pk), indexes in runs.items())),
         merged(batch.not_reached, *({pk: IndexSet.of([index])} for pk, index in deferred)),
     )
+
+
+def yet_to_be_reached() -> Selection:
+    return merged(*(batch.not_reached for batch in Batch.objects.filter(pending__isnull=False)))
 
 
 def _deferred() -> QuerySet[Window]:

@@ -106,15 +106,25 @@ def forecasts(survey: Survey) -> dict[int, Forecast]:
 def forecast_rerun(survey: Survey, windows: Selection, cap: int | None = None) -> Forecast:
     """When these windows would be done if they were run now, allowing for what they would wait for."""
     causes = root_causes_of_rerun(survey, windows)
-    if stuck := [cause for cause in causes if not cause.reason.clears_itself]:
+    if stuck := [cause for cause in causes if not (cause.reason.clears_itself or cause.is_maintenance)]:
         return Forecast(NONE, Outlook.BLOCKED, causes=stuck)
-    if not all(survey.graph[pk].is_started for pk in windows):
+    triggers, paused = [survey.graph[pk] for pk in windows], [cause for cause in causes if cause.is_maintenance]
+    if not all(trigger.is_started or trigger.resume_at for trigger in triggers):
         return Forecast(NONE, Outlook.STOPPED)
+    if any(is_unserved(survey, trigger) for trigger in triggers):
+        return Forecast(NONE, Outlook.NO_WORKER)
     work = estimate(survey, merged(windows, *({cause.trigger.pk: cause.windows} for cause in causes)), cap)
     if work is None:
-        return Forecast(NONE, Outlook.UNKNOWN)
-    wait = max((_until_due(survey, cause) for cause in causes if cause.reason == Cause.NOT_DUE), default=0)
-    return Forecast(NONE, Outlook.CLEARS, survey.now + work + timedelta(seconds=min(wait, _LONGEST)))
+        return Forecast(NONE, Outlook.UNKNOWN, causes=paused)
+    resumes = [each.resume_at for each in (*triggers, *(cause.trigger for cause in paused)) if each.resume_at]
+    waits = [(at - survey.now).total_seconds() for at in resumes] + [_until_due(survey, cause) for cause in causes]
+    wait = timedelta(seconds=min(max([0, *waits]), _LONGEST))
+    return Forecast(NONE, Outlook.CLEARS, survey.now + wait + work, causes=paused)
+
+
+def is_unserved(survey: Survey, trigger: Trigger) -> bool:
+    """Workers run, but none for its queue. With none at all, a plan is judged as if `drain` came next."""
+    return bool(survey.workers) and not survey.workers_of(trigger)
 
 
 def estimate(survey: Survey, windows: Selection, cap: int | None = None) -> timedelta | None:

@@ -44,7 +44,8 @@ def built_meanwhile(survey: Survey, windows: Selection, spared: Passable) -> Sel
 
 def stale_after(survey: Survey, rerun: Selection) -> Selection:
     """Which of these windows, and of those built from them, will be stale once these have run again."""
-    left_behind = _met(survey, built_from(survey, rerun))
+    built = built_from(survey, rerun)
+    left_behind = without(built, {pk: survey.having(survey.graph[pk], Status.FAILED, Status.CANCELLED) for pk in built})
     outdated = merged(left_behind, without(stale_windows(survey), rerun))
     reached = downstream(survey, outdated, lambda trigger: _lineage(survey, trigger) | rerun.get(trigger.pk, NONE))
     return merged(left_behind, common(rerun, reached))

@@ -133,6 +133,8 @@ def _apply(held: Held, batch: Batch, trigger: Trigger, indexes: IndexSet) -> Ind
         waive_ahead(held, trigger, indexes & IndexSet.between(trigger.next_index), detail)
         waivable = Window.objects.unmet().exclude(status=Status.RUNNING).at(trigger, indexes)
         return waive_windows(held, trigger, waivable, detail)
+    if trigger.archived_at:
+        return IndexSet()  # a new run could never start
     trigger = open_early(held, trigger, indexes)
     waived_since = Q(reason=Reason.WAIVED, ended_at__gt=batch.created_at)
     rows = Window.objects.exclude(waived_since).at(trigger, indexes)
@@ -140,5 +142,7 @@ def _apply(held: Held, batch: Batch, trigger: Trigger, indexes: IndexSet) -> Ind
     for window in windows:
         if window.status == Status.RUNNING:
             update(Window, window.pk, next_batch_id=batch.pk)
+        elif not window.is_finished:
+            batch.size -= 1  # it has yet to start, so it will find the new inputs with the run that it has
     rerun_windows(held, trigger, [window for window in windows if window.is_finished], batch.pk)
     return IndexSet()

@@ -30,9 +30,7 @@ def note_attempt(trigger: Trigger, index: int, now: datetime, *, is_rerun: bool)
         built += _built_elsewhere(trigger, indexes, now)
     with _changing() as marks:
         marks.outdated = merged(without(marks.outdated, this), *built)
-        if marks.accepted:
-            behind = spread(Graph.load(), this, lambda each: IndexSet.between(0, each.next_index))
-            marks.accepted = without(marks.accepted, behind)
+        _end_acceptances(marks, this)
 
 
 def note_acceptance(windows: Selection) -> None:
@@ -51,7 +49,8 @@ def note_new_input(edge: Dependency) -> None:
             early.append(_began_too_early(edge, starts))
     with _changing() as marks:
         outdated = merged({edge.trigger_id: IndexSet.union(early)})
-        marks.outdated, marks.accepted = merged(marks.outdated, outdated), without(marks.accepted, outdated)
+        marks.outdated = merged(marks.outdated, outdated)
+        _end_acceptances(marks, outdated)
 
 
 def last_attempt() -> int:
@@ -59,6 +58,13 @@ def last_attempt() -> int:
     last = Attempt.objects.aggregate(last=Max("id"))["last"] or 0
     exclusive(Topic.STALENESS)  # waits for a claim that has a lower id, and has yet to commit its marks
     return last
+
+
+def _end_acceptances(marks: Marks, changed: Selection) -> None:
+    """Whoever accepted these windows, or any behind them, did not know of this change."""
+    if marks.accepted:
+        behind = spread(Graph.load(), changed, lambda each: IndexSet.between(0, each.next_index))
+        marks.accepted = without(marks.accepted, behind)
 
 
 def _began_too_early(edge: Dependency, starts: dict[int, datetime | None]) -> IndexSet:

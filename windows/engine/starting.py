@@ -19,6 +19,8 @@ def begin(held: Held, survey: Survey, before: Trigger, first_index: int) -> Trig
     """To move `first_index`, hold its dependents too."""
     now = held.now
     next_index = before.next_index if before.has_windows else first_index
+    # If a take-over moves back, dependents may already have run on windows that will now run here.
+    counted_as_met = before.first_index if first_index < before.first_index else 0
     trigger = held.revise(
         before,
         state=State.STARTED,
@@ -30,6 +32,7 @@ def begin(held: Held, survey: Survey, before: Trigger, first_index: int) -> Trig
         catch_up_from=backlog_from(survey, before),
         started_at=now,
         due_by_edits=0,
+        needed_early_until=max(before.needed_early_until, counted_as_met),
         first_index=first_index,
         next_index=next_index,
         next_due_at=before.due_at(next_index) if next_index < before.stop_index else None,

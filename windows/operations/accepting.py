@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
 
+from django.db.models import Max
+
 from windows.diagnosis import Survey, stale_windows
 from windows.diagnosis.walks import spread
 from windows.engine.advisory import Topic, exclusive
 from windows.engine.locks import locked
 from windows.engine.staleness import last_attempt, note_acceptance
-from windows.models import Attempt, Event, EventKind, Graph, Selection
+from windows.models import Attempt, Dependency, Event, EventKind, Graph, Selection
 from windows.models.selection import common, from_json, to_json, without
 from windows.operations.overtaking import require_untouched
 from windows.operations.plans import last_event
@@ -22,23 +24,25 @@ from windows.timing import IndexSet
 class AcceptPlan:
     last_event: int
     last_attempt: int  # what a later one makes stale was not shown, and so cannot be accepted
+    last_dependency: int  # the same goes for a later one of these
     windows: Selection
     skipped: Selection  # selected and open, but not stale
 
     def to_json(self) -> list[Any]:
-        return [self.last_event, self.last_attempt, to_json(self.windows)]
+        return [self.last_event, self.last_attempt, self.last_dependency, to_json(self.windows)]
 
     @classmethod
     def from_json(cls, data: list[Any]) -> Self:
-        event, attempt, windows = data
-        return cls(event, attempt, from_json(windows), {})
+        event, attempt, dependency, windows = data
+        return cls(event, attempt, dependency, from_json(windows), {})
 
 
 def plan_accept(selection: Selection, now: datetime) -> AcceptPlan:
+    dependency = Dependency.objects.aggregate(last=Max("id"))["last"] or 0
     event, attempt, survey = last_event(), last_attempt(), Survey(now)
     stale = common(selection, stale_windows(survey))
     opened = common(selection, {pk: trigger.opened for pk, trigger in survey.graph.items()})
-    return AcceptPlan(event, attempt, stale, without(opened, stale))
+    return AcceptPlan(event, attempt, dependency, stale, without(opened, stale))
 
 
 def accept(plan: AcceptPlan, actor: str, now: datetime) -> Selection:
@@ -53,6 +57,12 @@ def accept(plan: AcceptPlan, actor: str, now: datetime) -> Selection:
             raise Refusal(
                 "Something that these windows were built from has run again since this plan was made, "
                 "so nothing was accepted. Look at the new plan."
+            )
+        edited = Dependency.objects.filter(pk__gt=plan.last_dependency).values_list("trigger", flat=True)
+        if in_lineage := survey.graph.with_ancestors(windows).intersection(edited):
+            raise Refusal(
+                f"{survey.graph[min(in_lineage)].name} has been edited since this plan was made, and new dependencies "
+                "can make windows stale, so nothing was accepted. Look at the new plan."
             )
         note_acceptance(windows)
         for pk, indexes in windows.items():

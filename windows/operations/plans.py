@@ -9,9 +9,9 @@ from typing import Any, Self
 from django.db.models import Max
 
 from windows.diagnosis import Survey, stale_windows
-from windows.diagnosis.batches import batch_numbered, unfinished_in
+from windows.diagnosis.batches import batch_numbered, unfinished_in, yet_to_be_reached
 from windows.diagnosis.causes import revived_by_rerun, timed_out_behind
-from windows.diagnosis.stale import built_from
+from windows.diagnosis.stale import built_from, built_meanwhile
 from windows.models import FINISHED, UNFINISHED, Action, Event, Selection, Status, Trigger
 from windows.models.selection import NONE, common, count, from_json, merged, to_json, without
 from windows.operations.remarks import remark
@@ -93,7 +93,7 @@ def plan_rerun(
     if downstream:
         plan = _with_downstream(survey, plan)
     if downstream or only == Only.STALE:
-        plan = replace(plan, is_cascade=True, spared=built_from(survey, plan.targets))
+        plan = _as_cascade(survey, plan)
     plan = replace(plan, revived=revived_by_rerun(survey, plan.targets))
     if plan.size > MOST_WINDOWS:
         raise Refusal(f"That is {plan.size:,} windows, and the most at once is {MOST_WINDOWS:,}. Narrow the range.")
@@ -132,7 +132,10 @@ def eligible(survey: Survey, action: Action, trigger: Trigger) -> IndexSet:
 
 
 def _plan(action: Action, selection: Selection, now: datetime, only: Only | None = None) -> tuple[Plan, Survey]:
-    seen, survey = last_event(), Survey(now)
+    seen = last_event()
+    # They still look finished, but a batch is about to rerun or waive them.
+    spoken_for = yet_to_be_reached() if action == Action.RERUN and count(selection) > 1 else {}
+    survey = Survey(now)
     survey.cover(selection.keys() & survey.graph.keys())
     windows, opened = {}, {}
     for pk in selection.keys() & survey.graph.keys():
@@ -142,7 +145,8 @@ def _plan(action: Action, selection: Selection, now: datetime, only: Only | None
         elif only == Only.FAILED:
             indexes &= survey.having(trigger, Status.FAILED)
         windows[pk], opened[pk] = indexes & eligible(survey, action, trigger), indexes & trigger.opened
-    return Plan(action, seen, merged(windows), without(opened, windows)), survey
+    windows = without(windows, spoken_for)
+    return Plan(action, seen, windows, without(opened, windows)), survey
 
 
 def _with_downstream(survey: Survey, plan: Plan) -> Plan:
@@ -151,6 +155,15 @@ def _with_downstream(survey: Survey, plan: Plan) -> Plan:
     if elsewhere and not plan.includes_elsewhere:
         built = built_from(survey, plan.targets, survey.elsewhere)  # what lies only behind them would stay stale
     return replace(plan, downstream=without(built, elsewhere), elsewhere=merged(plan.elsewhere, elsewhere))
+
+
+def _as_cascade(survey: Survey, plan: Plan) -> Plan:
+    """A window that is running on the old data is not stale yet, so it joins the plan here."""
+    targets = plan.targets
+    built = built_from(survey, targets)
+    spared = without(built, {pk: survey.having(survey.graph[pk], Status.RUNNING) for pk in targets})
+    running = built_meanwhile(survey, targets, lambda trigger: spared.get(trigger.pk, NONE))
+    return replace(plan, is_cascade=True, downstream=merged(plan.downstream, running), spared=without(built, running))
 
 
 def _those(survey: Survey, windows: Selection, of: Callable[[Trigger], IndexSet]) -> Selection:

@@ -6,9 +6,9 @@ from typing import Any
 
 from windows.diagnosis import Survey, walks
 from windows.diagnosis.causes import impact
-from windows.diagnosis.forecast import Outlook, forecast_rerun
+from windows.diagnosis.forecast import Outlook, forecast_rerun, is_unserved
 from windows.diagnosis.reports import selection_json
-from windows.diagnosis.sentences import When, describe
+from windows.diagnosis.sentences import When, describe, halted
 from windows.diagnosis.stale import UNSTARTED, stale_after
 from windows.models import Action, Graph, Selection, Trigger
 from windows.models.selection import NONE, count, without
@@ -78,12 +78,10 @@ def preview(plan: Plan, now: datetime, when: When = format_time) -> Preview:
     # What already waits behind a failure is not held up by rerunning that failure.
     met = without(windows, {trigger.pk: survey.unmet(trigger) for trigger in triggers})
     held_up = without(walks.downstream(survey, met, is_live), windows)
-    warnings = [
-        f"This will not finish by itself: some of it will wait for {describe(cause, when)}."
-        for cause in forecast.causes[:MAX_BLOCKERS]
-    ]
-    warnings += [each for trigger in triggers for each in _warnings(survey, trigger, windows)]
-    is_stuck = forecast.outlook in (Outlook.BLOCKED, Outlook.STOPPED)
+    lead = "This will not finish by itself: some of it" if forecast.outlook == Outlook.BLOCKED else "Some of this"
+    warnings = [f"{lead} will wait for {describe(cause, when)}." for cause in forecast.causes[:MAX_BLOCKERS]]
+    warnings += [each for trigger in triggers for each in _warnings(survey, trigger, windows, when)]
+    is_stuck = forecast.outlook in (Outlook.BLOCKED, Outlook.STOPPED, Outlook.NO_WORKER)
     return Preview(held_up, {}, duration, warnings, stale_after(survey, windows), is_stuck)
 
 
@@ -92,7 +90,7 @@ def preview_rerun(trigger: Trigger, index: int, now: datetime) -> Preview:
     return preview(plan_rerun({trigger.pk: IndexSet.of([index])}, now), now)
 
 
-def _warnings(survey: Survey, trigger: Trigger, windows: Selection) -> list[str]:
+def _warnings(survey: Survey, trigger: Trigger, windows: Selection, when: When) -> list[str]:
     warnings = []
     # Repairing one failure is what a rerun is for, and needs no warning.
     is_one_failure = count(windows) == 1 and windows[trigger.pk] & survey.unmet(trigger)
@@ -105,6 +103,10 @@ def _warnings(survey: Survey, trigger: Trigger, windows: Selection) -> list[str]
         )
     if waived := windows[trigger.pk] & survey.waived(trigger):
         warnings.append(f"This undoes {counted(len(waived), 'waiver')} of {trigger.name}.")
-    if not trigger.is_started:
+    if is_unserved(survey, trigger):
+        warnings.append(f"No worker serves the queue {trigger.queue}, so the runs of {trigger.name} will wait for one.")
+    if trigger.resume_at:
+        warnings.append(f"{trigger.name} is {halted(trigger, when)}. Its runs will wait until then.")
+    elif not trigger.is_started:
         warnings.append(f"{trigger.name} is {trigger.state.lower()}, so its runs will wait until it is started.")
     return warnings

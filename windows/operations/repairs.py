@@ -115,15 +115,24 @@ def _check_plan(survey: Survey, plan: Plan) -> None:
     if not plan.everything.keys() <= survey.graph.keys():
         raise Refusal(CHANGED)
     require_untouched(plan.targets, _EVENT_KINDS[plan.action], plan.last_event)
+    if plan.action == Action.RERUN and (archived := [pk for pk in plan.targets if survey.graph[pk].archived_at]):
+        raise Refusal(f"{survey.graph[archived[0]].name} has been archived. {CHANGED}")
     if plan.is_cascade:
-        grown = built_meanwhile(survey, plan.targets, lambda trigger: plan.spared.get(trigger.pk, NONE))
-        if others := grown.keys() - plan.everything.keys() - plan.spared.keys():
-            raise Refusal(f"{survey.graph[min(others)].name} has now run on the old data too. {CHANGED}")
+        _check_growth(survey, plan)
     # A backlog moves on while its cancel is confirmed. Whatever finished meanwhile is simply left as it is.
     if plan.action != Action.CANCEL:
         survey.cover(plan.windows)
         if without(plan.windows, {pk: eligible(survey, plan.action, survey.graph[pk]) for pk in plan.windows}):
             raise Refusal(CHANGED)
+
+
+def _check_growth(survey: Survey, plan: Plan) -> None:
+    """A cascade may grow in the triggers that its plan named: those that it reruns, and those that it leaves stale."""
+    grown = built_meanwhile(survey, plan.targets, lambda trigger: plan.spared.get(trigger.pk, NONE))
+    for pk in sorted(grown.keys() - plan.everything.keys()):
+        trigger = survey.graph[pk]
+        if not plan.spared.get(pk, NONE) - survey.having(trigger, Status.FAILED, Status.CANCELLED):
+            raise Refusal(f"{trigger.name} has now run on the old data too. {CHANGED}")
 
 
 def _current(held: Held, trigger: Trigger) -> Trigger:

@@ -195,8 +195,11 @@ class Model:
         if window in self.replaced or run.attempts > 1 or window[1] < self.triggers[window[0]].needed_early:
             built = self.tried() | (self.taken_over() if window in self.replaced else set())
             self.outdated = self.outdated - {window} | {each for each in built if window in set(self.needs(each))}
-            taken = {(name, index) for name, trigger in self.triggers.items() for index in range(trigger.opened)}
-            self.accepted -= {window} | self.behind({window}, taken)
+            self.end_acceptances({window})
+
+    def end_acceptances(self, changed):
+        taken = {(name, index) for name, trigger in self.triggers.items() for index in range(trigger.opened)}
+        self.accepted -= changed | self.behind(changed, taken)
 
     def finish(self, window, how):
         run, trigger = self.runs[window], self.triggers[window[0]]
@@ -286,8 +289,9 @@ class Model:
             trigger = self.triggers[name]
             trigger.needs = [need for need in needs if need not in trigger.needs]
             too_early = {window for window in self.began if window[0] == name and self.began_too_early(window)}
-            self.outdated, self.accepted = self.outdated | too_early, self.accepted - too_early
             trigger.needs = needs
+            self.outdated |= too_early
+            self.end_acceptances(too_early)
             for upstream, index in (each for own in range(trigger.opened) for each in self.needs((name, own))):
                 self.triggers[upstream].needed_early = max(self.triggers[upstream].needed_early, index + 1)
             self.settle()

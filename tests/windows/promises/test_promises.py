@@ -222,6 +222,9 @@ class Promises(RuleBasedStateMachine):
         everything = self.world.select(**dict.fromkeys(NAMES, range(1000)))
         plan = plan_rerun(everything, self.world.now, only=Only.STALE, include_elsewhere=include_elsewhere)
         windows = self.model.stale() - (set() if include_elsewhere else self.model.elsewhere())
+        built, names = self.model.built_from(windows), {name for name, _ in windows}
+        running = {each for each in built if each[0] in names and self.model.state(each) == "running"}
+        windows |= self.model.built_from(windows, built - running | self.model.elsewhere())
         assert self.world.named(plan.targets) == windows
         if windows:
             self._confirm_cascade(plan, windows, meanwhile)
@@ -355,7 +358,8 @@ class Promises(RuleBasedStateMachine):
             self.work(meanwhile)
         more = self.model.built_from(windows, spared | self.model.elsewhere())
         more = {each for each in more if self.model.state(each) != "cancelled"}
-        if {name for name, _ in more} - told - {name for name, _ in spared}:
+        left_stale = {each[0] for each in spared if self.model.state(each) not in ("failed", "cancelled")}
+        if {name for name, _ in more} - told - left_stale:
             with pytest.raises(Refusal, match="has now run on the old data too"):
                 self.world.carry_out(plan)
         else:
