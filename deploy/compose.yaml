@@ -24,7 +24,7 @@ services:
     <<: *twmonitor
     command: [web, --host, 0.0.0.0]
     ports: ["127.0.0.1:8000:8000"]
-    healthcheck: # also fails when the scheduler, Redis or PostgreSQL does
+    healthcheck: # also fails when the scheduler or PostgreSQL does
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/healthz')"]
       interval: 15s
       timeout: 10s
