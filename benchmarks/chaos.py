@@ -25,7 +25,7 @@ unset LD_PRELOAD
 export who="$TW_TRIGGER $TW_WINDOW_START $TW_ATTEMPT $CHAOS_WORKER $$" hold=hold.$PPID
 echo "begin $who" >> trace
 if [ $TW_TRIGGER = Live ] && [ "$(date -u +%FT%TZ)" '<' $TW_WINDOW_END ]; then echo "early $who" >> trace; fi
-timeout 600 sh -c 'while sleep 0.05; echo "alive $who" >> trace; [ -e $hold ]; do :; done' || exit
+timeout 600 sh -c 'while sleep 0.05; echo "alive $who" >> trace; [ -e $hold -o -e hold.all ]; do :; done' || exit
 if [ $TW_TRIGGER = Doomed ] || [ $(($$ % 16)) = 0 ]; then echo "fail $who" >> trace; exit 1; fi
 echo "end $who" >> trace
 """
@@ -133,6 +133,7 @@ def run(product, back_end, days, faults, seed=0):
         "forgotten by a standby": sum(life.is_forgotten for life in lives),
         "findings excused by that": unexcused - sum(verdict.values()),
         "faults": havoc.done.total(),
+        "while jobs ran": havoc.while_jobs_ran,
     }
     verdict |= {"stalled": int(not is_calm), "processes crashed": len(crashed), "would not stop": len(stuck)}
     outputs = [f"{each.log.name}, exit code {each.returncode}:\n{each.output}" for each in (*crashed, *stuck)]

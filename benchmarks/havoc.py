@@ -17,6 +17,7 @@ from tests.support.pgbouncer import PgBouncer
 from tests.support.product import Spawned
 from tests.support.proxy import Proxy
 from tests.support.servers import Redis, Standby, free_port
+from windows.runners.processes import children
 
 WORKER, SCHEDULER, DRAIN = ("worker", "--slots", 6), ("scheduler",), ("drain", "--slots", 6)
 CLAIMS = """
@@ -30,8 +31,17 @@ class NothingToStrike(Exception):
     """The fault did not happen, and is not counted."""
 
 
-class StandbyWithClock(PostgresWithClock, Standby):
-    pass
+class StreamingStandby(PostgresWithClock, Standby):
+    """It follows the primary through `line`, and falls behind when that is silenced."""
+
+    def __init__(self, primary, line):
+        super().__init__(primary)
+        self.line = line
+
+    def prepare(self):
+        super().prepare()
+        with (self.folder / "data" / "postgresql.auto.conf").open("a") as settings:
+            settings.write(f"primary_conninfo = 'host=127.0.0.1 port={self.line.port} user=postgres'\n")
 
 
 @dataclass(eq=False)
@@ -54,6 +64,7 @@ class Havoc:
         self.product, self.stack, self.lease, self.random = product, stack, lease, random.Random(seed)
         self.timers, self.done, self.deck = sched.scheduler(), Counter(), []
         self.pids, self.leaving, self.surprises, self.lost_claims = {}, [], [], []
+        self.job, self.while_jobs_ran = (None, None), 0
         self.machines = self.set_up()
 
     def set_up(self):
@@ -77,9 +88,11 @@ class Havoc:
             # One of each kind first, so that a short run has them all.
             extra = list((Counter(self.mix) - Counter(self.mix.keys())).elements())
             self.deck = self.random.sample(extra, len(extra)) + self.random.sample(list(self.mix), len(self.mix))
+        self.job = self.find_job()
         with suppress(NothingToStrike):
             getattr(self, name := self.deck.pop())()
             self.done[name.replace("_", " ")] += 1
+            self.while_jobs_ran += bool(self.job[0])
 
     def spawn(self, machine):
         name, common = f"p{len(self.product.spawned)}", self.product.environment
@@ -91,32 +104,28 @@ class Havoc:
     def later(self, seconds, action, *arguments):
         self.timers.enter(seconds, 0, action, arguments)
 
-    def hold(self, parents, seconds):
-        """Keep the jobs of these parents writing, so that one which outlives its attempt is seen beside the next."""
-        for parent in parents:
-            (path := self.product.folder / f"hold.{parent.pid}").touch()
-            self.later(seconds, path.unlink, True)
+    def hold(self, parent, seconds):
+        """Keep this parent's job writing, so that if it outlives its attempt, it is seen beside the next."""
+        (path := self.product.folder / f"hold.{parent.pid}").touch()
+        self.later(seconds, path.unlink, True)
 
-    def parents_of_jobs(self, machine):
-        with suppress(psutil.Error):
-            shells = [each for each in machine.process.descendants() if each.name() == "sh"]
-            return [parent for each in shells if (parent := each.parent()) and parent.name().startswith("python")]
-        return []
-
-    def some_job(self):
-        """The machine and the parent of a running job, which is held."""
+    def find_job(self):
+        """The machine and the parent of a running job. It waits a little for one, or most faults would hit nothing."""
         give_up_at = monotonic() + 1
         while monotonic() < give_up_at:
             machine = self.random.choice(self.machines)
-            if parents := self.parents_of_jobs(machine):
-                self.hold(parents[:1], 3 * self.lease)
-                return machine, parents[0]
-            sleep(0.02)
-        raise NothingToStrike
+            if parent := _parent_of_a_job(machine.process):
+                return machine, parent
+            sleep(0.005)
+            self.timers.run(blocking=False)
+        return None, None
 
     def victim(self, hold_for):
-        machine = self.random.choice(self.machines)
-        self.hold(self.parents_of_jobs(machine)[:1], hold_for)
+        """Two times in three, a machine that is running a job."""
+        machine, parent = self.job
+        if machine is None or self.random.random() < 1 / 3:
+            return self.random.choice(self.machines)
+        self.hold(parent, hold_for)
         return machine
 
     def kill(self):
@@ -138,16 +147,18 @@ class Havoc:
         self.spawn(machine)
 
     def kill_guardian(self):
-        machine, parent = self.some_job()
-        try:
-            next(each for each in (parent, *parent.parents()) if each.ppid() == machine.process.pid).kill()
-        except (psutil.Error, StopIteration):
-            raise NothingToStrike from None
+        self.kill_above_job(lambda process: process.ppid() == self.job[0].process.pid)
 
     def kill_subreaper(self):
+        self.kill_above_job(lambda process: True)
+
+    def kill_above_job(self, is_wanted):
+        if not (parent := self.job[1]):
+            raise NothingToStrike
+        self.hold(parent, 3 * self.lease)
         try:
-            self.some_job()[1].kill()
-        except psutil.Error:
+            next(filter(is_wanted, (parent, *parent.parents()))).kill()
+        except (psutil.Error, StopIteration):
             raise NothingToStrike from None
 
     def step_clock(self):
@@ -190,6 +201,7 @@ class ClusterHavoc(Havoc):
         # As installed, it would wait 15 seconds after each restart of PostgreSQL.
         bouncers = (PgBouncer(self.postgres, mode, server_login_retry=0.2) for mode in ("transaction", "session"))
         self.bouncers = [self.stack.enter_context(each) for each in bouncers]
+        self.replication_line = self.stack.enter_context(Proxy(self.postgres.port))
         self.redis_line = self.stack.enter_context(Proxy(self.redis.port))
         self.url, self.ahead = self.postgres.new_database(), None
         broker = self.redis_line.url(self.redis.url())
@@ -217,7 +229,7 @@ class ClusterHavoc(Havoc):
         return self.url.replace(f":{self.postgres.port}/", f":{port}/")
 
     def step_database_clock(self):
-        self.victim(1)
+        self.victim(self.lease)
         self.step(self.postgres.clock, self.random.choice([-3600, -20, 20, 3600]))
 
     def step(self, clock, seconds):
@@ -243,11 +255,18 @@ class ClusterHavoc(Havoc):
         restart(self.postgres, self.random.choice([signal.SIGINT, signal.SIGQUIT]))  # SIGQUIT is a crash
 
     def promote_standby(self):
-        """The standby misses the last half second or so. The old primary then says which claims those were."""
-        old, new = self.postgres, StandbyWithClock(self.postgres).__enter__()
+        """It misses up to the last half second of writes. The old primary then says which claims those were."""
+        (hold := self.product.folder / "hold.all").touch()  # or the work would run out while a standby is built
+        old, new = self.postgres, StreamingStandby(self.postgres, self.replication_line).__enter__()
+        hold.unlink()
+        sleep(0.2)
         self.victim(self.lease)
+        self.replication_line.silence(new_too=True)
+        sleep(self.random.uniform(0, 0.5))
         old.stop(signal.SIGQUIT)
         line = (self.product.folder / "trace").read_bytes().count(b"\n")
+        self.replication_line.cut()
+        self.replication_line.resume()
         self.postgres = new
         new.take_over()
         old.port = free_port()
@@ -285,6 +304,17 @@ class ClusterHavoc(Havoc):
 
     def kept_claims(self):
         return [claim[:3] for claim in self.claims(self.postgres.port)]
+
+
+def _parent_of_a_job(worker):
+    with suppress(psutil.Error):
+        unvisited = [worker.pid]
+        while unvisited:
+            below = children(parent := unvisited.pop())
+            if any(psutil.Process(pid).name() == "sh" for pid in below):
+                return psutil.Process(parent) if parent != worker.pid else None
+            unvisited += below
+    return None
 
 
 def restart(server, how):
