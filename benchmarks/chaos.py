@@ -94,7 +94,6 @@ def run(product, back_end, days, faults, seed=0):
     (path := product.folder / "trace").touch()
     with ExitStack() as stack:
         havoc = (ClusterHavoc if back_end == "cluster" else Havoc)(product, stack, LEASE, seed)
-        stack.callback(product.close)
         live_from = datetime.now(UTC).replace(microsecond=0) if back_end == "cluster" else None
         needs, progress = define(product, days, live_from), Progress(havoc, stack.enter_context(path.open()))
         past = len(needs)

@@ -66,6 +66,13 @@ class Havoc:
         self.pids, self.leaving, self.surprises, self.lost_claims = {}, [], [], []
         self.job, self.while_jobs_ran = (None, None), 0
         self.machines = self.set_up()
+        stack.callback(self.close)
+
+    def close(self):
+        self.product.close()
+        for path in self.product.folder.glob("hold.*"):
+            path.unlink()
+        sleep(0.2)  # for the last line of any job that has outlived its worker
 
     def set_up(self):
         clock = FakeClock(self.product.folder / "clock")

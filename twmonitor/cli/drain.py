@@ -13,9 +13,13 @@ from windows.refusal import Refusal
 def drain(slots: int, queues: list[str], stop_timeout: float | None) -> None:
     """Run all that can run now, then exit: 0 only if every due window succeeded."""
     connect()
+    from django.utils import timezone
+
     from twmonitor.cli.progress import Backlog
     from twmonitor.services.engine import Engine
+    from windows.engine.consistency import mend
 
+    mend(timezone.now())  # a drain may be over before its scheduler's first check
     shutdown = Shutdown()
     with Backlog() as backlog:
         engine = Engine(scheduler=True, slots=slots, queues=queues, quiet=True)

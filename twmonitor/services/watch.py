@@ -18,6 +18,7 @@ from monitoring.incidents.keeping import reconcile
 from twmonitor import environment
 from twmonitor.links import console_address
 from windows.engine.connections import Trouble, release_connection
+from windows.engine.consistency import ConsistencyCheck
 from windows.refusal import Refusal
 from windows.timing.timespan import parse_length
 
@@ -56,8 +57,12 @@ class Watch:
 
     def _keep_incidents(self) -> None:
         trouble, pause, is_last = Trouble("The incident watch"), 1.0, False
+        check = ConsistencyCheck()
         while not is_last:
-            is_last, began, has_changed = self._closing.wait(pause), monotonic(), False
+            is_last = self._closing.wait(pause)
+            with trouble.survived():
+                check.run_if_due(timezone.now())  # first, as incidents are read from what it mends
+            began, has_changed = monotonic(), False
             with trouble.survived():
                 has_changed = reconcile(timezone.now(), self._destinations, self._remind_after)
                 self._looked_at = monotonic()

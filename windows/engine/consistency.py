@@ -18,21 +18,24 @@ from windows.runners.job import Outcome
 
 log = logging.getLogger(__name__)
 
-EVERY_SECONDS = 5
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 5, 300  # seconds
 
 _HALF_CLAIMED = Outcome.failure(Reason.NOT_STARTED, "Its claim was left half done, so no job was started.")
 
 
 class ConsistencyCheck:
-    """Takes at most a hundredth of the time, since counting grows with the backlog. Run it off the tick's thread."""
+    """Counting grows with the backlog, so it is held to a hundredth of the time. Run it off the tick's thread."""
 
     def __init__(self) -> None:
         self._next_at = 0.0
 
     def run_if_due(self, now: datetime) -> None:
-        if (began := monotonic()) >= self._next_at:
+        if (began := monotonic()) < self._next_at:
+            return
+        try:
             mend(now)
-            self._next_at = began + max(100 * (monotonic() - began), EVERY_SECONDS)
+        finally:
+            self._next_at = began + min(max(100 * (monotonic() - began), _SHORTEST_PAUSE), _LONGEST_PAUSE)
 
 
 def mend(now: datetime) -> None:
