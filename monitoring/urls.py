@@ -9,6 +9,7 @@ from monitoring.views import (
     download,
     editor,
     gantt,
+    giving_up,
     health,
     incidents,
     jump,
@@ -82,6 +83,7 @@ urlpatterns = [
     path("metrics", metrics.metrics, name="metrics"),
     path("zone/", account.zone, name="zone"),
     path("workers/", health.workers, name="workers"),
+    path("workers/give-up/", giving_up.give_up, name="give-up"),
     path("banners/", health.banners, name="banners"),
     path("healthz", health.healthz, name="healthz"),
 ]

@@ -15,7 +15,7 @@ from monitoring.api.shapes import Error
 from monitoring.people.rights import Right
 
 FAILURES = frozenset({400, 401, 403, 404, 409, 410, 411, 413, 422, 503})
-SECTIONS = ("triggers", "lifecycle", "runs", "windows", "plans", "batches", "incidents", "records")
+SECTIONS = ("triggers", "lifecycle", "runs", "windows", "plans", "batches", "incidents", "workers", "records")
 
 Operation = TypeVar("Operation", bound=Callable[..., Any])
 

@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect, render
 from django.urls import URLPattern, path, re_path
 
-from monitoring.api import batches, incidents, lifecycle, plans, records, runs, triggers, windows  # noqa: F401
+from monitoring.api import batches, incidents, lifecycle, plans, records, runs, triggers, windows, workers  # noqa: F401
 from monitoring.api.errors import Problem
 from monitoring.api.gate import Terms, gated
 from monitoring.api.routing import TERMS, api

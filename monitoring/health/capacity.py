@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from django.db.models import Count
+from django.db.models import Count, Q
 
 from windows.diagnosis import Survey
 from windows.diagnosis.pools import PoolUse
@@ -48,7 +48,7 @@ def schedulers() -> list[tuple[Scheduler, bool]]:
 
 def leases() -> list[Lease]:
     busy = Counter(Attempt.objects.filter(ended_at=None).values_list("worker", flat=True))
-    found = Worker.objects.filter(ended=False).annotate(is_silent=~seen_within(SILENCE))
+    found = Worker.objects.filter(ended=False).annotate(is_silent=Q(pk__in=Worker.quiet()))
     return [Lease(each, busy[each.pk], each.is_silent) for each in found.order_by("host", "pid")]
 
 

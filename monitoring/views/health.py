@@ -10,6 +10,7 @@ from monitoring.views.live import render_live, render_part
 from monitoring.views.sharing import shared_poll
 from windows import clock
 from windows.diagnosis import Survey
+from windows.engine.write_lock import write_lock_holder
 from windows.models import Attempt, Scheduler
 
 MOST_JOBS = 100
@@ -21,6 +22,8 @@ MOST_JOBS = 100
 def healthz(request: HttpRequest) -> HttpResponse:
     try:
         problem = "" if Scheduler.live().exists() else "No scheduler has ticked lately. Is it down?"
+        if problem and (holder := write_lock_holder()):
+            problem = f"No scheduler has ticked lately. {holder} holds the database's write lock."
     except DatabaseError:
         problem = "The database does not answer."
     return JsonResponse({"ok": not problem, "problem": problem or None}, status=503 if problem else 200)

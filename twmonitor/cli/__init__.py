@@ -35,7 +35,7 @@ SECTIONS = {
         "delete": "stored",
     },
     "Look": {"status": "status", "triggers": "listing", "runs": "listing", "explain": "window", "logs": "window"},
-    "Repair": {"rerun": "repair", "cancel": "repair", "waive": "repair", "accept": "repair"},
+    "Repair": {"rerun": "repair", "cancel": "repair", "waive": "repair", "accept": "repair", "give-up": "giving_up"},
     "Keep track": {
         "incidents": "incidents",
         "incident": "incidents",
@@ -80,7 +80,7 @@ class Commands(click.Group):
 
 
 def _load(name: str) -> click.Command:
-    command: click.Command = getattr(import_module(f"{__name__}.{MODULES[name]}"), name)
+    command: click.Command = getattr(import_module(f"{__name__}.{MODULES[name]}"), name.replace("-", "_"))
     return command
 
 

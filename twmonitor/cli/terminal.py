@@ -64,12 +64,12 @@ def warn(line: str) -> None:
     click.echo(f"{click.style('Warning:', fg='yellow')} {printable(line)}", err=True)
 
 
-def confirm(question: str, *, yes: bool) -> None:
+def confirm(question: str, *, yes: bool, flag: str = "--yes") -> None:
     """Return only if the answer is yes."""
     if yes:
         return
     if not (sys.stdin and sys.stdin.isatty()):
-        raise Refusal(f"{question} There is no terminal to ask on, so nothing was done. Add --yes to go ahead.")
+        raise Refusal(f"{question} There is no terminal to ask on, so nothing was done. Add {flag} to go ahead.")
     if not click.confirm(printable(question), err=True):
         raise Refusal("Nothing was done.")
 

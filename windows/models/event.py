@@ -23,6 +23,7 @@ class EventKind(models.TextChoices):
     ACKNOWLEDGED = "acknowledged"
     MUTED = "muted"
     NOTED = "noted"
+    GAVE_UP = "gave_up", "Gave up"
     PRUNED = "pruned"
     ACCESS = "access", "Changed access"
 

@@ -69,6 +69,11 @@ class Worker(Process):
         return cls.objects.filter(seen_within(SILENCE), ended=False)
 
     @classmethod
+    def quiet(cls) -> models.QuerySet["Worker"]:
+        """Those that hold a lease and have stopped renewing it, which people see as silent."""
+        return cls.objects.filter(models.Q(silent=True) | ~seen_within(SILENCE), ended=False)
+
+    @classmethod
     def served_queues(cls) -> set[str]:
         return {
             queue for queues in cls.live().filter(stopping=False).values_list("queues", flat=True) for queue in queues

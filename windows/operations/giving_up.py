@@ -1,0 +1,53 @@
+"""Ending a silent worker's lease early, on a person's word that its machine is off."""
+
+from datetime import datetime
+
+from django.db.models import QuerySet
+
+from windows.engine.leases import rescue_attempts
+from windows.engine.liveness import is_alive, remove_lock
+from windows.engine.locks import writing
+from windows.models import Attempt, Event, EventKind, Worker
+from windows.refusal import Refusal
+from windows.wording import counted, did_you_mean
+
+
+def plan_give_up(name: str) -> list[Attempt]:
+    """The attempts that would be recorded as lost. `name` is the worker's HOST:PID."""
+    return list(_commands_of(_silent_leases(name)).select_related("window__trigger").order_by("started_at"))
+
+
+def give_up(name: str, actor: str, now: datetime) -> int:
+    """Returns how many attempts are lost with it."""
+    with writing():
+        workers = _silent_leases(name)
+        lost = _commands_of(workers).count()
+        for worker in workers:
+            if not Worker.objects.filter(pk=worker.pk, renewals=worker.renewals, ended=False).update(ended=True):
+                raise Refusal(f"Worker {worker} has just renewed its lease, or been given up. Nothing was done.")
+        detail = f"Worker {workers[0]}, with {counted(lost, 'running job')}, stating that its machine is off."
+        Event.objects.create(at=now, kind=EventKind.GAVE_UP, actor=actor, detail=detail)
+    for worker in workers:
+        remove_lock(worker.pk)
+    rescue_attempts(now)
+    return lost
+
+
+def _silent_leases(name: str) -> list[Worker]:
+    """A restarted container can have the name of its predecessor, so one name may have several leases."""
+    name, quiet = name.strip(), list(Worker.quiet())
+    if not (silent := [each for each in quiet if str(each).casefold() == name.casefold()]):
+        if any(str(each).casefold() == name.casefold() for each in Worker.live()):
+            raise Refusal(f"Worker {name} is not silent, so its machine is on. To stop it, send it SIGTERM.")
+        hint = did_you_mean(name, map(str, quiet))
+        raise Refusal(f'No worker named "{name}" holds a lease. It may have been given up already.{hint}')
+    if any(map(is_alive, silent)):
+        raise Refusal(
+            f"Worker {silent[0]} still exists on this machine, and so may its jobs. "
+            "Resume it, or kill it, and its jobs are recorded as lost without being given up."
+        )
+    return silent
+
+
+def _commands_of(workers: list[Worker]) -> QuerySet[Attempt]:
+    return Attempt.objects.filter(worker__in=workers, ended_at=None, remote__isnull=True)
