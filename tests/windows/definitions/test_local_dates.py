@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from tests.support.product import trigger
+from windows.definitions.expressions.window import WindowScope
 from windows.definitions.limits import Limits
 from windows.definitions.parameters import date_fault, evaluate
 from windows.timing import Frequency, Grid, parse_time
@@ -62,6 +63,7 @@ def test_a_date_deep_in_an_object_is_found_and_a_secure_value_is_no_expression(r
         ("@formatDateTime(START, 'MMMM')", BERLIN, "Week"),
         ("@formatDateTime(START, 'yyyy')", BERLIN, "Week"),  # not until a year begins on a Monday
         ("@formatDateTime(START, 'yyyy-MM-ddT00:00:00Z')", BERLIN),
+        ("@addDays(START, -100, 'yyyy-MM')", BERLIN),  # on one day of each month
         ("@startOfDay(START)", BERLIN),
         ("@startOfMonth(START)", BERLIN),
         ("@dayOfWeek(START)", BERLIN, "Week"),
@@ -134,9 +136,19 @@ def test_whole_timestamps_local_dates_and_dates_said_to_be_in_utc_are_accepted(c
 
 
 def test_an_expression_too_large_to_try_on_a_year_is_refused():
-    assert "too much work" in fault(
-        f"@concat({', '.join(['START'] * 20)}, {'toLower(' * 20}'{'x' * 9000}'{')' * 21}", BERLIN
-    )
+    assert "too much work" in fault(f"@{'toLower(' * 20}concat(START, '{'x' * 9000}'{')' * 21}", BERLIN)
+
+
+def test_long_fixed_text_around_a_time_is_no_work():
+    assert fault(f"@concat(concat(concat('{'x' * 15000}', START), ' and '), END)", BERLIN) == ""
+
+
+@pytest.mark.parametrize("text", ["@concat('t#/', substring(START, 0, 10))", "@addDays(START, -#, 'yyyy/MM/dd')"])
+def test_a_project_of_many_triggers_does_not_try_each_on_a_whole_year(monkeypatch, text):
+    calls, call = [], WindowScope.call
+    monkeypatch.setattr(WindowScope, "call", lambda *arguments: calls.append(1) or call(*arguments))
+    assert not any(fault(text.replace("#", str(number)), NEW_YORK) for number in range(100))
+    assert 0 < len(calls) < 5000
 
 
 @pytest.mark.parametrize("text", ["@DATE", "@{concat(DATE)}", "@triggerOutputs().WINDOWDATE"])

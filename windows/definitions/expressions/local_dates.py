@@ -5,14 +5,16 @@ the local clock were UTC. Where the two differ, moving the window by hours and b
 in a whole timestamp, which is the same instant either way, or in a date.
 """
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cached_property, lru_cache
 from typing import Any
 
+from windows.definitions.expressions import formats
 from windows.definitions.expressions.functions import FUNCTIONS
-from windows.definitions.expressions.syntax import Call, Member, Node, is_variable, parse, quoted, walk
+from windows.definitions.expressions.syntax import Call, Literal, Member, Node, is_variable, parse, quoted, walk
 from windows.definitions.expressions.window import WindowScope, is_window_date
 from windows.timing import Grid, Span, format_date
 
@@ -25,23 +27,28 @@ _READERS = {name.lower() for name in WindowScope.functions.keys() - FUNCTIONS.ke
 _CONVERSIONS = {"convertfromutc": 1, "converttimezone": 2}  # with the position of the zone to convert to
 # These lose the time of day without taking a date: they compare instants.
 _COMPARISONS = {"equals", "greater", "greaterorequals", "less", "lessorequals", "min", "max"}
+# These treat every day of the calendar alike. With each, the position of its format.
+_DAILY = {"formatdatetime": 1, "startofday": 1, "addseconds": 2, "addminutes": 2, "addhours": 2, "adddays": 2}
 
 
 def missed_date(sources: tuple[str, ...], grid: Grid, delay: timedelta) -> str:
     """What is wrong with the expressions of one text, with its cure. Blank if nothing is."""
-    if not any(_reads_utc(parse(source)) for source in sources):
+    # Without the fixed text around them, the expressions of a project's triggers are mostly the same few.
+    nodes = tuple(piece for source in sources for piece in _pieces(parse(source)) if _reads_utc(piece))
+    if not nodes:
         return ""
     # Tried from January first, where the triggers of a project share one answer though they start on different days.
     january = grid.boundary(grid.index_at(grid.start.replace(month=1, day=15)))
-    if not (miss := _first_miss(sources, Grid(january, grid.period, grid.zone), delay)):
+    if not (miss := _first_miss(nodes, Grid(january, grid.period, grid.zone), delay)):
         return ""
-    return _first_miss(sources, grid, delay) or miss
+    return _first_miss(nodes, grid, delay) or miss
 
 
 @lru_cache(maxsize=2048)
-def _first_miss(sources: tuple[str, ...], grid: Grid, delay: timedelta) -> str:
-    nodes, work = [node for node in map(parse, sources) if _reads_utc(node)], 0
-    for window in map(grid.window, range(WINDOWS_TRIED)):
+def _first_miss(nodes: tuple[Node, ...], grid: Grid, delay: timedelta) -> str:
+    indexes = _first_at_each_offset(grid, delay) if all(map(_is_alike_every_day, nodes)) else range(WINDOWS_TRIED)
+    work = 0
+    for window in map(grid.window, indexes):
         # A window on which the expression fails is given no date at all.
         with suppress(OverflowError):
             trial = _Trial(_Recording(window, window.end + delay, grid.zone))
@@ -58,6 +65,36 @@ def _first_miss(sources: tuple[str, ...], grid: Grid, delay: timedelta) -> str:
         if work > MAX_WORK:
             return "takes too much work to check for dates in UTC. Move the logic into the pipeline."
     return ""
+
+
+@lru_cache(maxsize=256)
+def _first_at_each_offset(grid: Grid, delay: timedelta) -> list[int]:
+    """One window for each way in which the local clock stands to UTC at a window's start, end and due time."""
+    first: dict[tuple[Any, ...], int] = {}
+    with suppress(OverflowError):
+        for index in range(WINDOWS_TRIED):
+            start, end = grid.window(index)
+            clocks = tuple((at.time(), at.astimezone(grid.zone).utcoffset()) for at in (start, end, end + delay))
+            first.setdefault(clocks, index)
+    return list(first.values())
+
+
+def _is_alike_every_day(node: Node) -> bool:
+    """Whether it only moves a time by fixed amounts and writes its day, so that a miss shows on any day of a season."""
+    if is_variable(node):
+        return True
+    if not isinstance(node, Call) or _name(node) not in _DAILY:
+        return False
+    time, *others = node.arguments
+    fixed = [other.value for other in others if isinstance(other, Literal)]
+    patterns = fixed[_DAILY[_name(node)] - 1 :]
+    return len(fixed) == len(others) and all(map(_writes_day, patterns)) and _is_alike_every_day(time)
+
+
+def _writes_day(format: Any) -> bool:
+    with suppress(ValueError):
+        return any(piece.startswith("d") for piece in formats.pieces(str(format)))
+    return False
 
 
 @lru_cache(maxsize=16)
@@ -112,7 +149,7 @@ class _Trial:
     dates: list[Node] = field(default_factory=list)
     times_of_day: list[Node] = field(default_factory=list)
 
-    def wrong_date(self, nodes: list[Node]) -> Node | None:
+    def wrong_date(self, nodes: tuple[Node, ...]) -> Node | None:
         for node in filter(self._differs, nodes):
             self._trace(node)
         # A date and a time of day that are cut from the same time make a whole timestamp again.
@@ -160,6 +197,15 @@ def _reads_utc(node: Node) -> bool:
     if isinstance(node, Call) and _name(node) in _CONVERSIONS and node.arguments and is_variable(node.arguments[0]):
         return any(map(_reads_utc, node.arguments[1:]))
     return _name(node) in _READERS or any(map(_reads_utc, _parts(node)))
+
+
+def _pieces(node: Node) -> Iterator[Node]:
+    """What concat joins, at any depth, or else the node itself."""
+    if _name(node) != "concat":
+        yield node
+        return
+    for part in _parts(node):
+        yield from _pieces(part)
 
 
 def _parts(node: Node) -> tuple[Node, ...]:
