@@ -75,6 +75,8 @@ IN_PARAMETERS = [
     ("convertToUtc('2026-11-01T01:30:00', 'Pacific Standard Time', 'u')", "2026-11-01 09:30:00Z"),
     ("convertTimeZone('2026-10-25T01:30:00', 'Europe/Dublin', 'Tokyo Standard Time', 'HH:mm')", "10:30"),
     ("convertToUtc('2026-03-08T02:30:00', 'Pacific Standard Time', 'u')", "2026-03-08 10:30:00Z"),
+    ("convertTimeZone('2026-07-01T08:00:00Z', 'GMT Standard Time', 'Europe/Berlin', 'HH:mm')", "10:00"),
+    ("convertToUtc('2026-07-01T08:00:00Z', 'Greenwich Standard Time', 'HH:mm')", "08:00"),
     ("convertTimeZone('2018-01-01T08:00:00.0000000Z', 'UTC', 'Pacific Standard Time')", "2018-01-01T00:00:00.0000000"),
 ]
 IN_TEMPLATES = [
@@ -117,6 +119,7 @@ def test_a_guid_is_new_each_time_and_no_part_of_a_template():
 @pytest.mark.parametrize(
     ("source", "words"),
     [
+        ("convertTimeZone('2026-01-01T08:00:00Z', 'GMT Standard Time', 'UTC')", "not a local time in Europe/London"),
         ("convertToUtc(trigger().outputs.windowStartTime, 'Europe/Berlin')", "not a local time in Europe/Berlin"),
         ("trigger()?.outputs?.windowStart", 'Did you mean "windowStartTime"?'),
         ("json('{}').a", "no property"),
@@ -135,7 +138,7 @@ def test_a_guid_is_new_each_time_and_no_part_of_a_template():
         ("first(trigger())", "has no order"),
         ("union(createArray(1), json('{}'))", "only lists, or only objects"),
     ],
-    ids=range(17),
+    ids=range(18),
 )
 def test_what_has_no_right_value_is_an_error(source, words):
     with pytest.raises(ValueError, match=re.escape(words)):

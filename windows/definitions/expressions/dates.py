@@ -43,7 +43,9 @@ def convert_to_utc(time: datetime, zone: ZoneInfo, format: Format = ROUND_TRIP) 
 
 
 def convert_time_zone(time: datetime, source: ZoneInfo, target: ZoneInfo, format: Format = ROUND_TRIP) -> str:
-    return convert_from_utc(_in_utc(time, source), target, format)
+    # People name "GMT Standard Time" for UTC. Converting from it to UTC, though, they mean London's clock.
+    is_utc_meant = time.tzinfo and min(_offsets(source, time.year)) == timedelta(0) and target.key not in _UTC_NAMES
+    return convert_from_utc(time if is_utc_meant else _in_utc(time, source), target, format)
 
 
 def day_of_week(time: datetime) -> int:
@@ -63,13 +65,18 @@ def ticks(time: datetime) -> int:
 
 
 def _in_utc(time: datetime, zone: ZoneInfo) -> datetime:
-    if time.tzinfo and zone.key not in _UTC_NAMES:
+    if time.tzinfo and any(_offsets(zone, time.year)):
         raise ValueError(
             f"the time ends in Z or an offset, so it is not a local time in {zone.key}. To go from UTC, use "
             "convertFromUtc. To read its digits as local, put it in formatDateTime(time, 's')."
         )
     # The later reading is standard time in a repeated hour, and moves a skipped time on by the gap.
     return max(time.replace(tzinfo=zone, fold=fold).astimezone(UTC) for fold in (0, 1))
+
+
+def _offsets(zone: ZoneInfo, year: int) -> list[timedelta]:
+    """From UTC, in January and in July."""
+    return [datetime(year, month, 1, tzinfo=zone).utcoffset() or timedelta(0) for month in (1, 7)]
 
 
 def _adding(unit: str) -> Callable[..., str]:
