@@ -36,11 +36,12 @@ def read_scene(survey: Survey, triggers: Sequence[Trigger], span: Span, selected
 def _lane(survey: Survey, trigger: Trigger, rowless: IndexSet) -> Lane:
     earlier, later = IndexSet.between(0, trigger.first_index), IndexSet.between(trigger.stop_index)
     stale, waived = stale_windows(survey).get(trigger.pk, NONE), survey.waived(trigger)
+    elsewhere = (rowless & earlier) | (survey.elsewhere(trigger) & trigger.opened)  # a cancelled rerun leaves a row
     windows = {Look[status.name]: survey.having(trigger, status) for status in Status} | {
-        Look.SUCCEEDED: survey.having(trigger, Status.SUCCEEDED) - stale - waived,
+        Look.SUCCEEDED: survey.having(trigger, Status.SUCCEEDED) - stale - waived - elsewhere,
         Look.STALE: stale,
         Look.WAIVED: waived,
-        Look.ELSEWHERE: (rowless & earlier) - stale,
+        Look.ELSEWHERE: elsewhere - stale,
         Look.NEVER: rowless & later,
         Look.UNOPENED: rowless - earlier - later,
     }

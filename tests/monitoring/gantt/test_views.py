@@ -6,6 +6,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
+from tests.support.world import HOUR, START
 from windows.models import Status, Window
 
 pytestmark = pytest.mark.usefixtures("viewer")
@@ -37,6 +38,20 @@ def test_a_window_is_framed_with_a_root_cause_far_outside_its_own_range(client, 
     assert names(figure) == ["Load", "Chain"]
     assert windows(figure, "failed") == [f"{load.pk}:20"]
     assert f"{chain.pk}:150" in windows(figure, "waiting")
+
+
+def test_a_window_whose_backfill_was_cancelled_is_not_drawn_as_if_it_had_run_here(client, world):
+    load = world.trigger("Load", start=False)
+    world.tick(3 * HOUR)
+    world.start("Load", first=START + 2 * HOUR)
+    world.tick()
+    world.rerun("Load", 0)
+    world.rerun("Load", 1)
+    world.cancel("Load", 1)
+    world.run_all()
+    figure = timeline(client, last="6h")
+    assert windows(figure, "succeeded") == [f"{load.pk}:0", f"{load.pk}:2"]
+    assert windows(figure, "elsewhere") == [f"{load.pk}:1"]
 
 
 def test_needed_windows_that_have_not_opened_are_drawn_and_no_others(client, history):
