@@ -13,7 +13,7 @@ from windows.diagnosis import Survey
 from windows.diagnosis.sentences import halted
 from windows.engine.halting import halt
 from windows.engine.locks import locked
-from windows.models import Event, EventKind, State, Trigger, Worker
+from windows.models import Event, EventKind, Scheduler, State, Trigger, Worker
 from windows.refusal import Refusal
 from windows.timing import IndexSet, format_time
 from windows.wording import counted
@@ -86,6 +86,8 @@ def stop_after_restore(actor: str, now: datetime, mark: Mark | None = None) -> s
         # The backup's workers are not this database's. Until their jobs count as lost, those windows cannot be waived.
         # With no mark the database may be in use already, by workers that are live.
         Worker.objects.filter(ended=False).exclude(pk__in=[] if mark else Worker.live()).update(ended=True)
+        if mark:
+            Scheduler.objects.all().delete()
     return (
         f"This database is {source}, so nothing runs: it has {counted(len(triggers), 'stopped trigger')}. "
         "`twmonitor status` says which windows may already have run. Waive those that did, then start the triggers."
