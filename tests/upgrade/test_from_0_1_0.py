@@ -79,7 +79,10 @@ def test_all_is_found_after_the_migrations_and_the_work_goes_on(product, request
     assert {(each.method, each.path) for each in service.requests} == {("GET", "/jobs/1")}
     ran = [("Balance", 1), ("Balance", 2), ("Load", 2), ("Parked", 1101), ("Report", 2)]
     assert sorted(trace.read_text().splitlines()) == [f"{name} {hour(index)}" for name, index in ran]
-    runs, batches = map(json.loads, product.run_in_one_process(["runs", "--json"], ["batches", "--json"]))
+    printed = product.run_in_one_process(*([name, "--json"] for name in ("runs", "batches", "triggers")))
+    runs, batches, triggers = map(json.loads, printed)
+    # Its parameter takes a local day's date from a UTC time, which 0.1.0 allowed.
+    assert {each["name"]: each["state"] for each in triggers if each["state"] != "Started"} == {"Close": "Disabled"}
     by_window = {(run["trigger"], run["window_start"]): run for run in runs}
     assert [window for window, run in by_window.items() if run["stale"]] == [("Report", hour(0))]
     assert sum(run["waived"] for run in runs) == 1101

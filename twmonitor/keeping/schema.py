@@ -81,8 +81,8 @@ def require_stopped_postgresql(*, asked: bool) -> None:
         cursor.execute(
             "SELECT host, pid FROM (SELECT host, pid, seen_at FROM windows_scheduler UNION ALL "
             "SELECT host, pid, seen_at FROM windows_worker WHERE NOT ended) AS processes "
-            "WHERE seen_at BETWEEN now() - %s AND now() + %s",
-            [SILENCE, SILENCE],
+            "WHERE abs(extract(epoch FROM now() - seen_at)) < %s",
+            [SILENCE.seconds],
         )
         if running := sorted({f"{host}:{pid}" for host, pid in cursor.fetchall()}):
             raise Refusal(
