@@ -13,6 +13,7 @@ from monitoring.alerts.destinations import Destination, Undelivered
 from monitoring.alerts.messages import compose
 from monitoring.alerts.outbox import undelivered
 from monitoring.models import OPENINGS, Alert, News
+from windows import clock
 from windows.engine.advisory import Topic, exclusive
 from windows.engine.connections import release_connection
 from windows.engine.locks import writing
@@ -61,10 +62,10 @@ def has_failed_alerts(destination: Destination) -> bool:
 def _next(destination: Destination, now: datetime, hurry: bool) -> list[Alert]:
     unsent = undelivered().filter(destination=destination.name)
     waiting = [each for each in unsent if not each.is_held(now)]
-    if not waiting or unsent.filter(claimed_until__gt=Now()).exists():
+    if not waiting or unsent.filter(claimed_until__gt=Now(), claimed_until__lt=Now() + 2 * CLAIM).exists():
         return []
     first = waiting[0]
-    if not hurry and first.retry_at and now < first.retry_at:
+    if not hurry and first.retry_at and _is_soon(first.retry_at, now):
         return []
     # An alert may pass others to join the first one's message, but never one about the same trigger.
     alerts, passed = [], set()
@@ -73,13 +74,18 @@ def _next(destination: Destination, now: datetime, hurry: bool) -> list[Alert]:
             alerts.append(alert)
         else:
             passed.add(alert.incident.subject)
-    if not hurry and now < min(alerts[-1].created_at + QUIET, first.created_at + LONGEST_GATHERING):
+    if not hurry and _is_soon(min(alerts[-1].created_at + QUIET, first.created_at + LONGEST_GATHERING), now):
         return []
     if first.news not in OPENINGS and destination.resolves:
         page = _page(first)
         together = set(_openings(destination.name, page).values_list("incident", flat=True))
         return [each for each in alerts if each is first or (each.incident_id in together and _page(each) == page)]
     return alerts
+
+
+def _is_soon(moment: datetime, now: datetime) -> bool:
+    """A wait that is longer than any should be was set before the clock stepped back, and is over."""
+    return now < moment <= now + timedelta(seconds=LONGEST_BACK_OFF) + clock.TOLERANCE
 
 
 def _page(alert: Alert) -> str:

@@ -1,6 +1,5 @@
 """Listing and handling incidents."""
 
-from django.utils import timezone
 from ninja import Query
 from pydantic import Field
 
@@ -16,7 +15,7 @@ from monitoring.incidents import handling
 from monitoring.incidents.groups import windows_of_cause
 from monitoring.incidents.reports import reports
 from monitoring.people.rights import Right
-from windows import operations
+from windows import clock, operations
 from windows.diagnosis import Survey
 from windows.models import Selection
 from windows.refusal import Refusal
@@ -63,7 +62,7 @@ def get_incident(request: ApiRequest, incident_id: Id) -> Json:
 @operation("POST", f"{INCIDENT}/acknowledge", Right.OPERATE, AnyIncident)
 def acknowledge_incident(request: ApiRequest, incident_id: Id) -> Json:
     """Tells the others that you are on it, and ends its reminders."""
-    handling.acknowledge(_stored(incident_id).pk, request.actor, timezone.now())
+    handling.acknowledge(_stored(incident_id).pk, request.actor, clock.now())
     return get_incident(request, incident_id)
 
 
@@ -72,13 +71,13 @@ def mute_incident(request: ApiRequest, incident_id: Id, body: Muting) -> Json:
     """Sends no alert about this incident for a time."""
     incident = _stored(incident_id)
     until = moment(incident.trigger, body.until) if body.until else None
-    handling.mute(incident.pk, until, request.actor, timezone.now())
+    handling.mute(incident.pk, until, request.actor, clock.now())
     return get_incident(request, incident_id)
 
 
 @operation("POST", f"{INCIDENT}/notes", Right.OPERATE, AnyIncident)
 def add_note(request: ApiRequest, incident_id: Id, body: Noting) -> Json:
-    handling.add_note(_stored(incident_id).pk, body.text, request.actor, timezone.now())
+    handling.add_note(_stored(incident_id).pk, body.text, request.actor, clock.now())
     return get_incident(request, incident_id)
 
 
@@ -86,18 +85,18 @@ def add_note(request: ApiRequest, incident_id: Id, body: Noting) -> Json:
 def plan_rerun_of_cause(request: ApiRequest, incident_id: Id, number: Id, body: RerunningCause) -> Json:
     """Changes nothing. The plan holds the failed windows of one of the incident's `causes`."""
     windows = _windows(incident_id, number)
-    return offered(operations.plan_rerun(windows, timezone.now(), cap=body.cap, reason=body.reason))
+    return offered(operations.plan_rerun(windows, clock.now(), cap=body.cap, reason=body.reason))
 
 
 @operation("POST", f"{CAUSE}/plans/waive", Right.OPERATE, Plan)
 def plan_waiver_of_cause(request: ApiRequest, incident_id: Id, number: Id, body: WaivingCause) -> Json:
     """Changes nothing."""
-    return offered(operations.plan_waive(_windows(incident_id, number), timezone.now(), body.reason))
+    return offered(operations.plan_waive(_windows(incident_id, number), clock.now(), body.reason))
 
 
 def _windows(incident_id: int, number: int) -> Selection:
     try:
-        return windows_of_cause(Survey(timezone.now()), _stored(incident_id).pk, number)
+        return windows_of_cause(Survey(clock.now()), _stored(incident_id).pk, number)
     except Refusal as refusal:
         raise Problem(404, str(refusal)) from None
 
@@ -109,5 +108,5 @@ def _stored(incident_id: int) -> models.Incident:
 
 
 def _described(incidents: list[models.Incident]) -> list[Json]:
-    now = timezone.now()
+    now = clock.now()
     return [each.to_json(now) for each in reports(Survey(now), incidents)]

@@ -3,7 +3,6 @@
 from datetime import timedelta
 
 from django.core import signing
-from django.utils import timezone
 from pydantic import Field
 
 from monitoring.api.errors import Problem
@@ -12,7 +11,7 @@ from monitoring.api.inputs import Input, Name, Reason, Remark, Time, between
 from monitoring.api.routing import operation
 from monitoring.api.shapes import Json, Selected, Shape
 from monitoring.people.rights import Right
-from windows import operations
+from windows import clock, operations
 from windows.diagnosis.reports import selection_json
 from windows.models import Action, Graph, Selection
 from windows.refusal import Refusal
@@ -94,19 +93,19 @@ def plan_rerun(request: ApiRequest, body: Rerunning) -> Json:
     if not (body.first or body.only):
         raise Problem(422, 'Say which windows: give "from", or "only" with "failed" or "stale".', "from")
     options = body.model_dump(exclude=set(Target.model_fields))
-    return offered(operations.plan_rerun(body.selection(), timezone.now(), **options))
+    return offered(operations.plan_rerun(body.selection(), clock.now(), **options))
 
 
 @operation("POST", "plans/cancel", Right.OPERATE, Plan)
 def plan_cancel(request: ApiRequest, body: Target) -> Json:
     """Changes nothing."""
-    return offered(operations.plan_cancel(body.selection(), timezone.now()))
+    return offered(operations.plan_cancel(body.selection(), clock.now()))
 
 
 @operation("POST", "plans/waive", Right.OPERATE, Plan)
 def plan_waive(request: ApiRequest, body: Waiving) -> Json:
     """Changes nothing."""
-    return offered(operations.plan_waive(body.selection(), timezone.now(), body.reason))
+    return offered(operations.plan_waive(body.selection(), clock.now(), body.reason))
 
 
 @operation("POST", "plans/carry-out", Right.OPERATE, Outcome)
@@ -132,13 +131,13 @@ def offered(plan: operations.Plan) -> Json:
 
 
 def carried_out(plan: operations.Plan, request: ApiRequest) -> Json:
-    return _previewed(plan) | {"batch": operations.carry_out(plan, request.actor, timezone.now()).pk}
+    return _previewed(plan) | {"batch": operations.carry_out(plan, request.actor, clock.now()).pk}
 
 
 def accepted(selection: Selection, request: ApiRequest) -> Json:
-    windows = operations.accept(operations.plan_accept(selection, timezone.now()), request.actor, timezone.now())
+    windows = operations.accept(operations.plan_accept(selection, clock.now()), request.actor, clock.now())
     return {"accepted": selection_json(Graph.load(), windows)}
 
 
 def _previewed(plan: operations.Plan) -> Json:
-    return operations.preview(plan, timezone.now()).to_json(plan, Graph.load())
+    return operations.preview(plan, clock.now()).to_json(plan, Graph.load())

@@ -5,7 +5,6 @@ from functools import partial
 from itertools import islice
 
 from django.http import QueryDict
-from django.utils import timezone
 from ninja import Query
 from pydantic import Field
 
@@ -19,6 +18,7 @@ from monitoring.people.rights import Right
 from monitoring.places import places_at
 from monitoring.runs.filters import RunFilter
 from monitoring.runs.paging import Cursor, in_order
+from windows import clock
 from windows.diagnosis import Survey, window_json
 from windows.models import Selection, Status
 from windows.models.selection import merged, without
@@ -47,7 +47,7 @@ def list_runs(request: ApiRequest, query: Query[RunQuery]) -> Json:
     cursor = Cursor.parse(query.cursor)
     if query.cursor and not cursor:
         raise bad_cursor()
-    survey = Survey(timezone.now())
+    survey = Survey(clock.now())
     graph, matches = survey.graph, _matches(survey, request.GET, query)
     if cursor:
         matches = without(matches, {pk: IndexSet.between(cursor.cut(graph[pk])) for pk in matches})

@@ -15,6 +15,7 @@ from monitoring.models import Incident, Kind
 from windows.diagnosis import Survey
 from windows.diagnosis.survey import UNSUCCEEDED
 from windows.models import Scheduler, Status, Trigger
+from windows.models.process import SILENCE
 
 
 @dataclass(eq=False)
@@ -57,7 +58,8 @@ class Gauges(Collector):
         return max((self.survey.now - trigger.due_at(first)).total_seconds(), 0) if first < trigger.stop_index else 0
 
     def _processes(self) -> Iterator[Metric]:
-        age = Scheduler.objects.aggregate(age=Now() - Max("seen_at"))["age"]
+        # One that died before the clock stepped back was last seen in the future.
+        age = Scheduler.objects.filter(seen_at__lt=Now() + SILENCE).aggregate(age=Now() - Max("seen_at"))["age"]
         seconds = float("inf") if age is None else age.total_seconds()
         yield _one("tick_age_seconds", "Since a scheduler was last seen ticking. +Inf if there is none.", seconds)
         live = [each for each in capacity.leases() if not each.is_silent]

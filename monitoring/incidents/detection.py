@@ -6,6 +6,7 @@ from typing import NamedTuple
 from monitoring.incidents.checkpoints import Checkpoints
 from monitoring.incidents.excuses import excuse
 from monitoring.incidents.idle_workers import has_working_worker, idle_key, neglected_queues
+from monitoring.incidents.machines import machine_troubles
 from monitoring.incidents.outages import (
     SHORTEST_LATE_AFTER,
     abandoned,
@@ -32,12 +33,12 @@ class Trouble(NamedTuple):
     kind: Kind
     trigger: Trigger | None = None
     windows: IndexSet = NONE
-    queue: str = ""
+    subject: str = ""  # if there is no trigger: a queue, or a worker
     severity: Severity = Severity.HALTED
 
     @property
     def key(self) -> str:
-        return f"{self.kind}:{self.trigger.pk if self.trigger else self.queue}"
+        return f"{self.kind}:{self.trigger.pk if self.trigger else self.subject}"
 
 
 def detect(survey: Survey, current: Mapping[str, Incident], checkpoints: Checkpoints) -> list[Trouble]:
@@ -49,7 +50,7 @@ def detect(survey: Survey, current: Mapping[str, Incident], checkpoints: Checkpo
     known = {each.trigger_id for each in current.values() if each.kind == Kind.LATE and each.trigger_id}
     lateness = _roots_of_lateness(survey, failed)
     # Time without a worker does not count against a backlog, since that is an incident of its own.
-    workerless = abandoned(survey) | {each.queue for each in outages if not has_working_worker(survey, each.queue)}
+    workerless = abandoned(survey) | {each.subject for each in outages if not has_working_worker(survey, each.subject)}
     moving = [each.trigger for each in lateness if each.reason == Cause.IN_PROGRESS]
     stuck = stalled(survey, {each for each in moving if each.queue not in workerless}, checkpoints)
     unexcused, overdue = excuse(survey, lateness, known, stuck)
@@ -66,7 +67,8 @@ def detect(survey: Survey, current: Mapping[str, Incident], checkpoints: Checkpo
             if is_sure or _needs_a_person(survey, trigger, causes, workerless):
                 is_slow = trouble.key not in current and all(each.reason.clears_itself for each in causes)
                 late.append(trouble._replace(severity=_severity(trigger, is_slow or trigger.pk in stuck)))
-    return [each for each in failures + outages + late if not (each.trigger and each.trigger.archived_at)]
+    machines = [Trouble(kind, subject=subject) for kind, subject in machine_troubles()]
+    return [each for each in failures + outages + machines + late if not (each.trigger and each.trigger.archived_at)]
 
 
 def _failures(survey: Survey, current: Mapping[str, Incident]) -> Iterator[Trouble]:
@@ -83,9 +85,9 @@ def _failures(survey: Survey, current: Mapping[str, Incident]) -> Iterator[Troub
 def _outages(survey: Survey, current: Mapping[str, Incident], checkpoints: Checkpoints) -> Iterator[Trouble]:
     for queue, trigger_ids in unserved(survey).items():
         if {outage_key(queue), idle_key(queue)} & current.keys() or is_starved(queue, trigger_ids, survey.now):
-            yield Trouble(Kind.NO_WORKER, queue=queue)
+            yield Trouble(Kind.NO_WORKER, subject=queue)
     for queue in neglected_queues(survey, checkpoints):
-        yield Trouble(Kind.IDLE_WORKER, queue=queue)
+        yield Trouble(Kind.IDLE_WORKER, subject=queue)
 
 
 def _roots_of_lateness(survey: Survey, failed: Selection) -> list[RootCause]:

@@ -1,7 +1,8 @@
 """How an incident ended: it cleared, or it only turned into another."""
 
+from monitoring.incidents import machines
 from monitoring.incidents.outages import outage_key
-from monitoring.models import QUEUE_KINDS, Incident, Kind
+from monitoring.models import MACHINE_KINDS, QUEUE_KINDS, Incident, Kind
 from windows.diagnosis import Survey
 from windows.diagnosis.causes import impact
 from windows.diagnosis.forecast import Forecast, Outlook, forecasts
@@ -36,6 +37,8 @@ def _held_up(survey: Survey, incident: Incident) -> Selection:
 
 
 def _change(survey: Survey, incident: Incident) -> str:
+    if incident.kind in MACHINE_KINDS:
+        return machines.ending(incident)
     if incident.kind == Kind.IDLE_WORKER:
         return "Runs no longer wait beside free slots."
     if incident.kind == Kind.NO_WORKER:

@@ -93,7 +93,7 @@ def _draft(trouble: Trouble, now: datetime) -> Incident:
         kind=trouble.kind,
         key=trouble.key,
         trigger_id=trouble.trigger.pk if trouble.trigger else None,
-        subject=trouble.trigger.name if trouble.trigger else trouble.queue,
+        subject=trouble.trigger.name if trouble.trigger else trouble.subject,
         indexes=trouble.windows.to_json(),
         severity=trouble.severity,
         opened_at=now,

@@ -4,12 +4,12 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db.models import Max
-from django.db.models.functions import Now
 
 from monitoring.incidents.idle_workers import idle_key
 from monitoring.models import Incident, Kind
 from windows.diagnosis import Survey
 from windows.models import Attempt, Status, Window, Worker
+from windows.models.process import seen_within
 
 SHORTEST_LATE_AFTER = timedelta(minutes=15)
 
@@ -46,11 +46,11 @@ def is_starved(queue: str, trigger_ids: list[int], now: datetime) -> bool:
 
 def _patience() -> timedelta:
     """Long enough for a worker to be restarted without paging anyone, however old the queue is."""
-    return timedelta(seconds=min(settings.LEASE_SECONDS, 60) / 2)
+    return timedelta(seconds=settings.PATIENCE_SECONDS / 2)
 
 
 def _recent_workers() -> list[Worker]:
-    return list(Worker.objects.filter(seen_at__gt=Now() - _patience()))
+    return list(Worker.objects.filter(seen_within(_patience())))
 
 
 def workers_returned_at(queue: str, now: datetime, earliest: datetime) -> datetime:

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from monitoring.incidents import machines
 from monitoring.incidents.excuses import is_out_of_time, left_behind
 from monitoring.incidents.groups import GroupReport, group_reports
 from monitoring.incidents.idle_workers import idle_workers
 from monitoring.incidents.progress import stalled_since
-from monitoring.models import QUEUE_KINDS, Incident, Kind
+from monitoring.models import MACHINE_KINDS, QUEUE_KINDS, Incident, Kind
 from windows.diagnosis import Cause, RootCause, Survey
 from windows.diagnosis.causes import classify, impact
 from windows.diagnosis.forecast import Outlook, estimate, forecasts
@@ -144,6 +145,9 @@ def _lateness(causes: list[RootCause]) -> str:
 
 
 def _without_trigger(survey: Survey, incident: Incident) -> Report:
+    if incident.kind in MACHINE_KINDS:
+        wording = machines.wording(incident)
+        return Report(incident, None, wording.title, wording.cause, wording.cure, [], None, {}, wording.impact)
     if incident.kind not in QUEUE_KINDS:
         return Report(incident, None, f"{incident.subject} was deleted", "", "", [], None, {}, "")
     queue, stuck = incident.subject, blocked_by(survey, incident)

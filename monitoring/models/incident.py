@@ -12,9 +12,12 @@ class Kind(models.TextChoices):
     LATE = "late"
     NO_WORKER = "no_worker"
     IDLE_WORKER = "idle_worker"
+    SILENT_WORKER = "silent_worker"
+    CLOCK = "clock"
 
 
 QUEUE_KINDS = (Kind.NO_WORKER, Kind.IDLE_WORKER)  # their subject is a queue
+MACHINE_KINDS = (Kind.SILENT_WORKER, Kind.CLOCK)
 
 
 class Severity(models.IntegerChoices):

@@ -12,7 +12,6 @@ from django.forms import Form
 from django.http import Http404, HttpResponse, HttpResponseRedirect
 from django.shortcuts import render
 from django.urls import reverse
-from django.utils import timezone
 from django.utils.html import format_html
 from django.views.decorators.http import require_POST
 
@@ -23,7 +22,7 @@ from monitoring.places import parse_keys, selection_of
 from monitoring.runs.filters import RunFilter
 from monitoring.runs.planning import ACCEPT, ACTIONS, Options, lines_of, plan_for
 from monitoring.views.addresses import local_page
-from windows import operations
+from windows import clock, operations
 from windows.diagnosis import Survey
 from windows.models import Action, Selection
 from windows.models.selection import count
@@ -42,7 +41,7 @@ SKIPPED_FOR = {"rerun": "unfinished", "cancel": "finished", "waive": "running or
 def plan(request: ConsoleRequest, action: str) -> HttpResponse:
     if action not in ACTIONS:
         raise Http404("There is no such action.")
-    survey = Survey(timezone.now())
+    survey = Survey(clock.now())
     filters, options = RunFilter(request.GET, survey, request.zone), Options(request.GET)
     keys, batch = parse_keys(request.GET.getlist("window")), request.GET.get("ends", "")
     batch = batch if action == Action.CANCEL and re.fullmatch("[0-9]{1,15}", batch) else ""
@@ -125,7 +124,7 @@ def _carry_out(request: ConsoleRequest, signed: dict[str, Any], options: Options
     if planned.action == Action.WAIVE and not reason:
         raise Refusal("A waiver needs a reason. Say why these windows need not run.")
     cap = options.cleaned_data["cap"] if planned.action == Action.RERUN else None
-    batch = operations.carry_out(replace(planned, reason=reason, cap=cap), request.user.name, timezone.now())
+    batch = operations.carry_out(replace(planned, reason=reason, cap=cap), request.user.name, clock.now())
     progress = reverse("batch", args=[planned.ends_batch or batch.pk])
     done = f"{DOING[planned.action]} {counted(batch.size, 'window')}."
     messages.success(request, format_html('{} <a href="{}">See progress</a>', done, progress) if page else done)
@@ -133,7 +132,7 @@ def _carry_out(request: ConsoleRequest, signed: dict[str, Any], options: Options
 
 
 def _accept(request: ConsoleRequest, signed: list[Any], page: str) -> HttpResponse:
-    accepted = count(operations.accept(operations.AcceptPlan.from_json(signed), request.user.name, timezone.now()))
+    accepted = count(operations.accept(operations.AcceptPlan.from_json(signed), request.user.name, clock.now()))
     messages.success(request, f"Accepted {counted(accepted, 'stale window')}.")
     return HttpResponseRedirect(page or reverse("runs"))
 

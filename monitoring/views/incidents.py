@@ -3,7 +3,6 @@
 from datetime import timedelta
 
 from django.http import Http404, HttpResponse
-from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from monitoring.audit import entries_of
@@ -17,6 +16,7 @@ from monitoring.triggers.choice import Choice, annotations_in
 from monitoring.views.buttons import answer
 from monitoring.views.leaves import leaf_of
 from monitoring.views.live import render_live
+from windows import clock
 from windows.diagnosis import Survey
 from windows.models import Event, EventKind, Graph, Trigger
 from windows.refusal import Refusal
@@ -41,7 +41,7 @@ def incidents(request: ConsoleRequest) -> HttpResponse:
 
 @requires(Right.READ)
 def incident(request: ConsoleRequest, incident_id: int) -> HttpResponse:
-    survey, found = Survey(timezone.now()), _incident(incident_id)
+    survey, found = Survey(clock.now()), _incident(incident_id)
     [card] = cards_of(survey, [found], request.zone, max_groups=None)
     behind = {} if found.closed_at else card.report.impact
     events = Event.objects.filter(trigger_name=found.subject, trigger=found.trigger_id, at__gte=found.opened_at)
@@ -60,13 +60,13 @@ def incident(request: ConsoleRequest, incident_id: int) -> HttpResponse:
 @requires(Right.OPERATE)
 @require_POST
 def acknowledge(request: ConsoleRequest, incident_id: int) -> HttpResponse:
-    return answer(lambda: handling.acknowledge(incident_id, request.user.name, timezone.now()), "Acknowledged.")
+    return answer(lambda: handling.acknowledge(incident_id, request.user.name, clock.now()), "Acknowledged.")
 
 
 @requires(Right.OPERATE)
 @require_POST
 def mute(request: ConsoleRequest, incident_id: int) -> HttpResponse:
-    now, length = timezone.now(), request.POST.get("for", "")
+    now, length = clock.now(), request.POST.get("for", "")
 
     def act() -> None:
         if length != "lift" and length not in MUTES:
@@ -80,7 +80,7 @@ def mute(request: ConsoleRequest, incident_id: int) -> HttpResponse:
 @require_POST
 def note(request: ConsoleRequest, incident_id: int) -> HttpResponse:
     text = request.POST.get("text", "")
-    return answer(lambda: handling.add_note(incident_id, text, request.user.name, timezone.now()), "Note added.")
+    return answer(lambda: handling.add_note(incident_id, text, request.user.name, clock.now()), "Note added.")
 
 
 def _reach(trigger: Trigger, indexes: IndexSet) -> tuple[Trigger, int, Span, int]:

@@ -4,7 +4,6 @@ from datetime import timedelta
 from typing import Any
 
 from django.http import HttpResponse, HttpResponseRedirect
-from django.utils import timezone
 
 from monitoring.people.access import ConsoleRequest, requires
 from monitoring.people.rights import Right
@@ -14,6 +13,7 @@ from monitoring.runs.paging import PAGE_SIZE, Cursor, page_of
 from monitoring.triggers.choice import Choice, annotations_in
 from monitoring.views.live import render_live
 from monitoring.views.sharing import shared_poll
+from windows import clock
 from windows.diagnosis import Survey
 from windows.models import Selection, Status
 from windows.models.selection import count
@@ -34,7 +34,7 @@ RECENT = {"Last hour": timedelta(hours=1), "Last 24 hours": timedelta(days=1), "
 @requires(Right.READ)
 @shared_poll
 def runs(request: ConsoleRequest) -> HttpResponse:
-    survey = Survey(timezone.now())
+    survey = Survey(clock.now())
     filters = RunFilter(request.GET, survey, request.zone)
     if "apply" in request.GET and not filters.errors:
         # The form sends blanks, and times in its user's zone. The address to share has neither.

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.support.clocks import MISSING, FakeClock, PostgresWithClock
-from tests.support.product import hour, is_gone, trigger
+from tests.support.product import is_gone, trigger
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.skipif(bool(MISSING), reason=str(MISSING))
@@ -38,7 +38,7 @@ def test_machines_with_wrong_clocks_go_by_the_databases(product, postgres, redis
         scheduler = product.spawn("scheduler")
         product.run("start", "Hourly", "Retried", "--yes")
         product.run("start", "Moved", "--from", "now", "--yes")
-        product.run("waive", "Hourly", "--from", hour(0), "--to", "2098-01-01", "--reason", "-", "--yes", code=None)
+        product.run("waive", "Hourly", "now", "--to", "2098-01-01", "--reason", "-", "--yes", code=None)
         product.run("stop", "Moved", "--for", "1h")
     scheduler.wait_for("This machine's clock is 3 hours ahead of the database's")
     wait_until(lambda: value(product, "SELECT count(*) FROM windows_window"))
@@ -67,6 +67,9 @@ def test_a_jump_of_the_databases_clock_opens_nothing_early_and_revokes_no_lease(
         product.spawn("scheduler").wait_for("3 hours behind")  # it never saw the clock before its jump
         wait_for_renewals(product, 2)
         assert not any(map(is_gone, pids))
+        wait_until(
+            lambda: product.query("SELECT kind FROM monitoring_incident WHERE closed_at IS NULL") == [("clock",)]
+        )
         postgres.clock.set(0)
         up.wait_for("agrees with the database's again")
         gate.open()

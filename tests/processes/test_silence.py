@@ -1,5 +1,6 @@
 """A worker that is silent is not yet given up, and one that is proved dead is not waited for."""
 
+import os
 import signal
 import sqlite3
 import sys
@@ -7,10 +8,13 @@ from contextlib import closing, suppress
 
 import psutil
 import pytest
+import requests
 
 from tests.support.escapes import ESCAPES, escaped, kill_together
 from tests.support.job_service import JobService
 from tests.support.product import hour, is_gone, trigger
+from tests.support.receiver import Receiver
+from tests.support.servers import free_port
 from tests.support.waiting import wait_until
 
 
@@ -85,3 +89,22 @@ def test_on_sqlite_a_pause_longer_than_the_lease_kills_no_job_and_nobody_else_ta
     gate.open()
     assert (paused.wait(30), other.wait(30)) == (0, 0)
     assert results(product) == {"Load": ("succeeded", 1)}
+
+
+def test_a_write_lock_held_for_longer_than_the_lease_kills_no_job_and_is_alerted_with_its_holder(product, gate):
+    with Receiver() as receiver:
+        product.environment |= {"TWMONITOR_LEASE_SECONDS": "3", "TWMONITOR_ALERT_URLS": receiver.listen().url}
+        product.define(trigger("Load"), Load=gate.command)
+        port = free_port()
+        product.spawn("up", "--port", port)
+        pids = gate.pids()
+        holder = f"Process {os.getpid()} (" if sys.platform == "linux" else "Another process"
+        with closing(sqlite3.connect(product.folder / "home" / "twmonitor.sqlite3", timeout=30)) as database:
+            database.execute("BEGIN IMMEDIATE")
+            wait_until(lambda: receiver.messages)
+            assert holder in receiver.messages[0]["message"]
+            wait_until(lambda: holder in requests.get(f"http://127.0.0.1:{port}/healthz", timeout=30).text)
+        assert not any(map(is_gone, pids))
+        wait_until(lambda: receiver.titles[:2] == ["The database is locked", "Cleared: The database is locked"])
+        gate.open()
+        wait_until(lambda: results(product) == {"Load": ("succeeded", 1)})

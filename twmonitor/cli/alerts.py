@@ -4,6 +4,7 @@ import click
 
 from twmonitor import environment
 from twmonitor.cli.terminal import connect, json_option, note, print_json, say, table, warn
+from windows import clock
 from windows.refusal import Refusal
 from windows.timing import format_time
 from windows.wording import counted
@@ -56,11 +57,10 @@ def test(annotation: str | None) -> None:
 def pending(as_json: bool) -> None:
     """List the alerts that have not been delivered yet, oldest first."""
     connect()
-    from django.utils import timezone
 
     from monitoring.alerts.outbox import undelivered
 
-    now = timezone.now()
+    now = clock.now()
     rows = [
         {
             "destination": each.destination,

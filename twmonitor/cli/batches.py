@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import sys
-import time as clock
 from collections import Counter
-from datetime import UTC, datetime
+from time import sleep
 from typing import TYPE_CHECKING
 
 import click
@@ -14,6 +13,7 @@ from twmonitor.cli import times
 from twmonitor.cli.notices import note_if_idle
 from twmonitor.cli.plans import Manner, go_through, planned
 from twmonitor.cli.terminal import connect, fields, json_option, limit_option, note, print_json, print_list, say, table
+from windows import clock
 from windows.refusal import Refusal
 from windows.timing import format_time
 from windows.wording import counted
@@ -76,7 +76,7 @@ def cancel(batch_id: int, manner: Manner) -> None:
     connect()
     from windows import operations
 
-    plan = operations.plan_batch_cancel(batch_id, datetime.now(UTC))
+    plan = operations.plan_batch_cancel(batch_id, clock.now())
     go_through(plan, manner, nothing=f"batch {batch_id} has already ended")
 
 
@@ -94,7 +94,7 @@ def _follow(progress: Progress) -> Progress:
     ) as bar:
         while progress.left:
             bar.update(progress.done - bar.pos)
-            clock.sleep(FOLLOW_SECONDS)
+            sleep(FOLLOW_SECONDS)
             progress = _read(progress.batch.pk)
         bar.update(progress.done - bar.pos)
     return progress
@@ -118,7 +118,7 @@ def _tell(progress: Progress) -> None:
     ]
     runs, unreached = unfinished_in(stored)
     if runs:
-        survey = Survey(datetime.now(UTC))
+        survey = Survey(clock.now())
         trigger = survey.graph.upstream_first(runs)[0]
         index = runs[trigger.pk].bounds.start
         sentence = why(survey, trigger, index, trigger.windows.filter(index=index).first())

@@ -3,6 +3,7 @@ import click
 from twmonitor.cli.serve import queues_option, slots_option, stop_timeout_option
 from twmonitor.cli.shutdown import Shutdown
 from twmonitor.cli.terminal import connect, say
+from windows import clock
 from windows.refusal import Refusal
 
 
@@ -13,13 +14,12 @@ from windows.refusal import Refusal
 def drain(slots: int, queues: list[str], stop_timeout: float | None) -> None:
     """Run all that can run now, then exit: 0 only if every due window succeeded."""
     connect()
-    from django.utils import timezone
 
     from twmonitor.cli.progress import Backlog
     from twmonitor.services.engine import Engine
     from windows.engine.consistency import mend
 
-    mend(timezone.now())  # a drain may be over before its scheduler's first check
+    mend(clock.now())  # a drain may be over before its scheduler's first check
     shutdown = Shutdown()
     with Backlog() as backlog:
         engine = Engine(scheduler=True, slots=slots, queues=queues, quiet=True)

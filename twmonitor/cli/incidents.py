@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 import click
@@ -10,6 +10,7 @@ import click
 from twmonitor.cli import terminal, times
 from twmonitor.cli.plans import Manner, go_through, planned
 from twmonitor.cli.terminal import actor, command_line, connect, fields, json_option, print_list, printable, say
+from windows import clock
 from windows.times import moment
 from windows.timing import Timespan, format_time
 from windows.wording import counted, roughly
@@ -34,7 +35,7 @@ def incidents(as_json: bool) -> None:
     from monitoring.incidents.reports import open_incidents, reports
     from windows.diagnosis import Survey
 
-    now = datetime.now(UTC)
+    now = clock.now()
     reconcile(now)
     found = reports(Survey(now), open_incidents())
     if as_json:
@@ -60,7 +61,7 @@ def ack(incident_id: int) -> None:
     connect()
     from monitoring.incidents import handling
 
-    handling.acknowledge(incident_id, actor(), datetime.now(UTC))
+    handling.acknowledge(incident_id, actor(), clock.now())
     say(f"Acknowledged incident {incident_id}.")
 
 
@@ -76,7 +77,7 @@ def mute(incident_id: int, length: Timespan | None, until: str | None) -> None:
     from monitoring.incidents import handling
     from monitoring.models import Incident
 
-    end = now = datetime.now(UTC)
+    end = now = clock.now()
     if length:
         end = length.after(now)
     elif until:
@@ -93,7 +94,7 @@ def unmute(incident_id: int) -> None:
     connect()
     from monitoring.incidents import handling
 
-    handling.mute(incident_id, None, actor(), datetime.now(UTC))
+    handling.mute(incident_id, None, actor(), clock.now())
     say(f"Unmuted incident {incident_id}.")
 
 
@@ -105,7 +106,7 @@ def note(incident_id: int, words: tuple[str, ...]) -> None:
     connect()
     from monitoring.incidents import handling
 
-    handling.add_note(incident_id, " ".join(words), actor(), datetime.now(UTC))
+    handling.add_note(incident_id, " ".join(words), actor(), clock.now())
     say(f"Added the note to incident {incident_id}.")
 
 
@@ -120,7 +121,7 @@ def rerun(incident_id: int, cause: int, cap: int | None, reason: str, manner: Ma
     windows = _windows(incident_id, cause)
     from windows import operations
 
-    go_through(operations.plan_rerun(windows, datetime.now(UTC), cap=cap, reason=reason), manner, nothing=_NONE_FAILED)
+    go_through(operations.plan_rerun(windows, clock.now(), cap=cap, reason=reason), manner, nothing=_NONE_FAILED)
 
 
 @incident.command()
@@ -133,7 +134,7 @@ def waive(incident_id: int, cause: int, reason: str, manner: Manner) -> None:
     windows = _windows(incident_id, cause)
     from windows import operations
 
-    go_through(operations.plan_waive(windows, datetime.now(UTC), reason), manner, nothing=_NONE_FAILED)
+    go_through(operations.plan_waive(windows, clock.now(), reason), manner, nothing=_NONE_FAILED)
 
 
 def _windows(incident_id: int, cause: int) -> Selection:
@@ -142,7 +143,7 @@ def _windows(incident_id: int, cause: int) -> Selection:
     from monitoring.incidents.keeping import reconcile
     from windows.diagnosis import Survey
 
-    now = datetime.now(UTC)
+    now = clock.now()
     reconcile(now)
     return windows_of_cause(Survey(now), incident_id, cause)
 

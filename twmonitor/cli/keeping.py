@@ -83,7 +83,7 @@ def transfer() -> None:
 @yes_option
 def prune(time: str | None, age: Timespan | None, include_failed: bool, dry_run: bool, yes: bool) -> None:
     """Drop old attempts and logs of windows that have succeeded."""
-    now = datetime.now(UTC)
+    now = clock.now()
     before = _cutoff(time, age, now)
     connect()
     from twmonitor.keeping import pruning

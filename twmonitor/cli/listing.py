@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from twmonitor.cli import times
 from twmonitor.cli.terminal import connect, json_option, note, print_list, table
+from windows import clock
 from windows.times import windows_between
 from windows.timing import parse_time
 from windows.wording import counted, roughly
@@ -33,7 +34,7 @@ def triggers(archived: bool, as_json: bool) -> None:
     from windows.diagnosis import Survey
     from windows.diagnosis.reports import triggers_json
 
-    survey = Survey(datetime.now(UTC))
+    survey = Survey(clock.now())
     items = triggers_json(survey, archived)
     if as_json:
         print_list(items)
@@ -76,7 +77,7 @@ def runs(
     from windows.diagnosis import Survey, stale_windows, window_json
     from windows.models.selection import NONE, count, merged
 
-    survey = Survey(datetime.now(UTC))
+    survey = Survey(clock.now())
     graph = survey.graph
     listed = {each for each in graph.values() if archived or not each.archived_at}
     chosen = {graph.named(name) for name in names} or listed
@@ -147,7 +148,7 @@ def _trigger_row(item: dict[str, Any]) -> list[object]:
 
 def _clears(forecast: dict[str, Any] | None) -> str:
     if forecast and forecast["clears_at"]:
-        return f"in {roughly(parse_time(forecast['clears_at']) - datetime.now(UTC))}"
+        return f"in {roughly(parse_time(forecast['clears_at']) - clock.now())}"
     return forecast["outlook"].replace("_", " ") if forecast else ""
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from functools import wraps
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +24,7 @@ from twmonitor.cli.terminal import (
     warn,
     yes_option,
 )
+from windows import clock
 from windows.refusal import Refusal
 from windows.wording import counted, roughly
 
@@ -62,7 +63,7 @@ def go_through(plan: Plan, manner: Manner, *, nothing: str, ask: bool = True, ma
     from windows import operations
     from windows.models import Graph
 
-    shown = operations.preview(plan, datetime.now(UTC)).to_json(plan, Graph.load())
+    shown = operations.preview(plan, clock.now()).to_json(plan, Graph.load())
     if manner.as_json and not (manner.yes or manner.dry_run) and ask:
         raise click.UsageError("--json shows no plan to ask about. Add --dry-run or --yes.")
     if not manner.as_json:
@@ -79,7 +80,7 @@ def go_through(plan: Plan, manner: Manner, *, nothing: str, ask: bool = True, ma
     else:
         size = _total(shown["selected"]) if plan.action == "waive" else plan.size
         confirm(f"{plan.action.capitalize()} {counted(size, 'window')}?", yes=manner.yes or not ask)
-        batch = operations.carry_out(plan, actor(), datetime.now(UTC))
+        batch = operations.carry_out(plan, actor(), clock.now())
         operations.see_through(batch)
         if not manner.as_json:
             size = size if plan.ends_batch else batch.size

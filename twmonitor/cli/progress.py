@@ -7,10 +7,9 @@ from datetime import datetime
 from time import monotonic
 from typing import Self
 
-from django.utils import timezone
-
 from twmonitor.cli.terminal import note
 from twmonitor.services.engine import Engine
+from windows import clock
 from windows.diagnosis import Survey
 from windows.diagnosis.survey import UNSUCCEEDED
 from windows.engine.connections import Trouble
@@ -56,7 +55,7 @@ class Backlog:
                 self.total = max(self.total, left)
                 self._bar.update(self._task, total=self.total, completed=self.total - left)
                 self._drawn_at = monotonic()
-            now = timezone.now()
+            now = clock.now()
             if not (engine.puller and engine.puller.is_busy) and is_idle(now, engine.queues):
                 self._idle_at = now
             elif monotonic() - self._looked_at > PATIENCE_SECONDS:
@@ -72,7 +71,7 @@ class Backlog:
 
     def unsucceeded(self) -> Counter[str]:
         """How many due windows are in each status but succeeded. A stopped trigger's are not due."""
-        survey, counts = Survey(self._idle_at or timezone.now()), Counter[str]()
+        survey, counts = Survey(self._idle_at or clock.now()), Counter[str]()
         survey.cover(survey.graph)
         for trigger in (each for each in survey.graph.values() if not each.archived_at):
             due = IndexSet.between(0, trigger.due_stop(survey.now))

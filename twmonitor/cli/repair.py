@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -12,6 +11,7 @@ from twmonitor.cli.notices import note_ending_jobs, note_if_idle
 from twmonitor.cli.plans import Manner, go_through, planned, show_windows
 from twmonitor.cli.selecting import Target, named, targeted
 from twmonitor.cli.terminal import actor, confirm, dry_run_option, note, say, warn, yes_option
+from windows import clock
 from windows.refusal import Refusal
 from windows.wording import counted
 
@@ -45,7 +45,7 @@ def rerun(target: Target, only: str | None, manner: Manner, **options: Any) -> N
     from windows.models import Graph
     from windows.models.selection import count
 
-    now = datetime.now(UTC)
+    now = clock.now()
     if not target.is_one_window or only or any(options.values()) or manner.dry_run or manner.as_json:
         kind = operations.Only(only) if only else None
         plan = operations.plan_rerun(selection, now, only=kind, **options)
@@ -83,11 +83,11 @@ def cancel(target: Target, manner: Manner) -> None:
     from windows import operations
 
     if not target.is_one_window or manner.dry_run or manner.as_json:
-        plan = operations.plan_cancel(selection, datetime.now(UTC))
+        plan = operations.plan_cancel(selection, clock.now())
         go_through(plan, manner, nothing="no selected window has an unfinished run", ask=not target.is_one_window)
         return
     trigger, index = _only_window(selection)
-    operations.cancel(trigger, index, actor(), datetime.now(UTC))
+    operations.cancel(trigger, index, actor(), clock.now())
     say(f"Cancelled {times.title(trigger, index)}.")
     note_ending_jobs()
 
@@ -102,7 +102,7 @@ def waive(name: str, time: str, to: str | None, reason: str, manner: Manner) -> 
     selection = Target(named([name]), time, None, to).selection()
     from windows import operations
 
-    plan = operations.plan_waive(selection, datetime.now(UTC), reason)
+    plan = operations.plan_waive(selection, clock.now(), reason)
     nothing = "every selected window has succeeded, is running, is already waived or is not due yet"
     go_through(plan, manner, nothing=nothing, ask=bool(to))
 
@@ -119,7 +119,7 @@ def accept(target: Target, dry_run: bool, yes: bool) -> None:
     from windows.diagnosis.reports import selection_json
     from windows.models.selection import count
 
-    plan, survey = operations.plan_accept(selection, datetime.now(UTC)), Survey(datetime.now(UTC))
+    plan, survey = operations.plan_accept(selection, clock.now()), Survey(clock.now())
     stale, chosen = stale_windows(survey), plan.windows
     if not chosen:
         raise Refusal("There is nothing to accept: no selected window is stale.")
@@ -128,8 +128,8 @@ def accept(target: Target, dry_run: bool, yes: bool) -> None:
         note("This was a dry run: nothing was done.")
         return
     confirm(f"Accept {counted(count(chosen), 'stale window')}?", yes=yes or bool(target.time and not target.is_wide))
-    accepted = count(operations.accept(plan, actor(), datetime.now(UTC)))
-    left = count(stale_windows(Survey(datetime.now(UTC))))
+    accepted = count(operations.accept(plan, actor(), clock.now()))
+    left = count(stale_windows(Survey(clock.now())))
     say(f"Accepted {counted(accepted, 'stale window')}.")
     if (others := count(stale) - accepted - left) > 0:
         say(f"That also cleared {counted(others, 'window')} downstream.")

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-import time as clock
-from datetime import UTC, datetime
+from time import sleep
 from typing import TYPE_CHECKING
 
 import click
@@ -12,6 +11,7 @@ import click
 from twmonitor.cli import times
 from twmonitor.cli.listing import marked_status
 from twmonitor.cli.terminal import command_line, connect, json_option, note, print_json, printable, say, table
+from windows import clock
 from windows.refusal import Refusal
 from windows.times import window_at
 from windows.timing import IndexSet, format_time
@@ -33,7 +33,7 @@ def explain(name: str, time: str, as_json: bool) -> None:
     connect()
     from windows import diagnosis
 
-    survey = diagnosis.Survey(datetime.now(UTC))
+    survey = diagnosis.Survey(clock.now())
     trigger = survey.graph.named(name)
     index = window_at(trigger, time)
     if as_json:
@@ -57,7 +57,7 @@ def logs(name: str, time: str, follow: bool, all_runs: bool) -> None:
     index = window_at(trigger, time)
     window = _row(trigger, index)
     if not _attempts(window, all_runs):
-        survey = diagnosis.Survey(datetime.now(UTC))
+        survey = diagnosis.Survey(clock.now())
         why = PRUNED if window and window.attempts else diagnosis.why(survey, trigger, index, window)
         earlier = " --all shows its earlier runs." if _attempts(window, all_runs=True) else ""
         message = f"{times.title(trigger, index)} has no log. {why}{earlier}"
@@ -75,7 +75,7 @@ def logs(name: str, time: str, follow: bool, all_runs: bool) -> None:
             printed = attempt.pk
         if not follow or (window and window.is_finished):
             return
-        clock.sleep(FOLLOW_SECONDS)
+        sleep(FOLLOW_SECONDS)
         window = _row(Graph.load().named(name), index)
 
 
@@ -161,7 +161,7 @@ def _print_attempt(attempt: Attempt, follow: bool) -> None:
         click.echo("\n".join(map(printable, lines)), nl=False)
         if attempt.ended_at or not follow:
             break
-        clock.sleep(FOLLOW_SECONDS)
+        sleep(FOLLOW_SECONDS)
         attempt.refresh_from_db()
     if last not in "\r\n":
         say()

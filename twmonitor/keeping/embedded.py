@@ -5,11 +5,11 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 
 from twmonitor import environment
+from windows import clock
 from windows.refusal import Refusal
 
 _WAL_FORMAT_OFFSET = 18  # of the header's byte that is 2 in WAL mode, and 1 otherwise
@@ -37,7 +37,7 @@ def beside(path: Path, ending: str) -> Path:
 
 def dated_name(purpose: str) -> Path:
     """A new name in the home, for a database that is kept."""
-    return environment.home() / f"{purpose}-{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}.sqlite3"
+    return environment.home() / f"{purpose}-{clock.now():%Y%m%dT%H%M%S.%fZ}.sqlite3"
 
 
 @contextmanager

@@ -4,11 +4,12 @@ The mark has a table of its own, outside the migrations, so that a file of any v
 """
 
 import sqlite3
-from datetime import UTC, datetime
+from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple
 
 from twmonitor.keeping.embedded import database_path
+from windows import clock
 from windows.refusal import Refusal
 from windows.timing import format_time, parse_time
 
@@ -38,7 +39,7 @@ def read_mark(database: sqlite3.Connection) -> Mark | None:
 
 
 def write_mark(database: sqlite3.Connection, kind: Kind, *, dated: bool = True) -> None:
-    at = format_time(datetime.now(UTC)) if dated else ""
+    at = format_time(clock.now()) if dated else ""
     database.execute("SAVEPOINT mark")
     remove_mark(database)
     database.execute(

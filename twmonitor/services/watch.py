@@ -10,15 +10,18 @@ from threading import Event, Thread
 from time import monotonic, sleep
 from urllib.parse import urlsplit
 
-from django.utils import timezone
+from django.conf import settings
 
 from monitoring.alerts.delivery import deliver, has_failed_alerts
 from monitoring.alerts.destinations import Destination, Undelivered, read_destinations
+from monitoring.alerts.lock_alarm import LockAlarm
 from monitoring.incidents.keeping import reconcile
 from twmonitor import environment
 from twmonitor.links import console_address
+from windows import clock
 from windows.engine.connections import Trouble, release_connection
 from windows.engine.consistency import ConsistencyCheck
+from windows.engine.liveness import is_embedded
 from windows.refusal import Refusal
 from windows.timing.timespan import parse_length
 
@@ -38,10 +41,14 @@ class Watch:
         self._closing, self._has_looked_last, self._ticked = Event(), Event(), Event()
         self._keeper = _thread("incidents", self._keep_incidents)
         self._couriers = {each.name: _thread(each.name, partial(self._carry, each)) for each in self._destinations}
+        self._ticks = 0
+        if is_embedded():
+            _thread("write lock", self._watch_write_lock)
         if heartbeat_url:
             _thread("heartbeat", partial(self._beat, heartbeat_url))
 
     def ticked(self) -> None:
+        self._ticks += 1
         self._ticked.set()
 
     def close(self) -> None:
@@ -61,10 +68,10 @@ class Watch:
         while not is_last:
             is_last = self._closing.wait(pause)
             with trouble.survived():
-                check.run_if_due(timezone.now())  # first, as incidents are read from what it mends
+                check.run_if_due(clock.now())  # first, as incidents are read from what it mends
             began, has_changed = monotonic(), False
             with trouble.survived():
-                has_changed = reconcile(timezone.now(), self._destinations, self._remind_after)
+                has_changed = reconcile(clock.now(), self._destinations, self._remind_after)
                 self._looked_at = monotonic()
             release_connection()
             # At most a twentieth of the time, except while a message is gathering incidents.
@@ -76,7 +83,7 @@ class Watch:
             is_last = self._has_looked_last.wait(0.5)
             with trouble.survived():
                 try:
-                    while deliver(destination, console_address(), timezone.now(), hurry=is_last):
+                    while deliver(destination, console_address(), clock.now(), hurry=is_last):
                         self._failing_since.pop(destination.name, None)
                     if destination.name in self._failing_since and not has_failed_alerts(destination):
                         del self._failing_since[destination.name]  # another scheduler got through, or it was discarded
@@ -92,6 +99,14 @@ class Watch:
                 last_tries -= 1
                 sleep(0.5)
         log.warning("Alerts to %s are still undelivered. The next scheduler sends them.", destination.name)
+
+    def _watch_write_lock(self) -> None:
+        alarm = LockAlarm(self._destinations, console_address, settings.PATIENCE_SECONDS)
+        trouble, seen = Trouble("The watch on the write lock"), 0
+        while not self._closing.wait(1):
+            has_ticked, seen = self._ticks != seen, self._ticks
+            with trouble.survived():
+                alarm.look(has_ticked=has_ticked)
 
     def _obstacle(self) -> str:
         """What would keep people from hearing of trouble. Only the outside monitor can then tell them."""

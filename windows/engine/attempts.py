@@ -4,8 +4,8 @@ from datetime import datetime
 from typing import Any
 
 from django.db.models import QuerySet
-from django.utils import timezone
 
+from windows import clock
 from windows.definitions.parameters import MASK, Parameter, evaluate
 from windows.engine.blockers import Blockers
 from windows.engine.locks import Held
@@ -23,7 +23,7 @@ def begin_next(held: Held, trigger: Trigger, worker_id: int) -> Job | None:
         return None
     [(window_id, index, run_id, attempts, reruns)] = rows
     # Read after the lock is held, so that no attempt seems to begin before what it needed had ended.
-    now = timezone.now()
+    now = clock.now()
     place = Blockers().placement(trigger, index, now)
     if place["status"] == Status.WAITING:
         update(Window, window_id, **place)

@@ -3,8 +3,7 @@
 from dataclasses import replace
 from datetime import datetime
 
-from django.utils import timezone
-
+from windows import clock
 from windows.diagnosis import Survey
 from windows.diagnosis.batches import unfinished_in
 from windows.diagnosis.causes import revived_by_rerun
@@ -87,7 +86,7 @@ def carry_out(plan: Plan, actor: str, now: datetime) -> Batch:
 def see_through(batch: Batch) -> None:
     """Take all of a batch's remaining steps, without waiting for the tick."""
     while batch.pending:
-        advance_stored(batch, timezone.now(), wait=True)
+        advance_stored(batch, clock.now(), wait=True)
 
 
 def _end_batch(held: Held, batch_id: int, actor: str) -> Selection:

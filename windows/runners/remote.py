@@ -12,8 +12,7 @@ from pkgutil import resolve_name
 from threading import Event, Lock, Thread
 from time import monotonic, sleep
 
-from django.utils import timezone
-
+from windows import clock
 from windows.models import Reason, Status
 from windows.runners.env_file import job_secrets, read_env_file
 from windows.runners.job import CANCELLED, Job, Outcome
@@ -66,7 +65,7 @@ class Service(ABC):
         """Add a line to the attempt's log, unless it only repeats the last."""
         if line != self._said:
             self._said = line
-            self.job.output.write(f"{timezone.now():%H:%M:%S} {line}\n".encode(errors="replace"))
+            self.job.output.write(f"{clock.now():%H:%M:%S} {line}\n".encode(errors="replace"))
 
 
 def service_for(job: Job) -> type[Service]:
@@ -80,7 +79,7 @@ def retry_after(header: str | None) -> NotYet:
     with suppress(TypeError, ValueError, OverflowError):
         if header and header.strip().isdecimal():
             return NotYet(float(int(header)))
-        return NotYet((parsedate_to_datetime(header or "") - timezone.now()).total_seconds())
+        return NotYet((parsedate_to_datetime(header or "") - clock.now()).total_seconds())
     return NotYet()
 
 
@@ -130,7 +129,7 @@ def run_remote(
 
 
 def _deadline(job: Job) -> float:
-    left: float = (job.started_at + job.pipeline.timeout - timezone.now()).total_seconds()
+    left: float = (job.started_at + job.pipeline.timeout - clock.now()).total_seconds()
     return monotonic() + left
 
 

@@ -209,3 +209,13 @@ def test_a_service_that_would_page_on_a_clearing_gets_none(world, scheduler, any
     scheduler.settle()
     assert [event["message"] for event in any_service.messages] == ["Load failed"]
     assert not outbox.undelivered()
+
+
+def test_a_step_back_of_the_clock_holds_no_alert_back(world, scheduler, receiver):
+    world.trigger("Load", windows=1)
+    world.tick(3 * HOUR)
+    world.run_all(failing=[("Load", 0)])
+    scheduler.settle()  # the receiver is not listening, so it is to be tried again
+    receiver.listen()
+    scheduler.step(-3600)
+    assert receiver.titles == ["Load failed"]

@@ -1,0 +1,69 @@
+"""Incidents about a machine and not a trigger: a worker that is silent, and clocks that disagree."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import NamedTuple
+
+from monitoring.models import Incident, Kind
+from windows.engine.liveness import is_embedded
+from windows.models import Attempt, Scheduler, Worker
+from windows.models.process import seen_within
+from windows.wording import counted, roughly
+
+
+class Wording(NamedTuple):
+    title: str
+    cause: str
+    impact: str = ""
+    cure: str = ""
+
+
+def machine_troubles() -> Iterator[tuple[Kind, str]]:
+    """Each kind with its subject."""
+    for name in sorted({str(each) for each in _silent_workers()}):
+        yield Kind.SILENT_WORKER, name
+    if _skewed_schedulers():
+        yield Kind.CLOCK, ""
+
+
+def wording(incident: Incident) -> Wording:
+    return _of_clocks() if incident.kind == Kind.CLOCK else _of_worker(incident.subject)
+
+
+def ending(incident: Incident) -> str:
+    if incident.kind == Kind.CLOCK:
+        return "The clocks agree again."
+    if any(str(each) == incident.subject for each in Worker.live()):
+        return "The worker is live again."
+    return "Its lease has ended, and any job that it was running is recorded as lost."
+
+
+def _of_worker(name: str) -> Wording:
+    title, leases = f"Worker {name} is silent", [each for each in _silent_workers() if str(each) == name]
+    if not leases:
+        return Wording(title, "It had stopped renewing its lease.")
+    jobs = Attempt.objects.filter(worker__in=leases, ended_at=None, remote__isnull=True).count()
+    cause, impact = "It has stopped renewing its lease.", f"It holds {counted(jobs, 'running job')}."
+    if is_embedded():
+        return Wording(title, cause, impact, "It needs that process resumed or ended.")
+    cure = f"It is given up after {roughly(leases[0].lease)} of silence. If its machine is off, give it up now."
+    return Wording(title, cause, impact, cure)
+
+
+def _of_clocks() -> Wording:
+    title = "The clocks disagree"
+    if not (schedulers := _skewed_schedulers()):
+        return Wording(title, "A scheduler's clock and the database's were apart.")
+    worst = max(schedulers, key=lambda each: abs(each.skew))
+    side = "behind" if worst.skew > timedelta(0) else "ahead of"
+    cause = f"The database's clock is {roughly(abs(worst.skew))} {side} that of the scheduler on {worst.host}."
+    return Wording(title, cause, "Windows may open late, but not early.", "It needs the wrong clock put right.")
+
+
+def _silent_workers() -> list[Worker]:
+    return list(Worker.objects.filter(ended=False, silent=True))
+
+
+def _skewed_schedulers() -> list[Scheduler]:
+    # Not `live`, which they all leave for a moment when the database's clock steps again.
+    return list(Scheduler.objects.filter(seen_within(timedelta(minutes=1))).exclude(skew=timedelta(0)))
