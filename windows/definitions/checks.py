@@ -4,10 +4,11 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import datetime
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
 
+from windows import clock
 from windows.definitions import reach
 from windows.definitions.backfill import backfill
 from windows.definitions.dependency import ON_SELF
@@ -55,7 +56,7 @@ class Stored:
 
 def check_project(project: Project, stored: Stored, now: datetime | None = None) -> None:
     """Add to the project's findings what would be wrong once it was stored, and put back the secrets that it masks."""
-    checker = _Checker(project, stored, now or datetime.now(UTC))
+    checker = _Checker(project, stored, now or clock.now())
     for key, entry in project.triggers.items():
         known, schedule, place = stored.triggers.get(key), entry.definition.schedule, _schedule_place(entry)
         unmasked = with_secrets(entry.definition, known.parameters if known else {}, entry.place, project.findings)

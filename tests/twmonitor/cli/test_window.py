@@ -61,7 +61,7 @@ def test_follow_waits_for_the_rerun_and_ends_with_it(cli, world, monkeypatch):
         yield
 
     steps = life()
-    monkeypatch.setattr(window.clock, "sleep", lambda _: next(steps))
+    monkeypatch.setattr(window, "sleep", lambda _: next(steps))
     assert cli("logs", "Load", "2026-03-01", "--follow").stdout == "one\ntwo\n"
     assert cli("logs", "Load", "2026-03-01", "--all").stdout == "old\none\ntwo\n"
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from typing import Any
 
+from windows import clock
 from windows.definitions.documents import member, rebuilt
 from windows.definitions.expressions import formats
 from windows.definitions.expressions.arguments import Format
@@ -70,7 +70,7 @@ def _copy_index(scope: "TemplateScope", loop: Any = _RESOURCE_LOOP, offset: int 
 
 def _utc_now(scope: "TemplateScope", format: Format = _COMPACT) -> str:
     scope.effort.reads_clock = True
-    return formats.write(datetime.now(UTC), format)
+    return formats.write(clock.now(), format)
 
 
 @dataclass
