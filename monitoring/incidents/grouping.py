@@ -49,7 +49,7 @@ def last_event_id() -> int:
 
 def regroup(survey: Survey, incidents: Sequence[Incident]) -> Regrouping:
     failing = [each for each in incidents if each.kind == Kind.FAILED]
-    regrouping, failed_again = Regrouping(), _failed_again(failing)
+    regrouping, failed_again = Regrouping(), windows_failed_again(failing)
     work = []
     for incident in failing:
         trigger = survey.graph[incident.trigger_id or 0]
@@ -65,7 +65,7 @@ def regroup(survey: Survey, incidents: Sequence[Incident]) -> Regrouping:
     return regrouping
 
 
-def _failed_again(incidents: Sequence[Incident]) -> dict[int, IndexSet]:
+def windows_failed_again(incidents: Sequence[Incident]) -> dict[int, IndexSet]:
     """A window can be rerun and fail between two looks, which only its event shows."""
     marks = {each.trigger_id: each.grouped_until for each in incidents if each.grouped_indexes}
     if not marks:

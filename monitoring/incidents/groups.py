@@ -5,10 +5,12 @@ from datetime import datetime
 from typing import Any
 
 from monitoring.incidents.fingerprints import failures
+from monitoring.incidents.grouping import windows_failed_again
 from monitoring.models import FailureGroup, Incident, Kind
 from windows.diagnosis import Survey
 from windows.diagnosis.secrecy import shown_log_line
 from windows.models import Selection, Status, Trigger
+from windows.models.selection import without
 from windows.refusal import Refusal
 from windows.timing import IndexSet, format_time
 
@@ -71,4 +73,4 @@ def windows_of_cause(survey: Survey, incident_id: int, number: int) -> Selection
     if trigger is None or group is None:
         raise Refusal(f"Incident {incident_id} has no cause {number}. `twmonitor incidents` lists its causes.")
     windows = group.windows & incident.grouped & survey.having(trigger, Status.FAILED)
-    return {trigger.pk: windows} if windows else {}
+    return without({trigger.pk: windows}, windows_failed_again([incident]))

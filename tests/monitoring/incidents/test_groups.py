@@ -10,6 +10,7 @@ from django.urls import reverse
 
 from monitoring.incidents import grouping
 from monitoring.incidents.fingerprints import blanked
+from monitoring.incidents.groups import windows_of_cause
 from monitoring.incidents.keeping import reconcile
 from monitoring.incidents.reports import open_incidents, reports
 from monitoring.models import FailureGroup, Incident
@@ -70,6 +71,7 @@ def test_windows_are_grouped_by_exit_code_and_last_line(world, incident):
 def test_a_window_that_fails_anew_between_two_looks_changes_group(world, incident):
     world.rerun("Load", 0)
     fail_next(world, "<b>Bad</b> checksum\n")
+    assert world.named(windows_of_cause(Survey(world.now), incident, 1)) == {("Load", 2), ("Load", 3)}
     assert [each[:2] for each in causes(world)] == [(2, 2), (1, 2)]
 
 
