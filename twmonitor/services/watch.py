@@ -93,6 +93,9 @@ class Watch:
                     if destination.name not in self._failing_since:
                         log.warning("An alert to %s failed, and will be tried again. %s", destination.name, error)
                     self._failing_since.setdefault(destination.name, monotonic())
+                except Exception:
+                    self._failing_since.setdefault(destination.name, monotonic())
+                    raise
                 finally:
                     release_connection()
             if is_last:
