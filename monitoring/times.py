@@ -21,16 +21,23 @@ def period(span: Span, zone: tzinfo) -> str:
     """A span, with what its two ends share said once. Across a clock change each end has its own label."""
     if isinstance(span, LocalSpan):
         zone = span.zone
-        if days := whole_days(span):
+        if days := whole_days(span, zone):
             return f"{days} ({zone})"
+    elif is_utc_months(span):
+        return f"{whole_days(span, UTC)} (UTC)"
     return _period(span, zone, datetime.now(zone).year)
 
 
-def whole_days(span: LocalSpan) -> str:
+def is_utc_months(span: Span) -> bool:
+    """Such a span keeps its months' names for every reader. In New York, December would begin on Nov 30."""
+    return span.start < span.end and all(at.astimezone(UTC).day == 1 and begins_day(at, UTC) for at in span)
+
+
+def whole_days(span: Span, zone: tzinfo) -> str:
     """Such as "Mar 29", "Mar 23 – Mar 29" with the last day included, or "December 2026". Blank for any other span."""
-    if span.start >= span.end or not all(begins_day(at, span.zone) for at in span):
+    if span.start >= span.end or not all(begins_day(at, zone) for at in span):
         return ""
-    first, last, end = (at.astimezone(span.zone) for at in (span.start, span.end - timedelta(seconds=1), span.end))
+    first, last, end = (at.astimezone(zone) for at in (span.start, span.end - timedelta(seconds=1), span.end))
     names = [f"{at:%B %Y}" if first.day == end.day == 1 else _day(at) for at in (first, last)]
     return " – ".join(dict.fromkeys(names))
 

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime, time, timedelta, tzinfo
 
+from monitoring.times import is_utc_months
 from windows.timing import LocalSpan, Span, begins_day
 
 
@@ -23,6 +24,8 @@ def window_name(window: Span, zone: tzinfo) -> str:
         if not begins_day(window.start, window.zone):
             return f"{day(local)} {local:%H:%M %Z}"
         return f"{local:%b %Y}" if local.day == end.day == 1 else day(local)
+    if is_utc_months(window):
+        return f"{window.start.astimezone(UTC):%b %Y}"
     local = window.start.astimezone(zone)
     if window.end - window.start < timedelta(hours=23):
         return clock(local)

@@ -83,3 +83,10 @@ def test_a_window_is_named_by_its_own_days(world, zone, start, frequency, period
     grid = Grid.every(1, Frequency(frequency), parse_time(start, ZoneInfo(zone)), zone)
     assert (times.period(grid.window(1), UTC), window_name(grid.window(1), UTC)) == (period, box)
     assert grid.label(1) == f"{label} ({zone})"
+
+
+def test_a_month_with_no_time_zone_keeps_its_name_in_new_york():
+    december = Grid.every(1, Frequency.MONTH, parse_time("2026-12-01")).window(0)
+    new_york = ZoneInfo("America/New_York")
+    assert times.period(december, new_york) == "December 2026 (UTC)"
+    assert window_name(december, new_york) == "Dec 2026"
