@@ -16,6 +16,8 @@ from windows.refusal import Refusal
 from windows.wording import counted
 
 if TYPE_CHECKING:
+    from datetime import datetime
+
     from windows.models import Selection, Trigger
 
 
@@ -65,7 +67,7 @@ def rerun(target: Target, only: str | None, manner: Manner, **options: Any) -> N
         say(f"Brought back {counted(count(revived), 'window')} that had timed out behind it.")
     if preview.left_stale:
         say(f"That leaves stale {tally(Graph.cached(), preview.left_stale)}.")
-        note("Once it has run, `twmonitor rerun --all --only stale` rebuilds them.")
+        note(f"Once it has run, `{_rebuilding(preview.left_stale, now)}` rebuilds them.")
     for warning in preview.warnings:
         warn(warning)
     if trigger.is_started:
@@ -135,6 +137,14 @@ def accept(target: Target, dry_run: bool, yes: bool) -> None:
         say(f"That also cleared {counted(others, 'window')} downstream.")
     if left:
         note(f"Still stale: {counted(left, 'window')}. See `twmonitor runs --stale`.")
+
+
+def _rebuilding(stale: Selection, now: datetime) -> str:
+    from windows.diagnosis import Survey
+
+    survey = Survey(now)
+    any_elsewhere = any(indexes & survey.elsewhere(survey.graph[pk]) for pk, indexes in stale.items())
+    return "twmonitor rerun --all --only stale" + (" --include-elsewhere" if any_elsewhere else "")
 
 
 def _only_window(selection: Selection) -> tuple[Trigger, int]:

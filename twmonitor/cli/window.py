@@ -122,7 +122,10 @@ def _tell(survey: Survey, trigger: Trigger, index: int) -> None:
     if stale:
         this = trigger.name, trigger.grid.timestamp(stale.start)
         say()
-        note(f"`{command_line('rerun', *this)}` rebuilds it; `{command_line('accept', *this)}` keeps it as it is.")
+        when = " once its stale inputs are rebuilt" if any(_stale_inputs(survey, each) for each in ranges) else ""
+        note(
+            f"`{command_line('rerun', *this)}` rebuilds it{when}; `{command_line('accept', *this)}` keeps it as it is."
+        )
 
 
 def _range_row(survey: Survey, state: RangeState, stale: Window | None) -> list[object]:
@@ -137,15 +140,19 @@ def _range_row(survey: Survey, state: RangeState, stale: Window | None) -> list[
 
 
 def _why_stale(survey: Survey, state: RangeState, window: Window) -> list[str]:
-    from windows.diagnosis import stale_windows
-
     upstream, needs = state.dependency.upstream, state.needs
     inputs = upstream.windows.filter(index__gte=needs.start, index__lt=needs.stop)
     sizes = {
         "ran again since": inputs.filter(reruns__gt=0, started_at__gt=window.started_at or EARLIEST).count(),
-        "stale": len(IndexSet([needs]) & stale_windows(survey).get(upstream.pk, IndexSet())),
+        "stale": len(_stale_inputs(survey, state)),
     }
     return [f"{size:,} {what}" for what, size in sizes.items() if size]
+
+
+def _stale_inputs(survey: Survey, state: RangeState) -> IndexSet:
+    from windows.diagnosis import stale_windows
+
+    return IndexSet([state.needs]) & stale_windows(survey).get(state.dependency.upstream_id, IndexSet())
 
 
 def _print_attempt(attempt: Attempt, follow: bool) -> None:

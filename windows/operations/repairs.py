@@ -60,7 +60,7 @@ def cancel(trigger: Trigger, index: int, actor: str, now: datetime, run_id: str 
 
 def carry_out(plan: Plan, actor: str, now: datetime) -> Batch:
     """Store the plan as a batch and take its first step. The tick takes the rest."""
-    if not plan.size:
+    if not (plan.size or plan.ends_batch):
         raise Refusal(f"There is nothing to {plan.action} in that selection.")
     with locked(plan.everything, now, Graph.with_descendants) as held:
         survey = Survey(now)

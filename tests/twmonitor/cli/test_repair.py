@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.world import HOUR
+from tests.support.world import HOUR, START
 
 ALL_DAY = ("Load", "2026-03-01", "--to", "2026-03-02")
 BEFORE = ["succeeded", "failed", "succeeded", "queued"]
@@ -12,6 +12,21 @@ def story(world):
     world.tick(3 * HOUR)
     world.run_all(failing=[("Load", 1)])
     world.tick(HOUR)
+
+
+def test_the_advice_on_stale_windows_holds_behind_a_take_over(cli, world):
+    world.trigger("Sum", "Load", start=False)
+    world.start("Sum", first=START + HOUR)
+    world.trigger("Report", "Sum")
+    world.tick()
+    world.run_all()
+    advice = cli("rerun", "Load", "2026-03-01T00:00").stderr.split("`")[1]
+    world.run_all()
+    assert "once its stale inputs are rebuilt" in cli("explain", "Report", "2026-03-01T00:00").stderr
+    assert "rebuilds it;" in cli("explain", "Sum", "2026-03-01T00:00").stderr
+    cli(*advice.split()[1:], "--yes")
+    assert world.run_all() == [("Sum", 0), ("Report", 0)]
+    assert not world.stale()
 
 
 def test_one_window_is_rerun_without_a_question_and_only_once(cli, world):

@@ -6,7 +6,7 @@ from tests.support.world import DAY, FAILURE, HOUR, PREVIOUS_HOUR, START
 from windows import operations
 from windows.diagnosis.batches import progress_of
 from windows.models import Pipeline
-from windows.operations import Only, plan_accept, plan_rerun, plan_waive, preview, see_through
+from windows.operations import Only, plan_accept, plan_batch_cancel, plan_rerun, plan_waive, preview, see_through
 from windows.operations.archiving import archive
 from windows.refusal import Refusal
 
@@ -123,6 +123,14 @@ def test_a_batch_whose_run_was_waived_does_not_turn_green_when_that_window_is_re
     world.rerun("A", 0)
     [progress] = progress_of([batch])
     assert (progress.succeeded, progress.waived, progress.fell_short) == (0, 1, True)
+
+
+def test_a_second_cancel_of_a_batch_is_told_who_got_there_first(world):
+    pair(world)
+    batch = world.carry_out(plan_rerun(world.select(A=range(1)), world.now))
+    world.carry_out(plan_batch_cancel(batch.pk, world.now))
+    with pytest.raises(Refusal, match=f"tester has already cancelled batch {batch.pk}"):
+        world.carry_out(plan_batch_cancel(batch.pk, world.now))
 
 
 def stale_then_other_input(world):
