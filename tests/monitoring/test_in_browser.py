@@ -168,3 +168,16 @@ def test_the_keyboard_jumps_to_a_trigger_a_run_and_a_page(console, world):
     console.keyboard.press("ArrowDown")
     console.keyboard.press("Enter")
     expect(console.get_by_role("heading", level=1)).to_have_text("Triggers")
+
+
+def test_a_plan_follows_its_tick_box_even_if_that_was_ticked_before_the_scripts_had_loaded(console, world):
+    world.waive("Load", 5)
+    held = []
+    console.route("**/htmx*.js", lambda route: held.append(route))
+    console.goto(console.url + "plan/rerun/?all&trigger=Load", wait_until="commit")
+    expect(console.get_by_role("button", name="Rerun 29 windows")).to_be_visible()
+    console.get_by_label("Include waived").check()
+    held[0].continue_()
+    console.unroute("**/htmx*.js")
+    console.get_by_role("button", name="Rerun 30 windows").click()
+    expect(console.get_by_text("Rerunning 30 windows.")).to_be_visible()

@@ -7,14 +7,15 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
-from tests.support.world import DAY, HOUR, PREVIOUS_HOUR
+from monitoring.runs.planning import Options
+from tests.support.world import DAY, HOUR, PREVIOUS_HOUR, START
 from windows.models import Batch
 
 
 def confirm(client, plan, **typed):
     """Post the plan's form as a browser would."""
     hidden = dict(re.findall(r'type="hidden" name="(plan|address|next)" value="([^"]*)"', unescape(plan.text)))
-    options = {name: text for name, text in plan.wsgi_request.GET.items() if name in ("downstream", "only", "cap")}
+    options = {name: text for name, text in plan.wsgi_request.GET.items() if name in Options.base_fields}
     return client.post("/runs/confirm/", hidden | options | typed, follow=True)
 
 
@@ -166,6 +167,55 @@ def test_a_bad_option_says_why_and_offers_nothing_to_confirm(operator, blocked_d
     page = operator.get(f"/runs/plan/{query}").text
     assert message in page
     assert 'name="plan"' not in page
+
+
+def test_rerunning_a_success_asks_first_and_says_what_it_risks(operator, built_day):
+    page = panel(operator, built_day, "Load", 7)
+    assert 'id="rerun"' not in page.text
+    plan = follow(operator, page, "<span[^>]*></span>Rerun…")
+    assert (part(plan, "left_stale"), built_day.run_all()) == ({"Rollup": 1}, [])
+    assert "may duplicate data" in plan.text
+    confirm(operator, plan)
+    assert built_day.run_all() == [("Load", 7)]
+
+
+@pytest.mark.parametrize("second", ["ada", "bo"])
+def test_a_second_confirmation_leads_to_the_first_ones_batch(operator, blocked_day, sign_in, second):
+    plan = operator.get("/runs/plan/rerun/?all&status=failed&next=/")
+    confirm(operator, plan)
+    blocked_day.run_all(failing=[("Load", 5)])
+    if second != "ada":
+        sign_in(second, "operator")
+    page, batch = confirm(operator, plan), Batch.objects.get()
+    assert page.redirect_chain == [(f"/batches/{batch.pk}/", 302)]
+    assert f"ada has already rerun these windows, as batch {batch.pk}." in page.text
+    assert blocked_day.run_all() == []
+
+
+def test_a_batch_whose_runs_were_all_cancelled_is_not_green(operator, built_day):
+    confirm(operator, operator.get("/runs/plan/rerun/?all&trigger=Load&to=2026-03-01T12:00Z"))
+    confirm(operator, operator.get("/runs/plan/cancel/?all&trigger=Load"))
+    page = operator.get("/batches/").text
+    assert "status succeeded" not in page
+    assert "0 of 12 succeeded · 12 cancelled" in " ".join(page.split())
+
+
+def test_what_ran_elsewhere_is_listed_as_stale_and_rerun_by_a_tick_box(operator, world):
+    world.trigger("Load", start=False)
+    world.trigger("Total", "Load", PREVIOUS_HOUR, start=False)
+    for name in ("Load", "Total"):
+        world.start(name, START + 2 * HOUR)
+    world.tick(3 * HOUR)
+    world.rerun("Load", 1)
+    world.run_all()
+    assert listed(operator.get("/runs/?stale=1")) == [("Total", 2), ("Total", 1)]
+    assert ("Total", 1) not in listed(operator.get("/runs/"))
+    assert "Accept as it is" in panel(operator, world, "Total", 1).text
+    plan = operator.get("/runs/plan/rerun/?all&stale=1")
+    assert (part(plan, "windows"), part(plan, "elsewhere"), plan.context["size"]) == ({"Total": 1}, {"Total": 1}, 1)
+    assert "Things have changed" in confirm(operator, plan, include_elsewhere="1").text
+    confirm(operator, operator.get("/runs/plan/rerun/?all&stale=1&include_elsewhere=1"))
+    assert (world.run_all(), world.stale()) == ([("Total", 1), ("Total", 2)], set())
 
 
 def test_a_viewer_is_offered_no_repair(client, stale_day, viewer):

@@ -107,3 +107,20 @@ def test_an_incident_is_acknowledged_muted_and_noted(api, blocked_day):
     assert (incident["acknowledged_by"], incident["muted_until"]) == ("admin", hour(40))
     assert [note["text"] for note in incident["notes"]] == ["On it"]
     assert api.post(f"{path}/mute", {"until": None})["muted_until"] is None
+
+
+def test_the_refusal_of_a_plan_that_is_sent_twice_names_the_first_ones_batch(api, blocked_day):
+    plan = {"plan": api.post("plans/rerun", {"triggers": ["*"], "only": "failed"})["plan"]}
+    batch = api.post("plans/carry-out", plan)["batch"]
+    refusal = api.post("plans/carry-out", plan, 409)
+    assert (refusal["batch"], f"as batch {batch}" in refusal["message"]) == (batch, True)
+
+
+def test_a_rerun_says_what_it_leaves_out_and_what_it_leaves_stale(api, blocked_day):
+    blocked_day.waive("Load", 5)
+    blocked_day.run_all()
+    day = {"triggers": ["Load"], "from": hour(0), "to": hour(24)}
+    assert [api.post("plans/rerun", day | {"include_waived": each})["windows"] for each in (False, True)] == [23, 24]
+    answer = api.post(f"triggers/Load/windows/{hour(7)}/rerun")
+    assert [each["trigger"] for each in answer["left_stale"]] == ["Rollup"]
+    assert "may duplicate data" in answer["warnings"][0]

@@ -88,3 +88,33 @@ def test_a_stale_window_is_accepted_or_rerun(cli, world, command):
 def test_an_unclear_selection_is_bad_usage_and_changes_nothing(cli, world, command):
     cli(*command.split(), code=2)
     assert world.run_all() == []
+
+
+def test_rerunning_one_success_says_what_goes_stale_and_that_it_may_duplicate_data(cli, world):
+    result = cli("rerun", "Load", "2026-03-01T00:00")
+    assert "That leaves stale 1 window of Sum." in result.stdout
+    assert "Load has already run this window" in result.stderr
+    assert "duplicate" not in cli("rerun", "Other", "2026-03-01T00:00").stderr  # it had failed
+
+
+def test_a_range_lists_the_waivers_that_it_leaves_and_the_flag_that_undoes_them(cli, world):
+    world.waive("Other", 0)
+    command = ("rerun", "Other", "2026-03-01", "--to", "2026-03-01T02:00", "--yes")
+    assert "leaves out 1 waived window. --include-waived" in cli(*command).stdout
+    assert world.run_all() == [("Other", 1)]
+    cli(*command, "--include-waived")
+    assert world.run_all() == [("Other", 0), ("Other", 1)]
+
+
+def test_what_ran_elsewhere_is_listed_apart_goes_stale_and_runs_only_when_included(cli, world):
+    world.trigger("Export", "Other", start=False)
+    world.start("Export", world.now)
+    command = ("rerun", "Other", "2026-03-01T01:00", "--downstream", "--yes", "--json")
+    plan = json.loads(cli(*command).stdout)
+    assert (plan["windows"], counts(plan["elsewhere"]), counts(plan["left_stale"])) == (1, *2 * [{"Export": 1}])
+    world.run_all()
+    [stale] = json.loads(cli("runs", "--stale", "--json").stdout)
+    assert (stale["trigger"], stale["stale"], stale["reason"], stale["run_id"]) == ("Export", True, "elsewhere", "")
+    assert "1 ran again since" in cli("explain", "Export", "2026-03-01T01:00").stdout
+    cli(*command, "--include-elsewhere")
+    assert (world.run_all(), world.stale()) == ([("Other", 1), ("Export", 1)], set())
