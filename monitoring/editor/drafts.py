@@ -8,7 +8,7 @@ from django import forms
 from monitoring.triggers.versions import parameters_in
 from windows.definitions.changes import trigger_differences
 from windows.definitions.documents import parse
-from windows.definitions.factory import Found, as_definition, is_tumbling
+from windows.definitions.factory import as_draft
 from windows.definitions.findings import Finding, Findings, InvalidDefinitions, Place
 from windows.definitions.parameters import MASK
 from windows.definitions.trigger import TUMBLING, TriggerDefinition
@@ -44,9 +44,7 @@ class Draft(forms.Form):
             document = parse(self.cleaned_data["document"].encode())
         except ValueError as error:
             raise InvalidDefinitions(Findings([Finding(Place(""), str(error))])) from None
-        return (
-            as_definition(Found(document, Place(""), is_export=False)).resource if is_tumbling(document) else document
-        )
+        return as_draft(document)
 
 
 def blank(now: datetime) -> dict[str, Any]:

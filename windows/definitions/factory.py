@@ -132,6 +132,11 @@ def as_definition(found: Found) -> Found:
     return found._replace(resource=resource, place=FlatPlace(*found.place))
 
 
+def as_draft(document: Any) -> Any:
+    """The same, for a trigger that comes in no file. Anything else is left as it is, to get its errors."""
+    return as_definition(Found(document, Place(""), is_export=False)).resource if is_tumbling(document) else document
+
+
 def is_template(document: Any) -> bool:
     return isinstance(member(document, "resources"), list | dict) and not is_tumbling(document)
 

@@ -11,6 +11,7 @@ from django.db import transaction
 
 from windows.definitions.checkout import Checkout, path_text
 from windows.definitions.checks import check_project
+from windows.definitions.factory import as_draft
 from windows.definitions.findings import InvalidDefinitions, Place
 from windows.definitions.limits import DEFAULT_LIMITS, Limits
 from windows.definitions.project import Project, read_project
@@ -133,7 +134,7 @@ def validate_draft(
 ) -> Project:
     """One trigger's document, with the errors and warnings that `publish` would give. It takes no lock."""
     project = Project()
-    project.add_trigger(document, Place(""), limits)
+    project.add_trigger(as_draft(document), Place(""), limits)
     name = Place("", "name")
     for key in project.triggers:
         taken = next((trigger for trigger in graph.values() if trigger.key == key), None)
