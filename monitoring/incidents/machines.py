@@ -23,7 +23,7 @@ def machine_troubles() -> Iterator[tuple[Kind, str]]:
     for name in sorted({str(each) for each in _silent_workers()}):
         yield Kind.SILENT_WORKER, name
     if _skewed_schedulers():
-        yield Kind.CLOCK, ""
+        yield Kind.CLOCK, "the clocks"
 
 
 def wording(incident: Incident) -> Wording:

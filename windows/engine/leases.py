@@ -20,10 +20,12 @@ from windows.names import DEFAULT_QUEUE
 from windows.runners.job import Outcome
 
 
-def take_lease(slots: int, lease: timedelta, queues: Collection[str] = (DEFAULT_QUEUE,)) -> int:
+def take_lease(slots: int, lease: timedelta, queues: Collection[str] = (DEFAULT_QUEUE,), worker_id: int = 0) -> int:
     process = {"host": socket.gethostname(), "pid": os.getpid(), **this_process()}
     with writing():
-        return Worker.objects.create(pk=new_token(), slots=slots, queues=sorted(queues), lease=lease, **process).pk
+        return Worker.objects.create(
+            pk=worker_id or new_token(), slots=slots, queues=sorted(queues), lease=lease, **process
+        ).pk
 
 
 def renew_lease(worker_id: int, *, stopping: bool = False) -> bool:

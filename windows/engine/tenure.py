@@ -7,6 +7,7 @@ from math import inf
 
 from windows.engine.leases import end_lease, renew_lease, take_lease
 from windows.engine.liveness import holding_lock, is_embedded
+from windows.models.process import new_token
 from windows.runners.guardian import lease_clock
 from windows.runners.spawner import Spawner
 from windows.wording import roughly
@@ -40,10 +41,12 @@ class Tenure:
         if not renew_lease(self.worker_id, stopping=stopping):
             if self.worker_id:
                 log.warning("This worker's lease was revoked, or lost in a fail-over. Taking a new one.")
-            self.worker_id = take_lease(self._slots, self._lease, self._queues)
-            log.info("This worker, process %d, has taken a lease of %s.", os.getpid(), roughly(self._lease))
+            # Chosen first, so that if the reply to the write is lost, the next renewal finds the lease.
+            self.worker_id = new_token()
             if is_embedded():
                 self._locks.enter_context(holding_lock(self.worker_id))
+            take_lease(self._slots, self._lease, self._queues, self.worker_id)
+            log.info("This worker, process %d, has taken a lease of %s.", os.getpid(), roughly(self._lease))
         self.spawner.renew(self.worker_id, deadline)
         self._deadline = deadline
 

@@ -242,7 +242,8 @@ class Puller:
         worker_id = self._claimant.worker_id
         unseen = set(self.jobs)  # before the query, which must therefore find each that has not ended
         live = Attempt.objects.filter(Q(worker=worker_id) | Q(adrift=True), ended_at=None)
-        rows = list(live.values_list("window__trigger", "pk", "token", "window__cancelling", "adrift", "remote"))
+        columns = ["window__trigger", "pk", "token", "window__cancelling", "adrift", "remote"]
+        rows = list(live.values_list(*columns))
         with self._slots_lock:
             # In this order: a job moves from `claiming` to `job`, and must be seen in one or the other.
             held_now = [job for slot in self._slots for job in (slot.claiming, slot.job) if job]

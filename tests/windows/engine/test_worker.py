@@ -1,6 +1,7 @@
 """A real worker in this process, so that a fault can be placed exactly."""
 
 import os
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
@@ -8,8 +9,9 @@ from django.db import OperationalError, transaction
 
 from tests.support.waiting import wait_until
 from tests.support.world import HOUR
-from windows.engine import worker
-from windows.models import Attempt
+from windows.engine import tenure, worker
+from windows.engine.leases import take_lease
+from windows.models import Attempt, Worker
 
 
 @pytest.mark.django_db(transaction=True)
@@ -33,3 +35,16 @@ def test_a_claim_whose_commit_was_never_acknowledged_is_given_back_free(world, m
     finally:
         puller.close()
     assert list(Attempt.objects.order_by("id").values_list("reason", flat=True)) == ["not_started", ""]
+
+
+def test_a_new_lease_whose_commit_was_never_acknowledged_is_not_left_to_fall_silent(db, monkeypatch):
+    def take_in_doubt(*arguments):
+        take_lease(*arguments)
+        raise OperationalError("the reply to COMMIT was lost")
+
+    monkeypatch.setattr(tenure, "take_lease", take_in_doubt)
+    with closing(tenure.Tenure(1, timedelta(seconds=60), os.environ, ["default"])) as lease:
+        with pytest.raises(OperationalError):
+            lease.renew()
+        lease.renew()
+        assert lease.holds(Worker.objects.get().pk)
