@@ -1,5 +1,6 @@
 """One factory, through Microsoft's SDK. The SDK is an optional extra, so it is imported only when it is needed."""
 
+import re
 import socket
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -64,7 +65,7 @@ class FactoryClient:
     def create_run(self, pipeline: str, parameters: dict[str, Any]) -> str:
         # Given an empty dict, the SDK sends "{}" as text/plain. Given bytes, it calls them JSON.
         run_id = self._call(self._sdk.pipelines.create_run, pipeline, parameters=parameters or b"{}").get("runId")
-        if not (run_id and isinstance(run_id, str)):
+        if not (isinstance(run_id, str) and re.fullmatch(r"[\w-]{1,100}", run_id)):  # it reaches alerts
             raise Trouble("The answer held no run id.")
         return run_id
 
@@ -87,8 +88,8 @@ class FactoryClient:
 
         try:
             # _endpoint has allowed plain http only to this machine.
-            return operation(*self._factory, *names, enforce_https=False, **options) or {}
-        except (AzureError, ValueError) as error:
+            answer = operation(*self._factory, *names, enforce_https=False, **options) or {}
+        except (AzureError, ValueError, TypeError, AttributeError) as error:
             response = getattr(error, "response", None)
             if isinstance(error, ClientAuthenticationError) and not _is_from_factory(response):
                 raise Trouble(str(error), is_credential=True) from None
@@ -99,6 +100,9 @@ class FactoryClient:
             said = getattr(error, "error", None)
             message = f"{said.code}: {said.message}" if said else str(response.reason)
             raise Trouble(message, response.status_code, retry_after(response.headers.get("Retry-After"))) from None
+        if not isinstance(answer, Mapping):
+            raise Trouble("The answer was not a JSON object.")
+        return answer
 
 
 def _is_from_factory(response: Any) -> bool:

@@ -8,10 +8,11 @@ from contextlib import suppress
 from itertools import chain
 from time import monotonic
 from typing import Any, NamedTuple
-from urllib.parse import urljoin
+from urllib.parse import parse_qsl, urljoin, urlsplit
 
 import requests
 from urllib3.exceptions import HTTPError
+from urllib3.response import HTTPResponse
 from urllib3.util import parse_url
 
 from windows.definitions.parameters import MASK
@@ -24,9 +25,11 @@ BODY_KEPT = 64 * 1024
 MAX_REDIRECTS = 5
 
 _CHUNK = 1024 * 1024
+_READABLE_ENCODINGS = {"", "identity", "none", "utf-8", "utf8", *HTTPResponse.CONTENT_DECODERS}
 _REDIRECTS = (301, 302, 303, 307, 308)
 # Durable Functions and Logic Apps answer with addresses that hold their access keys.
 _QUERY = re.compile(r"""\?[\w%.$-]+=[^\s"'<]*""")
+_KEY = re.compile(r"(?=.*\d)(?=.*[A-Za-z]).{12,}")  # a part of a path or query, which an error page may repeat
 _ENDINGS = {
     JobStatus.FAILED: Outcome.failure(Reason.REMOTE, "The service says that the job failed."),
     JobStatus.CANCELLED: Outcome(Status.CANCELLED, Reason.REMOTE, "The service says that the job was cancelled there."),
@@ -37,9 +40,11 @@ class _Handle(NamedTuple):
     url: str
     needs_status: bool = False  # an Azure status monitor answers 200 all along, and always states a status
     terminate_url: str = ""  # Durable Functions': there, a DELETE to `url` purges the history and stops nothing
+    was_created: bool = False  # a Location that may be the job, or may be what the job made
+    post_succeeded: bool = False  # whether the POST's answer would be a success without that Location
 
     def __str__(self) -> str:
-        return json.dumps(self) if self.needs_status or self.terminate_url else self.url
+        return json.dumps(self) if any(self[1:]) else self.url
 
     @classmethod
     def parse(cls, handle: str) -> "_Handle":
@@ -66,7 +71,10 @@ class _Reply(NamedTuple):
         monitor = self._address(self.headers.get("Azure-AsyncOperation") or self.headers.get("Operation-Location"))
         url = monitor or self._address(self.body.members.get("statusquerygeturi")) or self.location
         terminate_url = self._address(self.body.members.get("terminateposturi", "").replace("{text}", "twmonitor"))
-        return _Handle(url, bool(monitor), terminate_url)
+        is_job = self.code == 202 or self.body.status == JobStatus.RUNNING or bool(monitor)
+        was_created = url == self.location and not is_job
+        post_succeeded = was_created and self.body.status != JobStatus.UNKNOWN
+        return _Handle(url, bool(monitor), terminate_url, was_created, post_succeeded)
 
     @property
     def ending(self) -> Outcome | None:
@@ -96,8 +104,12 @@ class HttpService(Service):
         self.token = environment.get(name, "").strip() if name else ""
         if name and not (self.token and self.token.isascii() and self.token.isprintable()):
             raise ValueError(f"Could not start on {socket.gethostname()}: {name} is not set to a token there.")
-        job.output.hide([self.token])
+        address = urlsplit(self.url)
+        parts = [*address.path.split("/"), *(value for _, value in parse_qsl(address.query))]
+        job.output.hide([self.token, *filter(_KEY.fullmatch, parts)])
         self.moved_to = ""  # a 202 may name a new address to poll
+        self.is_seen_running = False
+        self.is_cancelling = False  # whether the service has taken a cancel
 
     def start(self) -> NotYet | Outcome:
         job = self.job
@@ -117,26 +129,41 @@ class HttpService(Service):
                 self.say(f"POST {_origin(self.url)}: {type(error).__name__}. Nothing was sent.")
                 return Outcome.failure(Reason.CANNOT_START, f"Could not connect to {_origin(self.url)}.")
             return _unanswered(f"The request broke off ({type(error).__name__})")
-        return reply.later if reply.code == 429 else _after_post(reply)
+        is_key_reused = job.number > job.known_failures + 1
+        return reply.later if reply.code == 429 else _after_post(reply, is_key_reused)
 
     def poll(self, handle: str) -> NotYet | Outcome:
-        url, needs_status, _ = _Handle.parse(handle)
+        url, needs_status, _, _, post_succeeded = _Handle.parse(handle)
         reply = self._try("GET", self.moved_to or url)
+        if reply and post_succeeded and reply.code in (405, 501):
+            return SUCCESS  # no status is ever to be had there, so the POST's own answer stands
         if reply and reply.code == 202 and not needs_status:
             self.moved_to = reply.location or self.moved_to
         for _hop in range(MAX_REDIRECTS):
             if reply and reply.code in _REDIRECTS and reply.location:
                 reply = self._try("GET", reply.location)
-        return _after_poll(reply, needs_status) if reply else NotYet()
+        if reply is None:
+            return NotYet()
+        self.is_seen_running |= reply.code == 202 or reply.body.status == JobStatus.RUNNING
+        answer = _after_poll(reply, needs_status)
+        # After a cancel, an address that is gone or has nothing more to say shows that the cancel worked.
+        if self.is_cancelling and (reply.code in (404, 410) or (answer == SUCCESS and not reply.body.is_explicit)):
+            return CANCELLED
+        return answer
 
     def cancel(self, handle: str) -> NotYet | Outcome | bool:
-        url, _, terminate_url = _Handle.parse(handle)
+        url, _, terminate_url, was_created, _ = _Handle.parse(handle)
+        if was_created and not (terminate_url or self.is_seen_running):
+            self.say("No cancel was sent: the address may be what the job made, and DELETE would remove that.")
+            return False
         reply = self._try("POST", terminate_url) if terminate_url else self._try("DELETE", url)
         if reply is None or reply.code in (408, 429, 500, 502, 503, 504):
             return reply.later if reply else NotYet()
         if reply.code == 202 or (reply.is_final and reply.body.status == JobStatus.RUNNING):
+            self.is_cancelling = True
             return True
-        if reply.is_final and not reply.body.is_html:
+        is_refused = reply.body.status == JobStatus.FAILED and not reply.body.is_explicit
+        if reply.is_final and not (reply.body.is_html or is_refused):
             return CANCELLED
         self.say("The service did not take the cancel.")
         return False
@@ -165,6 +192,8 @@ class HttpService(Service):
                 body = read_body(chain([first], chunks), response.headers.get("Content-Type", "").lower())
             except (HTTPError, TimeoutError):
                 body = Body(JobStatus.UNKNOWN)
+            if first and response.headers.get("Content-Encoding", "").lower() not in _READABLE_ENCODINGS:
+                body = Body(JobStatus.UNKNOWN)
         text = _QUERY.sub(f"?{MASK}", first[:BODY_KEPT].decode(errors="replace"))
         note = " (not understood)" if body.status == JobStatus.UNKNOWN else ""
         # Only the origin: a path or a query may hold a key.
@@ -187,7 +216,7 @@ class HttpService(Service):
         yield bytes(chunk)
 
 
-def _after_post(reply: _Reply) -> Started | Outcome:
+def _after_post(reply: _Reply, is_key_reused: bool) -> Started | Outcome:
     code, status, handle = reply.code, reply.body.status, reply.handle
     # Beside an address to poll, "ok" only says that the job was taken.
     is_under_way = handle.url and (code in (201, 202) or handle.needs_status or handle.url != reply.location)
@@ -203,6 +232,9 @@ def _after_post(reply: _Reply) -> Started | Outcome:
         return _unanswered(f"The service's answer ({code}) was not understood")
     if code in (401, 403, 407):
         return Outcome.failure(Reason.CANNOT_START, f"The service refused the request ({code}).")
+    if is_key_reused and 400 <= code < 500:
+        # It may object to the key itself, and says nothing of the job that an earlier attempt may have started.
+        return _unanswered(f"The service answered {code} to the key of an earlier attempt")
     # A gateway's error says nothing of the job behind it, and 409 is the answer to a key whose job still runs.
     if status != JobStatus.RUNNING and 400 <= code <= 501 and code not in (408, 409, 499):
         return Outcome.failure(Reason.REMOTE, f"The service answered {code}.")
@@ -211,7 +243,8 @@ def _after_post(reply: _Reply) -> Started | Outcome:
 
 def _after_poll(reply: _Reply, needs_status: bool) -> NotYet | Outcome:
     body = reply.body
-    if body.is_html:
+    # In {"status": "ok", "data": {"state": "EXECUTING"}}, "ok" is about the poll.
+    if body.is_html or (body.is_doubtful and body.status == JobStatus.SUCCEEDED and not body.is_explicit):
         return reply.later
     if ending := reply.ending:
         return ending

@@ -22,7 +22,7 @@ class JobStatus(Enum):
 
 # APIs also use these of the request itself: a 202 that says "ok" is no finished job, nor a 500's "error" a failed one.
 _REQUEST_WORDS = {
-    **dict.fromkeys(("ok", "success", "true", "200"), JobStatus.SUCCEEDED),
+    **dict.fromkeys(("ok", "success", "true", "200", "201", "204"), JobStatus.SUCCEEDED),
     **dict.fromkeys(("error", "fail", "failure", "timeout", "false"), JobStatus.FAILED),
 }
 _JOB_WORDS = {
@@ -39,15 +39,31 @@ _JOB_WORDS = {
 _WORDS = _REQUEST_WORDS | _JOB_WORDS
 
 # Members are named as `_word` spells them, and are looked for at the top and directly inside a wrapper.
-_STATUS_MEMBERS = {"status", "runtimestatus", "jobstatus", "state", "provisioningstate"}
+_STATUS_MEMBERS = {"status", "runtimestatus", "jobstatus", "taskstatus", "runstatus", "state", "provisioningstate"}
 _RESULT_MEMBERS = {"result", "resultstate", "outcome", "conclusion"}  # these may hold data, so only a known word counts
-_FLAGS = {"success": "error", "ok": "error", "done": "running"}  # and what each means when it is false
+_RESULT_WORDS = _WORDS.keys() - {"ok", "success", "true", "false", "200", "201", "204"}
+_FLAGS = {
+    **{(name, "false"): "error" for name in ("success", "successful", "succeeded", "ok")},
+    **{(name, "false"): "running" for name in ("done", "finished", "complete", "completed", "ready")},
+    **{(name, "true"): "ok" for name in ("success", "ok")},
+    ("running", "true"): "running",
+    ("failed", "true"): "failed",
+}
 _ERRORS = {"error", "errors"}
-_WRAPPERS = {"properties", "status", "state", "data", "result", "job", "run", "operation", "error"}
-_KEPT = _STATUS_MEMBERS | _RESULT_MEMBERS | _FLAGS.keys() | _ERRORS | {"code", "statusquerygeturi", "terminateposturi"}
+_NO_ERROR = {"", "0", "false", "none", "null", "ok"}
+_WRAPPERS = {"properties", "status", "state", "data", "result", "job", "task", "run", "operation", "error"}
+_KEPT = _STATUS_MEMBERS | _RESULT_MEMBERS | _ERRORS | {name for name, _ in _FLAGS}
+_KEPT |= {"code", "statusquerygeturi", "terminateposturi"}
+_DOUBT = "?"  # stands among the members if any other casts doubt on success
 _STATUS_IN_TEXT = re.compile(r"""\bstatus["']?\s*[:=>]\s*["']?(\w[\w-]*)""", re.I)
+_WORD_IN_SENTENCE = re.compile(r"in progress|timed out|\b(?!true|false)[a-z][\w/.-]*", re.I)
+_NONE_FAILED = re.compile(r"\b(0|no|without) (fail|error)\w*|\b(fail|error)\w*\s*[:=]\s*(0|none)\b", re.I)
+_COUNTED = re.compile(r"\b\d+ \w+ \w+s\b")  # "3 pending orders" is about the data
+_SIGN_IN = re.compile(r"""type=["']?password|<title>[^<]{0,200}\b(sign|log)[ -]?[io]n\b""", re.I)
 _NAN = re.compile(r"NaN(?<=[:,\[ ]NaN)")  # not JSON, but Python's services write it
 _MAX_DEPTH = 1000
+_MAX_SENTENCE = 200
+_MAX_NAMED_DEPTH = 4
 
 
 @dataclass(frozen=True)
@@ -55,6 +71,7 @@ class Body:
     status: JobStatus
     is_explicit: bool = False  # whether the status is in a word that can only be about a job
     is_html: bool = False
+    is_doubtful: bool = False  # whether something else in it may mean that the job has not succeeded
     members: dict[str, str] = field(default_factory=dict)  # those of a JSON object that matter, like "error.code"
 
 
@@ -62,7 +79,7 @@ def read_body(data: Iterator[bytes], content_type: str) -> Body:
     """The first piece of `data` must hold enough to tell what kind of text this is."""
     chunks = codecs.iterdecode(data, "utf-8-sig", "replace")
     first = next(chunks, "").lstrip()
-    if first.startswith("{") or (first and "json" in content_type and _word(first) not in _WORDS):
+    if re.match(r'\{|\[\s*\{\s*"', first) or (first and "json" in content_type and _word(first) not in _WORDS):
         try:
             return _json_body(_members(chain([first], chunks)))
         except (ijson.JSONError, ValueError, ArithmeticError, SystemError):  # the last two: numbers of absurd size
@@ -71,43 +88,73 @@ def read_body(data: Iterator[bytes], content_type: str) -> Body:
 
 
 def _text_body(text: str, content_type: str) -> Body:
-    if (opening := _word(text[:100].partition(":")[0])) in _WORDS:  # "done", or "Error: the disk is full"
+    opening = _word(_NONE_FAILED.sub("", text[:100]).partition(":")[0])
+    if opening in _WORDS:  # "done", or "Error: the disk is full"
         return _stating([opening])
     is_html = bool(
         re.search(r"<(!doctype html|html|head|body)\b", text[:1000], re.I) or (text and "html" in content_type)
     )
-    is_sign_in = is_html and re.search(r"""type=["']?password""", text, re.I)
-    if is_sign_in or "\0{" in text[:3] or "{\0" in text[:4]:  # the latter two are JSON in UTF-16
+    if (is_html and _SIGN_IN.search(text)) or "\0{" in text[:3] or "{\0" in text[:4]:  # the latter: JSON in UTF-16
         return Body(JobStatus.UNKNOWN, is_html=is_html)
-    return _stating([_word(word) for word in _STATUS_IN_TEXT.findall(text)[-1:]], is_html=is_html)
+    words = [_word(word) for word in _STATUS_IN_TEXT.findall(text)[-1:]]
+    return _stating(words, is_html=is_html, is_doubtful=_speaks_against_success(text))
 
 
 def _json_body(members: dict[str, str]) -> Body:
-    words = []
+    stated, flagged = [], []
     for path, value in members.items():
         name, word = path.rpartition(".")[2], _word(value)
         if path.startswith("error."):
             continue
-        if name in _STATUS_MEMBERS or (name in _RESULT_MEMBERS and word in _JOB_WORDS.keys() | {"error", "failure"}):
-            words.append(word)
-        elif name in _FLAGS and word == "false":
-            words.append(_FLAGS[name])
+        if name in _STATUS_MEMBERS or (name in _RESULT_MEMBERS and word in _RESULT_WORDS):
+            stated.append(word)
+        elif (name, word) in _FLAGS:
+            flagged.append(_FLAGS[name, word])
+    has_unknown = any(word not in _WORDS for word in stated)
+    # Beside a status that is not understood, "success": false may only mean "not yet".
+    words = stated + [word for word in flagged if not (has_unknown and word == "error")]
     if _word(members.get("runtimestatus", "")) == "terminated":
         words = ["cancelled"]  # in Durable Functions that is somebody's decision
     if any(_word(members.get(name, "ok")) not in _WORDS for name in ("status", "runtimestatus")):
         # The job's own status is not understood, and a success word elsewhere does not make up for that.
         words = [word for word in words if _WORDS.get(word) != JobStatus.SUCCEEDED]
-    if not words and any(members.get(name, "") not in ("", "0", "False", "None") for name in _ERRORS):
+    if not stated and any(members.get(name, "").casefold() not in _NO_ERROR for name in _ERRORS):
         words = ["error"]
-    return _stating(words, members=members)
+    return _stating(words, members=members, is_doubtful=has_unknown or _DOUBT in members)
 
 
-def _stating(words: list[str], *, is_html: bool = False, members: dict[str, str] | None = None) -> Body:
+def _stating(
+    words: list[str], *, is_html: bool = False, is_doubtful: bool = False, members: dict[str, str] | None = None
+) -> Body:
     """Where the words disagree, a job that may be running is not over, and one that may have failed is no success."""
     for status in (JobStatus.RUNNING, JobStatus.CANCELLED, JobStatus.FAILED, JobStatus.SUCCEEDED):
         if said := [word for word in words if _WORDS.get(word) == status]:
-            return Body(status, any(word in _JOB_WORDS for word in said), is_html, members or {})
-    return Body(JobStatus.UNKNOWN if words else JobStatus.UNSTATED, False, is_html, members or {})
+            return Body(status, any(word in _JOB_WORDS for word in said), is_html, is_doubtful, members or {})
+    status = JobStatus.UNKNOWN if words or is_doubtful else JobStatus.UNSTATED
+    return Body(status, False, is_html, is_doubtful, members or {})
+
+
+def _speaks_against_success(text: str) -> bool:
+    """Whether it is a sentence like "Job failed" or "Still running", unlike "Processing complete" or "0 failed"."""
+    if len(text) > _MAX_SENTENCE:
+        return False
+    text = _COUNTED.sub("", _NONE_FAILED.sub("", text))
+    said = {_WORDS.get(_word(word)) for word in _WORD_IN_SENTENCE.findall(text)}
+    is_unfinished = JobStatus.RUNNING in said and JobStatus.SUCCEEDED not in said
+    return is_unfinished or bool(said & {JobStatus.FAILED, JobStatus.CANCELLED})
+
+
+def _casts_doubt(name: str, value: object) -> bool:
+    """Whether a member that is no known place for a status says, all the same, that the job did not succeed."""
+    if name in ("statuscode", "code"):
+        return bool(re.fullmatch(r"202|[45]\d\d", str(value)))
+    if name in ("exitcode", "returncode"):
+        return str(value) != "0"
+    if name in ("errormessage", "exception", "traceback"):
+        return str(value).casefold() not in _NO_ERROR
+    if name in ("", "message", "detail") or name.endswith(("status", "state", "phase")):
+        return isinstance(value, str) and _speaks_against_success(value)
+    return False
 
 
 def _members(chunks: Iterable[str]) -> dict[str, str]:
@@ -120,7 +167,7 @@ def _members(chunks: Iterable[str]) -> dict[str, str]:
     is_list, items = False, 0
     for event, value in _events(chunks):
         if event == "map_key":
-            if len(path) <= 2:
+            if len(path) <= _MAX_NAMED_DEPTH:
                 path[-1] = _word(value)
         elif event in ("end_map", "end_array"):
             del path[-1:]
@@ -140,11 +187,13 @@ def _members(chunks: Iterable[str]) -> dict[str, str]:
 def _keep(members: dict[str, str], path: list[str], value: object, is_scalar: bool) -> None:
     if not path and _word(str(value)) in _WORDS:
         members["status"] = str(value)
+    if value is not None and all(path) and _casts_doubt(path[-1] if path else "", value):
+        members[_DOUBT] = ""
     if len(path) > 1 and path[0] in _ERRORS and value:
         members[path[0]] = "…"
     if path and path[-1] in _KEPT and (len(path) == 1 or (len(path) == 2 and path[0] in _WRAPPERS)):
         if is_scalar:
-            members[".".join(path)] = str(value)
+            members[".".join(path)] = "" if value is None else str(value)
         elif path[-1] in _STATUS_MEMBERS:
             members[".".join([*path, "state"])] = "…"  # unknown, unless something inside it says more
 

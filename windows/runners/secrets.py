@@ -7,10 +7,17 @@ from urllib.parse import unquote
 
 from django.conf import settings
 
-_SECRET_NAME = re.compile(r"PASS(WORD|WD|PHRASE)|SECRET|CREDENTIAL|CONN(ECTION)?_?STR|(_|\b)(PASS|PW)(_|\b)|_PWD")
+_SECRET_NAME = re.compile(
+    r"PASS(WORD|WD|PHRASE)|SECRET|CREDENTIAL|CONN(ECTION)?_?STR|((?<!BY)(?<!COM)PASS|(_|\b)PW)(_|\b)|\B(?<!OLD)PWD"
+)
 # These also name harmless things, such as SORT_KEY=date or MAX_TOKENS=4096, so a short value is passed over.
 _LIKELY_NAME = re.compile(
-    r"TOKEN|KEYS?(_|\b)|WEBHOOK|(_|\b)(AUTH|AUTHORIZATION|BEARER|COOKIE|DSN|JWT|PAT|SAS|SALT)(_|\b)"
+    r"TOKEN(?!IZ)|KEYS?(_|\b)|WEBHOOK|(_|\b)(AUTH|AUTHORIZATION|BEARER|COOKIE|DSN|JWT|PAT|SAS|SALT)(_|\b)"
+)
+# These describe a secret or a table, as SECRET_NAME=prod and PARTITION_KEY=customer_id do.
+_PLAIN_NAME = re.compile(
+    r"_(NAME|TYPE|METHOD|MODE|BACKEND|PROVIDER|REGION|USER|USERNAME|HOST|FILE|DIR|PREFIX|LENGTH|RATE|TTL)$"
+    r"|(PARTITION|SORT|UNIQUE|MERGE|JOIN|FOREIGN|ROUTING)_KEYS?$"
 )
 _MIN_LIKELY_LENGTH = 8
 _SWITCHES = {"true", "false", "none", "null", "enabled", "disabled"}
@@ -54,7 +61,8 @@ def _secrets_in(environment: Mapping[str, str]) -> Iterator[str]:
 
 
 def _is_secret(name: str, value: str) -> bool:
-    if _SECRET_NAME.search(name) or (_LIKELY_NAME.search(name) and len(value) >= _MIN_LIKELY_LENGTH):
+    is_named = _SECRET_NAME.search(name) or (_LIKELY_NAME.search(name) and len(value) >= _MIN_LIKELY_LENGTH)
+    if is_named and not _PLAIN_NAME.search(name):
         is_path = value.startswith("/") and os.access(value, os.F_OK)  # as in SSH_AUTH_SOCK
         return not is_path and value.casefold() not in _SWITCHES
     return bool(_SECRET_FORM.search(value))

@@ -58,6 +58,19 @@ def test_a_start_that_may_have_worked_is_never_sent_again(factory, job, fault):
     assert factory.calls == ["create"]
 
 
+@pytest.mark.parametrize("answer", [["run"], "run", {"runId": "<b>Words from a proxy</b>"}])
+def test_a_start_whose_answer_is_no_run_may_have_worked(factory, job, monkeypatch, answer):
+    monkeypatch.setattr(factory, "_serve", lambda *request: (200, answer))
+    outcome = run(job)
+    assert (outcome.reason, job.handle) == (Reason.UNANSWERED, "")
+
+
+def test_a_poll_whose_answer_is_no_run_ends_nothing(factory, job, monkeypatch):
+    answers = iter([{"runId": "run-1"}, ["Succeeded"], "Succeeded", {"status": "Failed"}])
+    monkeypatch.setattr(factory, "_serve", lambda *request: (200, next(answers)))
+    assert run(job).detail == "Data Factory run run-1 failed."
+
+
 def test_a_start_with_no_parameters_is_json_too(factory, job):
     job.parameters = {}
     assert run(job) == SUCCESS

@@ -36,7 +36,7 @@ def job_for(url, timeout=60):
         remote={"url": f"{url}/jobs?key=k3y", "token_env": "JOB_TOKEN"}, timeout=timedelta(seconds=timeout)
     )
     window, parameters = Span(START, START + HOUR), {"limit": Parameter(3)}
-    return Job(1, 1, 1, "Load", window, "run-1", 2, timezone.now(), pipeline, "Refresh", parameters)
+    return Job(1, 1, 1, "Load", window, "run-1", 1, timezone.now(), pipeline, "Refresh", parameters)
 
 
 def run(job, may_start=True, is_kept=True, on_start=lambda: None):
@@ -78,7 +78,12 @@ SUCCESSES = [
     says({"mean": float("nan")}),
     says({"rows": ROWS, "error": None, "errors": []}),
     says('\ufeff{"Status": "SUCCEEDED"}'),
-    says({"status": "ok", "data": {"status": "in stock"}}),
+    says({"status": "succeeded", "data": {"status": "in stock"}}),
+    says("Failed: 0, loaded: 12"),
+    says({"message": "Archived 3 cancelled orders"}),
+    says("Processing complete, with no errors in error.log"),
+    says({"rows": 3, "error": "none", "statusCode": 200, "exitCode": 0, "statusQueryGetUri": None}),
+    says({"status": 201}, 201),
     says({"runtimeStatus": "Completed", "input": {"status": "pending"}}),
     says('{"status": "running"}\n{"status": "done"}\n'),
 ]
@@ -90,6 +95,10 @@ FAILURES = [
     says({"status": {"state": "FAILED"}}),
     says({"status": "completed", "conclusion": "failure"}),
     says({"success": False}),
+    says({"result": "FAIL"}),
+    says({"task_status": "FAILURE"}),
+    says({"ready": True, "successful": False}),
+    says([{"runtimeStatus": "Failed"}]),
     (200, {"Content-Type": "application/json"}, json.dumps(ROWS[:1])),
     says({"error": {"message": "the reply"}}),
     says("Error: the reply"),
@@ -100,6 +109,15 @@ UNKNOWNS = [
     says({"status": "partial", "result": "done"}),
     says({"status": "running", "success": False, "error": "the last try failed"}),
     says({"done": False}),
+    says({"ready": False, "successful": False}),
+    says({"status": "executing", "success": False}),
+    says({"data": {"attributes": {"status": "running"}}}),
+    says({"executionState": "IN_PROGRESS"}),
+    *(says(body) for body in ({"statusCode": 500}, {"exit_code": 1}, {"errorMessage": "the reply"})),
+    *(says(body) for body in ("Job failed.", "Still running", {"message": "The load timed out"})),
+    (200, {"Content-Type": "application/json"}, '"Job failed"'),
+    (200, {"Content-Encoding": "compress"}, "x"),
+    (200, HTML, "<html><title>Sign in to your account</title></html>"),
     says({"status": "ok"}, 202),
     says('{"status": "succeeded", "rows": [1, '),
     says("{" + '"a": {' * 5000),
@@ -141,6 +159,54 @@ def test_success_is_a_known_word_or_a_whole_answer_that_states_no_status():
     assert outcomes_of_posts([(200, HTML, "<h1>3 rows</h1>")]) == [("succeeded", "")]
 
 
+@pytest.mark.parametrize("envelope", [{"status": "ok"}, {"success": True}])
+def test_ok_beside_a_status_that_is_not_understood_ends_a_post_but_not_a_poll(envelope):
+    answer = says(envelope | {"data": {"state": "EXECUTING"}})
+    assert outcomes_of_posts([answer]) == [("succeeded", "")]
+    with JobService(POST=[ACCEPTED], GET=[answer, says({"status": "failed"})]) as service:
+        assert run(job_for(service.url)).status == "failed"
+
+
+def test_a_refusal_of_an_earlier_attempts_key_does_not_show_that_its_job_is_over():
+    with JobService(POST=[(422,)]) as service:
+        job = job_for(service.url)
+        job.number = 2
+        assert run(job).reason == "unanswered"
+        job.known_failures = 1
+        assert run(job).reason == "remote"
+
+
+@pytest.mark.parametrize(
+    ("after", "status"), [((204,), "failed"), ((404,), "failed"), (says({"status": "succeeded"}), "succeeded")]
+)
+def test_after_a_cancel_only_a_stated_success_counts_and_an_address_that_is_gone_is_the_end(after, status):
+    with JobService(POST=[ACCEPTED], GET=[(202,), after], DELETE=[(202,)]) as service:
+        outcome = run(job := job_for(service.url), on_start=lambda: time_out(job))
+    assert (outcome.status, service.count("GET")) == (status, 2)
+
+
+@pytest.mark.parametrize(
+    ("poll", "status", "deletes"),
+    [((405,), "succeeded", 0), (says({"status": "active"}), "failed", 0), (says({"status": "running"}), "failed", 1)],
+)
+def test_what_a_post_created_is_deleted_only_if_it_is_a_running_job(poll, status, deletes):
+    with JobService(POST=[(201, {"Location": "/reports/1"})], GET=[poll], DELETE=[(204,)]) as service:
+        outcome = run(job := job_for(service.url), on_start=lambda: time_out(job))
+    assert (outcome.status, service.count("DELETE")) == (status, deletes)
+
+
+def test_an_unknown_status_beside_an_address_that_cannot_be_read_is_no_success():
+    with JobService(POST=[says({"status": "odd"}, 201, Location="/reports/1")], GET=[(405,)]) as service:
+        assert run(job := job_for(service.url), on_start=lambda: time_out(job)).reason == "timeout"
+    assert service.count("DELETE") == 0
+
+
+def test_a_key_in_the_url_is_masked_where_an_error_page_repeats_it():
+    with JobService(POST=[says("Cannot POST /hooks/x7Kq92mWp4Zt/jobs", 404)]) as service:
+        run(job := job_for(f"{service.url}/hooks/x7Kq92mWp4Zt"))
+    assert "Cannot POST /hooks/********/jobs" in log(job)
+
+
 def test_a_job_that_is_said_to_have_failed_has_failed():
     assert outcomes_of_posts(FAILURES) == outcomes_of_polls(FAILURES) == [("failed", "remote")] * len(FAILURES)
     assert outcomes_of_posts([(500,), (404,)]) == [("failed", "remote")] * 2
@@ -167,7 +233,9 @@ def test_an_unknown_answer_to_a_poll_ends_nothing():
     assert (service.count("POST"), service.count("GET")) == (1, len(polls))
 
 
-@pytest.mark.parametrize(("deleted", "is_confirmed"), [((204,), True), ((405,), False), (SIGN_IN, False)])
+@pytest.mark.parametrize(
+    ("deleted", "is_confirmed"), [((204,), True), ((405,), False), (SIGN_IN, False), (says({"ok": False}), False)]
+)
 def test_a_job_that_stays_unknown_is_cancelled_at_its_time_out(deleted, is_confirmed):
     with JobService(POST=[ACCEPTED], GET=[says({"status": "odd"})], DELETE=[deleted]) as service:
         outcome = run(job := job_for(service.url), on_start=lambda: time_out(job))
