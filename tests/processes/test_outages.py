@@ -36,8 +36,11 @@ def test_a_job_that_ends_while_postgresql_is_down_is_not_killed_and_gets_its_res
     assert not any(map(is_gone, pids))
     gate.open()
     wait_until(lambda: all(map(is_gone, pids)))
+    assert not any("can use the database again" in part.output for part in parts)
     own_postgres.start()
     wait_until(lambda: has_succeeded_once(product))
+    parts[0].wait_for("The scheduler can use the database again")
+    parts[1].wait_for("The worker can use the database again")
     assert product.run("logs", "Load", hour(0)).stdout == "finished\n"
     product.define(trigger("Load", windows=2), Load=NOTE)
     wait_until(lambda: trace(product))

@@ -29,7 +29,7 @@ class Engine:
         """With no slots, there is no worker."""
         set_up_logging(quiet=quiet)
         self._watchdog = Watchdog()
-        self._watch = Watch() if scheduler else None  # first: it refuses wrong settings
+        self._watch = Watch(self._watchdog) if scheduler else None  # first: it refuses wrong settings
         lease = timedelta(seconds=settings.LEASE_SECONDS)
         self.ticker = Ticker() if scheduler else None
         self.puller = Puller(slots, lease, environment.for_jobs(), queues) if slots else None

@@ -1,12 +1,11 @@
 """Incidents, alerts and the heartbeat. Each has a thread of the scheduler's, so that none delays a tick or another."""
 
 import logging
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 from math import inf
-from threading import Event, Thread
+from threading import Event
 from time import monotonic, sleep
 from urllib.parse import urlsplit
 
@@ -18,6 +17,7 @@ from monitoring.alerts.lock_alarm import LockAlarm
 from monitoring.incidents.keeping import reconcile
 from twmonitor import environment
 from twmonitor.links import console_address
+from twmonitor.services.threads import Watchdog
 from windows import clock
 from windows.engine.connections import Trouble, release_connection
 from windows.engine.consistency import ConsistencyCheck
@@ -33,19 +33,20 @@ UNHEARD_SECONDS = 300
 
 
 class Watch:
-    def __init__(self) -> None:
+    def __init__(self, watchdog: Watchdog) -> None:
         self._destinations = read_destinations(environment.text("ALERT_URLS"), environment.alert_routes())
         self._remind_after, heartbeat_url = _remind_after(), _heartbeat_url()
         self._looked_at = monotonic()
         self._failing_since: dict[str, float] = {}  # by destination
         self._closing, self._has_looked_last, self._ticked = Event(), Event(), Event()
-        self._keeper = _thread("incidents", self._keep_incidents)
-        self._couriers = {each.name: _thread(each.name, partial(self._carry, each)) for each in self._destinations}
+        start = partial(watchdog.start, may_return=True)
+        self._keeper = start("incidents", self._keep_incidents)
+        self._couriers = {each.name: start(each.name, partial(self._carry, each)) for each in self._destinations}
         self._ticks = 0
         if is_embedded():
-            _thread("write lock", self._watch_write_lock)
+            start("write lock", self._watch_write_lock)
         if heartbeat_url:
-            _thread("heartbeat", partial(self._beat, heartbeat_url))
+            start("heartbeat", partial(self._beat, heartbeat_url))
 
     def ticked(self) -> None:
         self._ticks += 1
@@ -64,10 +65,10 @@ class Watch:
 
     def _keep_incidents(self) -> None:
         trouble, pause, is_last = Trouble("The incident watch"), 1.0, False
-        check = ConsistencyCheck()
+        check, check_trouble = ConsistencyCheck(), Trouble("The consistency check")
         while not is_last:
             is_last = self._closing.wait(pause)
-            with trouble.survived():
+            with check_trouble.survived():
                 check.run_if_due(clock.now())  # first, as incidents are read from what it mends
             began, has_changed = monotonic(), False
             with trouble.survived():
@@ -84,7 +85,8 @@ class Watch:
             with trouble.survived():
                 try:
                     while deliver(destination, console_address(), clock.now(), hurry=is_last):
-                        self._failing_since.pop(destination.name, None)
+                        if self._failing_since.pop(destination.name, None):
+                            log.warning("Alerts reach %s again.", destination.name)
                     if destination.name in self._failing_since and not has_failed_alerts(destination):
                         del self._failing_since[destination.name]  # another scheduler got through, or it was discarded
                     if is_last:
@@ -138,6 +140,8 @@ class Watch:
             try:
                 with requests.get(url, timeout=10, stream=True) as response:
                     response.raise_for_status()
+                if is_failing:
+                    log.warning("The heartbeat gets through again.")
                 is_failing = False
             except requests.RequestException as error:
                 if not is_failing:
@@ -163,9 +167,3 @@ def _heartbeat_url() -> str:
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and len(url.split()) == 1:
             return url
     raise Refusal('TWMONITOR_HEARTBEAT_URL: write one address, like "https://monitor.example.com/ping/KEY".')
-
-
-def _thread(name: str, run: Callable[[], None]) -> Thread:
-    thread = Thread(target=run, name=name, daemon=True)
-    thread.start()
-    return thread

@@ -1,12 +1,12 @@
 """Living with a database that may be away."""
 
 import logging
-from collections.abc import Hashable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from math import inf
 from threading import Thread, current_thread
 from time import monotonic
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from django.db import Error, connection
 
@@ -32,7 +32,7 @@ class Trouble:
     def __init__(self, who: str) -> None:
         self._who = who
         self._reported_at: dict[type[Exception], float] = {}
-        self._cut_off: set[Thread] = set()  # only these can see a recovery: others may not need the database
+        self._cut_off: set[Thread] = set()  # only these can see a recovery: others may need less, such as only reads
 
     @classmethod
     def is_database_away(cls) -> bool:
@@ -44,7 +44,8 @@ class Trouble:
         thread = current_thread()
         self.steps[thread] = object()
         try:
-            yield
+            with self._reporting_recovery() if thread in self._cut_off else nullcontext():
+                yield
         except Exception as error:
             if isinstance(error, OUTAGE):
                 Trouble._outage_at = monotonic()
@@ -52,13 +53,24 @@ class Trouble:
             self._report(error)
             with suppress(Error):
                 connection.close()
-        else:
-            if thread in self._cut_off:
-                self._cut_off.clear()
-                self._reported_at.clear()
-                log.warning("%s can use the database again.", self._who)
         finally:
             self.steps.pop(thread, None)
+
+    @contextmanager
+    def _reporting_recovery(self) -> Iterator[None]:
+        """A step that had nothing to do shows nothing."""
+        statements = []
+
+        def note(execute: Callable[..., Any], sql: str, *arguments: Any) -> Any:
+            statements.append(sql)
+            return execute(sql, *arguments)
+
+        with connection.execute_wrapper(note):
+            yield
+        if statements and self._cut_off:
+            self._cut_off.clear()
+            self._reported_at.clear()
+            log.warning("%s can use the database again.", self._who)
 
     def _report(self, error: Exception) -> None:
         if monotonic() - self._reported_at.get(type(error), -inf) < _REPEAT_AFTER:

@@ -18,6 +18,7 @@ from tests.support.product import hour, trigger
 from tests.support.receiver import Receiver
 from tests.support.waiting import wait_until
 from twmonitor.services import watch
+from twmonitor.services.threads import Watchdog
 
 
 def test_up_alerts_clears_and_beats(product, receiver):
@@ -64,7 +65,8 @@ def test_a_wrong_url_stops_start_up_with_one_line(product, name):
 
 def test_apprise_is_not_loaded_without_a_destination(product):
     code = (
-        "from twmonitor.boot import boot; boot(); from twmonitor.services.watch import Watch; Watch().close();"
+        "from twmonitor.boot import boot; boot(); from twmonitor.services.watch import Watch, Watchdog;"
+        "Watch(Watchdog()).close();"
         "import sys; assert not {'apprise', 'requests'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], env=product.environment, check=True)
@@ -75,7 +77,7 @@ def test_each_heartbeat_needs_a_new_tick(receiver, monkeypatch):
     monkeypatch.setattr(watch, "HEARTBEAT_SECONDS", 0)
     looks = []
     monkeypatch.setattr(watch, "reconcile", lambda *_: looks.append(1))
-    running = watch.Watch()
+    running = watch.Watch(Watchdog())
     wait_until(lambda: looks)
     running.ticked()
     wait_until(lambda: len(looks) > 1 and receiver.pings)
@@ -91,7 +93,7 @@ def test_the_heartbeat_stops_while_nobody_could_be_told(transactional_db, receiv
         monkeypatch.setattr(watch, "HEARTBEAT_SECONDS", 0)
         monkeypatch.setattr(watch, "reconcile", lambda *_: 1 / 0)
         monkeypatch.setattr(watch, "UNHEARD_SECONDS", 0)
-        running = watch.Watch()
+        running = watch.Watch(Watchdog())
         try:
             wait_until(lambda: running.ticked() or "incidents cannot be looked for" in caplog.text)
             assert receiver.pings == []
