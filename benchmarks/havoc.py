@@ -31,7 +31,12 @@ class NothingToStrike(Exception):
     """The fault did not happen, and is not counted."""
 
 
-class StreamingStandby(PostgresWithClock, Standby):
+class Primary(PostgresWithClock):
+    def command(self):
+        return [*super().command(), "-F"]  # only its processes crash, and fsync would add seconds to each recovery
+
+
+class StreamingStandby(Primary, Standby):
     """It follows the primary through `line`, and falls behind when that is silenced."""
 
     def __init__(self, primary, line):
@@ -42,6 +47,7 @@ class StreamingStandby(PostgresWithClock, Standby):
         super().prepare()
         with (self.folder / "data" / "postgresql.auto.conf").open("a") as settings:
             settings.write(f"primary_conninfo = 'host=127.0.0.1 port={self.line.port} user=postgres'\n")
+            settings.write("wal_retrieve_retry_interval = 100ms\n")  # a promotion waits for it
 
 
 @dataclass(eq=False)
@@ -202,7 +208,7 @@ class ClusterHavoc(Havoc):
     }
 
     def set_up(self):
-        self.postgres = PostgresWithClock().__enter__()
+        self.postgres = Primary().__enter__()
         self.stack.callback(lambda: self.postgres.__exit__())  # whichever is the primary by then
         self.redis, self.other_redis = (self.stack.enter_context(Redis()) for _ in range(2))
         # As installed, it would wait 15 seconds after each restart of PostgreSQL.
@@ -230,7 +236,7 @@ class ClusterHavoc(Havoc):
 
     def may_have_ended(self, process):
         """One that starts during an outage says so and exits."""
-        return process.output.startswith("Error: Cannot use the database")
+        return "Error: Cannot use the database" in process.output and " is running" not in process.output
 
     def url_at(self, port):
         return self.url.replace(f":{self.postgres.port}/", f":{port}/")
