@@ -1,4 +1,5 @@
 /* Preloaded, this moves one process's wall clock by the seconds that the symbolic link $WALL_CLOCK_LINK points at.
+   With $AS_IF_SUSPENDED it moves the boot clock too, as a suspension does.
    libfaketime 0.9.10 will not serve: it also moves the monotonic deadline of Python's time.sleep. */
 #include <stdlib.h>
 #include <sys/syscall.h>
@@ -14,7 +15,7 @@ static long seconds_ahead(void) {
 
 int clock_gettime(clockid_t which, struct timespec *reading) {
     int failed = syscall(SYS_clock_gettime, which, reading);
-    if (!failed && which == CLOCK_REALTIME)
+    if (!failed && (which == CLOCK_REALTIME || (which == CLOCK_BOOTTIME && getenv("AS_IF_SUSPENDED"))))
         reading->tv_sec += seconds_ahead();
     return failed;
 }

@@ -13,6 +13,7 @@ from datetime import timedelta
 import psutil
 import pytest
 
+from tests.support import clocks
 from tests.support.escapes import ESCAPES, HIDDEN, WRAPPERS, escaped, kill_together
 from tests.support.product import is_gone
 from tests.support.waiting import wait_until
@@ -292,3 +293,16 @@ def test_an_env_file_that_blocks_yields_to_the_time_out_and_a_cancel_and_a_pipe_
 
 def test_an_endless_env_file_is_refused(bench):
     assert "is over 1,000,000 bytes" in bench.run("true", env_file="/dev/zero").detail
+
+
+@pytest.mark.skipif(bool(clocks.MISSING), reason=str(clocks.MISSING))
+def test_time_spent_suspended_counts_against_the_lease(bench):
+    clock = clocks.FakeClock(bench.folder / "clock")
+    bench.spawner.close()
+    bench.spawner = Spawner(os.environ | clock.environment | {"AS_IF_SUSPENDED": "1"})
+    bench.spawner.renew(LEASE, lease_clock() + 600)
+    future = bench.start(FAMILY + "wait")
+    pids = bench.pids()
+    clock.set(601)
+    assert future.result(30).reason == "worker_lost"
+    assert all(map(is_gone, pids))
