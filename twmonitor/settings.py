@@ -115,7 +115,12 @@ LOGGING = {
     "disable_existing_loggers": False,
     "filters": {"links": {"()": "twmonitor.links.HideSignInLinks"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "filters": ["links"]}},
-    "loggers": {"django.request": {"handlers": ["stderr"], "level": "ERROR", "propagate": False}},
+    "loggers": {
+        "django.request": {"handlers": ["stderr"], "level": "ERROR", "propagate": False},
+        # Their warnings quote whole URLs, keys included, and the text of answers.
+        "urllib3": {"level": "CRITICAL"},
+        "azure": {"level": "CRITICAL"},
+    },
 }
 
 STATIC_URL = "/static/"

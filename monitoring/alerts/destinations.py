@@ -141,9 +141,8 @@ def routes_for(annotations: Iterable[object], destinations: Sequence[Destination
 def _plugin(url: str) -> "NotifyBase | None":
     from apprise import Apprise, AppriseAsset
 
-    # Both quote URLs in what they log.
+    # It quotes URLs in what it logs.
     logging.getLogger("apprise").addFilter(_keep_only_status)
-    logging.getLogger("urllib3").propagate = False
     asset = AppriseAsset(app_id="twmonitor", app_desc="twmonitor", image_url_mask="", image_url_logo="")
     try:
         return Apprise.instantiate(url, asset)

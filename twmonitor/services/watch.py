@@ -125,7 +125,6 @@ class Watch:
     def _beat(self, url: str) -> None:
         import requests
 
-        logging.getLogger("urllib3").propagate = False  # it quotes URLs
         is_failing, logged = False, ""
         while not self._closing.is_set():
             self._ticked.clear()  # only a tick from now on shows that the scheduler is alive now

@@ -42,6 +42,7 @@ class _Handle(NamedTuple):
     terminate_url: str = ""  # Durable Functions': there, a DELETE to `url` purges the history and stops nothing
     was_created: bool = False  # a Location that may be the job, or may be what the job made
     post_succeeded: bool = False  # whether the POST's answer would be a success without that Location
+    is_cancelled: bool = False  # whether the service has taken a cancel
 
     def __str__(self) -> str:
         return json.dumps(self) if any(self[1:]) else self.url
@@ -109,7 +110,6 @@ class HttpService(Service):
         job.output.hide([self.token, *filter(_KEY.fullmatch, parts)])
         self.moved_to = ""  # a 202 may name a new address to poll
         self.is_seen_running = False
-        self.is_cancelling = False  # whether the service has taken a cancel
 
     def start(self) -> NotYet | Outcome:
         job = self.job
@@ -133,11 +133,11 @@ class HttpService(Service):
         return reply.later if reply.code == 429 else _after_post(reply, is_key_reused)
 
     def poll(self, handle: str) -> NotYet | Outcome:
-        url, needs_status, _, _, post_succeeded = _Handle.parse(handle)
-        reply = self._try("GET", self.moved_to or url)
-        if reply and post_succeeded and reply.code in (405, 501):
+        target = _Handle.parse(handle)
+        reply = self._try("GET", self.moved_to or target.url)
+        if reply and target.post_succeeded and reply.code in (405, 501):
             return SUCCESS  # no status is ever to be had there, so the POST's own answer stands
-        if reply and reply.code == 202 and not needs_status:
+        if reply and reply.code == 202 and not target.needs_status:
             self.moved_to = reply.location or self.moved_to
         for _hop in range(MAX_REDIRECTS):
             if reply and reply.code in _REDIRECTS and reply.location:
@@ -145,14 +145,14 @@ class HttpService(Service):
         if reply is None:
             return NotYet()
         self.is_seen_running |= reply.code == 202 or reply.body.status == JobStatus.RUNNING
-        answer = _after_poll(reply, needs_status)
+        answer = _after_poll(reply, target.needs_status)
         # After a cancel, an address that is gone or has nothing more to say shows that the cancel worked.
-        if self.is_cancelling and (reply.code in (404, 410) or (answer == SUCCESS and not reply.body.is_explicit)):
+        if target.is_cancelled and (reply.code in (404, 410) or (answer == SUCCESS and not reply.body.is_explicit)):
             return CANCELLED
         return answer
 
     def cancel(self, handle: str) -> NotYet | Outcome | bool:
-        url, _, terminate_url, was_created, _ = _Handle.parse(handle)
+        url, _, terminate_url, was_created, *_ = _Handle.parse(handle)
         if was_created and not (terminate_url or self.is_seen_running):
             self.say("No cancel was sent: the address may be what the job made, and DELETE would remove that.")
             return False
@@ -160,13 +160,15 @@ class HttpService(Service):
         if reply is None or reply.code in (408, 429, 500, 502, 503, 504):
             return reply.later if reply else NotYet()
         if reply.code == 202 or (reply.is_final and reply.body.status == JobStatus.RUNNING):
-            self.is_cancelling = True
             return True
         is_refused = reply.body.status == JobStatus.FAILED and not reply.body.is_explicit
         if reply.is_final and not (reply.body.is_html or is_refused):
             return CANCELLED
         self.say("The service did not take the cancel.")
         return False
+
+    def cancelled_handle(self, handle: str) -> str:
+        return str(_Handle.parse(handle)._replace(is_cancelled=True))
 
     def _try(self, method: str, url: str) -> _Reply | None:
         try:

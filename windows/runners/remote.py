@@ -61,6 +61,10 @@ class Service(ABC):
     def cancel(self, handle: str) -> NotYet | Outcome | bool:
         """An outcome if that ended the job, NotYet to be asked again, or else whether there is an end to wait for."""
 
+    def cancelled_handle(self, handle: str) -> str:
+        """The handle to go on with, here or in another worker, once the service has taken a cancel."""
+        return handle
+
     def say(self, line: str) -> None:
         """Add a line to the attempt's log, unless it only repeats the last."""
         if line != self._said:
@@ -105,7 +109,7 @@ def run_remote(
         service = kind(job, dict(os.environ) | secrets)
     except ValueError as error:
         return _cannot_follow(job, error) if job.handle else Outcome.failure(Reason.CANNOT_START, str(error))
-    follower = _Follower(job, service)
+    follower = _Follower(job, service, keep_handle)
     job.interruption.listen(follower.woken.set)
     try:
         if job.handle:
@@ -151,8 +155,8 @@ def _cannot_follow(job: Job, error: ValueError) -> Outcome:
 
 
 class _Follower:
-    def __init__(self, job: Job, service: Service) -> None:
-        self.job, self.service = job, service
+    def __init__(self, job: Job, service: Service, keep_handle: Callable[[str], bool]) -> None:
+        self.job, self.service, self.keep_handle = job, service, keep_handle
         self.woken = Event()
         self.pause, self.deadline = 0.5, service.deadline
 
@@ -177,6 +181,8 @@ class _Follower:
             answer = self.service.poll(handle)
             if interruption and isinstance(answer, NotYet):
                 return self._cancel(handle, interruption)
+            if interruption and answer == CANCELLED:  # by the worker that had it before, perhaps for a time-out
+                return interruption
         return answer
 
     def _cancel(self, handle: str, interruption: Outcome) -> Outcome:
@@ -191,6 +197,8 @@ class _Follower:
                 if isinstance(last := self.service.poll(handle), NotYet):
                     break
                 return last if last.status == Status.SUCCEEDED else interruption
+            if answer is True and (cancelled := self.service.cancelled_handle(handle)) != handle:
+                self.keep_handle(handle := cancelled)
             is_asked = is_asked or answer is True
             if self.job.let_go.wait(self._seconds(NotYet() if answer is True else answer)):
                 return _LET_GO

@@ -71,6 +71,12 @@ def test_a_poll_whose_answer_is_no_run_ends_nothing(factory, job, monkeypatch):
     assert run(job).detail == "Data Factory run run-1 failed."
 
 
+def test_an_error_that_is_not_json_puts_no_traceback_in_the_workers_log(factory, job, monkeypatch, caplog):
+    monkeypatch.setattr(factory, "_serve", lambda *request: (502, None))
+    assert run(job).reason == Reason.UNANSWERED
+    assert caplog.text == ""
+
+
 def test_a_start_with_no_parameters_is_json_too(factory, job):
     job.parameters = {}
     assert run(job) == SUCCESS

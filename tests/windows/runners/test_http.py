@@ -201,6 +201,27 @@ def test_an_unknown_status_beside_an_address_that_cannot_be_read_is_no_success()
     assert service.count("DELETE") == 0
 
 
+def test_a_malformed_header_puts_neither_the_url_nor_the_answer_in_the_workers_log(caplog):
+    with JobService(POST=[(200, {"X-Job": "1\r\nthe reply"})]) as service:
+        assert run(job_for(service.url)) == SUCCESS
+    assert caplog.text == ""
+
+
+def test_a_worker_that_picks_up_a_job_knows_that_its_cancel_was_taken():
+    def keep(handle):
+        handles.append(handle)
+        time_out(first)
+        if service.count("DELETE"):
+            first.let_go.set()
+        return True
+
+    with JobService(POST=[ACCEPTED], GET=[(202,), (204,)], DELETE=[(202,)]) as service:
+        first, second, handles = job_for(service.url), job_for(service.url, timeout=0), []
+        assert remote.run_remote(first, http.HttpService, lambda: True, keep).reason == "worker_lost"
+        second.handle = handles[-1]
+        assert run(second) == second.timed_out()
+
+
 def test_a_key_in_the_url_is_masked_where_an_error_page_repeats_it():
     with JobService(POST=[says("Cannot POST /hooks/x7Kq92mWp4Zt/jobs", 404)]) as service:
         run(job := job_for(f"{service.url}/hooks/x7Kq92mWp4Zt"))
