@@ -7,8 +7,9 @@ from datetime import datetime, timedelta
 from time import monotonic
 from typing import Any
 
-from django.db.models import Exists, F, Func, OuterRef, QuerySet, Subquery
+from django.db.models import Count, Exists, OuterRef, QuerySet
 
+from windows.diagnosis.islands import snapshot
 from windows.engine.locks import Held, locked
 from windows.engine.results import AttemptRef, record_result
 from windows.models import Attempt, Graph, Reason, Status, Trigger, Window, Worker
@@ -39,20 +40,24 @@ class ConsistencyCheck:
 
 
 def mend(now: datetime) -> None:
-    """Each search is one statement and takes no lock. What it finds is looked at again under the lock."""
-    for trigger_id, _, _ in _miscounted():
-        with locked([trigger_id], now) as held:
-            for _, stored, actual in _counts().filter(pk=trigger_id):
-                _correct_count(held.graph[trigger_id], stored, actual)
+    """The searches take no lock. What they find is looked at again under the lock."""
+    with snapshot():
+        miscounted = {trigger_id for trigger_id, _ in set(_stored_counts()) ^ set(_true_counts())}
+    for trigger_id in miscounted:
+        with locked([trigger_id], now):
+            _recount(trigger_id)
     for trigger_id in {trigger_id for (trigger_id,) in _triggers_running_nothing()}:
         with locked([trigger_id], now, Graph.with_dependents) as held:
             for window in _running_nothing().filter(trigger=trigger_id):
                 _free(held, window)
 
 
-def _correct_count(trigger: Trigger, stored: int, actual: int) -> None:
-    update(Trigger, trigger.pk, unmet_rows=actual)
-    log.warning("%s has %d unsucceeded windows, but counted %d. The count is mended.", trigger.name, actual, stored)
+def _recount(trigger_id: int) -> None:
+    actual = Window.objects.unmet().filter(trigger=trigger_id).count()
+    if wrong := Trigger.objects.filter(pk=trigger_id).exclude(unmet_rows=actual).first():
+        update(Trigger, trigger_id, unmet_rows=actual)
+        message = "%s has %d unsucceeded windows, but counted %d. The count is mended."
+        log.warning(message, wrong.name, actual, wrong.unmet_rows)
 
 
 def _free(held: Held, window: Window) -> None:
@@ -74,11 +79,14 @@ def _free(held: Held, window: Window) -> None:
     log.warning("A window of %s was marked as running with no attempt. It is freed.", trigger.name)
 
 
-def _counts() -> QuerySet[Trigger, Any]:
-    """The triggers whose `unmet_rows` is wrong, with the stored count and the true one."""
-    count = Window.objects.unmet().filter(trigger=OuterRef("pk")).values_list(Func(F("index"), function="COUNT"))
-    wrong = Trigger.objects.annotate(actual=Subquery(count)).exclude(unmet_rows=F("actual"))
-    return wrong.values_list("pk", "unmet_rows", "actual")
+@compiled
+def _stored_counts() -> QuerySet[Trigger, Any]:
+    return Trigger.objects.exclude(unmet_rows=0).values_list("pk", "unmet_rows")
+
+
+@compiled
+def _true_counts() -> QuerySet[Window, Any]:
+    return Window.objects.unmet().values_list("trigger").annotate(size=Count("*"))
 
 
 def _running_nothing() -> QuerySet[Window]:
@@ -87,5 +95,6 @@ def _running_nothing() -> QuerySet[Window]:
     )
 
 
-_miscounted = compiled(_counts)
-_triggers_running_nothing = compiled(lambda: _running_nothing().values_list("trigger"))
+@compiled
+def _triggers_running_nothing() -> QuerySet[Window, Any]:
+    return _running_nothing().values_list("trigger")

@@ -45,7 +45,7 @@ def test_a_cancel_that_such_a_window_could_not_obey_takes_effect(world):
     assert world.statuses("Load") == ["cancelled", "queued"]
 
 
-def test_when_all_is_well_it_takes_two_reads_and_no_lock(world):
+def test_when_all_is_well_it_takes_three_reads_and_no_lock(world):
     world.trigger("Load")
     world.trigger("Idle", start=False)
     world.tick(3 * HOUR)
@@ -53,5 +53,5 @@ def test_when_all_is_well_it_takes_two_reads_and_no_lock(world):
     world.claim()
     with CaptureQueriesContext(connection) as queries:
         mend(world.now)
-    assert len(queries) == 2
+    assert len(queries) == 3
     assert sorted(world.statuses("Load")) == ["queued", "running", "succeeded"]
