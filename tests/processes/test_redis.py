@@ -72,3 +72,12 @@ def test_windows_run_while_redis_is_down_read_only_full_or_silent(product, postg
         proxy.resume()
         have_said("Redis is back", 2)
     assert not any("Traceback" in part.output for part in parts)
+
+
+def test_a_wake_up_starts_a_job_on_a_worker_that_is_not_looking(product, postgres, redis, altered):
+    product.use(postgres, redis)
+    product.define(trigger("Load"))
+    worker = altered("twmonitor.services.engine.POLL_SECONDS = 3600", "worker")
+    worker.wait_for("The worker is running")
+    product.spawn("scheduler")
+    worker.wait_for("attempt 1 succeeded")

@@ -41,3 +41,18 @@ def test_jobs_run_on_while_nobody_reads_the_log(product):
         product.spawned.append(drain)
         assert drain.stdout.readline() == "Every due window has succeeded.\n"
         drain.stderr.read()
+
+
+def test_an_attempt_that_is_lost_with_its_worker_is_logged_by_whoever_records_it(product, gate):
+    product.define(trigger("Load"), Load=gate.command)
+    killed = product.spawn("drain")
+    gate.pids()
+    killed.kill()
+    killed.wait()
+    log = product.run("drain", code=1).stderr
+    assert re.search(rf"WARNING Load {hour(0)}: attempt 1 is recorded as lost, with its worker \S+:{killed.pid}\.", log)
+
+
+def test_an_unknown_level_is_refused(product):
+    product.environment["TWMONITOR_LOG_LEVEL"] = "loud"
+    assert "Use info, warning or error" in product.run("drain", code=1).stderr

@@ -7,6 +7,7 @@ import signal
 import subprocess
 
 from tests.support.product import PYTHON, hour, is_gone, trigger
+from tests.support.receiver import Receiver
 from tests.support.servers import free_port
 from tests.support.waiting import wait_until
 
@@ -32,6 +33,21 @@ def test_the_next_up_takes_the_port_and_the_work_while_the_last_waits_for_its_jo
     assert old.wait(30) == 0
     assert [(run["status"], run["attempts"]) for run in product.runs()] == [("succeeded", 1)] * 2
     assert json.loads(product.run("status", "--json").stdout)["scheduler_live"]
+
+
+def test_a_stopping_up_goes_on_alerting(product, gate):
+    product.define(
+        trigger("Long"), trigger("Bad"), Long=gate.command, Bad="until [ -e go ]; do sleep 0.02; done; exit 1"
+    )
+    with Receiver().listen() as receiver:
+        product.environment["TWMONITOR_ALERT_URLS"] = receiver.url
+        up = product.spawn("up", "--port", 0)
+        up.wait_for(r"(?s)attempt 1 started.*attempt 1 started")
+        up.terminate()
+        up.wait_for("Waiting for 2 running jobs")
+        (product.folder / "go").touch()
+        wait_until(lambda: "Bad failed" in receiver.titles)
+        assert not any(map(is_gone, gate.pids()))
 
 
 def test_a_job_outlives_its_workers_terminal(product, gate):

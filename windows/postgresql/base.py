@@ -1,12 +1,14 @@
 from typing import Any
 
 from django.db.backends.postgresql import base
-from psycopg_pool import PoolTimeout
+from psycopg_pool import ConnectionPool, PoolTimeout
 
 from windows.postgresql.connection import Connection
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
+    pool: ConnectionPool[Connection] | None
+
     def __init__(self, settings_dict: dict[str, Any], alias: str) -> None:
         super().__init__(settings_dict, alias)
         if pool := settings_dict["OPTIONS"].get("pool"):

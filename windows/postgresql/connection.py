@@ -56,7 +56,8 @@ class Connection(psycopg.Connection[Any]):
     def _open(cls, parameters: dict[str, Any]) -> Self:
         tag = token_hex(6)
         name = f"{parameters.get('application_name', 'twmonitor')[:24]} {tag}"
-        self = super().connect(**parameters | {"application_name": name, "autocommit": True})
+        parameters = parameters | {"application_name": name, "autocommit": True}
+        self = super().connect(**parameters)
         self._tag = tag
         return self
 
