@@ -17,6 +17,10 @@ from windows.runners.job import SUCCESS, Job, Outcome
 from windows.runners.spawner import Spawner
 
 _READ_SIZE = 1 << 16
+_SURVIVORS = (
+    "\nSIGKILL has not ended process {} on {}, which may be another user's or stuck on a mount. "
+    "This attempt stays live until it is gone.\n"
+)
 
 
 def run_command(job: Job, spawner: Spawner) -> Outcome:
@@ -101,6 +105,8 @@ def _follow(job: Job, control: socket.socket, output: int, deadline: float) -> d
             *lines, unread = (unread + data).split(b"\n")
             for line in lines:
                 report |= json.loads(line)
+            if survivors := report.pop("survivors", None):
+                job.output.write(_SURVIVORS.format(", ".join(map(str, survivors)), socket.gethostname()).encode())
             if not data or _is_final(report):
                 return report
 

@@ -5,11 +5,13 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from io import StringIO
+from pathlib import Path
 from threading import Thread
 from time import monotonic
 
 from windows.models import Reason
 from windows.runners.job import Job, Outcome
+from windows.runners.processes import LINUX
 
 LARGEST = 1_000_000
 _POLL_SECONDS = 0.1
@@ -75,6 +77,9 @@ def _read(path: str, content: Future[bytes]) -> None:
 
 
 def _read_unless(is_abandoned: Callable[[], bool], path: str) -> bytes:
+    if not LINUX:  # where polling a named pipe does not tell one that has no writer yet from one that has ended
+        with Path(path).open("rb") as file:
+            return file.read(LARGEST + 1)
     # Without blocking, or a reader that was given up on would take what a pipe's writer meant for the next attempt.
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     try:

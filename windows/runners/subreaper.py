@@ -2,7 +2,8 @@
 
 On the control socket the worker sends a line of JSON, with the descriptor for the job's output, and shuts its side down
 to have the job stopped. When every process of the job is gone, the subreaper answers with a line for how it ended.
-Off Linux nothing adopts orphans, so a job is its process group, and an earlier line gives that group's id.
+An earlier line names any that SIGKILL does not end. Off Linux nothing adopts orphans, so a job is its process group,
+and the first line gives that group's id.
 """
 
 import fcntl
@@ -21,6 +22,7 @@ from windows.runners.processes import LINUX, adopt_orphans, children, groups_of,
 
 GRACE = 10.0  # seconds from SIGTERM to SIGKILL
 LINGER = 0.5  # seconds that children get to finish writing after the job's own process has exited
+DYING = 1.0  # seconds after SIGKILL from which a process is worth a mention
 
 
 def say(control: socket.socket, **message: Any) -> None:
@@ -97,11 +99,15 @@ class Subreaper:
 
     def follow(self, process: subprocess.Popen[bytes]) -> None:
         self.listen(None)
+        has_told = False
         while self.reap(process) or (not LINUX and _group_exists(process.pid)):
             if monotonic() >= min(self.terminate_at, self.kill_at):
                 groups = groups_of(children(os.getpid())) if LINUX else [process.pid]
                 signal_groups(groups, signal.SIGKILL if monotonic() >= self.kill_at else signal.SIGTERM)
                 self.terminate_at = inf
+            if monotonic() >= self.kill_at + DYING and not has_told:
+                say(self.control, survivors=children(os.getpid()) or [process.pid])
+                has_told = True
             self.listen(50 if self.result else None)
 
     def reap(self, process: subprocess.Popen[bytes]) -> bool:

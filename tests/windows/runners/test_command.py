@@ -8,6 +8,7 @@ import sys
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import timedelta
 
 import psutil
@@ -24,7 +25,6 @@ from windows.runners.command import run_command
 from windows.runners.guardian import lease_clock
 from windows.runners.job import CANCELLED, SUCCESS, Job
 from windows.runners.output import HEAD, TAIL
-from windows.runners.processes import adopt_orphans
 from windows.runners.spawner import Spawner
 from windows.timing import Span
 
@@ -230,23 +230,47 @@ def test_a_request_larger_than_a_socket_holds_arrives_whole(bench):
     assert int(bench.output) == 800_000
 
 
-def test_off_linux_a_job_is_its_process_group(tmp_path, monkeypatch):
-    script = tmp_path / "as_on_macos.py"
-    script.write_text(
-        "import ctypes, runpy, subprocess, sys; sys.platform = 'darwin'\n"
-        f"runpy.run_path({guardian.__file__!r}, run_name='__main__')"
-    )
+def altered_bench(folder, monkeypatch, line):
+    """One whose guardian runs this line first."""
+    script = folder / "altered_guardian.py"
+    run = f"runpy.run_path({guardian.__file__!r}, run_name='__main__')"
+    script.write_text(f"import ctypes, os, runpy, subprocess, sys\n{line}\n{run}")
     monkeypatch.setattr(guardian, "__file__", str(script))
-    bench = Bench(tmp_path)
-    adopt_orphans(enabled=False)
-    assert bench.run("sleep 600 & echo $! > pids") == SUCCESS
-    assert all(map(is_gone, bench.pids()))
-    (tmp_path / "pids").unlink()
+    return Bench(folder)
+
+
+def test_a_process_that_cannot_be_killed_keeps_its_attempt_live_and_is_named_in_the_log(tmp_path, monkeypatch):
+    bench = altered_bench(tmp_path, monkeypatch, "os.killpg = lambda *_: None")
+    future = bench.start("echo $$ > pids; exec sleep 600")
+    [pid] = bench.pids()
+    bench.spawner.renew(LEASE, lease_clock())
+    wait_until(lambda: f"SIGKILL has not ended process {pid} ".encode() in bench.output)
+    assert not future.done()
+    os.kill(pid, signal.SIGKILL)
+    assert future.result().reason == "worker_lost"
+    bench.spawner.close()
+
+
+def test_off_linux_a_job_is_its_process_group(tmp_path, monkeypatch):
+    bench = altered_bench(tmp_path, monkeypatch, "sys.platform = 'darwin'")
+    monkeypatch.setattr("windows.runners.env_file.LINUX", False)
+    (env_file := tmp_path / "erp.env").write_text("SECONDS_TO_SLEEP=600")
+
+    def reap_as_init_would(pids):
+        wait_until(lambda: all(map(is_gone, pids)))
+        for pid in pids:
+            with suppress(ChildProcessError):
+                os.waitpid(pid, 0)
+        (tmp_path / "pids").unlink()
+
+    future = bench.start("sleep $SECONDS_TO_SLEEP & echo $! > pids", env_file=str(env_file))
+    reap_as_init_would(bench.pids())
+    assert (future.result(), bench.output) == (SUCCESS, b"")
     future = bench.start(FAMILY + "wait")
     pids = bench.pids()
     psutil.Process(pids[0]).parent().kill()
+    reap_as_init_would(pids)
     assert future.result().reason == "worker_lost"
-    assert all(map(is_gone, pids))
     bench.spawner.close()
 
 
@@ -275,6 +299,7 @@ def test_a_missing_or_broken_env_file_is_named_with_the_host_but_not_quoted(benc
     assert "hunter2" not in detail
 
 
+@linux_only
 def test_an_env_file_that_blocks_yields_to_the_time_out_and_a_cancel_and_a_pipe_can_still_feed_the_next_job(bench):
     path = bench.folder / "erp.env"
     os.mkfifo(path)
