@@ -75,6 +75,8 @@ def _for_owner(
     remind_after: timedelta | None,
 ) -> Iterator[Notice]:
     newest = max((each.number for each in groups), default=incident.severity)
+    if groups and not incident.acknowledged_by:
+        newest = max(newest, incident.lapse_number)
     if News.OPENED not in heard:
         yield Notice(incident, name, News.OPENED, newest, groups)
         return

@@ -11,7 +11,7 @@ from django.db.models.functions import Now
 
 from monitoring.alerts.destinations import Destination, Undelivered
 from monitoring.alerts.messages import compose
-from monitoring.alerts.outbox import undelivered
+from monitoring.alerts.outbox import undelivered, unmuted
 from monitoring.models import OPENINGS, Alert, News
 from windows import clock
 from windows.engine.advisory import Topic, exclusive
@@ -45,18 +45,20 @@ def deliver(destination: Destination, console: str, now: datetime, *, hurry: boo
     try:
         with _claim_renewed(rows):
             destination.send(compose(alerts, console, page))
-    except Undelivered as error:
+    except Exception as error:
+        reason = str(error) if isinstance(error, Undelivered) else f"twmonitor raised {type(error).__name__}."
         retry_at = now + timedelta(seconds=min(2 << min(alerts[0].failures, 10), LONGEST_BACK_OFF))
         with writing():
-            rows.update(claimed_until=None, failures=F("failures") + 1, error=str(error), retry_at=retry_at)
+            rows.update(claimed_until=None, failures=F("failures") + 1, error=reason, retry_at=retry_at)
         raise
     with writing():
         rows.update(claimed_until=None, sent_at=now)
     return True
 
 
-def has_failed_alerts(destination: Destination) -> bool:
-    return undelivered().filter(destination=destination.name, failures__gt=0).exists()
+def has_failed_alerts(destination: Destination, now: datetime) -> bool:
+    """One that a mute holds is not tried again, so it says nothing of the destination."""
+    return unmuted(now).filter(destination=destination.name, failures__gt=0).exists()
 
 
 def _next(destination: Destination, now: datetime, hurry: bool) -> list[Alert]:

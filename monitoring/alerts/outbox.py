@@ -9,7 +9,7 @@ from django.db.models.functions import Now
 from monitoring.alerts.audience import Notice
 from monitoring.incidents.groups import reports_of
 from monitoring.incidents.reports import Report, reports
-from monitoring.models import OPENINGS, Alert, Incident, News, Severity
+from monitoring.models import OPENINGS, Alert, Incident, Kind, News, Severity
 from windows.diagnosis import Survey
 from windows.diagnosis.sentences import describe_impact
 from windows.engine.locks import writing
@@ -53,8 +53,11 @@ def _words(survey: Survey, notice: Notice, report: Report) -> tuple[str, list[st
             describe_impact(survey, notice.blocked),
             told,
         ]
-    if notice.news == News.NEW_CAUSE and notice.number == Severity.STALLED and not notice.groups:
-        return f"{notice.incident.subject} has stopped gaining ground", [report.cause, report.impact_sentence]
+    if notice.news == News.NEW_CAUSE and notice.incident.kind == Kind.FAILED and not notice.groups:
+        lapsed = "It is no longer acknowledged."
+        return f"{report.title} again after a rerun", [report.cause, report.impact_sentence, lapsed]
+    if notice.news == News.NEW_CAUSE and report.trigger and notice.number == Severity.STALLED and not notice.groups:
+        return f"{report.trigger.name} has stopped gaining ground", [report.cause, report.impact_sentence]
     if notice.news == News.NEW_CAUSE and report.trigger and notice.groups:
         lines = [
             f"Cause {each.group.number}, in {counted(each.group.size, 'window')} "
@@ -106,10 +109,13 @@ def undelivered() -> QuerySet[Alert]:
     return Alert.objects.filter(sent_at=None).select_related("incident").order_by("pk")
 
 
+def unmuted(now: datetime) -> QuerySet[Alert]:
+    """The undelivered alerts that no mute holds."""
+    return undelivered().exclude(incident__closed_at=None, incident__muted_until__gt=now)
+
+
 def longest_wait(now: datetime) -> timedelta:
-    """Of the undelivered alerts that no mute holds."""
-    waiting = undelivered().exclude(incident__closed_at=None, incident__muted_until__gt=now)
-    oldest = waiting.values_list("created_at", flat=True).first()
+    oldest = unmuted(now).values_list("created_at", flat=True).first()
     return max(now - (oldest or now), timedelta(0))
 
 

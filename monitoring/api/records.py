@@ -66,6 +66,7 @@ class Summary(Shape):
     batch_count: int
     batches: list[Batch]
     scheduler_live: bool
+    alerts_off: bool
     without_redis: list[str]
     workers: list[Worker]
     unserved_queues: list[UnservedQueue]

@@ -104,6 +104,11 @@ class Handover:
         return bool(self.schedulers)
 
     @property
+    def alerts_off(self) -> bool:
+        """By what the schedulers say: this process may have other settings."""
+        return self.has_scheduler and not any(each.sends_alerts for each in self.schedulers)
+
+    @property
     def without_redis(self) -> list[str]:
         live = [*self.schedulers, *(each.worker for each in self.leases if not each.is_silent)]
         return sorted({str(each) for each in live if each.redis_away})
@@ -147,6 +152,7 @@ class Handover:
             "batch_count": len(self.running_batches),
             "batches": [each.to_json() for each in self.batches],
             "scheduler_live": self.has_scheduler,
+            "alerts_off": self.alerts_off,
             "without_redis": self.without_redis,
             "workers": [_lease_json(each) for each in self.leases],
             "unserved_queues": [{"queue": each.name, "queued": each.waiting} for each in self.unserved],

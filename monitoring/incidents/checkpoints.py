@@ -8,13 +8,15 @@ from windows.engine.locks import writing
 from windows.models.selection import NONE
 from windows.timing import IndexSet
 
+SCHEDULER_PREFIX = "scheduler:"  # of the keys that outlast every look
+
 
 class Checkpoints:
     """Stored, so that a scheduler which keeps restarting still sees time pass. One that a look does not keep goes."""
 
     def __init__(self, now: datetime) -> None:
         self._now = now
-        self._stored = {each.key: each for each in Checkpoint.objects.all()}
+        self._stored = {each.key: each for each in Checkpoint.objects.exclude(key__startswith=SCHEDULER_PREFIX)}
         self._kept: set[str] = set()
         self._changed: dict[str, Checkpoint] = {}
 

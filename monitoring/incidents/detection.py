@@ -26,7 +26,7 @@ from windows.models import HOLDING_SLOT, Reason, Selection, State, Status, Trigg
 from windows.models.selection import NONE, merged, without
 from windows.timing import IndexSet
 
-_UNDER_WAY = (Status.READY, Status.QUEUED, Status.RUNNING, Status.RETRYING)
+UNDER_WAY = (Status.READY, Status.QUEUED, Status.RUNNING, Status.RETRYING)
 
 
 class Trouble(NamedTuple):
@@ -92,7 +92,7 @@ def _outages(survey: Survey, current: Mapping[str, Incident], checkpoints: Check
 
 def _roots_of_lateness(survey: Survey, failed: Selection) -> list[RootCause]:
     """The root causes of the late windows that no failure explains. One whose rerun is under way explains none."""
-    under_way = {pk: survey.having(survey.graph[pk], *_UNDER_WAY) for pk in failed if survey.graph[pk].is_started}
+    under_way = {pk: survey.having(survey.graph[pk], *UNDER_WAY) for pk in failed if survey.graph[pk].is_started}
     failed = without(failed, under_way)
     timed_out = {pk: survey.timed_out(survey.graph[pk]) for pk in survey.unsettled}
     late = merged(late_windows(survey), timed_out, _cancelled_remotely(survey))

@@ -34,7 +34,9 @@ class Regrouping:
     def save(self, last_event: int) -> None:
         if not self.changed:
             return
-        Incident.objects.bulk_update([incident for incident, _ in self.changed], ["grouped_indexes"])
+        Incident.objects.bulk_update(
+            [incident for incident, _ in self.changed], ["grouped_indexes", "has_failed_again"]
+        )
         for _, groups in self.changed:
             for group in groups:
                 group.save()
@@ -82,7 +84,7 @@ def windows_failed_again(incidents: Sequence[Incident]) -> dict[int, IndexSet]:
 def _sort(incident: Incident, trigger: Trigger, current: IndexSet, step: IndexSet) -> list[FailureGroup]:
     # A group stays in use while its windows are being rerun, so that failing again in the same way is no news.
     stored = list(incident.groups.filter(is_repaired=False)) if incident.pk else []
-    last_number = (incident.groups.aggregate(last=Max("number"))["last"] or 0) if incident.pk else 0
+    last_number = incident.last_number()
     left = {group.number: group.windows & incident.windows for group in stored}
     in_use = {group.fingerprint: group for group in stored if left[group.number]}
     joining: dict[int, list[int]] = defaultdict(list)
@@ -97,7 +99,9 @@ def _sort(incident: Incident, trigger: Trigger, current: IndexSet, step: IndexSe
     read = IndexSet.of(index for indexes in joining.values() for index in indexes)
     incident.grouped_indexes = (current | read).to_json()
     for group in stored:
-        windows = (left.get(group.number, NONE) - read) | IndexSet.of(joining[group.number])
+        earlier, joined = left.get(group.number, NONE), IndexSet.of(joining[group.number])
+        incident.has_failed_again |= bool(incident.acknowledged_by and earlier & joined)
+        windows = (earlier - read) | joined
         group.indexes, group.is_repaired = windows.to_json(), not windows
         group.count_in(windows & incident.grouped)
     return stored

@@ -4,8 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 
+from django.db.models import F
+
 from monitoring.alerts.outbox import withdraw_reminders
+from monitoring.incidents.detection import UNDER_WAY
 from monitoring.models import Incident, Note
+from windows.diagnosis import Survey
 from windows.engine.advisory import Topic, exclusive
 from windows.engine.locks import writing
 from windows.models import Event, EventKind
@@ -19,9 +23,23 @@ LONGEST_MUTE = timedelta(days=90)
 def acknowledge(incident_id: int, actor: str, now: datetime) -> None:
     """Tell the others that somebody is on it, and end the reminders."""
     with _handling(incident_id, EventKind.ACKNOWLEDGED, actor, now, "") as incident:
-        incident.acknowledged_by = actor
-        incident.save(update_fields=["acknowledged_by"])
+        incident.acknowledged_by, incident.has_failed_again = actor, False
+        incident.revision += 1
+        incident.save(update_fields=["acknowledged_by", "has_failed_again", "revision"])
         withdraw_reminders(incident)
+
+
+def has_lapsed(survey: Survey, incident: Incident) -> bool:
+    """Whether a rerun has failed as before since the acknowledgement. It waits for the rest, so as to alert once."""
+    if not incident.has_failed_again:
+        return False
+    return not incident.windows & survey.having(survey.graph[incident.trigger_id or 0], *UNDER_WAY)
+
+
+def end_acknowledgement(incident: Incident) -> None:
+    incident.acknowledged_by, incident.has_failed_again = "", False
+    incident.lapse_number, incident.revision = incident.last_number() + 1, F("revision") + 1
+    incident.save(update_fields=["acknowledged_by", "has_failed_again", "lapse_number", "revision"])
 
 
 def mute(incident_id: int, until: datetime | None, actor: str, now: datetime) -> None:

@@ -13,6 +13,7 @@ from monitoring.incidents.detection import Trouble, detect
 from monitoring.incidents.endings import outcomes, successor
 from monitoring.incidents.excuses import caught_up
 from monitoring.incidents.grouping import last_event_id, regroup
+from monitoring.incidents.handling import end_acknowledgement, has_lapsed
 from monitoring.models import Alert, Incident, Kind, News
 from windows.diagnosis import Survey
 from windows.engine.advisory import Topic, exclusive
@@ -38,6 +39,7 @@ def reconcile(now: datetime, destinations: Sequence[Destination] = (), remind_af
         incident.severity = max(incident.severity, troubles[incident.key].severity)
     standing = [current.get(key) or _draft(trouble, now) for key, trouble in troubles.items()]
     new = [incident for incident in standing if incident.key not in current]
+    lapsed = [incident for incident in standing if has_lapsed(survey, incident)]
     regrouping = regroup(survey, standing)
     successors = {incident.pk: successor(survey, incident, standing) for incident in gone}
     due = list(notices(survey, standing, regrouping.groups(standing), destinations, remind_after))
@@ -45,7 +47,7 @@ def reconcile(now: datetime, destinations: Sequence[Destination] = (), remind_af
     due = [
         each for each in due if each.news != News.BLOCKED or not any(each.incident is to for to in successors.values())
     ]
-    if not (new or gone or moved or regrouping.changed or due):
+    if not (new or gone or moved or regrouping.changed or lapsed or due):
         return False
     # The words are found first: walking the graph would hold up every writer.
     alerts = outbox.draft(survey, due)
@@ -58,6 +60,8 @@ def reconcile(now: datetime, destinations: Sequence[Destination] = (), remind_af
         for incident in new:
             incident.save()
         regrouping.save(last_event)
+        for incident in lapsed:
+            end_acknowledgement(incident)
         for incident in gone:
             incident.close(now, successors[incident.pk])
             outbox.withdraw(incident, now)
@@ -66,7 +70,7 @@ def reconcile(now: datetime, destinations: Sequence[Destination] = (), remind_af
             else:
                 outbox.announce_clearing(incident, endings[incident.pk], now)
         outbox.announce(alerts)
-    return bool(new or gone) or regrouping.is_unfinished
+    return bool(new or gone or lapsed) or regrouping.is_unfinished
 
 
 def _has_changed(incident: Incident, trouble: Trouble) -> bool:
@@ -74,7 +78,7 @@ def _has_changed(incident: Incident, trouble: Trouble) -> bool:
 
 
 def _history() -> list[object]:
-    """It changes whenever an incident opens, closes or is regrouped, or an alert is raised."""
+    """It changes whenever an incident opens, closes, is regrouped or is acknowledged, or an alert is raised."""
     newest = [model.objects.aggregate(last=Max("pk")) for model in (Incident, Alert)]
     return [newest, Incident.objects.filter(closed_at=None).aggregate(open=Count("pk"), revisions=Sum("revision"))]
 

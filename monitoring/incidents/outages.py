@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from django.conf import settings
 from django.db.models import Max
 
+from monitoring.incidents.downtime import scheduler_returned_at
 from monitoring.incidents.idle_workers import idle_key
 from monitoring.models import Incident, Kind
 from windows.diagnosis import Survey
@@ -39,6 +40,8 @@ def is_starved(queue: str, trigger_ids: list[int], now: datetime) -> bool:
     if any(each.stopping and not each.ended for each in recent):
         # It is finishing its jobs, which may take hours.
         return queued.filter(urgent=True, since__lte=now - SHORTEST_LATE_AFTER).exists()
+    if now - scheduler_returned_at(now, now - _patience()) < _patience():
+        return False  # its workers may be starting too
     # A remote job that nobody follows holds its slot, so there may be no queued run to show for it.
     adrift = Attempt.objects.filter(ended_at=None, adrift=True, window__trigger__in=trigger_ids)
     return not recent and (queued.filter(since__lte=now - _patience()).exists() or adrift.exists())
@@ -54,8 +57,9 @@ def _recent_workers() -> list[Worker]:
 
 
 def workers_returned_at(queue: str, now: datetime, earliest: datetime) -> datetime:
+    """When the queue last came back into service, which takes a worker and a scheduler."""
     outages = Incident.objects.filter(key__in=[outage_key(queue), idle_key(queue)])
     if outages.filter(closed_at=None).exists():
         return now  # it goes on, or this very look closes it
     returned_at: datetime | None = outages.aggregate(at=Max("closed_at"))["at"]
-    return max(returned_at or earliest, earliest)
+    return scheduler_returned_at(now, max(returned_at or earliest, earliest))

@@ -47,6 +47,10 @@ class Incident(models.Model):
         "self", models.SET_NULL, null=True, related_name="+", help_text="The incident that it turned into, in the end."
     )
     acknowledged_by = models.TextField(default="")
+    has_failed_again = models.BooleanField(default=False, help_text="A rerun has, since it was acknowledged.")
+    lapse_number = models.PositiveIntegerField(
+        default=0, help_text="The latest lapse of an acknowledgement takes a cause's number, and so alerts like one."
+    )
     muted_by = models.TextField(default="")
     muted_until = models.DateTimeField(null=True)
 
@@ -71,6 +75,11 @@ class Incident(models.Model):
         self.closed_at, self.successor, self.grouped_indexes = now, successor, []
         self.save(update_fields=["closed_at", "successor", "indexes", "past_indexes", "grouped_indexes"])
         self.groups.all().delete()
+
+    def last_number(self) -> int:
+        """The highest that a cause or a lapse has taken."""
+        last_group = self.groups.aggregate(last=models.Max("number"))["last"] if self.pk else 0
+        return max(last_group or 0, self.lapse_number)
 
     def is_muted(self, now: datetime) -> bool:
         return self.muted_until is not None and now < self.muted_until

@@ -22,7 +22,7 @@ def drain(slots: int, queues: list[str], stop_timeout: float | None) -> None:
     mend(clock.now())  # a drain may be over before its scheduler's first check
     shutdown = Shutdown()
     with Backlog() as backlog:
-        engine = Engine(scheduler=True, slots=slots, queues=queues, quiet=True)
+        engine = Engine(scheduler=True, slots=slots, queues=queues, quiet=True, is_drain=True)
         drained = shutdown.wait(lambda: backlog.is_drained(engine) or bool(engine.failure()), 0.05)
     shutdown.stop(engine, stop_timeout)
     if not drained:

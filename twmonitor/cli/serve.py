@@ -11,6 +11,8 @@ from windows.names import DEFAULT_QUEUE, name_key
 from windows.refusal import Refusal
 from windows.wording import counted
 
+ALERTS_OFF = "Alerts are off, so nobody is told of an incident. Set TWMONITOR_ALERT_URLS where the scheduler runs."
+
 host_option = click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 port_option = click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
 slots_option = click.option(
@@ -63,6 +65,8 @@ def up(demo: bool, host: str, port: int, slots: int, queues: list[str], stop_tim
         if shell_line:
             say("To use the command line on the demo, paste this into another terminal:")
             say(f"  {shell_line}")
+        elif engine.ticker and not engine.ticker.sends_alerts:
+            note(ALERTS_OFF)
         note("Ctrl-C stops it.")
         shutdown.wait(lambda: console.has_ended or bool(engine.failure()), 1)
         console_ended = console.has_ended
@@ -118,6 +122,8 @@ def _run_part(greeting: str, *, scheduler: bool, slots: int, queues: list[str], 
     shutdown = Shutdown()
     engine = Engine(scheduler=scheduler, slots=slots, queues=queues)
     note(greeting)
+    if engine.ticker and not engine.ticker.sends_alerts:
+        note(ALERTS_OFF)
     shutdown.wait(lambda: bool(engine.failure()), 1)
     shutdown.stop(engine, stop_timeout)
 

@@ -9,6 +9,7 @@ import click
 
 from twmonitor.cli import times
 from twmonitor.cli.listing import describe_stop
+from twmonitor.cli.serve import ALERTS_OFF
 from twmonitor.cli.terminal import connect, json_option, print_json, say
 from windows import clock
 from windows.refusal import Refusal
@@ -56,6 +57,8 @@ def _tell(handover: Handover) -> None:
         say("No scheduler is running, so nothing opens, retries or resumes. `twmonitor up` starts one.")
     if all(each["state"] != "live" for each in facts["workers"]):
         say("No worker is live, so no job starts. `twmonitor up` or `twmonitor worker` starts one.")
+    if facts["alerts_off"]:
+        say(ALERTS_OFF)
     if cut_off := facts["without_redis"]:
         say(f"Redis cannot be reached from {_some(cut_off)}. All still runs, but a job may start a second later.")
     for each in facts["unserved_queues"]:

@@ -17,7 +17,8 @@ from windows.models.process import new_token, seen_within
 class Ticker:
     """One scheduler process: it ticks, says that it did, and watches the workers' leases."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, sends_alerts: bool = False) -> None:
+        self.sends_alerts = sends_alerts
         self._row = new_token()
         self._leases = LeaseWatch()
         self._ticked_at: datetime | None = None
@@ -40,7 +41,7 @@ class Ticker:
         with writing():
             if not Scheduler.objects.filter(pk=self._row).update(seen_at=Now(), clock_at=now, skew=skew):
                 Scheduler.objects.exclude(seen_within(timedelta(hours=1))).delete()
-                process = {"host": socket.gethostname(), "pid": os.getpid()}
+                process = {"host": socket.gethostname(), "pid": os.getpid(), "sends_alerts": self.sends_alerts}
                 Scheduler.objects.create(pk=self._row, clock_at=now, skew=skew, **process)
 
 

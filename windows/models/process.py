@@ -39,6 +39,7 @@ class Scheduler(Process):
 
     clock_at = models.DateTimeField(null=True, help_text="Its latest tick, by the clock that it goes by.")
     skew = models.DurationField(default=timedelta(0), help_text="How far its machine is ahead of the database's clock.")
+    sends_alerts = models.BooleanField(db_default=False, help_text="It has a destination for them.")
 
     @classmethod
     def live(cls) -> models.QuerySet["Scheduler"]:

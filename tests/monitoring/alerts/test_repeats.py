@@ -148,3 +148,36 @@ def test_a_late_incident_alerts_again_when_its_repair_stalls_and_when_it_is_disa
     scheduler.settle()
     assert receiver.titles[1:] == ["Load has stopped gaining ground", "Load is disabled"]
     assert Incident.objects.count() == 1
+
+
+def test_a_rerun_that_fails_as_before_ends_the_acknowledgement_and_pages_once(holiday, world, scheduler, any_service):
+    def fail(times):
+        for _ in range(times):
+            fail_next(world, "No file for 2026-02-28 01:00\n")
+            scheduler.settle()
+            scheduler.settle()
+
+    def rerun_all():
+        world.carry_out(operations.plan_rerun(world.select(Load=range(10)), world.now))
+
+    scheduler.use("pagerduty://routing@key")
+    scheduler.settle()
+    acknowledge(holiday, "ada", world.now)
+    fail(9)
+    rerun_all()
+    fail(9)
+    assert (len(any_service.messages), Incident.objects.get().acknowledged_by) == (1, "ada")
+    fail(1)
+    assert "Load failed again after a rerun" in str(any_service.messages[1])
+    assert Incident.objects.get().acknowledged_by == ""
+    rerun_all()
+    fail(10)
+    assert len(any_service.messages) == 2
+    world.rerun("Load", 0)
+    fail_next(world, "Bad checksum\n")
+    scheduler.settle()
+    repair(world, scheduler)
+    events = [(each["event_action"], each["dedup_key"]) for each in any_service.messages]
+    keys = list(dict.fromkeys(key for _, key in events))
+    assert len(keys) == 3
+    assert events == [(action, key) for action in ("trigger", "resolve") for key in keys]

@@ -3,6 +3,7 @@ from datetime import timedelta
 import pytest
 from django.db.models.functions import Now
 
+from monitoring.incidents.downtime import record_uptime
 from monitoring.incidents.keeping import reconcile
 from monitoring.incidents.reports import open_incidents, reports
 from monitoring.models import Incident
@@ -345,3 +346,48 @@ def test_a_cleared_incident_remembers_every_window(world):
         look(world)
     shown = reports(Survey(world.now), [Incident.objects.exclude(closed_at=None).get()])[0].to_json(world.now)
     assert (shown["windows"], shown["window_start"]) == (3, "2026-03-01T00:00:00Z")
+
+
+def run_scheduler(world, minutes):
+    for _ in range(minutes):
+        world.tick(MINUTE)
+        record_uptime(world.now)
+        reconcile(world.now)
+
+
+@pytest.mark.parametrize("is_retrying", [False, True])
+def test_a_backlog_raises_none_for_the_time_in_which_the_scheduler_was_down(world, is_retrying):
+    world.trigger("Load", PREVIOUS_HOUR, start_time=START - DAY, retry_count=1)
+    world.tick()
+    work(world, MINUTE, jobs=3)
+    if is_retrying:
+        world.finish(world.claim(), FAILURE)
+    run_scheduler(world, 1)
+    world.traveller.shift(5 * HOUR)
+    run_scheduler(world, 2)
+    work(world, 5 * MINUTE)
+    assert set(world.statuses("Load")) == {"succeeded"}
+    assert not Incident.objects.exists()
+
+
+def test_a_scheduler_that_keeps_stopping_still_finds_a_stuck_backlog(world):
+    world.trigger("Load", PREVIOUS_HOUR, start_time=START - DAY, late_after=15 * MINUTE)
+    world.tick()
+    world.claim()
+    for _ in range(3):
+        assert not Incident.objects.exists()
+        world.traveller.shift(HOUR)
+        run_scheduler(world, 7)
+    assert_only(world, "Load is late")
+
+
+def test_workers_get_time_to_start_after_the_scheduler_was_down(world):
+    world.trigger("Load")
+    world.tick(HOUR)
+    record_uptime(world.now)
+    lose_workers()
+    world.traveller.shift(HOUR)
+    run_scheduler(world, 1)
+    assert not Incident.objects.exists()
+    run_scheduler(world, 1)
+    assert_only(world, "No worker is live")

@@ -1,0 +1,37 @@
+"""Time in which no scheduler ran. It does not count against a backlog: the heartbeat is what tells of it."""
+
+from datetime import datetime, timedelta
+
+from django.db.models import F
+
+from monitoring.incidents.checkpoints import SCHEDULER_PREFIX
+from monitoring.models import Checkpoint
+from windows.engine.advisory import Topic, exclusive
+from windows.engine.locks import writing
+
+SHORTEST_DOWNTIME = timedelta(minutes=2)
+_RECORD_EVERY = timedelta(seconds=10)
+_SEEN, _RETURNED = f"{SCHEDULER_PREFIX}seen", f"{SCHEDULER_PREFIX}returned"
+
+
+def record_uptime(now: datetime) -> None:
+    """Checkpoints move on by the downtime and do not begin again, or a scheduler that keeps stopping would hide all."""
+    if (seen := _time_of(_SEEN)) and seen <= now < seen + _RECORD_EVERY:
+        return
+    with writing():
+        exclusive(Topic.INCIDENTS)
+        seen = _time_of(_SEEN)
+        if seen is None or now - seen >= SHORTEST_DOWNTIME:
+            Checkpoint.objects.update(at=F("at") + (now - (seen or now)))
+            Checkpoint(key=_RETURNED, at=now).save()
+        Checkpoint(key=_SEEN, at=now).save()
+
+
+def scheduler_returned_at(now: datetime, earliest: datetime) -> datetime:
+    returned_at = _time_of(_RETURNED)
+    # One in the future is from before the clock stepped back.
+    return returned_at if returned_at and earliest < returned_at <= now else earliest
+
+
+def _time_of(key: str) -> datetime | None:
+    return Checkpoint.objects.filter(key=key).values_list("at", flat=True).first()
