@@ -25,6 +25,7 @@ class Notice(NamedTuple):
     number: int
     groups: Sequence[FailureGroup] = ()
     blocked: Selection | None = None  # the team's own windows
+    known: int = 0  # for a new cause, the number that the destination last heard
 
 
 class _Told(NamedTuple):
@@ -83,7 +84,8 @@ def _for_owner(
     last_cause = heard.get(News.NEW_CAUSE)
     known = (last_cause or heard[News.OPENED]).number
     if newest > known and (last_cause is None or now - last_cause.at >= NEW_CAUSES_EVERY):
-        yield Notice(incident, name, News.NEW_CAUSE, newest, [each for each in groups if each.number > known])
+        unheard = [each for each in groups if each.number > known]
+        yield Notice(incident, name, News.NEW_CAUSE, newest, unheard, known=known)
     elif remind_after and not incident.acknowledged_by and _is_quiet_since(heard.values(), now - remind_after):
         reminders = heard[News.REMINDER].number if News.REMINDER in heard else 0
         yield Notice(incident, name, News.REMINDER, reminders + 1, groups)

@@ -56,7 +56,8 @@ def _words(survey: Survey, notice: Notice, report: Report) -> tuple[str, list[st
     if notice.news == News.NEW_CAUSE and notice.incident.kind == Kind.FAILED and not notice.groups:
         lapsed = "It is no longer acknowledged."
         return f"{report.title} again after a rerun", [report.cause, report.impact_sentence, lapsed]
-    if notice.news == News.NEW_CAUSE and report.trigger and notice.number == Severity.STALLED and not notice.groups:
+    added = notice.number - notice.known
+    if notice.news == News.NEW_CAUSE and report.trigger and not notice.groups and added == Severity.STALLED:
         return f"{report.trigger.name} has stopped gaining ground", [report.cause, report.impact_sentence]
     if notice.news == News.NEW_CAUSE and report.trigger and notice.groups:
         lines = [

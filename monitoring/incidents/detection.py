@@ -34,7 +34,7 @@ class Trouble(NamedTuple):
     trigger: Trigger | None = None
     windows: IndexSet = NONE
     subject: str = ""  # if there is no trigger: a queue, or a worker
-    severity: Severity = Severity.HALTED
+    severity: Severity = Severity.LATE
 
     @property
     def key(self) -> str:
@@ -48,7 +48,8 @@ def detect(survey: Survey, current: Mapping[str, Incident], checkpoints: Checkpo
     outages = list(_outages(survey, current, checkpoints))
     failed = {trouble.trigger.pk: trouble.windows for trouble in failures if trouble.trigger}
     known = {each.trigger_id for each in current.values() if each.kind == Kind.LATE and each.trigger_id}
-    lateness = _roots_of_lateness(survey, failed)
+    cancelled = _cancelled_remotely(survey)
+    lateness = _roots_of_lateness(survey, failed, cancelled)
     # Time without a worker does not count against a backlog, since that is an incident of its own.
     workerless = abandoned(survey) | {each.subject for each in outages if not has_working_worker(survey, each.subject)}
     moving = [each.trigger for each in lateness if each.reason == Cause.IN_PROGRESS]
@@ -66,7 +67,8 @@ def detect(survey: Survey, current: Mapping[str, Incident], checkpoints: Checkpo
             is_sure = trouble.key in current or trigger.pk in overdue or trigger.pk in stuck
             if is_sure or _needs_a_person(survey, trigger, causes, workerless):
                 is_slow = trouble.key not in current and all(each.reason.clears_itself for each in causes)
-                late.append(trouble._replace(severity=_severity(trigger, is_slow or trigger.pk in stuck)))
+                severity = _severity(trigger, is_slow or trigger.pk in stuck, bool(cancelled.get(trigger.pk)))
+                late.append(trouble._replace(severity=severity))
     machines = [Trouble(kind, subject=subject) for kind, subject in machine_troubles()]
     return [each for each in failures + outages + machines + late if not (each.trigger and each.trigger.archived_at)]
 
@@ -90,12 +92,12 @@ def _outages(survey: Survey, current: Mapping[str, Incident], checkpoints: Check
         yield Trouble(Kind.IDLE_WORKER, subject=queue)
 
 
-def _roots_of_lateness(survey: Survey, failed: Selection) -> list[RootCause]:
+def _roots_of_lateness(survey: Survey, failed: Selection, cancelled: Selection) -> list[RootCause]:
     """The root causes of the late windows that no failure explains. One whose rerun is under way explains none."""
     under_way = {pk: survey.having(survey.graph[pk], *UNDER_WAY) for pk in failed if survey.graph[pk].is_started}
     failed = without(failed, under_way)
     timed_out = {pk: survey.timed_out(survey.graph[pk]) for pk in survey.unsettled}
-    late = merged(late_windows(survey), timed_out, _cancelled_remotely(survey))
+    late = merged(late_windows(survey), timed_out, cancelled)
     late = without(late, merged(failed, impact(survey, failed))) if late else {}
     blocked = merged({pk: indexes & survey.blocked(survey.graph[pk]) for pk, indexes in late.items()})
     causes = root_causes_of(survey, blocked)
@@ -113,10 +115,15 @@ def _cancelled_remotely(survey: Survey) -> Selection:
     return {pk: indexes & cancelled[pk] for (_, pk), indexes in islands(rows, "reason").items()}
 
 
-def _severity(trigger: Trigger, is_stalled: bool) -> Severity:
+def _severity(trigger: Trigger, is_stalled: bool, is_cancelled_remotely: bool) -> Severity:
+    severity = Severity.LATE
+    if is_cancelled_remotely:
+        severity |= Severity.CANCELLED_REMOTELY
     if trigger.state == State.DISABLED:
-        return Severity.DISABLED
-    return Severity.STALLED if is_stalled else Severity.HALTED
+        severity |= Severity.DISABLED
+    elif is_stalled:
+        severity |= Severity.STALLED
+    return severity
 
 
 def _needs_a_person(survey: Survey, trigger: Trigger, causes: list[RootCause], workerless: set[str]) -> bool:

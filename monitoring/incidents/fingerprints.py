@@ -20,7 +20,8 @@ _CALENDAR_WORDS = (
     "apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|nov(ember)?|dec(ember)?|[ap]m|(?-i:[A-Z]{1,2}[SDE]T)"
 )
 _VARYING = re.compile(
-    # A UUID, a long hexadecimal id, a number with its unit of size or time, a name from the calendar.
+    # A temporary file's name, a UUID, a long hexadecimal id, a number with its unit, a name from the calendar.
+    r"(?<=/)tmp\.?\w{6,10}\b|"
     r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<![a-z0-9])(0x)?[0-9a-f]{7,}(?![a-z0-9])|"
     rf"\d+( ?([kmgt]i?b|[mnµ]?s|st|nd|rd|th)\b)?|(?<![a-z])({_CALENDAR_WORDS})(?![a-z])",
     re.IGNORECASE,

@@ -14,7 +14,7 @@ from monitoring.incidents.endings import outcomes, successor
 from monitoring.incidents.excuses import caught_up
 from monitoring.incidents.grouping import last_event_id, regroup
 from monitoring.incidents.handling import end_acknowledgement, has_lapsed
-from monitoring.models import Alert, Incident, Kind, News
+from monitoring.models import Alert, Incident, Kind, News, Severity
 from windows.diagnosis import Survey
 from windows.engine.advisory import Topic, exclusive
 from windows.engine.locks import writing
@@ -36,7 +36,7 @@ def reconcile(now: datetime, destinations: Sequence[Destination] = (), remind_af
     moved = [each for key, each in current.items() if key in troubles and _has_changed(each, troubles[key])]
     for incident in moved:
         incident.move_to(troubles[incident.key].windows)
-        incident.severity = max(incident.severity, troubles[incident.key].severity)
+        incident.severity |= troubles[incident.key].severity
     standing = [current.get(key) or _draft(trouble, now) for key, trouble in troubles.items()]
     new = [incident for incident in standing if incident.key not in current]
     lapsed = [incident for incident in standing if has_lapsed(survey, incident)]
@@ -74,7 +74,7 @@ def reconcile(now: datetime, destinations: Sequence[Destination] = (), remind_af
 
 
 def _has_changed(incident: Incident, trouble: Trouble) -> bool:
-    return trouble.windows != incident.windows or trouble.severity > incident.severity
+    return trouble.windows != incident.windows or trouble.severity not in Severity(incident.severity)
 
 
 def _history() -> list[object]:

@@ -1,4 +1,5 @@
 from datetime import datetime
+from enum import IntFlag
 
 from django.db import models
 from django.db.models import Q
@@ -20,12 +21,13 @@ QUEUE_KINDS = (Kind.NO_WORKER, Kind.IDLE_WORKER)  # their subject is a queue
 MACHINE_KINDS = (Kind.SILENT_WORKER, Kind.CLOCK)
 
 
-class Severity(models.IntegerChoices):
-    """What a late incident has come to. Each rise is a new cause, so that none hides inside an earlier one."""
+class Severity(IntFlag):
+    """All that a late incident has come to. Each added flag is a new cause, so none hides inside an earlier one."""
 
-    HALTED = 1  # stopped, ended or cancelled
+    LATE = 1  # always set: a stop or a cancel is somebody's own decision, and adds nothing
     STALLED = 2
-    DISABLED = 3
+    CANCELLED_REMOTELY = 4
+    DISABLED = 8
 
 
 class Incident(models.Model):
@@ -40,7 +42,7 @@ class Incident(models.Model):
     grouped_indexes = models.JSONField(default=list, help_text="The failed windows whose latest failure is in a group.")
     grouped_until = models.BigIntegerField(default=0, help_text="The id of the last event that its groups allow for.")
     revision = models.BigIntegerField(default=0, help_text="Rises when groups change, so that a late writer can tell.")
-    severity = models.PositiveSmallIntegerField(choices=Severity, default=Severity.HALTED)
+    severity = models.PositiveSmallIntegerField(default=Severity.LATE.value, help_text="Flags of `Severity`.")
     opened_at = models.DateTimeField()
     closed_at = models.DateTimeField(null=True, db_index=True)
     successor = models.ForeignKey(

@@ -30,3 +30,22 @@ def test_a_run_cancelled_in_data_factory_is_not_retried_and_alerts_at_once(world
     world.waive("Load", 0)
     scheduler.settle()
     assert receiver.messages[1]["title"] == "Cleared: Load was cancelled"
+
+
+def test_a_cancel_in_the_service_does_not_hide_inside_a_late_incident(world, factory, scheduler, receiver):
+    receiver.listen()
+    world.trigger("Load", windows=2)
+    Pipeline.objects.update(remote={"adf": ADF})
+    world.edit("Load")
+    world.tick(2 * HOUR)
+    job = world.claim()
+    scheduler.step(3600)
+    scheduler.settle()
+    world.stop("Load")
+    scheduler.settle()
+    assert receiver.titles == ["Load is late"]
+    world.start("Load")
+    factory.pipelines, factory.statuses = {"Load"}, ["Cancelled"]
+    world.finish(job, run_remote(job, service_for(job), lambda: True, lambda handle: True))
+    scheduler.settle()
+    assert receiver.titles == ["Load is late", "Load was cancelled"]

@@ -53,6 +53,8 @@ ONLY_MISSING_WAIVED = ["succeeded", "failed", "succeeded", "succeeded"]
         ("2026-03-01T05:00:00Z no /in/20260301.csv", "2026-12-31T23:59:59.123Z no /in/20261231.csv"),
         ("Fri Mar  6 09:00:00 CET 2026: late", "Mon Jun 15 11:30:00 CEST 2026: late"),
         ("run 0f8fad5b-d9cb-469f-a165-70867728950e lost", "run 7c9e6679-7425-40de-944b-e07fc1f90ae7 lost"),
+        ("cannot open /tmp/tmpk3_xqzab/in.csv", "cannot open /tmp/tmpwyu07hrt/in.csv"),
+        ("/tmp/tmp.XkQwzRtyUv: no such file", "/tmp/tmp.o9PLmnHjks: no such file"),
         ("got 900 KB in 20ms at 0x7fdad5dd9790", "got 1,200.5 MB in 3.2s at 0x7fe1a0b2c4d0"),
     ],
 )
