@@ -25,13 +25,15 @@ POLL_SECONDS = 1
 
 
 class Engine:
-    def __init__(self, *, scheduler: bool, slots: int, queues: Collection[str] = (), quiet: bool = False) -> None:
+    def __init__(
+        self, *, scheduler: bool, slots: int, queues: Collection[str] = (), quiet: bool = False, is_drain: bool = False
+    ) -> None:
         """With no slots, there is no worker."""
         set_up_logging(quiet=quiet)
         self._watchdog = Watchdog()
-        self._watch = Watch(self._watchdog) if scheduler else None  # first: it refuses wrong settings
+        self._watch = Watch(self._watchdog, is_drain=is_drain) if scheduler else None  # first: it refuses bad settings
         lease = timedelta(seconds=settings.LEASE_SECONDS)
-        self.ticker = Ticker() if scheduler else None
+        self.ticker = Ticker(sends_alerts=self._watch.sends_alerts) if self._watch else None
         self.puller = Puller(slots, lease, environment.for_jobs(), queues) if slots else None
         self._watchdog.require(self.puller.beats if self.puller else [])
         self.queues = queues

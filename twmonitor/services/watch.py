@@ -14,6 +14,7 @@ from django.conf import settings
 from monitoring.alerts.delivery import deliver, has_failed_alerts
 from monitoring.alerts.destinations import Destination, Undelivered, read_destinations
 from monitoring.alerts.lock_alarm import LockAlarm
+from monitoring.incidents.downtime import record_uptime
 from monitoring.incidents.keeping import reconcile
 from twmonitor import environment
 from twmonitor.links import console_address
@@ -33,7 +34,8 @@ UNHEARD_SECONDS = 300
 
 
 class Watch:
-    def __init__(self, watchdog: Watchdog) -> None:
+    def __init__(self, watchdog: Watchdog, *, is_drain: bool = False) -> None:
+        self._is_drain = is_drain
         self._destinations = read_destinations(environment.text("ALERT_URLS"), environment.alert_routes())
         self._remind_after, heartbeat_url = _remind_after(), _heartbeat_url()
         self._looked_at = monotonic()
@@ -47,6 +49,10 @@ class Watch:
             start("write lock", self._watch_write_lock)
         if heartbeat_url:
             start("heartbeat", partial(self._beat, heartbeat_url))
+
+    @property
+    def sends_alerts(self) -> bool:
+        return bool(self._destinations)
 
     def ticked(self) -> None:
         self._ticks += 1
@@ -72,6 +78,8 @@ class Watch:
                 check.run_if_due(clock.now())  # first, as incidents are read from what it mends
             began, has_changed = monotonic(), False
             with trouble.survived():
+                if not self._is_drain:  # the time between drains is no downtime, or it would excuse everything
+                    record_uptime(clock.now())
                 has_changed = reconcile(clock.now(), self._destinations, self._remind_after)
                 self._looked_at = monotonic()
             release_connection()
@@ -87,8 +95,8 @@ class Watch:
                     while deliver(destination, console_address(), clock.now(), hurry=is_last):
                         if self._failing_since.pop(destination.name, None):
                             log.warning("Alerts reach %s again.", destination.name)
-                    if destination.name in self._failing_since and not has_failed_alerts(destination):
-                        del self._failing_since[destination.name]  # another scheduler got through, or it was discarded
+                    if destination.name in self._failing_since and not has_failed_alerts(destination, clock.now()):
+                        del self._failing_since[destination.name]  # sent by another scheduler, muted or discarded
                     if is_last:
                         return
                 except Undelivered as error:

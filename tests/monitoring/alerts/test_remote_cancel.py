@@ -40,6 +40,7 @@ def test_a_cancel_in_the_service_does_not_hide_inside_a_late_incident(world, fac
     world.tick(2 * HOUR)
     job = world.claim()
     scheduler.step(3600)
+    scheduler.step(3600)
     scheduler.settle()
     world.stop("Load")
     scheduler.settle()

@@ -13,12 +13,15 @@ from django.utils import timezone
 
 from monitoring.alerts import delivery
 from monitoring.alerts.destinations import read_destinations
-from monitoring.models import Alert, Incident, Kind, News
+from monitoring.health.handover import Handover
+from monitoring.models import Alert, Checkpoint, Incident, Kind, News
 from tests.support.product import hour, trigger
 from tests.support.receiver import Receiver
 from tests.support.waiting import wait_until
 from twmonitor.services import watch
 from twmonitor.services.threads import Watchdog
+from windows.diagnosis import Survey
+from windows.engine.scheduler import Ticker
 
 
 def test_up_alerts_clears_and_beats(product, receiver):
@@ -33,12 +36,30 @@ def test_up_alerts_clears_and_beats(product, receiver):
     assert "Blocks 1 window of Report." in text
     assert "private" not in text
     (product.folder / "mended").touch()
-    product.run("rerun", "Load", hour(0), "--yes")
+    status, _ = product.run_in_one_process(["status"], ["rerun", "Load", hour(0), "--yes"])
     wait_until(lambda: len(receiver.messages) == 2)
     up.send_signal(signal.SIGINT)
     assert up.wait() == 0
     assert receiver.titles == ["Load failed", "Cleared: Load failed"]
     assert receiver.pings[0] == "/ping"
+    assert "Alerts are off" not in up.output + status
+
+
+def test_up_and_status_say_once_that_alerts_are_off(product, receiver):
+    up = product.spawn("up", "--port", 0)
+    up.wait_for("Ctrl-C")
+    product.environment["TWMONITOR_ALERT_URLS"] = receiver.url  # the scheduler's settings count, not this shell's
+    wait_until(lambda: "Alerts are off" in product.run("status").stdout)
+    up.send_signal(signal.SIGINT)
+    assert (up.wait(), up.output.count("Alerts are off")) == (0, 1)
+
+
+def test_the_handover_says_when_no_scheduler_sends_alerts(world, operator):
+    world.trigger("Load")
+    Ticker().tick()
+    assert "Nobody is told of an incident" in operator.get("/").text
+    Ticker(sends_alerts=True).tick()
+    assert not Handover(Survey(world.now)).alerts_off
 
 
 def test_drain_keeps_what_it_cannot_deliver_and_the_next_one_delivers_it(product, receiver):
@@ -72,7 +93,7 @@ def test_apprise_is_not_loaded_without_a_destination(product):
     subprocess.run([sys.executable, "-c", code], env=product.environment, check=True)
 
 
-def test_each_heartbeat_needs_a_new_tick(receiver, monkeypatch):
+def test_each_heartbeat_needs_a_new_tick(transactional_db, receiver, monkeypatch):
     monkeypatch.setenv("TWMONITOR_HEARTBEAT_URL", f"http://{receiver.listen().address}/ping")
     monkeypatch.setattr(watch, "HEARTBEAT_SECONDS", 0)
     looks = []
@@ -83,6 +104,7 @@ def test_each_heartbeat_needs_a_new_tick(receiver, monkeypatch):
     wait_until(lambda: len(looks) > 1 and receiver.pings)
     running.close()
     assert receiver.pings == ["/ping"]
+    assert Checkpoint.objects.filter(key="scheduler:seen").exists()
 
 
 def test_the_heartbeat_stops_while_nobody_could_be_told(transactional_db, receiver, monkeypatch, caplog):
@@ -110,6 +132,29 @@ def test_the_heartbeat_stops_while_nobody_could_be_told(transactional_db, receiv
             assert len(pager.messages) == 1
         finally:
             running.close()
+
+
+@pytest.mark.parametrize("broken", ["_page", "compose"])
+def test_an_error_before_a_send_stops_the_heartbeat_until_a_mute(
+    transactional_db, receiver, monkeypatch, caplog, broken
+):
+    monkeypatch.setenv("TWMONITOR_HEARTBEAT_URL", f"http://{receiver.listen().address}/ping")
+    monkeypatch.setenv("TWMONITOR_ALERT_URLS", receiver.url)
+    monkeypatch.setattr(watch, "HEARTBEAT_SECONDS", 0)
+    monkeypatch.setattr(watch, "UNHEARD_SECONDS", 1.5)
+    monkeypatch.setattr(watch, "reconcile", lambda *_: True)
+    monkeypatch.setattr(delivery, broken, lambda *_: 1 / 0)
+    name, past = read_destinations(receiver.url)[0].name, timezone.now() - timedelta(minutes=1)
+    incident = Incident.objects.create(kind=Kind.NO_WORKER, opened_at=past)
+    Alert.objects.create(incident=incident, destination=name, news=News.OPENED, text="x", created_at=past)
+    running = watch.Watch(Watchdog())
+    try:
+        wait_until(lambda: running.ticked() or f"alerts do not reach {name}" in caplog.text)
+        before = len(receiver.pings)
+        Incident.objects.update(muted_until=past + timedelta(days=1))
+        wait_until(lambda: running.ticked() or len(receiver.pings) > before)
+    finally:
+        running.close()
 
 
 def test_a_slow_send_holds_no_transaction_and_keeps_a_second_scheduler_off(transactional_db, receiver, monkeypatch):
