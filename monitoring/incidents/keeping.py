@@ -70,7 +70,8 @@ def reconcile(now: datetime, destinations: Sequence[Destination] = (), remind_af
             else:
                 outbox.announce_clearing(incident, endings[incident.pk], now)
         outbox.announce(alerts)
-    return bool(new or gone or lapsed) or regrouping.is_unfinished
+    is_lapsing = any(has_lapsed(survey, incident) for incident in standing)
+    return bool(new or gone or lapsed) or is_lapsing or regrouping.is_unfinished
 
 
 def _has_changed(incident: Incident, trouble: Trouble) -> bool:

@@ -70,10 +70,10 @@ class Watch:
                 log.warning("Alerts to %s are still undelivered. The next scheduler sends them.", name)
 
     def _keep_incidents(self) -> None:
-        trouble, pause, is_last = Trouble("The incident watch"), 1.0, False
+        trouble, pause, last_looks = Trouble("The incident watch"), 1.0, 3
         check, check_trouble = ConsistencyCheck(), Trouble("The consistency check")
-        while not is_last:
-            is_last = self._closing.wait(pause)
+        while last_looks:
+            is_closing = self._closing.wait(pause)
             with check_trouble.survived():
                 check.run_if_due(clock.now())  # first, as incidents are read from what it mends
             began, has_changed = monotonic(), False
@@ -83,6 +83,8 @@ class Watch:
                 has_changed = reconcile(clock.now(), self._destinations, self._remind_after)
                 self._looked_at = monotonic()
             release_connection()
+            if is_closing:
+                last_looks = last_looks - 1 if has_changed else 0  # some alerts follow from what a look stored
             # At most a twentieth of the time, except while a message is gathering incidents.
             pause = 1 if has_changed else min(max(20 * (monotonic() - began), 1), 10)
 

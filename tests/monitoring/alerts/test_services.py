@@ -71,9 +71,10 @@ def test_drain_keeps_what_it_cannot_deliver_and_the_next_one_delivers_it(product
     (pending,) = json.loads(product.run("alert", "pending", "--json").stdout)
     assert pending["title"] == "Load failed"
     receiver.listen()
+    product.run_in_one_process(["incident", "ack", "1"], ["rerun", "Load", hour(0), "--yes"])
     product.run("drain", code=1)
     assert product.run("alert", "test").stdout == f"{pending['destination']}: sent.\n"
-    assert receiver.titles == ["Load failed", "Test alert from twmonitor"]
+    assert receiver.titles == ["Load failed", "Load failed again after a rerun", "Test alert from twmonitor"]
 
 
 @pytest.mark.parametrize("name", ["TWMONITOR_ALERT_URLS", "TWMONITOR_HEARTBEAT_URL", "TWMONITOR_REMIND_AFTER"])
