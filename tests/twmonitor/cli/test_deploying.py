@@ -4,6 +4,7 @@ from itertools import count
 
 import pytest
 
+from monitoring.incidents.checkpoints import Checkpoints
 from monitoring.incidents.detection import detect
 from tests.support.product import trigger
 from tests.support.world import DAY, HOUR
@@ -108,7 +109,7 @@ def test_an_archived_trigger_is_never_late_raises_no_incident_and_cannot_start(w
     deploy(hourly("Load"))
     world.tick(DAY)
     assert world["Old"].pk not in late_windows(Survey(world.now))
-    assert world["Old"] not in [trouble.trigger for trouble in detect(Survey(world.now), {})]
+    assert world["Old"] not in [trouble.trigger for trouble in detect(Survey(world.now), {}, Checkpoints(world.now))]
     assert "archived" in cli("start", "Old", code=1).output
     assert not world["Old"].is_started
 
