@@ -68,7 +68,7 @@ def test_no_secret_is_stored_and_a_queue_waits_for_its_own_worker(product):
     assert "No worker serves onprem" in product.run("explain", "Erp", hour(0)).stdout
     product.run("drain", "--queue", "onprem")
     assert product.run("logs", "Erp", hour(0)).stdout == "******** ********\n"
-    stored = b"".join(path.read_bytes() for path in (product.folder / "home").iterdir())
+    stored = b"".join(path.read_bytes() for path in (product.folder / "home").rglob("*") if path.is_file())
     assert (b"correct-" in stored, b"horse-battery" in stored) == (False, False)
 
 

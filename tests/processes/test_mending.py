@@ -6,7 +6,7 @@ from tests.support.waiting import wait_until
 
 
 def spoil(product):
-    with closing(sqlite3.connect(next((product.folder / "home").glob("*.sqlite3")), 30)) as database, database:
+    with closing(sqlite3.connect(product.database, timeout=30)) as database, database:
         database.execute("UPDATE windows_window SET status = 'running', attempts = attempts + 1 WHERE reason = ''")
         database.execute("UPDATE windows_trigger SET unmet_rows = (name = 'Load')")
 
