@@ -53,6 +53,15 @@ def note_new_input(edge: Dependency) -> None:
         _end_acceptances(marks, outdated)
 
 
+def move_marks(old: Trigger, new: Trigger) -> None:
+    """Its grid has changed. What was outdated before its take-over is the same time, under other indexes."""
+    with _changing() as marks:
+        parts = marks.outdated.get(old.pk, NONE).ranges
+        moved = IndexSet(new.grid.overlapping(old.grid.span(part)) for part in parts)
+        marks.outdated = merged(marks.outdated | {old.pk: moved})
+        marks.accepted = merged(marks.accepted | {old.pk: NONE})
+
+
 def last_attempt() -> int:
     """An attempt with a higher id than this may change marks that are read from now on. No other does."""
     last = Attempt.objects.aggregate(last=Max("id"))["last"] or 0

@@ -15,7 +15,7 @@ from windows.engine.batches import revive, revive_behind
 from windows.engine.halting import halt
 from windows.engine.locks import Held, locked, writing
 from windows.engine.slots import empty_slots
-from windows.engine.staleness import note_new_input
+from windows.engine.staleness import move_marks, note_new_input
 from windows.engine.waiting import STEP, recheck_all
 from windows.models import Dependency, Event, EventKind, Graph, Selection, State, Status, Trigger, Window
 from windows.models.selection import merged
@@ -84,6 +84,7 @@ def _follow_settings(held: Held, old: Trigger, new: Trigger) -> Trigger:
         # It has no windows yet. Keep the moment of the take-over, not its number on the old grid.
         first = min(max(new.grid.index_at(old.grid.boundary(old.first_index)), 0), new.stop_index)
         new = held.revise(new, first_index=first, next_index=first)
+        move_marks(old, new)
     if not new.is_started:
         return new
     if new.pipeline is None:

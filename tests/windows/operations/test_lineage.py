@@ -87,6 +87,18 @@ def test_all_that_is_stale_takes_what_ran_elsewhere_only_when_asked(taken_over):
     assert taken_over.stale() == {("Sum", 0)}
 
 
+def test_what_is_stale_from_before_a_take_over_stays_so_on_a_new_schedule(world):
+    world.trigger("Load")
+    world.trigger("Sum", "Load", start=False)
+    world.tick(6 * HOUR)
+    world.start("Sum", world.now)
+    world.run_all()
+    world.rerun("Load", 4)
+    world.run_all()
+    world.edit("Sum", interval=2)
+    assert world.stale() == {("Sum", 2)}
+
+
 def test_a_window_that_ran_elsewhere_can_be_accepted(taken_over):
     taken_over.rerun("Load", 1)
     taken_over.run_all()
