@@ -62,10 +62,11 @@ def _judge(worker: Worker, quiet: _Quiet, watched: float) -> None:
         quiet.expiring_seconds += 0 if is_alive(worker) else watched
     if quiet.seconds < _QUIET_BEFORE_PROOF:
         return
-    has_survivors = kill_survivors(worker)
+    has_expired = quiet.expiring_seconds >= limit.total_seconds()
+    has_survivors = kill_survivors(worker, has_expired=has_expired)
     if not has_survivors and is_dead(worker):
         _revoke(worker, "it is dead, with every process of its jobs")
-    elif not has_survivors and quiet.expiring_seconds >= limit.total_seconds():
+    elif not has_survivors and has_expired:
         _revoke(worker, f"it has not been renewed for {roughly(limit)}")
     elif quiet.seconds >= worker.patience.total_seconds() and not worker.silent and _mark(worker, silent=True):
         log.warning("Worker %s has been silent for %s.", worker, roughly(worker.patience))

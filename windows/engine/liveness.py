@@ -11,7 +11,7 @@ from typing import Any
 from django.db import connection
 
 from windows.models import Attempt, Worker
-from windows.runners.processes import any_process_remains, kill_marked, start_time
+from windows.runners.processes import any_process_remains, kill_marked, sees_every_process, start_time
 
 
 def is_embedded() -> bool:
@@ -59,9 +59,11 @@ def is_dead(worker: Worker) -> bool:
     return is_embedded() and bool(boot_id and worker.boot_id) and worker.boot_id != boot_id
 
 
-def kill_survivors(worker: Worker) -> bool:
-    """Whether any process has outlived a worker of this machine, as one can if the guardian dies with it."""
-    return _is_visible(worker) and not is_alive(worker) and kill_marked(worker.pk)
+def kill_survivors(worker: Worker, *, has_expired: bool) -> bool:
+    """Whether any process has outlived a worker of this machine or its lease, as if its guardian died or froze too."""
+    if not _is_visible(worker):
+        return False
+    return (has_expired or (sees_every_process() and not is_alive(worker))) and kill_marked(worker.pk)
 
 
 def _is_visible(worker: Worker) -> bool:

@@ -44,6 +44,16 @@ def groups_of(roots: Iterable[int]) -> set[int]:
     return groups - {os.getpgrp()}
 
 
+def groups_below(subreaper: int) -> set[int]:
+    """The groups of all its descendants. A walk misses one whose parent ends meanwhile, and the next finds it."""
+    groups = groups_of(children(subreaper))
+    for _ in range(5):  # a job may make new groups without end
+        if not (missed := groups_of(children(subreaper)) - groups):
+            break
+        groups |= missed
+    return groups
+
+
 def signal_groups(groups: Iterable[int], number: int) -> None:
     for group in groups:
         with suppress(OSError):
@@ -69,12 +79,17 @@ def is_marked(pid: int, lease: int, run_ids: Collection[str]) -> bool:
     return any(f"TW_RUN_ID={run_id}".encode() in variables for run_id in run_ids)
 
 
+def sees_every_process() -> bool:
+    """Of this PID namespace. Not so off Linux or under `hidepid`, which hides even the same user's workers."""
+    return bool(_read(1, "limits"))
+
+
 def any_process_remains(lease: int, run_ids: Collection[str]) -> bool:
     """Whether the guardian or any process of the jobs of a dead worker may still be running.
 
-    It sees this PID namespace alone. Where it cannot see all of that, off Linux or under `hidepid`, the answer is yes.
+    It sees this PID namespace alone. Where it cannot see all of that, the answer is yes.
     """
-    if not _read(1, "limits"):
+    if not sees_every_process():
         return True
     # Twice, as a process may fork and end between the listing and its turn.
     return any(is_marked(pid, lease, run_ids) and not is_zombie(pid) for _ in range(2) for pid in _all_pids())
@@ -91,6 +106,10 @@ def start_time(pid: int) -> int | None:
     """In clock ticks since the boot, which tells it from a later process with its pid. None if it has ended."""
     fields = _stat(pid)
     return int(fields[19]) if fields and not is_zombie(pid) else None
+
+
+def is_stopped(pid: int) -> bool:
+    return _stat(pid)[:1] == [b"T"]
 
 
 def is_zombie(pid: int) -> bool:

@@ -12,7 +12,15 @@ from time import monotonic, sleep
 
 from windows.runners import guardian
 from windows.runners.guardian import FORK, MESSAGE, PULSE, RENEW
-from windows.runners.processes import adopt_orphans, children, groups_of, is_marked, is_zombie, signal_groups
+from windows.runners.processes import (
+    adopt_orphans,
+    children,
+    groups_of,
+    is_marked,
+    is_stopped,
+    is_zombie,
+    signal_groups,
+)
 
 IDLE_SECONDS = 60  # a subreaper that has had no job for this long is let go
 
@@ -48,6 +56,7 @@ class Spawner:
         self._idle: list[SubreaperLink] = []
         self._earlier_children = set(children(os.getpid()))
         self._zombies: set[int] = set()
+        self._stopped: set[int] = set()
         self._tidied_at = monotonic()
         adopt_orphans()
         self._start()
@@ -58,6 +67,7 @@ class Spawner:
         self._send(self._renewal)
 
     def pulse(self) -> None:
+        self._resume_stopped()
         self._send(MESSAGE.pack(PULSE, 0, 0))
         if monotonic() - self._tidied_at >= IDLE_SECONDS:
             self._tidied_at = monotonic()
@@ -110,6 +120,14 @@ class Spawner:
         with self._idle_lock:
             while self._idle and self._idle[0].idle_since <= before:
                 self._idle.pop(0).control.close()
+
+    def _resume_stopped(self) -> None:
+        """A stopped guardian or subreaper starts and ends no job. Two looks leave time to pause this process too."""
+        stopped = set(filter(is_stopped, [self._process.pid, *children(self._process.pid)]))
+        for pid in stopped & self._stopped:
+            with suppress(OSError):
+                os.kill(pid, signal.SIGCONT)
+        self._stopped = stopped
 
     def _reap_zombies(self) -> None:
         """Orphans of any child fall to this process. One that nobody has waited for since the last look is such."""

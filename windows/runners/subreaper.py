@@ -18,7 +18,7 @@ from math import inf
 from time import monotonic
 from typing import Any
 
-from windows.runners.processes import LINUX, adopt_orphans, children, groups_of, signal_groups
+from windows.runners.processes import LINUX, adopt_orphans, children, groups_below, signal_groups
 
 GRACE = 10.0  # seconds from SIGTERM to SIGKILL
 LINGER = 0.5  # seconds that children get to finish writing after the job's own process has exited
@@ -102,7 +102,7 @@ class Subreaper:
         has_told = False
         while self.reap(process) or (not LINUX and _group_exists(process.pid)):
             if monotonic() >= min(self.terminate_at, self.kill_at):
-                groups = groups_of(children(os.getpid())) if LINUX else [process.pid]
+                groups = groups_below(os.getpid()) if LINUX else [process.pid]
                 signal_groups(groups, signal.SIGKILL if monotonic() >= self.kill_at else signal.SIGTERM)
                 self.terminate_at = inf
             if monotonic() >= self.kill_at + DYING and not has_told:

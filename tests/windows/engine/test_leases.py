@@ -1,3 +1,5 @@
+import os
+import subprocess
 import sys
 from datetime import timedelta
 
@@ -11,6 +13,8 @@ from windows.engine.lease_watch import LeaseWatch
 from windows.engine.leases import renew_lease
 from windows.engine.scheduler import Ticker
 from windows.models import Attempt, Worker
+from windows.runners import processes
+from windows.runners.processes import mark_with_lease
 
 SECOND = timedelta(seconds=1)
 
@@ -185,3 +189,36 @@ def test_on_sqlite_a_worker_in_another_container_keeps_its_lease_while_it_holds_
     assert world.statuses("Load") == ["running"]
     watcher.watch(5)
     assert world.statuses("Load") == ["failed"]
+
+
+@pytest.fixture
+def marked(job):
+    """A process of the job."""
+    with subprocess.Popen(
+        ["cat"], stdin=subprocess.PIPE, start_new_session=True, preexec_fn=lambda: mark_with_lease(job.worker_id)
+    ) as process:
+        yield process
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux marks processes.")
+def test_a_job_whose_worker_and_guardian_are_frozen_here_is_killed_before_it_is_lost(world, marked, several_machines):
+    watcher = Watcher(world)
+    Worker.objects.update(**liveness.this_process())
+    watcher.watch(55)
+    assert marked.poll() is None
+    watcher.watch(5)
+    assert world.statuses("Load") == ["running"]
+    marked.wait(30)
+    watcher.watch(5)
+    assert world.statuses("Load") == ["failed"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux marks processes.")
+def test_a_worker_that_proc_hides_is_not_taken_for_dead(world, marked, several_machines, monkeypatch):
+    watcher, read = Watcher(world), processes._read
+    Worker.objects.update(**liveness.this_process())
+    # As `hidepid` does, which shows a user's jobs but not the worker, since that cannot be dumped.
+    monkeypatch.setattr(processes, "_read", lambda pid, name: b"" if pid in (1, os.getpid()) else read(pid, name))
+    watcher.watch(55)
+    marked.stdin.close()
+    assert (marked.wait(), world.statuses("Load")) == (0, ["running"])

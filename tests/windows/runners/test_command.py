@@ -20,7 +20,7 @@ from tests.support.product import is_gone
 from tests.support.waiting import wait_until
 from tests.support.world import HOUR, START
 from windows.models import Pipeline
-from windows.runners import guardian
+from windows.runners import guardian, processes
 from windows.runners.command import run_command
 from windows.runners.guardian import lease_clock
 from windows.runners.job import CANCELLED, SUCCESS, Job
@@ -331,3 +331,35 @@ def test_time_spent_suspended_counts_against_the_lease(bench):
     clock.set(601)
     assert future.result(30).reason == "worker_lost"
     assert all(map(is_gone, pids))
+
+
+@linux_only
+def test_a_daemon_whose_parent_ends_while_the_job_is_listed_is_not_missed(monkeypatch):
+    script = "setsid sh -c 'echo $$; exec sleep 600' & read line"
+    processes.adopt_orphans()
+    with subprocess.Popen(["sh", "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as parent:
+        daemon, children = int(parent.stdout.readline()), processes.children
+
+        def after_its_end(pid):
+            if pid == parent.pid:
+                parent.stdin.close()
+                parent.wait()
+            return children(pid)
+
+        monkeypatch.setattr(processes, "children", after_its_end)
+        groups = processes.groups_below(os.getpid())
+    os.kill(daemon, signal.SIGKILL)
+    os.waitpid(daemon, 0)
+    processes.adopt_orphans(enabled=False)
+    assert daemon in groups
+
+
+@linux_only
+def test_a_stopped_guardian_or_subreaper_is_resumed(bench):
+    assert bench.run("echo $PPID") == SUCCESS
+    subreaper = psutil.Process(int(bench.output))
+    subreaper.parent().suspend()
+    subreaper.suspend()
+    futures = [bench.start("true"), bench.start("true")]
+    wait_until(lambda: bench.spawner.pulse() or all(future.done() for future in futures))
+    assert [future.result() for future in futures] == [SUCCESS, SUCCESS]
