@@ -1,9 +1,14 @@
 """Alerting that SQLite's write lock is stuck. No incident or alert can be stored then, so it is sent directly."""
 
+import fcntl
 import logging
 import socket
 from collections.abc import Callable, Sequence
 from datetime import timedelta
+from pathlib import Path
+from typing import IO
+
+from django.db import connection
 
 from monitoring.alerts.destinations import DEFAULT_ROUTE, Destination, Undelivered
 from monitoring.alerts.messages import Message
@@ -26,16 +31,32 @@ class LockAlarm:
         self._looks_held = 0
         self._opening: Message | None = None
         self._unsent: list[tuple[Destination, Message]] = []
+        self._turn: IO[str] | None = None
 
     def look(self, *, has_ticked: bool) -> None:
         """A tick writes, so one since the last look shows that the lock is not stuck."""
         holder = "" if has_ticked else write_lock_holder()
         self._looks_held = self._looks_held + 1 if holder else 0
         if self._looks_held >= self._patience and not self._opening:
-            self._raise(holder)
+            if not self._destinations or self._take_turn():
+                self._raise(holder)
         elif self._opening and not holder:
             self._clear(self._opening)
         self._send()
+        if self._turn and not self._opening:
+            self._turn.close()
+            self._turn = None
+
+    def _take_turn(self) -> bool:
+        """Of two schedulers side by side, the one that locks this file alerts."""
+        file = (Path(connection.settings_dict["NAME"]).resolve().parent / "alarm.lock").open("w")
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            file.close()
+            return False
+        self._turn = file
+        return True
 
     def _raise(self, holder: str) -> None:
         length = roughly(timedelta(seconds=self._patience))

@@ -1,10 +1,11 @@
 from datetime import timedelta
 
+import pytest
 from django.db.models import F
 
 from tests.support.world import HOUR
 from windows.engine.scheduler import Ticker
-from windows.models import Worker
+from windows.models import Scheduler, Worker
 
 
 def test_the_page_shows_the_scheduler_and_each_worker_with_its_jobs(operator, world):
@@ -24,3 +25,16 @@ def test_a_silent_or_stopping_worker_is_shown_as_such_and_raises_the_banner(oper
     Worker.objects.update(stopping=False, seen_at=F("seen_at") - timedelta(seconds=11))
     assert "Silent since" in operator.get("/workers/").text
     assert "No worker is live" in operator.get("/banners/").text
+
+
+def test_a_scheduler_whose_ticks_keep_failing_is_not_healthy(client, world, monkeypatch):
+    ticker = Ticker()
+    monkeypatch.setattr("windows.engine.scheduler.tick", lambda _now: 1 / 0)
+    for _ in range(2):
+        Scheduler.objects.update(seen_at=F("seen_at") - timedelta(seconds=11))
+        with pytest.raises(ZeroDivisionError):
+            ticker.tick()
+    assert client.get("/healthz").status_code == 503
+    monkeypatch.setattr("windows.engine.scheduler.tick", lambda _now: None)
+    ticker.tick()
+    assert client.get("/healthz").status_code == 200

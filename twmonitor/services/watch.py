@@ -89,14 +89,16 @@ class Watch:
             pause = 1 if has_changed else min(max(20 * (monotonic() - began), 1), 10)
 
     def _carry(self, destination: Destination) -> None:
-        trouble, last_tries = Trouble(f"Delivery to {destination.name}"), 3
+        """Each message is a step of its own, so that a long backlog is not taken for a stuck thread."""
+        trouble, last_tries, has_sent = Trouble(f"Delivery to {destination.name}"), 3, False
         while last_tries:
-            is_last = self._has_looked_last.wait(0.5)
+            is_last, has_sent = self._has_looked_last.wait(0 if has_sent else 0.5), False
             with trouble.survived():
                 try:
-                    while deliver(destination, console_address(), clock.now(), hurry=is_last):
+                    if has_sent := deliver(destination, console_address(), clock.now(), hurry=is_last):
                         if self._failing_since.pop(destination.name, None):
                             log.warning("Alerts reach %s again.", destination.name)
+                        continue
                     if destination.name in self._failing_since and not has_failed_alerts(destination, clock.now()):
                         del self._failing_since[destination.name]  # sent by another scheduler, muted or discarded
                     if is_last:

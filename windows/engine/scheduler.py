@@ -22,16 +22,24 @@ class Ticker:
         self._row = new_token()
         self._leases = LeaseWatch()
         self._ticked_at: datetime | None = None
+        self._is_failing = False
 
     def tick(self) -> None:
+        """While ticks fail it says nothing, or it would look live as it did nothing."""
         skew = synchronise()
         now = clock.now()
-        self._report(now, skew)
+        has_failed = self._is_failing
+        if not has_failed:
+            self._report(now, skew)
+        self._is_failing = True
         self._leases.look()
         if self._ticked_at is None or now < self._ticked_at - clock.TOLERANCE:
             _restart_retry_intervals(now)
         self._ticked_at = now
         tick(now)
+        self._is_failing = False
+        if has_failed:
+            self._report(now, skew)
 
     def close(self) -> None:
         with writing():

@@ -5,13 +5,13 @@ import signal
 import subprocess
 import sys
 from datetime import timedelta
-from threading import Event
+from threading import Event, current_thread
 
 import pytest
 from django.db import connection
 from django.utils import timezone
 
-from monitoring.alerts import delivery
+from monitoring.alerts import delivery, lock_alarm
 from monitoring.alerts.destinations import read_destinations
 from monitoring.health.handover import Handover
 from monitoring.models import Alert, Checkpoint, Incident, Kind, News
@@ -21,6 +21,7 @@ from tests.support.waiting import wait_until
 from twmonitor.services import watch
 from twmonitor.services.threads import Watchdog
 from windows.diagnosis import Survey
+from windows.engine.connections import Trouble
 from windows.engine.scheduler import Ticker
 
 
@@ -176,3 +177,28 @@ def test_a_slow_send_holds_no_transaction_and_keeps_a_second_scheduler_off(trans
     assert delivery.deliver(destination, "", now, hurry=True)
     assert seen.is_set()
     assert len(receiver.messages) == 1
+
+
+def test_a_backlog_of_alerts_is_progress_to_the_watchdog(transactional_db, receiver, monkeypatch):
+    monkeypatch.setenv("TWMONITOR_ALERT_URLS", receiver.url)
+    steps = []
+
+    def deliver(*_, hurry):
+        steps.append(Trouble.steps[current_thread()])
+        return len(steps) < 6
+
+    monkeypatch.setattr(watch, "deliver", deliver)
+    watch.Watch(Watchdog()).close()
+    assert len(set(steps)) == len(steps) >= 6
+
+
+def test_of_two_schedulers_one_alerts_on_the_write_lock(db, receiver, monkeypatch, tmp_path):
+    monkeypatch.setitem(connection.settings_dict, "NAME", tmp_path / "database")
+    monkeypatch.setattr(lock_alarm, "write_lock_holder", lambda: "Another process")
+    destinations = read_destinations(receiver.listen().url)
+    first, second = (lock_alarm.LockAlarm(destinations, lambda: "", 1) for _ in range(2))
+    for alarms in ([first, second], [second, first]):
+        for has_ticked in (False, False, True):
+            for alarm in alarms:
+                alarm.look(has_ticked=has_ticked)
+    assert receiver.titles == ["The database is locked", "Cleared: The database is locked"] * 2
