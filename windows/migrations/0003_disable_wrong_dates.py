@@ -42,6 +42,6 @@ def _fault(trigger: Any) -> str:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("windows", "0003_due_by_edits")]
+    dependencies = [("windows", "0002_leases_and_cascades")]
 
     operations = [migrations.RunPython(disable_wrong_dates, migrations.RunPython.noop)]
