@@ -39,6 +39,7 @@ def open_database(*, upgrade: bool = False, actor: str = "") -> int:
     """It leaves no connection open, so forking is safe. A PostgreSQL schema that exists changes only with `upgrade`."""
     if connection.vendor == "sqlite":
         with embedded.opening(), _direct_connection():
+            marks.mark_copied_backup()
             return _open_sqlite(actor)
     with _direct_connection():
         count = _open_postgresql(upgrade)

@@ -33,6 +33,13 @@ def test_sqlite_is_upgraded_only_once_nothing_has_it_open_and_after_a_copy(produ
     assert "Balance is stopped by restore" in product.run("start", "Bal*", code=1).stderr
 
 
+def test_a_backup_of_0_1_0_that_is_copied_back_has_its_triggers_stopped(product):
+    released.load(product, "sqlite")
+    with closing(sqlite3.connect(product.database)) as database:
+        database.execute("PRAGMA journal_mode=DELETE")  # as its `backup` leaves the file
+    assert "Balance: stopped by restore" in product.run("status").stdout
+
+
 def test_a_migration_that_fails_leaves_the_old_database_as_it_was(product):
     released.load(product, "sqlite")
     with closing(sqlite3.connect(product.database)) as database:

@@ -87,14 +87,21 @@ def _home_lock(home: Path) -> int:
     return os.open(home, os.O_RDONLY)
 
 
+def is_unopened_backup() -> bool:
+    """A database that twmonitor has opened is in WAL mode, and a backup, of any version, is not.
+
+    Ask before connecting: closing a file drops all of this process's locks on it.
+    """
+    if not (path := database_path()).exists():
+        return False
+    with path.open("rb") as file:
+        return file.read(_WAL_FORMAT_OFFSET + 1)[_WAL_FORMAT_OFFSET:] == b"\x01"
+
+
 def _drop_foreign_wal() -> None:
-    """A backup is not in WAL mode. If one was copied over the database, SQLite would apply the old WAL to it."""
+    """If a backup was copied over the database, SQLite would apply the old WAL to it."""
     path = database_path()
-    if not (path.exists() and beside(path, "-wal").exists()):
-        return
-    with path.open("rb") as file:  # before any connection: closing a file drops all of this process's locks on it
-        is_backup = file.read(_WAL_FORMAT_OFFSET + 1)[_WAL_FORMAT_OFFSET:] == b"\x01"
-    if is_backup:
+    if beside(path, "-wal").exists() and is_unopened_backup():
         try:
             _exclude_our_processes()
         except InUse:

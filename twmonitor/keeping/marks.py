@@ -4,11 +4,12 @@ The mark has a table of its own, outside the migrations, so that a file of any v
 """
 
 import sqlite3
+from contextlib import closing
 from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple
 
-from twmonitor.keeping.embedded import database_path
+from twmonitor.keeping.embedded import database_path, is_unopened_backup
 from windows import clock
 from windows.refusal import Refusal
 from windows.timing import format_time, parse_time
@@ -46,6 +47,18 @@ def write_mark(database: sqlite3.Connection, kind: Kind, *, dated: bool = True) 
         f"CREATE TABLE {TABLE} AS SELECT ? AS kind, ? AS at, ({_LAST_ATTEMPT}) AS last_attempt", (kind, at)
     )
     database.execute("RELEASE mark")
+
+
+def mark_copied_backup() -> None:
+    """One that 0.1.0 made has no mark, and opening it would remove the only other sign of what it is."""
+    if not is_unopened_backup():
+        return
+    try:
+        with closing(sqlite3.connect(database_path())) as database:
+            if has_table(database, "windows_attempt") and not read_mark(database):
+                write_mark(database, Kind.BACKUP, dated=False)
+    except sqlite3.Error as error:
+        raise Refusal(f"Cannot open the backup that was copied to {database_path()}: {error}.") from None
 
 
 def remove_mark(database: sqlite3.Connection) -> None:
