@@ -8,6 +8,7 @@ from time import monotonic
 from typing import Self
 
 from twmonitor.cli.terminal import note
+from twmonitor.keeping.restoring import is_held_by_restore
 from twmonitor.services.engine import Engine
 from windows import clock
 from windows.diagnosis import Survey
@@ -70,12 +71,12 @@ class Backlog:
         self._wait, self._looked_at = wait, monotonic()
 
     def unsucceeded(self) -> Counter[str]:
-        """How many due windows are in each status but succeeded. A stopped trigger's are not due."""
+        """How many due windows are in each status but succeeded. None come due in a stop that a person chose."""
         survey, counts = Survey(self._idle_at or clock.now()), Counter[str]()
         survey.cover(survey.graph)
         for trigger in (each for each in survey.graph.values() if not each.archived_at):
             due = IndexSet.between(0, trigger.due_stop(survey.now))
             counts.update({status.value: len(survey.having(trigger, status) & due) for status in UNSUCCEEDED})
-            if trigger.state != State.STOPPED:
+            if trigger.state != State.STOPPED or is_held_by_restore(trigger):
                 counts["not opened"] += len(range(trigger.next_index, trigger.due_stop(survey.now)))
         return +counts

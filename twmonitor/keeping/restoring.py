@@ -94,6 +94,11 @@ def stop_after_restore(actor: str, now: datetime, mark: Mark | None = None) -> s
     )
 
 
+def is_held_by_restore(trigger: Trigger) -> bool:
+    """It would be running, had the database not been restored."""
+    return trigger.stopped_by == RESTORE and _EARLIER not in trigger.state_reason
+
+
 def _may_have_run(trigger: Trigger, windows: IndexSet) -> str:
     if not windows:
         return "Every window that was due by the restore had succeeded."
@@ -103,7 +108,7 @@ def _may_have_run(trigger: Trigger, windows: IndexSet) -> str:
 
 def _earlier_state(trigger: Trigger) -> str:
     """So that starting everything again does not undo a stop unseen."""
-    if trigger.is_started or (trigger.stopped_by == RESTORE and _EARLIER not in trigger.state_reason):
+    if trigger.is_started or is_held_by_restore(trigger):
         return ""
     if trigger.stopped_by == RESTORE:
         return _EARLIER + trigger.state_reason.partition(_EARLIER)[2]

@@ -25,7 +25,7 @@ def run_past_a_backup(product, back_up):
 
 def assert_nothing_runs_again(product):
     trace = (product.folder / "trace").read_text()
-    product.run("drain", code=None)
+    assert "2 not opened" in product.run("drain", code=1).stderr
     assert (product.folder / "trace").read_text() == trace
     [pay] = json.loads(product.run("triggers", "--json").stdout)
     assert (pay["name"], pay["state"]) == ("Pay", "Stopped")
