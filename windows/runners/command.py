@@ -21,6 +21,10 @@ _SURVIVORS = (
     "\nSIGKILL has not ended process {} on {}, which may be another user's or stuck on a mount. "
     "This attempt stays live until it is gone.\n"
 )
+_LEFT_RUNNING = (
+    "\nThe job exited and left processes running, which were ended. "
+    "If they do its work, it must wait for them: use `wait`, or `setsid --wait`.\n"
+)
 
 
 def run_command(job: Job, spawner: Spawner) -> Outcome:
@@ -46,6 +50,8 @@ def run_command(job: Job, spawner: Spawner) -> Outcome:
             if not _is_final(report):
                 spawner.sweep(link, job.run_id)
             _read_rest(job, output.fileno())
+            if report.get("left_running"):
+                job.output.write(_LEFT_RUNNING.encode())
         finally:
             job.interruption.listen(None)
             job.output.write(b"", final=True)

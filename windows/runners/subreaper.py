@@ -104,7 +104,9 @@ class Subreaper:
             if monotonic() >= min(self.terminate_at, self.kill_at):
                 groups = groups_below(os.getpid()) if LINUX else [process.pid]
                 signal_groups(groups, signal.SIGKILL if monotonic() >= self.kill_at else signal.SIGTERM)
+                signal_groups(groups, signal.SIGCONT)  # one that is stopped could not act on SIGTERM
                 self.terminate_at = inf
+                self.result["left_running"] = "code" in self.result
             if monotonic() >= self.kill_at + DYING and not has_told:
                 say(self.control, survivors=children(os.getpid()) or [process.pid])
                 has_told = True

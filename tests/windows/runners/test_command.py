@@ -101,6 +101,13 @@ def test_a_cancelled_job_may_clean_up_and_is_cancelled_whatever_it_exits_with(be
     assert all(map(is_gone, pids))
 
 
+def test_a_stopped_job_may_clean_up_too(bench):
+    future = bench.start("trap 'echo tidied; exit' TERM; echo $$ > pids; kill -STOP $$")
+    wait_until(lambda: psutil.Process(*bench.pids()).status() == psutil.STATUS_STOPPED)
+    bench.job.interruption.request(CANCELLED)
+    assert (future.result(), bench.output) == (CANCELLED, b"tidied\n")
+
+
 def test_a_job_that_ignores_sigterm_is_killed_and_so_is_one_whose_subreaper_is_stuck(bench):
     futures, pids = [], []
     for is_stuck in (False, sys.platform == "linux"):
@@ -117,7 +124,7 @@ def test_a_job_that_ignores_sigterm_is_killed_and_so_is_one_whose_subreaper_is_s
 @pytest.mark.parametrize("detached", ["", pytest.param("setsid", marks=linux_only)])
 def test_a_background_child_neither_holds_the_attempt_open_nor_outlives_it(bench, detached):
     assert bench.run(f"{detached} sleep 600 & echo $! > pids; echo done") == SUCCESS
-    assert bench.output == b"done\n"
+    assert bench.output.startswith(b"done\n\nThe job exited and left processes running, which were ended.")
     assert all(map(is_gone, bench.pids()))
 
 
@@ -265,7 +272,8 @@ def test_off_linux_a_job_is_its_process_group(tmp_path, monkeypatch):
 
     future = bench.start("sleep $SECONDS_TO_SLEEP & echo $! > pids", env_file=str(env_file))
     reap_as_init_would(bench.pids())
-    assert (future.result(), bench.output) == (SUCCESS, b"")
+    assert future.result() == SUCCESS
+    assert bench.output.startswith(b"\nThe job exited and left")
     future = bench.start(FAMILY + "wait")
     pids = bench.pids()
     psutil.Process(pids[0]).parent().kill()
