@@ -18,13 +18,13 @@ def first_forecast():
     """When it was made, and when each backlog is to clear, as soon as every one has an estimate."""
     from django.utils import timezone
 
-    from windows.diagnosis import Survey
+    from windows.diagnosis import StatusSnapshot
     from windows.diagnosis.forecast import forecasts
 
     def look():
-        survey = Survey(timezone.now())
-        times = {survey.graph[pk].name: each.clears_at for pk, each in forecasts(survey).items()}
-        return times and all(times.values()) and (survey.now, times)
+        snapshot = StatusSnapshot(timezone.now())
+        times = {snapshot.graph[pk].name: each.clears_at for pk, each in forecasts(snapshot).items()}
+        return times and all(times.values()) and (snapshot.now, times)
 
     return wait_until(look)
 

@@ -14,10 +14,10 @@ from typing import Any
 import atheris
 
 with atheris.instrument_imports(include=["windows"]):
-    from windows.definitions.checks import Stored, check_project
+    from windows.definitions.checks import StoredDefinitions, check_project
     from windows.definitions.expressions.window import WindowScope
     from windows.definitions.limits import DEFAULT_LIMITS
-    from windows.definitions.parameters import evaluate, rehearse
+    from windows.definitions.parameters import evaluate, try_on_sample
     from windows.definitions.project import read_project
     from windows.definitions.schedule import Schedule
     from windows.definitions.templates.scope import TemplateScope
@@ -51,14 +51,14 @@ def expression(data: bytes) -> None:
     with suppress(ValueError):
         evaluate({"p": written}, WINDOW, WINDOW.end)
     with suppress(ValueError):
-        rehearse(written, WINDOW)
+        try_on_sample(written, WINDOW)
 
 
 def definition(data: bytes) -> None:
     path = FOLDER / "trigger.json"
     path.write_bytes(data)
     project = read_project([path], DEFAULT_LIMITS)
-    check_project(project, Stored())
+    check_project(project, StoredDefinitions())
     assert project.triggers or project.findings.errors
     for entry in project.triggers.values():
         json.dumps(entry.definition.to_json(), allow_nan=False, ensure_ascii=False).encode()

@@ -8,7 +8,7 @@ from datetime import timedelta
 from django.db import connection, transaction
 from django.utils import timezone
 
-from windows.engine.blockers import deadline
+from windows.engine.dependency_check import deadline
 from windows.models import Attempt, Graph, Trigger, Window, Worker
 from windows.models.window import new_run_id
 

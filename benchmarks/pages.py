@@ -9,7 +9,7 @@ def addresses():
 
     graph = Graph.load()
     events, week, ledger = map(graph.named, ("Events", "Week", "Ledger"))
-    failed = Window.objects.having("failed").get(trigger=events)
+    failed = Window.objects.with_status("failed").get(trigger=events)
     fan_in, last = week.grid.index_at(failed.start), ledger.next_index - 1
     deep, run = Cursor(events.grid.boundary(10), events.pk), failed.run_id
     early = f"from={format_time(events.grid.boundary(0))}&to={format_time(events.grid.boundary(30))}"
@@ -72,7 +72,7 @@ def query_counts(cookies, token):
 def idle_tick():
 
     from benchmarks.rig import timed
-    from windows.engine.scheduler import Ticker
+    from windows.engine.scheduler import SchedulerLoop
 
-    ticker = Ticker()
+    ticker = SchedulerLoop()
     return timed(ticker.tick, 200)

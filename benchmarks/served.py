@@ -80,8 +80,8 @@ def serving(product, slots=8, workers=1):
 def sign_in():
     from django.test import Client
 
-    from monitoring.people.accounts import add_user
-    from monitoring.people.tokens import add_token
+    from monitoring.accounts.tokens import add_token
+    from monitoring.accounts.users import add_user
 
     user, client = add_user(f"bench-{uuid4().hex[:8]}", "admin"), Client()
     client.force_login(user)

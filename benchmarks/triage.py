@@ -10,7 +10,7 @@ def questions(size):
     from django.utils import timezone
 
     from windows import operations
-    from windows.diagnosis import Survey, impact, root_causes
+    from windows.diagnosis import StatusSnapshot, impact, root_causes
     from windows.models import Graph, Window
     from windows.models.selection import count
     from windows.timing import IndexSet
@@ -19,11 +19,11 @@ def questions(size):
     first = {chain.pk: IndexSet.of([0])}
 
     def root_cause():
-        [cause] = root_causes(Survey(now), chain, size)
+        [cause] = root_causes(StatusSnapshot(now), chain, size)
         assert list(cause.windows) == [0]
 
     def blocked():
-        assert count(impact(Survey(now), first)) >= size
+        assert count(impact(StatusSnapshot(now), first)) >= size
 
     def cascade():
         plan = operations.plan_rerun(first, now, downstream=True)

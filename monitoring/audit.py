@@ -6,14 +6,14 @@ from typing import NamedTuple
 from django import forms
 from django.db.models import QuerySet
 
-from windows.diagnosis.reports import actions_of_people
-from windows.diagnosis.secrecy import shown_detail
+from windows.diagnosis.redaction import redact_detail
+from windows.diagnosis.reports import audit_events
 from windows.models import Event, EventKind, Graph
 from windows.refusal import Refusal
 from windows.timing import Span
 
 
-class Entry(NamedTuple):
+class AuditEntry(NamedTuple):
     event: Event
     span: Span | None  # of its windows, if it has any and their trigger still exists
     detail: str
@@ -33,15 +33,15 @@ class AuditFilter(forms.Form):
     def events(self, graph: Graph) -> QuerySet[Event]:
         if not self.errors:
             try:
-                return actions_of_people(graph, *(self.cleaned_data[field] for field in ("trigger", "person", "kind")))
+                return audit_events(graph, *(self.cleaned_data[field] for field in ("trigger", "person", "kind")))
             except Refusal as refusal:
                 self.add_error("trigger", str(refusal))
         return Event.objects.none()
 
 
-def entries_of(graph: Graph, events: Iterable[Event]) -> list[Entry]:
+def entries_of(graph: Graph, events: Iterable[Event]) -> list[AuditEntry]:
     def span(event: Event) -> Span | None:
         trigger = graph.get(event.trigger_id or 0)
         return trigger.grid.span(event.windows.bounds) if trigger and event.indexes else None
 
-    return [Entry(event, span(event), shown_detail(graph, event)) for event in events]
+    return [AuditEntry(event, span(event), redact_detail(graph, event)) for event in events]

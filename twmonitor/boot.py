@@ -10,9 +10,9 @@ import django
 from django.apps import apps
 from django.db import connection, transaction
 
-from twmonitor.keeping import embedded, marks, schema
+from twmonitor.storage import marks, schema, sqlite_file
 from windows import clock
-from windows.engine.timekeeping import follow_database_clock
+from windows.engine.clock_sync import follow_database_clock
 from windows.runners.privacy import hide_process
 
 log = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ def start_django() -> None:
 def open_database(*, upgrade: bool = False, actor: str = "") -> int:
     """It leaves no connection open, so forking is safe. A PostgreSQL schema that exists changes only with `upgrade`."""
     if connection.vendor == "sqlite":
-        with embedded.opening(), _direct_connection():
+        with sqlite_file.opening(), _direct_connection():
             marks.mark_copied_backup()
             return _open_sqlite(actor)
     with _direct_connection():
@@ -56,7 +56,7 @@ def _open_sqlite(actor: str) -> int:
     elif missing:
         schema.migrate()
     if mark:
-        from twmonitor.keeping.restoring import stop_after_restore
+        from twmonitor.storage.restoring import stop_after_restore
 
         with transaction.atomic():
             notice = stop_after_restore(actor, clock.now(), mark)

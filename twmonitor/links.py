@@ -21,7 +21,7 @@ def console_address() -> str:
 
 
 def sign_in_link(name: str, actor: str = "") -> str:
-    from monitoring.people.accounts import sign_in_path
+    from monitoring.accounts.users import sign_in_path
 
     return console_address() + sign_in_path(name, actor=actor)
 

@@ -5,7 +5,7 @@ from time import monotonic
 from django.db import Error
 from django.http import HttpRequest, HttpResponse
 
-from windows.engine.timekeeping import synchronise
+from windows.engine.clock_sync import synchronise
 
 Handler = Callable[[HttpRequest], HttpResponse]
 

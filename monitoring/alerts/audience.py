@@ -9,8 +9,8 @@ from django.db.models import Count, Max, Q
 
 from monitoring.alerts.destinations import Destination, routes_for
 from monitoring.incidents.reports import blocked_by
-from monitoring.models import Alert, FailureGroup, Incident, News
-from windows.diagnosis import Survey
+from monitoring.models import Alert, AlertKind, FailureGroup, Incident
+from windows.diagnosis import StatusSnapshot
 from windows.models import Selection, Trigger
 
 NEW_CAUSES_EVERY = timedelta(minutes=15)
@@ -21,7 +21,7 @@ class Notice(NamedTuple):
 
     incident: Incident
     destination: str
-    news: News
+    news: AlertKind
     number: int
     groups: Sequence[FailureGroup] = ()
     blocked: Selection | None = None  # the team's own windows
@@ -35,23 +35,23 @@ class _Told(NamedTuple):
 
 
 def notices(
-    survey: Survey,
+    snapshot: StatusSnapshot,
     incidents: Sequence[Incident],
     groups: Mapping[str, Sequence[FailureGroup]],
     destinations: Sequence[Destination],
     remind_after: timedelta | None,
 ) -> Iterator[Notice]:
-    audible = [each for each in incidents if not each.is_muted(survey.now)] if destinations else []
+    audible = [each for each in incidents if not each.is_muted(snapshot.now)] if destinations else []
     told = _told([each.pk for each in audible if each.pk])
     for incident in audible:
-        trigger = survey.graph.get(incident.trigger_id or 0)
+        trigger = snapshot.graph.get(incident.trigger_id or 0)
         routes = routes_for(trigger.annotations if trigger else (), destinations)
         for name in (each.name for each in destinations if each.routes & routes):
             heard = told[incident.pk, name]
-            yield from _for_owner(incident, name, heard, groups.get(incident.key, ()), survey.now, remind_after)
+            yield from _for_owner(incident, name, heard, groups.get(incident.key, ()), snapshot.now, remind_after)
         others = [each for each in destinations if not (each.routes & routes or each.pages)]
         if untold := [each for each in others if not told[incident.pk, each.name]]:
-            yield from _for_blocked_teams(survey, incident, untold, destinations)
+            yield from _for_blocked_teams(snapshot, incident, untold, destinations)
 
 
 def _told(incident_ids: list[int]) -> dict[tuple[int | None, str], dict[str, _Told]]:
@@ -61,9 +61,9 @@ def _told(incident_ids: list[int]) -> dict[tuple[int | None, str], dict[str, _To
     for row in rows.annotate(last=Max("number"), at=Max("created_at"), unsent=Count("pk", filter=Q(sent_at=None))):
         told[row["incident"], row["destination"]][row["news"]] = _Told(row["last"], row["at"], row["unsent"])
     # A team that heard of an incident has heard of what that turned into.
-    inherited = Alert.objects.filter(incident__successor__in=incident_ids, news=News.BLOCKED)
+    inherited = Alert.objects.filter(incident__successor__in=incident_ids, news=AlertKind.BLOCKED)
     for pk, name, at in inherited.values_list("incident__successor", "destination", "created_at"):
-        told[pk, name][News.BLOCKED] = _Told(0, at, 0)
+        told[pk, name][AlertKind.BLOCKED] = _Told(0, at, 0)
     return told
 
 
@@ -78,17 +78,17 @@ def _for_owner(
     newest = max((each.number for each in groups), default=incident.severity)
     if groups and not incident.acknowledged_by:
         newest = max(newest, incident.lapse_number)
-    if News.OPENED not in heard:
-        yield Notice(incident, name, News.OPENED, newest, groups)
+    if AlertKind.OPENED not in heard:
+        yield Notice(incident, name, AlertKind.OPENED, newest, groups)
         return
-    last_cause = heard.get(News.NEW_CAUSE)
-    known = (last_cause or heard[News.OPENED]).number
+    last_cause = heard.get(AlertKind.NEW_CAUSE)
+    known = (last_cause or heard[AlertKind.OPENED]).number
     if newest > known and (last_cause is None or now - last_cause.at >= NEW_CAUSES_EVERY):
         unheard = [each for each in groups if each.number > known]
-        yield Notice(incident, name, News.NEW_CAUSE, newest, unheard, known=known)
+        yield Notice(incident, name, AlertKind.NEW_CAUSE, newest, unheard, known=known)
     elif remind_after and not incident.acknowledged_by and _is_quiet_since(heard.values(), now - remind_after):
-        reminders = heard[News.REMINDER].number if News.REMINDER in heard else 0
-        yield Notice(incident, name, News.REMINDER, reminders + 1, groups)
+        reminders = heard[AlertKind.REMINDER].number if AlertKind.REMINDER in heard else 0
+        yield Notice(incident, name, AlertKind.REMINDER, reminders + 1, groups)
 
 
 def _is_quiet_since(heard: Iterable[_Told], moment: datetime) -> bool:
@@ -97,17 +97,17 @@ def _is_quiet_since(heard: Iterable[_Told], moment: datetime) -> bool:
 
 
 def _for_blocked_teams(
-    survey: Survey, incident: Incident, untold: list[Destination], destinations: Sequence[Destination]
+    snapshot: StatusSnapshot, incident: Incident, untold: list[Destination], destinations: Sequence[Destination]
 ) -> Iterator[Notice]:
     def serves(destination: Destination, trigger: Trigger) -> bool:
         return bool(destination.routes & routes_for(trigger.annotations, destinations))
 
-    graph = survey.graph
+    graph = snapshot.graph
     # Walking the windows at every look is for those who may yet be blocked.
     reach = graph.with_descendants([incident.trigger_id]) if incident.trigger_id else graph.keys()
     if not any(serves(each, graph[pk]) for each in untold for pk in reach):
         return
-    blocked = blocked_by(survey, incident)
+    blocked = blocked_by(snapshot, incident)
     for destination in untold:
         if theirs := {pk: indexes for pk, indexes in blocked.items() if serves(destination, graph[pk])}:
-            yield Notice(incident, destination.name, News.BLOCKED, 0, blocked=theirs)
+            yield Notice(incident, destination.name, AlertKind.BLOCKED, 0, blocked=theirs)

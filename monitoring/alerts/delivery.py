@@ -9,18 +9,18 @@ from django.db import Error, connection
 from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Now
 
-from monitoring.alerts.destinations import Destination, Undelivered
+from monitoring.alerts.destinations import DeliveryError, Destination
 from monitoring.alerts.messages import compose
 from monitoring.alerts.outbox import undelivered, unmuted
-from monitoring.models import OPENINGS, Alert, News
+from monitoring.models import OPENINGS, Alert, AlertKind
 from windows import clock
-from windows.engine.advisory import Topic, exclusive
+from windows.engine.advisory_locks import LockTopic, advisory_lock
 from windows.engine.connections import release_connection
-from windows.engine.locks import writing
+from windows.engine.locks import write_transaction
 
 QUIET = timedelta(seconds=3)  # a message leaves once nothing has joined it for this long,
-LONGEST_GATHERING = timedelta(seconds=20)  # or once its first alert is this old
-LONGEST_BACK_OFF = 60
+MAX_GATHERING = timedelta(seconds=20)  # or once its first alert is this old
+MAX_BACK_OFF = 60
 CLAIM = timedelta(seconds=15)
 
 
@@ -28,8 +28,8 @@ def deliver(destination: Destination, console: str, now: datetime, *, hurry: boo
     """Send the next message, and say whether there was one. With `hurry`, neither gather nor back off."""
     if not _next(destination, now, hurry):
         return False
-    with writing():
-        exclusive(Topic.INCIDENTS)
+    with write_transaction():
+        advisory_lock(LockTopic.INCIDENTS)
         if not (alerts := _next(destination, now, hurry)):
             return False
         # Not by id alone: after a fail-over during the sending, those ids may be other alerts'.
@@ -37,7 +37,7 @@ def deliver(destination: Destination, console: str, now: datetime, *, hurry: boo
             pk__in=[each.pk for each in alerts], created_at__lte=max(each.created_at for each in alerts)
         )
         page = _page(alerts[0])
-        if alerts[0].news == News.CLEARED and not _wants_clearing(destination, page):
+        if alerts[0].news == AlertKind.CLEARED and not _wants_clearing(destination, page):
             rows.delete()
             return True
         rows.update(claimed_until=Now() + CLAIM, page=page)
@@ -46,12 +46,12 @@ def deliver(destination: Destination, console: str, now: datetime, *, hurry: boo
         with _claim_renewed(rows):
             destination.send(compose(alerts, console, page))
     except Exception as error:
-        reason = str(error) if isinstance(error, Undelivered) else f"twmonitor raised {type(error).__name__}."
-        retry_at = now + timedelta(seconds=min(2 << min(alerts[0].failures, 10), LONGEST_BACK_OFF))
-        with writing():
+        reason = str(error) if isinstance(error, DeliveryError) else f"twmonitor raised {type(error).__name__}."
+        retry_at = now + timedelta(seconds=min(2 << min(alerts[0].failures, 10), MAX_BACK_OFF))
+        with write_transaction():
             rows.update(claimed_until=None, failures=F("failures") + 1, error=reason, retry_at=retry_at)
         raise
-    with writing():
+    with write_transaction():
         rows.update(claimed_until=None, sent_at=now)
     return True
 
@@ -76,7 +76,7 @@ def _next(destination: Destination, now: datetime, hurry: bool) -> list[Alert]:
             alerts.append(alert)
         else:
             passed.add(alert.incident.subject)
-    if not hurry and _is_soon(min(alerts[-1].created_at + QUIET, first.created_at + LONGEST_GATHERING), now):
+    if not hurry and _is_soon(min(alerts[-1].created_at + QUIET, first.created_at + MAX_GATHERING), now):
         return []
     if first.news not in OPENINGS and destination.resolves:
         page = _page(first)
@@ -87,18 +87,18 @@ def _next(destination: Destination, now: datetime, hurry: bool) -> list[Alert]:
 
 def _is_soon(moment: datetime, now: datetime) -> bool:
     """A wait that is longer than any should be was set before the clock stepped back, and is over."""
-    return now < moment <= now + timedelta(seconds=LONGEST_BACK_OFF) + clock.TOLERANCE
+    return now < moment <= now + timedelta(seconds=MAX_BACK_OFF) + clock.TOLERANCE
 
 
 def _page(alert: Alert) -> str:
     """A retry or a reminder keeps its key, so a paging service drops the repeat. A new cause is a new page."""
     openings = Alert.objects.filter(incident=alert.incident_id, destination=alert.destination, news__in=OPENINGS)
-    if alert.news == News.CLEARED:
+    if alert.news == AlertKind.CLEARED:
         return openings.get(number=alert.number).page
-    if alert.news == News.REMINDER:
+    if alert.news == AlertKind.REMINDER:
         return openings.latest("number").page
     key = f"twmonitor-{alert.incident_id}-{alert.incident.opened_at.timestamp():.0f}"
-    return alert.page or (f"{key}-{alert.number}" if alert.news == News.NEW_CAUSE else key)
+    return alert.page or (f"{key}-{alert.number}" if alert.news == AlertKind.NEW_CAUSE else key)
 
 
 def _openings(destination: str, page: str) -> QuerySet[Alert]:
@@ -120,7 +120,7 @@ def _claim_renewed(rows: QuerySet[Alert]) -> Iterator[None]:
 
     def renew() -> None:
         while not done.wait(CLAIM.total_seconds() / 5):
-            with suppress(Error), writing():
+            with suppress(Error), write_transaction():
                 rows.update(claimed_until=Now() + CLAIM)
             connection.close()
 

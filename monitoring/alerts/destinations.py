@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from monitoring.alerts.messages import Message
 from monitoring.alerts.recipients import Recipient, keep_only, recipients
-from monitoring.models import News
+from monitoring.models import AlertKind
 from windows.refusal import Refusal
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ DEFAULT_ROUTE = ""
 _heard = local()
 
 
-class Undelivered(Exception):
+class DeliveryError(Exception):
     """Its text is safe to store and to show."""
 
 
@@ -71,7 +71,7 @@ class Destination:
 
         plugin, title = _plugin(self.url), message.title
         if plugin is None:
-            raise Undelivered("Apprise can no longer load its URL.")
+            raise DeliveryError("Apprise can no longer load its URL.")
         if self.recipient:
             keep_only(plugin, self.recipient)
         if self.resolves:
@@ -80,17 +80,19 @@ class Destination:
             title = _MARKDOWN.sub(r"\\\g<0>", title)
         # Where a service has no title, Apprise puts it in the body.
         room = plugin.body_maxlen - (0 if plugin.title_maxlen > 0 else len(title) + 2)
-        kind = {News.CLEARED: NotifyType.SUCCESS, News.BLOCKED: NotifyType.WARNING}.get(
+        kind = {AlertKind.CLEARED: NotifyType.SUCCESS, AlertKind.BLOCKED: NotifyType.WARNING}.get(
             message.news, NotifyType.FAILURE
         )
         _heard.status = None
         try:
             is_sent = plugin.notify(body=message.body(room), title=title, notify_type=kind, body_format="text")
         except Exception as error:  # its text may quote the URL
-            raise Undelivered(f"Apprise raised {type(error).__name__}.") from None
+            raise DeliveryError(f"Apprise raised {type(error).__name__}.") from None
         if not is_sent:
             status = _heard.status
-            raise Undelivered(f"It answered HTTP {status}." if status else "It did not answer, or refused the message.")
+            raise DeliveryError(
+                f"It answered HTTP {status}." if status else "It did not answer, or refused the message."
+            )
 
 
 def read_destinations(urls: str, routed: Mapping[str, str] | None = None) -> list[Destination]:

@@ -10,9 +10,9 @@ from typing import IO
 
 from django.db import connection
 
-from monitoring.alerts.destinations import DEFAULT_ROUTE, Destination, Undelivered
+from monitoring.alerts.destinations import DEFAULT_ROUTE, DeliveryError, Destination
 from monitoring.alerts.messages import Message
-from monitoring.models import News
+from monitoring.models import AlertKind
 from windows import clock
 from windows.engine.write_lock import write_lock_holder
 from windows.wording import roughly
@@ -67,12 +67,14 @@ class LockAlarm:
         ]
         log.warning("%s. %s", TITLE, " ".join(lines))
         page = f"twmonitor-locked-{clock.now().timestamp():.0f}"
-        self._opening = Message(News.OPENED, TITLE, lines, f"{self._console()}/", page)
+        self._opening = Message(AlertKind.OPENED, TITLE, lines, f"{self._console()}/", page)
         self._unsent += [(each, self._opening) for each in self._destinations]
 
     def _clear(self, opening: Message) -> None:
         log.warning("The database's write lock is free again.")
-        clearing = opening._replace(news=News.CLEARED, title=f"Cleared: {TITLE}", lines=["Its write lock is free."])
+        clearing = opening._replace(
+            news=AlertKind.CLEARED, title=f"Cleared: {TITLE}", lines=["Its write lock is free."]
+        )
         self._unsent += [(each, clearing) for each in self._destinations if each.takes_clearings]
         self._opening = None
 
@@ -87,6 +89,6 @@ class LockAlarm:
 def _is_sent(destination: Destination, message: Message) -> bool:
     try:
         destination.send(message)
-    except Undelivered:
+    except DeliveryError:
         return False
     return True

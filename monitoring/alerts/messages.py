@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from monitoring.models import Alert, News
+from monitoring.models import Alert, AlertKind
 from windows.wording import counted
 
-LONGEST = 2000
-_LONGEST_TITLE = 120
+MAX_BODY_LENGTH = 2000
+_MAX_TITLE = 120
 _LISTED = 10
 # Chat services obey <...> and @name even in plain text. After a zero-width space, the name is no mention.
 _HARMLESS = str.maketrans({"<": "‹", ">": "›", "@": "@\u200b"})
@@ -16,7 +16,7 @@ _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 class Message(NamedTuple):
-    news: News
+    news: AlertKind
     title: str
     lines: list[str]
     link: str
@@ -24,25 +24,25 @@ class Message(NamedTuple):
 
     def body(self, room: int) -> str:
         """However little room there is, the link survives."""
-        text = _cut("\n".join(self.lines), min(room, LONGEST) - len(self.link) - 1)
+        text = _cut("\n".join(self.lines), min(room, MAX_BODY_LENGTH) - len(self.link) - 1)
         return f"{text}\n{self.link}".strip()
 
 
 def compose(alerts: Sequence[Alert], console: str, page: str) -> Message:
     first = alerts[0]
-    if first.news == News.CLEARED:
+    if first.news == AlertKind.CLEARED:
         # An incident has a clearing for each of its openings. The first says it for all.
         alerts = list({each.incident_id: each for each in reversed(alerts)}.values())[::-1]
     if len(alerts) == 1:
         title, lines, link = first.title, first.text.split("\n"), f"{console}/incidents/{first.incident_id}/"
     else:
         title, link = f"{counted(len(alerts), 'incident')}: {first.title}, and {len(alerts) - 1:,} more", f"{console}/"
-        room = (LONGEST - 400) // min(len(alerts), _LISTED)
+        room = (MAX_BODY_LENGTH - 400) // min(len(alerts), _LISTED)
         lines = [_cut(f"{each.title}: {each.text}", room) for each in alerts[:_LISTED]]
         if others := alerts[_LISTED:]:
             lines.append(f"And {len(others):,} more.")
-    title = f"Cleared: {title}" if first.news == News.CLEARED else title
-    return Message(News(first.news), _cut(_plain(title), _LONGEST_TITLE), [*map(_plain, lines)], link, page)
+    title = f"Cleared: {title}" if first.news == AlertKind.CLEARED else title
+    return Message(AlertKind(first.news), _cut(_plain(title), _MAX_TITLE), [*map(_plain, lines)], link, page)
 
 
 def _plain(line: str) -> str:

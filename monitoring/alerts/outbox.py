@@ -8,11 +8,11 @@ from django.db.models.functions import Now
 
 from monitoring.alerts.audience import Notice
 from monitoring.incidents.groups import reports_of
-from monitoring.incidents.reports import Report, reports
-from monitoring.models import OPENINGS, Alert, Incident, Kind, News, Severity
-from windows.diagnosis import Survey
-from windows.diagnosis.sentences import describe_impact
-from windows.engine.locks import writing
+from monitoring.incidents.reports import IncidentReport, reports
+from monitoring.models import OPENINGS, Alert, AlertKind, Incident, IncidentKind, Severity
+from windows.diagnosis import StatusSnapshot
+from windows.diagnosis.explanations import describe_impact
+from windows.engine.locks import write_transaction
 from windows.refusal import Refusal
 from windows.timing import format_time
 from windows.wording import counted, roughly
@@ -20,12 +20,12 @@ from windows.wording import counted, roughly
 _CAUSES_LISTED = 5
 
 
-def draft(survey: Survey, notices: Sequence[Notice]) -> list[Alert]:
+def draft(snapshot: StatusSnapshot, notices: Sequence[Notice]) -> list[Alert]:
     incidents = {each.incident.key: each.incident for each in notices}
-    found = dict(zip(incidents, reports(survey, [*incidents.values()]), strict=True))
+    found = dict(zip(incidents, reports(snapshot, [*incidents.values()]), strict=True))
     alerts = []
     for notice in notices:
-        title, lines = _words(survey, notice, found[notice.incident.key])
+        title, lines = _words(snapshot, notice, found[notice.incident.key])
         lines.append(f"Opened at {format_time(notice.incident.opened_at)}.")
         alerts.append(
             Alert(
@@ -35,7 +35,7 @@ def draft(survey: Survey, notices: Sequence[Notice]) -> list[Alert]:
                 number=notice.number,
                 title=title,
                 text="\n".join(filter(None, lines)),
-                created_at=survey.now,
+                created_at=snapshot.now,
             )
         )
     return alerts
@@ -45,21 +45,21 @@ def announce(alerts: list[Alert]) -> None:
     Alert.objects.bulk_create(alerts, ignore_conflicts=True)
 
 
-def _words(survey: Survey, notice: Notice, report: Report) -> tuple[str, list[str]]:
+def _words(snapshot: StatusSnapshot, notice: Notice, report: IncidentReport) -> tuple[str, list[str]]:
     if notice.blocked:
         told = "Its owners are alerted. What it blocks starts by itself once it is repaired."
         return f"{report.title}, and blocks your triggers", [
             report.cause,
-            describe_impact(survey, notice.blocked),
+            describe_impact(snapshot, notice.blocked),
             told,
         ]
-    if notice.news == News.NEW_CAUSE and notice.incident.kind == Kind.FAILED and not notice.groups:
+    if notice.news == AlertKind.NEW_CAUSE and notice.incident.kind == IncidentKind.FAILED and not notice.groups:
         lapsed = "It is no longer acknowledged."
         return f"{report.title} again after a rerun", [report.cause, report.impact_sentence, lapsed]
     added = notice.number - notice.known
-    if notice.news == News.NEW_CAUSE and report.trigger and not notice.groups and added == Severity.STALLED:
+    if notice.news == AlertKind.NEW_CAUSE and report.trigger and not notice.groups and added == Severity.STALLED:
         return f"{report.trigger.name} has stopped gaining ground", [report.cause, report.impact_sentence]
-    if notice.news == News.NEW_CAUSE and report.trigger and notice.groups:
+    if notice.news == AlertKind.NEW_CAUSE and report.trigger and notice.groups:
         lines = [
             f"Cause {each.group.number}, in {counted(each.group.size, 'window')} "
             f"from {each.trigger.grid.label(each.group.first_index)}: {each.detail}"
@@ -70,8 +70,8 @@ def _words(survey: Survey, notice: Notice, report: Report) -> tuple[str, list[st
         return f"{report.title} in a new way", [*lines, report.impact_sentence]
     causes = f"Its windows failed in {len(notice.groups)} different ways." if len(notice.groups) > 1 else ""
     lines = [report.cause, causes, report.impact_sentence, report.forecast]
-    if notice.news == News.REMINDER:
-        waited = roughly(survey.now - notice.incident.opened_at)
+    if notice.news == AlertKind.REMINDER:
+        waited = roughly(snapshot.now - notice.incident.opened_at)
         return f"Reminder: {report.title}", [*lines, f"Nobody has acknowledged it in {waited}."]
     return report.title, lines
 
@@ -83,7 +83,7 @@ def withdraw(incident: Incident, now: datetime) -> None:
 
 
 def withdraw_reminders(incident: Incident) -> None:
-    _unclaimed(incident).filter(news=News.REMINDER).delete()
+    _unclaimed(incident).filter(news=AlertKind.REMINDER).delete()
 
 
 def _unclaimed(incident: Incident) -> QuerySet[Alert]:
@@ -98,7 +98,7 @@ def announce_clearing(incident: Incident, outcome: str, now: datetime) -> None:
         Alert.objects.create(
             incident=opening.incident,
             destination=opening.destination,
-            news=News.CLEARED,
+            news=AlertKind.CLEARED,
             number=opening.number,
             title=opening.title,
             text=f"{outcome}\nIt lasted {roughly(now - opening.incident.opened_at)}. The cause was: {cause}",
@@ -121,7 +121,7 @@ def longest_wait(now: datetime) -> timedelta:
 
 
 def discard(destination: str) -> int:
-    with writing():
+    with write_transaction():
         count, _ = undelivered().filter(destination=destination).delete()
     if not count:
         raise Refusal(f'No alert is waiting for "{destination}". `twmonitor alert pending` lists those that are.')

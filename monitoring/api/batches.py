@@ -2,16 +2,16 @@
 
 from ninja import Query
 
-from monitoring.api.errors import Problem
-from monitoring.api.gate import ApiRequest
+from monitoring.accounts.rights import Right
+from monitoring.api.auth import ApiRequest
+from monitoring.api.errors import ApiError
 from monitoring.api.inputs import Id
-from monitoring.api.pages import Paging, newest
-from monitoring.api.plans import Outcome, carried_out
+from monitoring.api.pagination import Paging, newest
+from monitoring.api.plans import Outcome, execute_and_describe
 from monitoring.api.routing import operation
-from monitoring.api.shapes import Batch, Json, Page
-from monitoring.people.rights import Right
+from monitoring.api.schemas import Batch, Json, Page
 from windows import clock, models, operations
-from windows.diagnosis.batches import progress_of
+from windows.diagnosis.batch_progress import progress_of
 
 
 @operation("GET", "batches", Right.READ, Page[Batch])
@@ -28,12 +28,12 @@ def get_batch(request: ApiRequest, batch_id: Id) -> Json:
 @operation("POST", "batches/{batch_id}/cancel", Right.OPERATE, Outcome)
 def cancel_batch(request: ApiRequest, batch_id: Id) -> Json:
     """Cancels what a rerun has not finished. A window whose new run had not started keeps its earlier result."""
-    return carried_out(operations.plan_batch_cancel(_stored(batch_id).pk, clock.now()), request)
+    return execute_and_describe(operations.plan_batch_cancel(_stored(batch_id).pk, clock.now()), request)
 
 
 def _stored(batch_id: int) -> models.Batch:
     if not (batch := models.Batch.objects.filter(pk=batch_id).first()):
-        raise Problem(404, f"There is no batch {batch_id}.")
+        raise ApiError(404, f"There is no batch {batch_id}.")
     return batch
 
 

@@ -7,41 +7,43 @@ from django.http import HttpRequest, JsonResponse
 from ninja.errors import ValidationError
 
 from windows.definitions.findings import InvalidDefinitions
-from windows.operations.overtaking import Overtaken
+from windows.operations.plan_conflicts import PlanConflict
 from windows.refusal import Refusal
 
-MOST_ERRORS = 100
+MAX_ERRORS = 100
 
 
-class Problem(Exception):
+class ApiError(Exception):
     def __init__(self, status: int, message: str, field: str = "", headers: dict[str, str] | None = None) -> None:
         super().__init__(message)
         self.status, self.field, self.headers = status, field, headers
 
 
-def answer(request: HttpRequest, error: object) -> JsonResponse:
+def error_response(request: HttpRequest, error: object) -> JsonResponse:
     match error:
-        case Problem(field=""):
+        case ApiError(field=""):
             return JsonResponse({"message": str(error), "errors": []}, status=error.status, headers=error.headers)
-        case Problem():
+        case ApiError():
             return _of_fields([(error.field, str(error))], error.status)
         case ValidationError():
             return _of_fields([(_field(each["loc"]), _cure(each["type"], each["msg"])) for each in error.errors])
         case InvalidDefinitions():
-            return _of_fields([(each.place.field, each.message) for each in error.findings.errors])
-        case Overtaken():
+            return _of_fields([(each.location.field, each.message) for each in error.findings.errors])
+        case PlanConflict():
             return JsonResponse({"message": str(error), "errors": [], "batch": error.batch_id}, status=409)
         case Refusal():
-            return answer(request, Problem(409, str(error)))
+            return error_response(request, ApiError(409, str(error)))
     assert isinstance(error, Exception)
     logging.getLogger("django.request").error("%s %r failed", request.method, request.path, exc_info=error)
     if isinstance(error, OperationalError):
-        return answer(request, Problem(503, "The database is busy or away. Try again.", headers={"Retry-After": "5"}))
-    return answer(request, Problem(500, "Something went wrong in twmonitor. Its log has the details."))
+        return error_response(
+            request, ApiError(503, "The database is busy or away. Try again.", headers={"Retry-After": "5"})
+        )
+    return error_response(request, ApiError(500, "Something went wrong in twmonitor. Its log has the details."))
 
 
 def _of_fields(errors: list[tuple[str, str]], status: int = 422) -> JsonResponse:
-    errors = errors[:MOST_ERRORS]
+    errors = errors[:MAX_ERRORS]
     body = {
         "message": "\n".join(f"{field}: {message}".removeprefix(": ") for field, message in errors),
         "errors": [{"field": field, "message": message} for field, message in errors],

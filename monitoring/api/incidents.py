@@ -4,19 +4,19 @@ from ninja import Query
 from pydantic import Field
 
 from monitoring import models
-from monitoring.api.errors import Problem
-from monitoring.api.gate import ApiRequest
+from monitoring.accounts.rights import Right
+from monitoring.api.auth import ApiRequest
+from monitoring.api.errors import ApiError
 from monitoring.api.inputs import Id, Input, Reason, Remark, Time
-from monitoring.api.pages import Paging, newest
-from monitoring.api.plans import Plan, offered
+from monitoring.api.pagination import Paging, newest
+from monitoring.api.plans import Plan, sign_plan
 from monitoring.api.routing import operation
-from monitoring.api.shapes import Incident, Instant, Json, Page
-from monitoring.incidents import handling
+from monitoring.api.schemas import Incident, Instant, Json, Page
+from monitoring.incidents import actions
 from monitoring.incidents.groups import windows_of_cause
 from monitoring.incidents.reports import reports
-from monitoring.people.rights import Right
 from windows import clock, operations
-from windows.diagnosis import Survey
+from windows.diagnosis import StatusSnapshot
 from windows.models import Selection
 from windows.refusal import Refusal
 from windows.times import moment
@@ -62,7 +62,7 @@ def get_incident(request: ApiRequest, incident_id: Id) -> Json:
 @operation("POST", f"{INCIDENT}/acknowledge", Right.OPERATE, AnyIncident)
 def acknowledge_incident(request: ApiRequest, incident_id: Id) -> Json:
     """Tells the others that you are on it, and ends its reminders."""
-    handling.acknowledge(_stored(incident_id).pk, request.actor, clock.now())
+    actions.acknowledge(_stored(incident_id).pk, request.actor, clock.now())
     return get_incident(request, incident_id)
 
 
@@ -71,13 +71,13 @@ def mute_incident(request: ApiRequest, incident_id: Id, body: Muting) -> Json:
     """Sends no alert about this incident for a time."""
     incident = _stored(incident_id)
     until = moment(incident.trigger, body.until) if body.until else None
-    handling.mute(incident.pk, until, request.actor, clock.now())
+    actions.mute(incident.pk, until, request.actor, clock.now())
     return get_incident(request, incident_id)
 
 
 @operation("POST", f"{INCIDENT}/notes", Right.OPERATE, AnyIncident)
 def add_note(request: ApiRequest, incident_id: Id, body: Noting) -> Json:
-    handling.add_note(_stored(incident_id).pk, body.text, request.actor, clock.now())
+    actions.add_note(_stored(incident_id).pk, body.text, request.actor, clock.now())
     return get_incident(request, incident_id)
 
 
@@ -85,28 +85,28 @@ def add_note(request: ApiRequest, incident_id: Id, body: Noting) -> Json:
 def plan_rerun_of_cause(request: ApiRequest, incident_id: Id, number: Id, body: RerunningCause) -> Json:
     """Changes nothing. The plan holds the failed windows of one of the incident's `causes`."""
     windows = _windows(incident_id, number)
-    return offered(operations.plan_rerun(windows, clock.now(), cap=body.cap, reason=body.reason))
+    return sign_plan(operations.plan_rerun(windows, clock.now(), cap=body.cap, reason=body.reason))
 
 
 @operation("POST", f"{CAUSE}/plans/waive", Right.OPERATE, Plan)
 def plan_waiver_of_cause(request: ApiRequest, incident_id: Id, number: Id, body: WaivingCause) -> Json:
     """Changes nothing."""
-    return offered(operations.plan_waive(_windows(incident_id, number), clock.now(), body.reason))
+    return sign_plan(operations.plan_waive(_windows(incident_id, number), clock.now(), body.reason))
 
 
 def _windows(incident_id: int, number: int) -> Selection:
     try:
-        return windows_of_cause(Survey(clock.now()), _stored(incident_id).pk, number)
+        return windows_of_cause(StatusSnapshot(clock.now()), _stored(incident_id).pk, number)
     except Refusal as refusal:
-        raise Problem(404, str(refusal)) from None
+        raise ApiError(404, str(refusal)) from None
 
 
 def _stored(incident_id: int) -> models.Incident:
     if not (incident := models.Incident.objects.filter(pk=incident_id).first()):
-        raise Problem(404, f"There is no incident {incident_id}.")
+        raise ApiError(404, f"There is no incident {incident_id}.")
     return incident
 
 
 def _described(incidents: list[models.Incident]) -> list[Json]:
     now = clock.now()
-    return [each.to_json(now) for each in reports(Survey(now), incidents)]
+    return [each.to_json(now) for each in reports(StatusSnapshot(now), incidents)]

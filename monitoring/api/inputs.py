@@ -6,11 +6,11 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from monitoring.api.errors import Problem
+from monitoring.api.errors import ApiError
 from windows import clock, times
-from windows.diagnosis import Survey
+from windows.diagnosis import StatusSnapshot
 from windows.models import Graph, Trigger
-from windows.operations.remarks import LONGEST_REMARK
+from windows.operations.comments import MAX_COMMENT_LENGTH
 from windows.refusal import Refusal
 from windows.timing import IndexSet
 
@@ -20,8 +20,8 @@ Time = Annotated[
     AfterValidator(times.checked_time),
 ]
 Name = Annotated[str, Field(max_length=300)]
-Remark = Annotated[str, Field(max_length=LONGEST_REMARK)]
-Reason = Annotated[str, Field(max_length=LONGEST_REMARK, pattern=r"\S")]
+Remark = Annotated[str, Field(max_length=MAX_COMMENT_LENGTH)]
+Reason = Annotated[str, Field(max_length=MAX_COMMENT_LENGTH, pattern=r"\S")]
 Id = Annotated[int, Field(ge=0, le=10**15)]
 
 
@@ -34,16 +34,16 @@ def named(graph: Graph, name: str) -> Trigger:
         return graph.named(name)
 
 
-def located(name: str, time: str) -> tuple[Survey, Trigger, int]:
-    survey = Survey(clock.now())
-    trigger = named(survey.graph, name)
+def located(name: str, time: str) -> tuple[StatusSnapshot, Trigger, int]:
+    snapshot = StatusSnapshot(clock.now())
+    trigger = named(snapshot.graph, name)
     with _or_not_found():
-        return survey, trigger, times.window_at(trigger, time)
+        return snapshot, trigger, times.window_at(trigger, time)
 
 
 def between(trigger: Trigger, first: str | None, to: str | None) -> IndexSet:
     if first and to and times.moment(trigger, to) <= times.moment(trigger, first):
-        raise Problem(422, 'must be later than "from".', "to")
+        raise ApiError(422, 'must be later than "from".', "to")
     return times.windows_between(trigger, first, to)
 
 
@@ -52,4 +52,4 @@ def _or_not_found() -> Iterator[None]:
     try:
         yield
     except Refusal as refusal:
-        raise Problem(404, str(refusal)) from None
+        raise ApiError(404, str(refusal)) from None

@@ -5,12 +5,12 @@ from datetime import timedelta
 from django.core import signing
 from pydantic import Field
 
-from monitoring.api.errors import Problem
-from monitoring.api.gate import ApiRequest
+from monitoring.accounts.rights import Right
+from monitoring.api.auth import ApiRequest
+from monitoring.api.errors import ApiError
 from monitoring.api.inputs import Input, Name, Reason, Remark, Time, between
 from monitoring.api.routing import operation
-from monitoring.api.shapes import Json, Selected, Shape
-from monitoring.people.rights import Right
+from monitoring.api.schemas import Json, Schema, Selected
 from windows import clock, operations
 from windows.diagnosis.reports import selection_json
 from windows.models import Action, Graph, Selection
@@ -20,7 +20,7 @@ SALT = "api plan"
 PLAN_LASTS = timedelta(hours=1)
 
 
-class Preview(Shape):
+class Preview(Schema):
     action: Action
     windows: int
     selected: list[Selected]
@@ -49,7 +49,7 @@ class Outcome(Preview):
     batch: int
 
 
-class Acceptance(Shape):
+class Acceptance(Schema):
     accepted: list[Selected]
 
 
@@ -64,7 +64,7 @@ class Target(Input):
         try:
             chosen = operations.choose(Graph.load(), self.triggers, self.annotations, self.pool)
         except Refusal as refusal:
-            raise Problem(404, str(refusal)) from None
+            raise ApiError(404, str(refusal)) from None
         return {each.pk: between(each, self.first, self.to) for each in chosen.triggers}
 
 
@@ -91,21 +91,21 @@ class Signed(Input):
 def plan_rerun(request: ApiRequest, body: Rerunning) -> Json:
     """Changes nothing. It needs `from` or `only`."""
     if not (body.first or body.only):
-        raise Problem(422, 'Say which windows: give "from", or "only" with "failed" or "stale".', "from")
+        raise ApiError(422, 'Say which windows: give "from", or "only" with "failed" or "stale".', "from")
     options = body.model_dump(exclude=set(Target.model_fields))
-    return offered(operations.plan_rerun(body.selection(), clock.now(), **options))
+    return sign_plan(operations.plan_rerun(body.selection(), clock.now(), **options))
 
 
 @operation("POST", "plans/cancel", Right.OPERATE, Plan)
 def plan_cancel(request: ApiRequest, body: Target) -> Json:
     """Changes nothing."""
-    return offered(operations.plan_cancel(body.selection(), clock.now()))
+    return sign_plan(operations.plan_cancel(body.selection(), clock.now()))
 
 
 @operation("POST", "plans/waive", Right.OPERATE, Plan)
 def plan_waive(request: ApiRequest, body: Waiving) -> Json:
     """Changes nothing."""
-    return offered(operations.plan_waive(body.selection(), clock.now(), body.reason))
+    return sign_plan(operations.plan_waive(body.selection(), clock.now(), body.reason))
 
 
 @operation("POST", "plans/carry-out", Right.OPERATE, Outcome)
@@ -116,25 +116,25 @@ def carry_out_plan(request: ApiRequest, body: Signed) -> Json:
     except signing.SignatureExpired:
         raise Refusal("That plan is over an hour old, so nothing was done. Make it again.") from None
     except signing.BadSignature:
-        raise Problem(422, "is not a plan that this server made. Send it exactly as it came.", "plan") from None
-    return carried_out(plan, request)
+        raise ApiError(422, "is not a plan that this server made. Send it exactly as it came.", "plan") from None
+    return execute_and_describe(plan, request)
 
 
 @operation("POST", "accept", Right.OPERATE, Acceptance)
 def accept_windows(request: ApiRequest, body: Target) -> Json:
     """Keeps the stale ones among these windows as they are, at once. `runs?stale=true` lists them."""
-    return accepted(body.selection(), request)
+    return accept_and_describe(body.selection(), request)
 
 
-def offered(plan: operations.Plan) -> Json:
+def sign_plan(plan: operations.Plan) -> Json:
     return _previewed(plan) | {"plan": signing.dumps(plan.to_json(), salt=SALT, compress=True)}
 
 
-def carried_out(plan: operations.Plan, request: ApiRequest) -> Json:
-    return _previewed(plan) | {"batch": operations.carry_out(plan, request.actor, clock.now()).pk}
+def execute_and_describe(plan: operations.Plan, request: ApiRequest) -> Json:
+    return _previewed(plan) | {"batch": operations.execute_plan(plan, request.actor, clock.now()).pk}
 
 
-def accepted(selection: Selection, request: ApiRequest) -> Json:
+def accept_and_describe(selection: Selection, request: ApiRequest) -> Json:
     windows = operations.accept(operations.plan_accept(selection, clock.now()), request.actor, clock.now())
     return {"accepted": selection_json(Graph.load(), windows)}
 

@@ -3,18 +3,18 @@
 from ninja import Query
 from pydantic import Field
 
-from monitoring.api.errors import Problem
-from monitoring.api.gate import ApiRequest
+from monitoring.accounts.rights import Right
+from monitoring.api.auth import ApiRequest
+from monitoring.api.errors import ApiError
 from monitoring.api.inputs import Name
-from monitoring.api.pages import Paging, newest
+from monitoring.api.pagination import Paging, newest
 from monitoring.api.routing import operation
-from monitoring.api.shapes import Batch, Event, Incident, Instant, Json, Page, Shape, Standing
+from monitoring.api.schemas import Batch, Event, Incident, Instant, Json, Page, Schema, Standing
 from monitoring.audit import AuditFilter
 from monitoring.health.handover import Handover
-from monitoring.people.rights import Right
 from monitoring.triggers.choice import Choice
 from windows import clock
-from windows.diagnosis import Survey
+from windows.diagnosis import StatusSnapshot
 from windows.diagnosis.reports import event_json
 from windows.models import EventKind, Graph
 
@@ -33,7 +33,7 @@ class Stop(Standing):
     triggers: list[str]
 
 
-class Worker(Shape):
+class Worker(Schema):
     name: str
     state: str = Field(description="live, stopping or silent")
     slots: int
@@ -41,19 +41,19 @@ class Worker(Shape):
     queues: list[str]
 
 
-class UnservedQueue(Shape):
+class UnservedQueue(Schema):
     queue: str
     queued: int
 
 
-class Pool(Shape):
+class Pool(Schema):
     name: str
     size: int
     running: int
     waiting: int
 
 
-class Summary(Shape):
+class Summary(Schema):
     at: Instant
     triggers: int
     started: int
@@ -79,14 +79,14 @@ def list_audit(request: ApiRequest, query: Query[AuditQuery]) -> Json:
     graph, filters = Graph.load(), AuditFilter(request.GET)
     events = filters.events(graph)
     for field, errors in filters.errors.items():
-        raise Problem(422, str(errors[0]), field)
+        raise ApiError(422, str(errors[0]), field)
     return newest(request, query, events, lambda shown: (event_json(graph, each) for each in shown))
 
 
 @operation("GET", "status", Right.READ, Summary)
 def get_status(request: ApiRequest, annotation: Name = "") -> Json:
     """The summary for a change of shift, as `twmonitor status --json` gives it."""
-    handover = Handover(Survey(clock.now()), Choice(annotation=annotation.strip()))
+    handover = Handover(StatusSnapshot(clock.now()), Choice(annotation=annotation.strip()))
     if handover.choice.narrows and not handover.triggers:
-        raise Problem(404, f'No trigger has the annotation "{annotation}".')
+        raise ApiError(404, f'No trigger has the annotation "{annotation}".')
     return handover.to_json()

@@ -9,10 +9,10 @@ from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 from ninja.parser import Parser
 
-from monitoring.api.errors import answer
-from monitoring.api.gate import ApiRequest, Terms
-from monitoring.api.shapes import Error
-from monitoring.people.rights import Right
+from monitoring.accounts.rights import Right
+from monitoring.api.auth import ApiRequest, Requirements
+from monitoring.api.errors import error_response
+from monitoring.api.schemas import Error
 
 FAILURES = frozenset({400, 401, 403, 404, 409, 410, 411, 413, 422, 503})
 SECTIONS = ("triggers", "lifecycle", "runs", "windows", "plans", "batches", "incidents", "workers", "records")
@@ -35,9 +35,9 @@ api = NinjaAPI(
     openapi_extra={"security": [{"token": []}], "tags": [{"name": name} for name in SECTIONS]},
 )
 for _kind in (Exception, Http404, HttpError, ValidationError):
-    api.add_exception_handler(_kind, answer)
+    api.add_exception_handler(_kind, error_response)
 
-TERMS: dict[str, dict[str, Terms]] = defaultdict(dict)  # by route, then by method
+TERMS: dict[str, dict[str, Requirements]] = defaultdict(dict)  # by route, then by method
 
 
 def operation(method: str, path: str, right: Right, gives: Any, status: int = 200) -> Callable[[Operation], Operation]:
@@ -53,7 +53,7 @@ def operation(method: str, path: str, right: Right, gives: Any, status: int = 20
         )(view)
         models = {each.__ninja_param_source__: each for each in vars(view)["_ninja_operation"].models}
         parameters = list(models["query"].__ninja_flatten_map__) if "query" in models else []
-        TERMS[path.replace("{", "<").replace("}", ">")][method] = Terms(right, parameters, "body" in models)
+        TERMS[path.replace("{", "<").replace("}", ">")][method] = Requirements(right, parameters, "body" in models)
         return view
 
     return add

@@ -8,20 +8,20 @@ from django.http import QueryDict
 from ninja import Query
 from pydantic import Field
 
-from monitoring.api.errors import Problem
-from monitoring.api.gate import ApiRequest
+from monitoring.accounts.rights import Right
+from monitoring.api.auth import ApiRequest
+from monitoring.api.errors import ApiError
 from monitoring.api.inputs import Name, Time, between, named
-from monitoring.api.pages import Paging, bad_cursor, page
+from monitoring.api.pagination import Paging, bad_cursor, page
 from monitoring.api.routing import operation
-from monitoring.api.shapes import Json, Page, Run
-from monitoring.people.rights import Right
-from monitoring.places import places_at
+from monitoring.api.schemas import Json, Page, Run
 from monitoring.runs.filters import RunFilter
 from monitoring.runs.paging import Cursor, in_order
+from monitoring.window_refs import window_refs
 from windows import clock
-from windows.diagnosis import Survey, window_json
+from windows.diagnosis import StatusSnapshot, window_json
 from windows.models import Selection, Status
-from windows.models.selection import merged, without
+from windows.models.selection import difference, union
 from windows.timing import IndexSet
 
 
@@ -47,28 +47,28 @@ def list_runs(request: ApiRequest, query: Query[RunQuery]) -> Json:
     cursor = Cursor.parse(query.cursor)
     if query.cursor and not cursor:
         raise bad_cursor()
-    survey = Survey(clock.now())
-    graph, matches = survey.graph, _matches(survey, request.GET, query)
+    snapshot = StatusSnapshot(clock.now())
+    graph, matches = snapshot.graph, _matches(snapshot, request.GET, query)
     if cursor:
-        matches = without(matches, {pk: IndexSet.between(cursor.cut(graph[pk])) for pk in matches})
+        matches = difference(matches, {pk: IndexSet.between(cursor.cut(graph[pk])) for pk in matches})
     rows = list(islice(in_order(graph, matches, latest=True), query.limit + 1))
-    return page(request, query, rows, lambda row: row[0], partial(_described, survey))
+    return page(request, query, rows, lambda row: row[0], partial(_described, snapshot))
 
 
-def _described(survey: Survey, rows: list[tuple[Cursor, int]]) -> list[Json]:
-    places = places_at(survey.graph, [(cursor.trigger_id, index) for cursor, index in rows])
-    return [window_json(survey, window) for place in places if (window := place.listed)]
+def _described(snapshot: StatusSnapshot, rows: list[tuple[Cursor, int]]) -> list[Json]:
+    refs = window_refs(snapshot.graph, [(cursor.trigger_id, index) for cursor, index in rows])
+    return [window_json(snapshot, window) for ref in refs if (window := ref.listed)]
 
 
-def _matches(survey: Survey, given: QueryDict, query: RunQuery) -> Selection:
+def _matches(snapshot: StatusSnapshot, given: QueryDict, query: RunQuery) -> Selection:
     """The console's filters, but with triggers and times read as the command line reads them."""
-    chosen, rest = {named(survey.graph, name).pk for name in query.trigger if name}, given.copy()
+    chosen, rest = {named(snapshot.graph, name).pk for name in query.trigger if name}, given.copy()
     for name in ("from", "to", *(["trigger"] if len(chosen) > 1 else [])):
         rest.pop(name, None)
     if chosen:
         rest["archived"] = "1"
-    filters = RunFilter(rest, survey, UTC)
+    filters = RunFilter(rest, snapshot, UTC)
     for field, errors in filters.errors.items():
-        raise Problem(422, str(errors[0]), field)
+        raise ApiError(422, str(errors[0]), field)
     matches = {pk: indexes for pk, indexes in filters.matches().items() if not chosen or pk in chosen}
-    return merged({pk: indexes & between(survey.graph[pk], query.first, query.to) for pk, indexes in matches.items()})
+    return union({pk: indexes & between(snapshot.graph[pk], query.first, query.to) for pk, indexes in matches.items()})

@@ -2,12 +2,12 @@
 
 from pydantic import Field
 
-from monitoring.api.shapes import Instant, Json, Shape
+from monitoring.api.schemas import Instant, Json, Schema
 from windows import operations
 from windows.timing import format_time
 
 
-class StartPlan(Shape):
+class StartPlan(Schema):
     trigger: str
     first_window: Instant = Field(description="Where the next window to open begins.")
     due: int = Field(description="How many windows open at once.")

@@ -6,19 +6,19 @@ from django.conf import settings
 from ninja import Body, Query, Status
 from pydantic import BaseModel, Field
 
-from monitoring.api.gate import ApiRequest
+from monitoring.accounts.rights import Right
+from monitoring.api.auth import ApiRequest
 from monitoring.api.inputs import Name, named
-from monitoring.api.pages import Paging, page
+from monitoring.api.pagination import Paging, page
 from monitoring.api.routing import operation
-from monitoring.api.shapes import Instant, Json, Page, Shape, Standing
+from monitoring.api.schemas import Instant, Json, Page, Schema, Standing
 from monitoring.api.starts import StartPlan, start_json
-from monitoring.people.rights import Right
 from monitoring.triggers.choice import Choice
 from windows import clock
-from windows.diagnosis import Survey
+from windows.diagnosis import StatusSnapshot
 from windows.diagnosis.forecast import Outlook
+from windows.diagnosis.redaction import redact_differences
 from windows.diagnosis.reports import triggers_json
-from windows.diagnosis.secrecy import shown_differences
 from windows.models import Graph
 from windows.names import name_key
 from windows.operations import apply
@@ -37,7 +37,7 @@ EXAMPLE = {
 Definition = Annotated[dict[str, Any], Body(..., description="A trigger file's content.", examples=[EXAMPLE])]
 
 
-class Forecast(Shape):
+class Forecast(Schema):
     outlook: Outlook
     clears_at: Instant | None
     sentence: str
@@ -66,26 +66,26 @@ class DefinedTrigger(Trigger):
     definition: dict[str, Any] = Field(description="Secure parameters are masked. Send a mask back to keep its value.")
 
 
-class Finding(Shape):
+class Finding(Schema):
     file: str
     field: str
     message: str
     snippet: str = ""
 
 
-class Validation(Shape):
+class Validation(Schema):
     triggers: list[str]
     errors: list[Finding]
     warnings: list[Finding]
 
 
-class Difference(Shape):
+class Difference(Schema):
     field: str
     old: str
     new: str
 
 
-class Publication(Shape):
+class Publication(Schema):
     name: str
     version: int
     dry_run: bool
@@ -118,9 +118,9 @@ class Updating(Publishing):
 @operation("GET", "triggers", Right.READ, Page[Trigger])
 def list_triggers(request: ApiRequest, query: Query[TriggerFilter]) -> Json:
     """By name, as `twmonitor triggers --json` gives them."""
-    survey = Survey(clock.now())
-    chosen = {each.name for each in Choice.of(request.GET).among(survey.graph) if each.key > query.cursor}
-    rows = [each for each in triggers_json(survey, archived=True) if each["name"] in chosen]
+    snapshot = StatusSnapshot(clock.now())
+    chosen = {each.name for each in Choice.of(request.GET).among(snapshot.graph) if each.key > query.cursor}
+    rows = [each for each in triggers_json(snapshot, archived=True) if each["name"] in chosen]
     return page(request, query, rows, lambda row: name_key(row["name"]), list)
 
 
@@ -138,7 +138,7 @@ def get_trigger(request: ApiRequest, name: Name) -> Json:
 @operation("PUT", "triggers/{name}", Right.EDIT_TRIGGERS, Publication)
 def update_trigger(request: ApiRequest, name: Name, definition: Definition, query: Query[Updating]) -> Json:
     """Refused with 409 if `version` is no longer the current one."""
-    return _publish(request, apply.Base(named(Graph.load(), name).pk, query.version), query)
+    return _publish(request, apply.BaseVersion(named(Graph.load(), name).pk, query.version), query)
 
 
 @operation("POST", "validate", Right.EDIT_TRIGGERS, Validation)
@@ -146,7 +146,7 @@ def validate_trigger(request: ApiRequest, definition: Definition, trigger: Name 
     """The errors and warnings of creating it or, with `trigger`, of updating that. It changes nothing."""
     graph = Graph.load()
     stored = named(graph, trigger) if trigger else None
-    base = apply.Base(stored.pk, stored.version) if stored else None
+    base = apply.BaseVersion(stored.pk, stored.version) if stored else None
     project = apply.validate_draft(request.document, base, graph, clock.now(), settings.DEFINITION_LIMITS)
     return {
         "triggers": [entry.name for entry in project.triggers.values()],
@@ -156,14 +156,14 @@ def validate_trigger(request: ApiRequest, definition: Definition, trigger: Name 
 
 
 def trigger_json(name: str) -> Json:
-    survey = Survey(clock.now())
-    trigger = named(survey.graph, name)
-    [facts] = (each for each in triggers_json(survey, archived=True) if each["name"] == trigger.name)
+    snapshot = StatusSnapshot(clock.now())
+    trigger = named(snapshot.graph, name)
+    [facts] = (each for each in triggers_json(snapshot, archived=True) if each["name"] == trigger.name)
     # The version is read first, so a racing edit makes it too old for an update, never too new.
     return facts | {"version": trigger.version, "definition": next(iter(exported([trigger.pk])), {})}
 
 
-def _publish(request: ApiRequest, base: apply.Base | None, wish: Publishing) -> Json:
+def _publish(request: ApiRequest, base: apply.BaseVersion | None, wish: Publishing) -> Json:
     start = apply.Start(wish.partial_input) if wish.start else None
     limits, now = settings.DEFINITION_LIMITS, clock.now()
     try:
@@ -177,7 +177,7 @@ def _publish(request: ApiRequest, base: apply.Base | None, wish: Publishing) -> 
         "name": trigger.name,
         "version": trigger.version,
         "dry_run": wish.dry_run,
-        "changes": [each._asdict() for each in shown_differences(trigger, differences)],
+        "changes": [each._asdict() for each in redact_differences(trigger, differences)],
         "warnings": [each.to_json() for each in published.project.findings.warnings],
         "plan": published.plan and start_json(published.plan),
         "cannot_start": published.cannot_start or None,

@@ -8,12 +8,12 @@ from django.shortcuts import redirect, render
 from django.urls import URLPattern, path, re_path
 
 from monitoring.api import batches, incidents, lifecycle, plans, records, runs, triggers, windows, workers  # noqa: F401
-from monitoring.api.errors import Problem
-from monitoring.api.gate import Terms, gated
+from monitoring.api.auth import Requirements, gated
+from monitoring.api.errors import ApiError
 from monitoring.api.routing import TERMS, api
 
-PUBLIC = {"GET": Terms(None)}
-ANY_METHOD = dict.fromkeys(["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"], Terms(None))
+PUBLIC = {"GET": Requirements(None)}
+ANY_METHOD = dict.fromkeys(["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"], Requirements(None))
 
 
 def root(request: HttpRequest) -> HttpResponse:
@@ -29,7 +29,7 @@ def openapi(request: HttpRequest) -> HttpResponse:
 
 
 def missing(request: HttpRequest) -> HttpResponse:
-    raise Problem(404, "The API has no such address. None ends in a slash, and /api/v1/docs lists them all.")
+    raise ApiError(404, "The API has no such address. None ends in a slash, and /api/v1/docs lists them all.")
 
 
 @cache

@@ -5,27 +5,27 @@ from typing import Any
 
 from pydantic import Field
 
-from monitoring.api.errors import Problem
-from monitoring.api.gate import ApiRequest
+from monitoring.accounts.rights import Right
+from monitoring.api.auth import ApiRequest
+from monitoring.api.errors import ApiError
 from monitoring.api.inputs import Id, Input, Name, Reason, Time, located
-from monitoring.api.pages import link
-from monitoring.api.plans import Acceptance, Outcome, accepted, carried_out
+from monitoring.api.pagination import link
+from monitoring.api.plans import Acceptance, Outcome, accept_and_describe, execute_and_describe
 from monitoring.api.routing import operation
-from monitoring.api.shapes import Bounds, Instant, Json, Range, Run, Selected, Shape, WindowName
-from monitoring.people.rights import Right
-from monitoring.places import Place, places_at
+from monitoring.api.schemas import Bounds, Instant, Json, Range, Run, Schema, Selected, WindowName
 from monitoring.window.history import runs_of
+from monitoring.window_refs import WindowRef, window_refs
 from windows import diagnosis, models, operations
 from windows.diagnosis.logs import PRUNED
+from windows.diagnosis.redaction import redact_values
 from windows.diagnosis.reports import selection_json
-from windows.diagnosis.secrecy import shown_values
 from windows.models import Status, Trigger
 from windows.timing import IndexSet, format_time
 
 WINDOW = "triggers/{name}/windows/{time}"
 
 
-class Execution(Shape):
+class Execution(Schema):
     run_id: str
     status: Status
     reason: str | None
@@ -61,7 +61,7 @@ class Dependency(Range):
     clipped: Bounds | None
 
 
-class RootCause(Shape):
+class RootCause(Schema):
     trigger: str
     window_start: Instant
     reason: diagnosis.Cause
@@ -77,7 +77,7 @@ class Explanation(WindowName):
     impact: list[Selected]
 
 
-class Log(Shape):
+class Log(Schema):
     attempt: Attempt | None
     text: str
     position: int = Field(description="Where to read this attempt on from.")
@@ -103,19 +103,19 @@ UNGUARDED = Guard(run_id=None)
 
 @operation("GET", WINDOW, Right.READ, Window)
 def get_window(request: ApiRequest, name: Name, time: Time) -> Json:
-    survey, trigger, index = located(name, time)
-    [place] = places_at(survey.graph, [(trigger.pk, index)])
+    snapshot, trigger, index = located(name, time)
+    [ref] = window_refs(snapshot.graph, [(trigger.pk, index)])
     return {
         "trigger": trigger.name,
-        "window_start": format_time(place.span.start),
-        "window_end": format_time(place.span.end),
-        "key": place.key,
-        "status": place.window and place.window.status,
-        "stale": diagnosis.is_stale(survey, trigger, index),
+        "window_start": format_time(ref.span.start),
+        "window_end": format_time(ref.span.end),
+        "key": ref.key,
+        "status": ref.window and ref.window.status,
+        "stale": diagnosis.is_stale(snapshot, trigger, index),
         "runs": [
             _execution(each.run)
             | {"batch": each.run.batch_id, "attempts": [_attempt(trigger, attempt) for attempt in each.attempts]}
-            for each in (runs_of(place.window) if place.window else [])
+            for each in (runs_of(ref.window) if ref.window else [])
         ],
     }
 
@@ -129,24 +129,24 @@ def explain_window(request: ApiRequest, name: Name, time: Time) -> Json:
 @operation("GET", f"{WINDOW}/logs", Right.READ, Log)
 def read_logs(request: ApiRequest, name: Name, time: Time, attempt: Id | None = None, position: Id = 0) -> Json:
     """The output of the latest attempt of its run, or of the `attempt` with this id, from `position` on."""
-    survey, trigger, index = located(name, time)
+    snapshot, trigger, index = located(name, time)
     # Window, then attempts, then log: whichever says that it has ended, what is read after it is whole.
-    [place] = places_at(survey.graph, [(trigger.pk, index)])
-    attempts = models.Attempt.objects.filter(window=place.window.pk if place.window else 0).order_by("pk")
-    run_id = place.window.run_id if place.window else ""
+    [ref] = window_refs(snapshot.graph, [(trigger.pk, index)])
+    attempts = models.Attempt.objects.filter(window=ref.window.pk if ref.window else 0).order_by("pk")
+    run_id = ref.window.run_id if ref.window else ""
     wanted = attempts.filter(run_id=run_id) if attempt is None else attempts.filter(pk=attempt)
     if not (found := wanted.select_related("worker").last()):
         if attempt is not None:
-            raise Problem(404, f"This window has no attempt {attempt}, or it was pruned. Its own address lists them.")
-        if place.window and place.window.attempts:
-            raise Problem(410, PRUNED)
-        return {"attempt": None, "text": "", "position": 0, "next": link(request) if _may_run(place) else None}
+            raise ApiError(404, f"This window has no attempt {attempt}, or it was pruned. Its own address lists them.")
+        if ref.window and ref.window.attempts:
+            raise ApiError(410, PRUNED)
+        return {"attempt": None, "text": "", "position": 0, "next": link(request) if _may_run(ref) else None}
     later = attempts.filter(run_id=found.run_id, pk__gt=found.pk).first()
     log = diagnosis.read_log(found, position)
     onward = None
     if later:
         onward = link(request, attempt=later.pk, position=0)
-    elif not found.ended_at or (found.run_id == run_id and _may_run(place)):
+    elif not found.ended_at or (found.run_id == run_id and _may_run(ref)):
         onward = link(request, attempt=found.pk, position=log.position)
     return {"attempt": _attempt(trigger, found), "text": log.text, "position": log.position, "next": onward}
 
@@ -154,12 +154,12 @@ def read_logs(request: ApiRequest, name: Name, time: Time, attempt: Id | None = 
 @operation("POST", f"{WINDOW}/rerun", Right.OPERATE, Rerun)
 def rerun_window(request: ApiRequest, name: Name, time: Time, body: Guard = UNGUARDED) -> Json:
     """Gives a finished window a new run, ahead of any backlog."""
-    survey, trigger, index = located(name, time)
-    preview = operations.preview_rerun(trigger, index, survey.now)
-    revived = operations.rerun(trigger, index, request.actor, survey.now, body.run_id)
-    return _run(trigger, index, survey.now) | {
-        "brought_back": selection_json(survey.graph, revived),
-        "left_stale": selection_json(survey.graph, preview.left_stale),
+    snapshot, trigger, index = located(name, time)
+    preview = operations.preview_rerun(trigger, index, snapshot.now)
+    revived = operations.rerun(trigger, index, request.actor, snapshot.now, body.run_id)
+    return _run(trigger, index, snapshot.now) | {
+        "brought_back": selection_json(snapshot.graph, revived),
+        "left_stale": selection_json(snapshot.graph, preview.left_stale),
         "warnings": preview.warnings,
     }
 
@@ -167,31 +167,35 @@ def rerun_window(request: ApiRequest, name: Name, time: Time, body: Guard = UNGU
 @operation("POST", f"{WINDOW}/cancel", Right.OPERATE, Run)
 def cancel_window(request: ApiRequest, name: Name, time: Time, body: Guard = UNGUARDED) -> Json:
     """A window stays running until its job is gone."""
-    survey, trigger, index = located(name, time)
-    operations.cancel(trigger, index, request.actor, survey.now, body.run_id)
-    return _run(trigger, index, survey.now)
+    snapshot, trigger, index = located(name, time)
+    operations.cancel(trigger, index, request.actor, snapshot.now, body.run_id)
+    return _run(trigger, index, snapshot.now)
 
 
 @operation("POST", f"{WINDOW}/waive", Right.OPERATE, Outcome)
 def waive_window(request: ApiRequest, name: Name, time: Time, body: Waiver) -> Json:
     """Counts it as succeeded without running it."""
-    survey, trigger, index = located(name, time)
-    return carried_out(operations.plan_waive({trigger.pk: IndexSet.of([index])}, survey.now, body.reason), request)
+    snapshot, trigger, index = located(name, time)
+    return execute_and_describe(
+        operations.plan_waive({trigger.pk: IndexSet.of([index])}, snapshot.now, body.reason), request
+    )
 
 
 @operation("POST", f"{WINDOW}/accept", Right.OPERATE, Acceptance)
 def accept_window(request: ApiRequest, name: Name, time: Time) -> Json:
     """Keeps a stale window as it is, and clears the mark."""
     _, trigger, index = located(name, time)
-    return accepted({trigger.pk: IndexSet.of([index])}, request)
+    return accept_and_describe({trigger.pk: IndexSet.of([index])}, request)
 
 
-def _may_run(place: Place) -> bool:
-    return not place.window.is_finished if place.window else place.index >= place.trigger.first_index
+def _may_run(ref: WindowRef) -> bool:
+    return not ref.window.is_finished if ref.window else ref.index >= ref.trigger.first_index
 
 
 def _run(trigger: Trigger, index: int, now: datetime) -> Json:
-    return diagnosis.window_json(diagnosis.Survey(now), models.Window.objects.get(trigger=trigger.pk, index=index))
+    return diagnosis.window_json(
+        diagnosis.StatusSnapshot(now), models.Window.objects.get(trigger=trigger.pk, index=index)
+    )
 
 
 def _execution(row: models.Run | models.Attempt) -> Json:
@@ -211,5 +215,5 @@ def _attempt(trigger: Trigger, attempt: models.Attempt) -> Json:
         "number": attempt.number,
         "worker": str(attempt.worker),
         "version": attempt.version,
-        "parameters": shown_values(trigger, attempt.parameters),
+        "parameters": redact_values(trigger, attempt.parameters),
     }

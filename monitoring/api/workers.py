@@ -2,12 +2,12 @@
 
 from pydantic import Field, StrictBool
 
-from monitoring.api.errors import Problem
-from monitoring.api.gate import ApiRequest
+from monitoring.accounts.rights import Right
+from monitoring.api.auth import ApiRequest
+from monitoring.api.errors import ApiError
 from monitoring.api.inputs import Input, Name
 from monitoring.api.routing import operation
-from monitoring.api.shapes import Json, Shape
-from monitoring.people.rights import Right
+from monitoring.api.schemas import Json, Schema
 from windows import clock
 from windows.operations.giving_up import give_up
 
@@ -17,7 +17,7 @@ class GivingUp(Input):
     machine_is_off: StrictBool = Field(description="Your statement, for the audit log. It must be true.")
 
 
-class GivenUp(Shape):
+class GivenUp(Schema):
     lost: int = Field(description="How many running jobs are recorded as lost.")
 
 
@@ -25,5 +25,5 @@ class GivenUp(Shape):
 def give_up_worker(request: ApiRequest, body: GivingUp) -> Json:
     """Ends a silent worker's lease now. If its machine is in fact on, a job may then run twice at once."""
     if not body.machine_is_off:
-        raise Problem(422, "must be true. Turn the machine off, or wait for the lease to end.", "machine_is_off")
+        raise ApiError(422, "must be true. Turn the machine off, or wait for the lease to end.", "machine_is_off")
     return {"lost": give_up(body.worker, request.actor, clock.now())}

@@ -8,13 +8,13 @@ from django import forms
 from monitoring.triggers.versions import parameters_in
 from windows.definitions.changes import trigger_differences
 from windows.definitions.documents import parse
-from windows.definitions.factory import as_draft
-from windows.definitions.findings import Finding, Findings, InvalidDefinitions, Place
+from windows.definitions.factory_resources import as_draft
+from windows.definitions.findings import Finding, Findings, InvalidDefinitions, SourceLocation
 from windows.definitions.parameters import MASK
 from windows.definitions.trigger import TUMBLING, TriggerDefinition
-from windows.diagnosis.secrecy import secure_parameters, shown_differences, shown_values
+from windows.diagnosis.redaction import redact_differences, redact_values, secure_parameters
 from windows.models import Trigger, Version
-from windows.operations.apply import Base, Start
+from windows.operations.apply import BaseVersion, Start
 from windows.operations.export import document_of
 from windows.timing import ENDLESS, format_time
 
@@ -30,9 +30,9 @@ class Draft(forms.Form):
     partial_input = forms.BooleanField(required=False)
 
     @property
-    def base(self) -> Base | None:
+    def base(self) -> BaseVersion | None:
         given = self.cleaned_data
-        return Base(given["trigger"], given["version"] or 0) if given["trigger"] else None
+        return BaseVersion(given["trigger"], given["version"] or 0) if given["trigger"] else None
 
     @property
     def wish_to_start(self) -> Start | None:
@@ -43,7 +43,7 @@ class Draft(forms.Form):
         try:
             document = parse(self.cleaned_data["document"].encode())
         except ValueError as error:
-            raise InvalidDefinitions(Findings([Finding(Place(""), str(error))])) from None
+            raise InvalidDefinitions(Findings([Finding(SourceLocation(""), str(error))])) from None
         return as_draft(document)
 
 
@@ -65,13 +65,13 @@ def starting_from(trigger: Trigger, version: Version) -> dict[str, Any]:
     document = document_of(version)
     parameters = parameters_in(document)
     if version.number != trigger.version:
-        hidden = (name for name, shown in shown_values(trigger, parameters).items() if shown != parameters[name])
+        hidden = (name for name, shown in redact_values(trigger, parameters).items() if shown != parameters[name])
         parameters |= {name: {"type": "SecureString", "value": MASK} for name in hidden}
     parameters |= {name: each for name, each in secure_parameters(trigger).items() if name in parameters}
     return document
 
 
-def since(base: Base) -> dict[str, Any]:
+def since(base: BaseVersion) -> dict[str, Any]:
     """The versions that others have stored after `base`, and what they changed. Empty if the trigger is gone."""
     stored = Version.objects.filter(trigger=base.trigger_id, number__gte=base.version)
     versions = list(stored.select_related("trigger").order_by("number"))
@@ -81,7 +81,7 @@ def since(base: Base) -> dict[str, Any]:
     differences = trigger_differences(_definition(first), _definition(latest))
     return {
         "versions": versions[1:][-5:],
-        "differences": shown_differences(latest.trigger, differences),
+        "differences": redact_differences(latest.trigger, differences),
         "latest": {"version": latest.number, "document": document_of(latest)},
     }
 

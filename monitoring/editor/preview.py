@@ -8,26 +8,26 @@ from monitoring import times
 from monitoring.editor.sample import Sample, take_sample
 from monitoring.window.history import expected_value
 from windows.definitions.documents import member
-from windows.definitions.findings import Findings, Place
-from windows.definitions.parameters import rehearse
+from windows.definitions.findings import Findings, SourceLocation
+from windows.definitions.parameters import try_on_sample
 from windows.definitions.schedule import Schedule
 from windows.definitions.trigger import PipelineCall
-from windows.diagnosis import Survey
+from windows.diagnosis import StatusSnapshot
 from windows.models import Dependency, Trigger
 from windows.wording import counted
 
-LONGEST_VALUE = 300
+MAX_VALUE = 300
 
 
 def preview(
-    survey: Survey, document: Any, stored: Trigger | None, index: int | None, width: int, zone: tzinfo
+    snapshot: StatusSnapshot, document: Any, stored: Trigger | None, index: int | None, width: int, zone: tzinfo
 ) -> dict[str, Any] | None:
     """It needs only a valid schedule, so it shows while the name or a parameter is still half typed."""
-    schedule = Schedule.read(member(document, "properties", "typeProperties"), Place(""), Findings())
+    schedule = Schedule.read(member(document, "properties", "typeProperties"), SourceLocation(""), Findings())
     if not schedule:
         return None
     name = member(document, "name")
-    sample = take_sample(survey, (isinstance(name, str) and name.strip()) or "This trigger", schedule, stored, index)
+    sample = take_sample(snapshot, (isinstance(name, str) and name.strip()) or "This trigger", schedule, stored, index)
     return {
         "index": sample.index,
         "isLast": sample.index == sample.last_index,
@@ -62,9 +62,9 @@ def _values(sample: Sample, parameters: Any) -> dict[str, str]:
     """One at a time, so that a mistake in one, which the findings report, does not hide the others."""
     values, grid = {}, sample.trigger.grid
     for name, written in parameters.items() if isinstance(parameters, dict) else ():
-        if PipelineCall.read({"parameters": {name: written}}, Place(""), Findings()):
+        if PipelineCall.read({"parameters": {name: written}}, SourceLocation(""), Findings()):
             with suppress(ValueError):
-                rehearse(written, grid.window(0), grid.zone)
-                text = expected_value(written, sample.window, sample.survey.now, grid.zone)
-                values[name] = text[:LONGEST_VALUE] + "…" * (len(text) > LONGEST_VALUE)
+                try_on_sample(written, grid.window(0), grid.zone)
+                text = expected_value(written, sample.window, sample.snapshot.now, grid.zone)
+                values[name] = text[:MAX_VALUE] + "…" * (len(text) > MAX_VALUE)
     return values

@@ -4,10 +4,10 @@ from typing import Any
 
 from windows.definitions.changes import Difference, differences
 from windows.definitions.trigger import TriggerDefinition
-from windows.operations.apply import Published
+from windows.operations.apply import PublishResult
 
 
-def review(published: Published) -> dict[str, Any]:
+def review(published: PublishResult) -> dict[str, Any]:
     trigger, plan = published.trigger, published.plan
     is_new = any(change.is_new for change in published.changes)
     found = [each for change in published.changes for each in change.differences]

@@ -5,22 +5,22 @@ from datetime import tzinfo
 
 from monitoring.gantt.figure import figure
 from monitoring.gantt.reading import read_scene
-from monitoring.gantt.scene import Scene, WindowRef
+from monitoring.gantt.scene import Scene, WindowKey
 from monitoring.gantt.styles import Json
 from monitoring.gantt.viewport import LIMITS, Viewport, padded, rounded
 from windows.definitions.schedule import Schedule
-from windows.diagnosis import Survey
+from windows.diagnosis import StatusSnapshot
 from windows.models import Dependency, Graph, Trigger
 from windows.names import name_key
 from windows.timing import IndexSet, Span
 
-MOST_DEPENDENCIES = 20  # in the preview
+MAX_DEPENDENCIES = 20  # in the preview
 UNSAVED = 0  # no row has this id
 
 
 @dataclass(frozen=True)
 class Sample:
-    survey: Survey
+    snapshot: StatusSnapshot
     trigger: Trigger  # the draft
     index: int
     last_index: int
@@ -36,25 +36,27 @@ class Sample:
         spans += [edge.upstream.grid.span(needs) for edge in draft.upstreams if (needs := edge.link.needs(self.index))]
         whole = Span(min(span.start for span in spans), max(span.end for span in spans))
         span = rounded(padded(whole, (self.window.end - self.window.start) * 2))
-        scene = read_scene(self.survey, [*others, draft], span, WindowRef(draft.pk, self.index))
+        scene = read_scene(self.snapshot, [*others, draft], span, WindowKey(draft.pk, self.index))
         ranges = [
             replace(each, windows={look: windows & own for look, windows in each.windows.items()})
             for each in scene.ranges
             if each.dependent.trigger == draft.pk
         ]
-        return figure(Scene(scene.lanes, ranges, scene.selected), Viewport(span, width, zone), self.survey.now)
+        return figure(Scene(scene.lanes, ranges, scene.selected), Viewport(span, width, zone), self.snapshot.now)
 
 
-def take_sample(survey: Survey, name: str, schedule: Schedule, stored: Trigger | None, wanted: int | None) -> Sample:
+def take_sample(
+    snapshot: StatusSnapshot, name: str, schedule: Schedule, stored: Trigger | None, wanted: int | None
+) -> Sample:
     """Window `wanted`, or the nearest that exists. By default the latest that is due, or the first with full input."""
-    draft = _as_trigger(survey.graph, name, schedule, stored)
+    draft = _as_trigger(snapshot.graph, name, schedule, stored)
     if draft.pk == UNSAVED:
-        survey.graph |= Graph({UNSAVED: draft})
+        snapshot.graph |= Graph({UNSAVED: draft})
     stop = max(min(draft.stop_index, draft.grid.index_at(LIMITS.end)), 1)
     if wanted is None:
         whole_from = (edge.link.clipped(range(stop)).bounds.stop for edge in draft.upstreams)
-        wanted = max([draft.due_stop(survey.now) - 1, *whole_from])
-    return Sample(survey, draft, min(max(wanted, 0), stop - 1), stop - 1)
+        wanted = max([draft.due_stop(snapshot.now) - 1, *whole_from])
+    return Sample(snapshot, draft, min(max(wanted, 0), stop - 1), stop - 1)
 
 
 def _as_trigger(graph: Graph, name: str, schedule: Schedule, stored: Trigger | None) -> Trigger:
@@ -65,7 +67,7 @@ def _as_trigger(graph: Graph, name: str, schedule: Schedule, stored: Trigger | N
             setattr(draft, field, getattr(stored, field))
     by_key = {trigger.key: trigger for trigger in graph.values() if trigger != stored}
     draft.upstreams, draft.dependents, draft.pipeline = [], [], None
-    for position, entry in enumerate(schedule.depends_on[:MOST_DEPENDENCIES]):
+    for position, entry in enumerate(schedule.depends_on[:MAX_DEPENDENCIES]):
         if upstream := by_key.get(name_key(entry.upstream_name)) if entry.upstream_name else draft:
             edge = Dependency(trigger=draft, upstream=upstream, position=position)
             edge.link = entry.link(draft.grid, upstream.grid)

@@ -10,7 +10,7 @@ from monitoring import times
 from monitoring.gantt.axis import Tick, ticks
 from monitoring.gantt.boxes import FAILURE_WIDTH, ZOOMED_WINDOWS, Box, least_width
 from monitoring.gantt.layout import SOLID, Band, Ring, lay_out
-from monitoring.gantt.scene import Look, Scene
+from monitoring.gantt.scene import BoxKind, Scene
 from monitoring.gantt.styles import AXIS_HEIGHT, CONFIG, PAINTS, Json, styles
 from monitoring.gantt.viewport import Viewport, padded
 from windows.timing import Span
@@ -56,10 +56,10 @@ def _bars(boxes: list[Box]) -> list[Json]:
     for box in boxes:
         by_look[box.look].append(box)
     # The worst look last, so that a widened failure covers its neighbours and takes their clicks.
-    return [_bar(look, by_look[look]) for look in reversed(Look) if look in by_look]
+    return [_bar(look, by_look[look]) for look in reversed(BoxKind) if look in by_look]
 
 
-def _bar(look: Look, boxes: list[Box]) -> Json:
+def _bar(look: BoxKind, boxes: list[Box]) -> Json:
     constant = styles().bars[look]
     return constant | {
         "base": [round(box.left, 3) for box in boxes],
@@ -73,7 +73,7 @@ def _bar(look: Look, boxes: list[Box]) -> Json:
 
 def _is_faded(box: Box) -> bool:
     # Only good news fades: faded red is easy to miss, and faded "running" looks like "waiting".
-    return not box.is_related and box.look in (Look.SUCCEEDED, Look.RANGE_SUCCEEDED, Look.RANGE_PENDING)
+    return not box.is_related and box.look in (BoxKind.SUCCEEDED, BoxKind.RANGE_SUCCEEDED, BoxKind.RANGE_PENDING)
 
 
 def _target(box: Box) -> Json:
@@ -145,7 +145,7 @@ def _add_now(layout: Json, now: datetime, view: Viewport) -> None:
 
 def _heading(band: Band) -> Json:
     lane = band.lane
-    failed = lane.windows.get(Look.FAILED)
+    failed = lane.windows.get(BoxKind.FAILED)
     heading: Json = {
         "trigger": lane.trigger,
         "name": lane.name,

@@ -4,28 +4,28 @@ from collections.abc import Iterator
 
 from windows.models import Graph, Trigger
 
-MOST_LANES = 20
+MAX_LANES = 20
 
 
 def around(graph: Graph, trigger: Trigger) -> tuple[list[Trigger], int]:
     """A trigger, what it needs and its direct dependents; and how many of the furthest had to be left out."""
     ancestors = list(_outwards(graph, trigger))
     dependents = sorted(graph.with_dependents([trigger.pk]) - {trigger.pk}, key=lambda pk: graph[pk].key)
-    ancestors_kept = ancestors[: MOST_LANES - min(len(dependents), MOST_LANES // 4)]
-    kept = [*ancestors_kept, *dependents][:MOST_LANES]
+    ancestors_kept = ancestors[: MAX_LANES - min(len(dependents), MAX_LANES // 4)]
+    kept = [*ancestors_kept, *dependents][:MAX_LANES]
     return graph.upstream_first(kept), len(ancestors) + len(dependents) - len(kept)
 
 
 def page_of(graph: Graph, ids: set[int], page: int) -> list[Trigger]:
     """One page of these triggers. The order never depends on status, or a lane would move as it was repaired."""
-    skip, found = (page - 1) * MOST_LANES, list[Trigger]()
+    skip, found = (page - 1) * MAX_LANES, list[Trigger]()
     for family in _families(graph, ids):
         if skip < len(family):
             found += graph.upstream_first(family)[skip:]
-        if len(found) >= MOST_LANES:
+        if len(found) >= MAX_LANES:
             break
         skip = max(skip - len(family), 0)
-    return found[:MOST_LANES]
+    return found[:MAX_LANES]
 
 
 def _outwards(graph: Graph, trigger: Trigger) -> Iterator[int]:

@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 from math import ceil
 
 from monitoring.gantt.boxes import Box, group_size
-from monitoring.gantt.scene import Lane, Look, Ranges, Scene
-from monitoring.gantt.solids import solid_boxes
-from monitoring.gantt.stacks import stack
+from monitoring.gantt.range_boxes import stack
+from monitoring.gantt.scene import BoxKind, Lane, Ranges, Scene
 from monitoring.gantt.viewport import Viewport
+from monitoring.gantt.window_boxes import solid_boxes
 from windows.timing import IndexSet
 from windows.wording import counted
 
-MOST_BOXES = 1500
-MOST_DEPENDENTS = 5  # whose ranges one lane shows
-MOST_ROWS = 7  # of one dependency: a rolling week fits whole
-MOST_LANE_ROWS = 15
+MAX_BOXES = 1500
+MAX_DEPENDENTS = 5  # whose ranges one lane shows
+MAX_ROWS = 7  # of one dependency: a rolling week fits whole
+MAX_LANE_ROWS = 15
 HEADING, SOLID, RANGE, OWNER, GAP, FOOT = 36, 28, 18, 14, 4, 12  # pixels
 FAILURE_RISE = 4  # a failure stands above its neighbours, for those who cannot tell red from green
 
@@ -48,7 +48,7 @@ def lay_out(scene: Scene, view: Viewport) -> list[Band]:
     needed, needing = _neighbours(scene)
     rows = [(lane.grid.period.nominal, _in_sight(lane, view)) for lane in scene.lanes]
     rows += [(each.dependent.grid.period.nominal, sum(map(len, each.windows.values()))) for each in scene.ranges]
-    budget = _fair_share([ceil(count / group_size(period, count, MOST_BOXES, view)) for period, count in rows])
+    budget = _fair_share([ceil(count / group_size(period, count, MAX_BOXES, view)) for period, count in rows])
     bands: list[Band] = []
     for lane in scene.lanes:
         band = Band(lane, bands[-1].bottom if bands else 0)
@@ -70,7 +70,7 @@ def _add_windows(band: Band, own: IndexSet, neighbours: IndexSet, budget: int, v
     lane, top = band.lane, band.top + HEADING
     size = group_size(lane.grid.period.nominal, _in_sight(lane, view), budget, view)
     for box in solid_boxes(lane, size, own | neighbours, view):
-        rise = FAILURE_RISE if box.look is Look.FAILED else 0
+        rise = FAILURE_RISE if box.look is BoxKind.FAILED else 0
         box.top, box.height = top - rise, SOLID + rise
         band.boxes.append(box)
     if any(box.zoom for box in band.boxes):
@@ -89,7 +89,7 @@ def _add_ranges(band: Band, scene: Scene, budget: int, view: Viewport) -> None:
     if shown:
         band.bottom += GAP / 2
     for ranges in shown:
-        stacked = stack(ranges, scene.selected, min(MOST_ROWS, MOST_LANE_ROWS // len(shown)), budget, view)
+        stacked = stack(ranges, scene.selected, min(MAX_ROWS, MAX_LANE_ROWS // len(shown)), budget, view)
         left_out += stacked.left_out
         for row in stacked.rows:
             for box in row:
@@ -108,9 +108,9 @@ def _most_telling(under: Sequence[Ranges], scene: Scene) -> list[Ranges]:
 
     def rank(ranges: Ranges) -> tuple[bool, bool]:
         is_selected = scene.selected is not None and scene.selected.trigger == ranges.dependent.trigger
-        return not is_selected, not ranges.windows.get(Look.RANGE_FAILED)
+        return not is_selected, not ranges.windows.get(BoxKind.RANGE_FAILED)
 
-    kept = sorted(under, key=rank)[:MOST_DEPENDENTS]
+    kept = sorted(under, key=rank)[:MAX_DEPENDENTS]
     return [ranges for ranges in under if ranges in kept]
 
 
@@ -135,10 +135,10 @@ def _in_sight(lane: Lane, view: Viewport) -> int:
 
 def _fair_share(counts: list[int]) -> int:
     """The most boxes that any one row may have, when rows that need fewer leave the rest to the others."""
-    spare = MOST_BOXES
+    spare = MAX_BOXES
     for done, count in enumerate(sorted(counts)):
         share = spare // (len(counts) - done)
         if count > share:
             return share
         spare -= count
-    return MOST_BOXES
+    return MAX_BOXES

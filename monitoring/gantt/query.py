@@ -5,10 +5,10 @@ from datetime import tzinfo
 
 from django.http import QueryDict
 
-from monitoring.gantt.framing import PRESETS
-from monitoring.gantt.scene import WindowRef
+from monitoring.gantt.default_span import PRESETS
+from monitoring.gantt.scene import WindowKey
 from monitoring.gantt.viewport import LIMITS, drawable
-from monitoring.places import parse_keys
+from monitoring.window_refs import parse_keys
 from windows.models import Graph, Trigger
 from windows.refusal import Refusal
 from windows.timing import Span, parse_time
@@ -42,11 +42,11 @@ def triggers(query: QueryDict, graph: Graph) -> list[Trigger]:
     return list(dict.fromkeys(graph.named(name) for name in query.getlist("trigger") if name.strip()))
 
 
-def selection(query: QueryDict, graph: Graph) -> WindowRef | None:
+def selection(query: QueryDict, graph: Graph) -> WindowKey | None:
     """The window in the side panel. If there is no such window the panel says so, and the chart carries on."""
     for pk, index in parse_keys([query.get("panel", "")]):
         if pk in graph and graph[pk].grid.boundary(index + 1) < LIMITS.end:
-            return WindowRef(pk, index)
+            return WindowKey(pk, index)
     return None
 
 

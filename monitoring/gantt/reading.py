@@ -1,20 +1,20 @@
-"""Reads a scene from a survey, so its cost follows the windows that have not succeeded and never the history."""
+"""Reads a scene from a snapshot, so its cost follows the windows that have not succeeded and never the history."""
 
 from collections.abc import Sequence
 
-from monitoring.gantt.scene import Lane, Look, Ranges, Scene, WindowRef
+from monitoring.gantt.scene import BoxKind, Lane, Ranges, Scene, WindowKey
 from monitoring.triggers.wording import every, state
-from windows.diagnosis import Survey, stale_windows, windows_by_range_state
+from windows.diagnosis import StatusSnapshot, stale_windows, windows_by_range_state
 from windows.models import Dependency, Status, Trigger
-from windows.models.selection import NONE
+from windows.models.selection import EMPTY
 from windows.timing import IndexSet, Span
 
-_RANGE_LOOKS = {"failed": Look.RANGE_FAILED, "pending": Look.RANGE_PENDING, "succeeded": Look.RANGE_SUCCEEDED}
+_RANGE_LOOKS = {"failed": BoxKind.RANGE_FAILED, "pending": BoxKind.RANGE_PENDING, "succeeded": BoxKind.RANGE_SUCCEEDED}
 
 
-def read_scene(survey: Survey, triggers: Sequence[Trigger], span: Span, selected: WindowRef | None) -> Scene:
+def read_scene(snapshot: StatusSnapshot, triggers: Sequence[Trigger], span: Span, selected: WindowKey | None) -> Scene:
     """A lane for each trigger, in the order given, and the ranges between them that touch `span`."""
-    survey.cover([trigger.pk for trigger in triggers])
+    snapshot.prefetch([trigger.pk for trigger in triggers])
     # A range is drawn for each window that has opened, and for the selected one even if it has not.
     drawn = {trigger.pk: trigger.opened for trigger in triggers}
     if selected and selected.trigger in drawn:
@@ -24,31 +24,31 @@ def read_scene(survey: Survey, triggers: Sequence[Trigger], span: Span, selected
     for trigger in triggers:
         absent = IndexSet([trigger.grid.overlapping(span)]) - trigger.opened
         needed = [_needed(edge, drawn[edge.trigger_id], absent) for edge in edges if edge.upstream_id == trigger.pk]
-        lanes[trigger.pk] = _lane(survey, trigger, IndexSet.union([drawn[trigger.pk], *needed]) & absent)
+        lanes[trigger.pk] = _lane(snapshot, trigger, IndexSet.union([drawn[trigger.pk], *needed]) & absent)
     ranges = [
         Ranges(lanes[edge.upstream_id], lanes[edge.trigger_id], edge.link, looks)
         for edge in edges
-        if (looks := _range_looks(survey, edge, drawn[edge.trigger_id], span, selected))
+        if (looks := _range_looks(snapshot, edge, drawn[edge.trigger_id], span, selected))
     ]
     return Scene(list(lanes.values()), ranges, selected)
 
 
-def _lane(survey: Survey, trigger: Trigger, rowless: IndexSet) -> Lane:
+def _lane(snapshot: StatusSnapshot, trigger: Trigger, rowless: IndexSet) -> Lane:
     earlier, later = IndexSet.between(0, trigger.first_index), IndexSet.between(trigger.stop_index)
-    stale, waived = stale_windows(survey).get(trigger.pk, NONE), survey.waived(trigger)
-    elsewhere = (rowless & earlier) | (survey.elsewhere(trigger) & trigger.opened)  # a cancelled rerun leaves a row
-    windows = {Look[status.name]: survey.having(trigger, status) for status in Status} | {
-        Look.SUCCEEDED: survey.having(trigger, Status.SUCCEEDED) - stale - waived - elsewhere,
-        Look.STALE: stale,
-        Look.WAIVED: waived,
-        Look.ELSEWHERE: elsewhere - stale,
-        Look.NEVER: rowless & later,
-        Look.UNOPENED: rowless - earlier - later,
+    stale, waived = stale_windows(snapshot).get(trigger.pk, EMPTY), snapshot.waived(trigger)
+    elsewhere = (rowless & earlier) | (snapshot.elsewhere(trigger) & trigger.opened)  # a cancelled rerun leaves a row
+    windows = {BoxKind[status.name]: snapshot.with_status(trigger, status) for status in Status} | {
+        BoxKind.SUCCEEDED: snapshot.with_status(trigger, Status.SUCCEEDED) - stale - waived - elsewhere,
+        BoxKind.STALE: stale,
+        BoxKind.WAIVED: waived,
+        BoxKind.ELSEWHERE: elsewhere - stale,
+        BoxKind.NEVER: rowless & later,
+        BoxKind.UNOPENED: rowless - earlier - later,
     }
     caption = every(trigger)
     if not trigger.is_started:
         caption += f" · {state(trigger)}"
-    return Lane(trigger.pk, trigger.name, trigger.grid, windows, survey.unmet(trigger), caption)
+    return Lane(trigger.pk, trigger.name, trigger.grid, windows, snapshot.unmet(trigger), caption)
 
 
 def _needed(edge: Dependency, dependents: IndexSet, absent: IndexSet) -> IndexSet:
@@ -56,8 +56,8 @@ def _needed(edge: Dependency, dependents: IndexSet, absent: IndexSet) -> IndexSe
 
 
 def _range_looks(
-    survey: Survey, edge: Dependency, dependents: IndexSet, span: Span, selected: WindowRef | None
-) -> dict[Look, IndexSet]:
+    snapshot: StatusSnapshot, edge: Dependency, dependents: IndexSet, span: Span, selected: WindowKey | None
+) -> dict[BoxKind, IndexSet]:
     in_sight = IndexSet([edge.upstream.grid.overlapping(span)])
     windows = edge.link.needed_by(in_sight, dependents.bounds) & dependents
     if selected and selected.trigger == edge.trigger_id:
@@ -67,5 +67,5 @@ def _range_looks(
             windows |= IndexSet.of([selected.position])
     if not windows:
         return {}
-    by_state = windows_by_range_state(survey, edge, windows.bounds)
+    by_state = windows_by_range_state(snapshot, edge, windows.bounds)
     return {_RANGE_LOOKS[state]: held & windows for state, held in by_state.items()}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from windows.timing import Grid, IndexSet, Link
 
 
-class Look(Enum):
+class BoxKind(Enum):
     """How a box is drawn, and its name in words. Worst first: of several merged boxes, the earliest look wins."""
 
     FAILED = "Failed"
@@ -31,7 +31,7 @@ class Look(Enum):
     RANGE_CLIPPED = "Not waited for"
 
 
-class WindowRef(NamedTuple):
+class WindowKey(NamedTuple):
     trigger: int
     position: int
 
@@ -46,7 +46,7 @@ class Lane:
     trigger: int
     name: str
     grid: Grid
-    windows: Mapping[Look, IndexSet]
+    windows: Mapping[BoxKind, IndexSet]
     unmet: IndexSet
     caption: str = ""
 
@@ -58,11 +58,11 @@ class Ranges:
     upstream: Lane
     dependent: Lane
     link: Link
-    windows: Mapping[Look, IndexSet]
+    windows: Mapping[BoxKind, IndexSet]
 
 
 @dataclass(frozen=True, eq=False)
 class Scene:
     lanes: Sequence[Lane]
     ranges: Sequence[Ranges]
-    selected: WindowRef | None = None
+    selected: WindowKey | None = None

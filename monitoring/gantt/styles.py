@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from monitoring.gantt.scene import Look
+from monitoring.gantt.scene import BoxKind
 
 Json = dict[str, Any]
 
@@ -34,30 +34,30 @@ class Paint:
 _WAITING = Paint("var(--gantt-waiting)", hatch="/")
 _HOLLOW = Paint("var(--gantt-clear)", "var(--muted)", "var(--muted)", 1)
 PAINTS = {
-    Look.FAILED: Paint("var(--failed)", "var(--surface)", symbol="x-thin"),
-    Look.CANCELLED: Paint("var(--cancelled)", "var(--surface)", symbol="line-ew"),
-    Look.RETRYING: Paint("var(--gantt-waiting)", line="var(--running)", line_width=1.5, symbol="circle-open"),
-    Look.RUNNING: Paint("var(--running)", "var(--surface)", symbol="triangle-right"),
-    Look.QUEUED: _WAITING,
-    Look.READY: _WAITING,
-    Look.WAITING: _WAITING,
-    Look.NEVER: Paint("var(--gantt-clear)", "var(--failed)", "var(--failed)", 1, symbol="x-thin"),
-    Look.STALE: Paint("var(--gantt-stale)", hatch="x", hatch_ink="var(--gantt-stale-hatch)", symbol="diamond"),
-    Look.WAIVED: Paint("var(--gantt-waived)", line="var(--succeeded)", line_width=1.25, symbol="line-ne"),
-    Look.UNOPENED: _HOLLOW,
-    Look.SUCCEEDED: Paint("var(--gantt-succeeded)"),
-    Look.ELSEWHERE: Paint("var(--gantt-clear)", "var(--muted)", "var(--succeeded)", 1),
-    Look.RANGE_FAILED: Paint("var(--gantt-range-failed)", line="var(--failed)", line_width=1.75, symbol="x-thin"),
-    Look.RANGE_PENDING: Paint("var(--gantt-range-pending)", line="var(--running)", line_width=1),
-    Look.RANGE_SUCCEEDED: Paint("var(--gantt-range-succeeded)", line="var(--succeeded)", line_width=0.75),
-    Look.RANGE_CLIPPED: _HOLLOW,
+    BoxKind.FAILED: Paint("var(--failed)", "var(--surface)", symbol="x-thin"),
+    BoxKind.CANCELLED: Paint("var(--cancelled)", "var(--surface)", symbol="line-ew"),
+    BoxKind.RETRYING: Paint("var(--gantt-waiting)", line="var(--running)", line_width=1.5, symbol="circle-open"),
+    BoxKind.RUNNING: Paint("var(--running)", "var(--surface)", symbol="triangle-right"),
+    BoxKind.QUEUED: _WAITING,
+    BoxKind.READY: _WAITING,
+    BoxKind.WAITING: _WAITING,
+    BoxKind.NEVER: Paint("var(--gantt-clear)", "var(--failed)", "var(--failed)", 1, symbol="x-thin"),
+    BoxKind.STALE: Paint("var(--gantt-stale)", hatch="x", hatch_ink="var(--gantt-stale-hatch)", symbol="diamond"),
+    BoxKind.WAIVED: Paint("var(--gantt-waived)", line="var(--succeeded)", line_width=1.25, symbol="line-ne"),
+    BoxKind.UNOPENED: _HOLLOW,
+    BoxKind.SUCCEEDED: Paint("var(--gantt-succeeded)"),
+    BoxKind.ELSEWHERE: Paint("var(--gantt-clear)", "var(--muted)", "var(--succeeded)", 1),
+    BoxKind.RANGE_FAILED: Paint("var(--gantt-range-failed)", line="var(--failed)", line_width=1.75, symbol="x-thin"),
+    BoxKind.RANGE_PENDING: Paint("var(--gantt-range-pending)", line="var(--running)", line_width=1),
+    BoxKind.RANGE_SUCCEEDED: Paint("var(--gantt-range-succeeded)", line="var(--succeeded)", line_width=0.75),
+    BoxKind.RANGE_CLIPPED: _HOLLOW,
 }
 
 
 @dataclass(frozen=True)
 class Styles:
     layout: Json
-    bars: dict[Look, Json]
+    bars: dict[BoxKind, Json]
     symbols: Json
     labels: Json
 
@@ -67,7 +67,7 @@ def styles() -> Styles:
     """Built and validated by Plotly once. Importing it takes 0.1 s, and validating a chart's arrays far longer."""
     import plotly.graph_objects as go
 
-    def bar(look: Look, paint: Paint) -> Json:
+    def bar(look: BoxKind, paint: Paint) -> Json:
         marker = go.bar.Marker(color=paint.fill, cornerradius=3, line={"color": paint.line, "width": paint.line_width})
         if paint.hatch:
             marker.pattern = go.bar.marker.Pattern(

@@ -6,7 +6,7 @@ from math import ceil, floor
 from windows.timing import Grid, Span
 from windows.timing.instants import EARLIEST, LATEST
 
-SHORTEST = timedelta(seconds=5)
+MIN_SPAN = timedelta(seconds=5)
 # Far enough inside what a datetime can hold that any zone's offset and any tick's step still fit.
 LIMITS = Span(datetime(1000, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC))
 ROUND_SECONDS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200)
@@ -14,8 +14,8 @@ ROUND_SECONDS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 
 
 def drawable(span: Span) -> Span:
     """The nearest span that a chart can show, in whole seconds."""
-    start = min(max(span.start, LIMITS.start), LIMITS.end - SHORTEST)
-    end = min(max(span.end, start + SHORTEST), LIMITS.end)
+    start = min(max(span.start, LIMITS.start), LIMITS.end - MIN_SPAN)
+    end = min(max(span.end, start + MIN_SPAN), LIMITS.end)
     return Span(start.replace(microsecond=0), end.replace(microsecond=0))
 
 

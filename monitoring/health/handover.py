@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 from django.db.models import QuerySet
 
 from monitoring.health import capacity
-from monitoring.incidents.reports import Report, reports
+from monitoring.incidents.reports import IncidentReport, reports
 from monitoring.models import Incident
 from monitoring.triggers.choice import Choice
-from windows.diagnosis import Survey
-from windows.diagnosis.batches import Progress, progress_of, running_batches
+from windows.diagnosis import StatusSnapshot
+from windows.diagnosis.batch_progress import BatchProgress, progress_of, running_batches
 from windows.diagnosis.reports import event_json, stop_json
 from windows.models import Batch, Event, EventKind, Scheduler, State, Trigger
 from windows.timing import Span, format_time
 
-MOST = 10
+MAX_LISTED = 10
 WAIVERS_SINCE = timedelta(days=1)
 
 
@@ -29,12 +29,12 @@ class Waiver(NamedTuple):
 
 @dataclass(frozen=True)
 class Handover:
-    survey: Survey
+    snapshot: StatusSnapshot
     choice: Choice = field(default_factory=Choice)
 
     @cached_property
     def triggers(self) -> list[Trigger]:
-        return self.choice.among(self.survey.graph)
+        return self.choice.among(self.snapshot.graph)
 
     @cached_property
     def started(self) -> int:
@@ -42,43 +42,43 @@ class Handover:
 
     @cached_property
     def all_incidents(self) -> QuerySet[Incident]:
-        return Incident.objects.filter(self.choice.incidents(self.survey.graph))
+        return Incident.objects.filter(self.choice.incidents(self.snapshot.graph))
 
     @cached_property
     def incidents(self) -> list[Incident]:
         """The open ones, newest first and muted last."""
         found = self.all_incidents.filter(closed_at=None)
-        return sorted(found, key=lambda each: (each.is_muted(self.survey.now), -each.pk))
+        return sorted(found, key=lambda each: (each.is_muted(self.snapshot.now), -each.pk))
 
     @cached_property
     def muted(self) -> list[Incident]:
-        return [each for each in self.incidents if each.is_muted(self.survey.now)]
+        return [each for each in self.incidents if each.is_muted(self.snapshot.now)]
 
     @cached_property
-    def reports(self) -> list[Report]:
+    def reports(self) -> list[IncidentReport]:
         """Of the first incidents, and of the first muted ones, so that a storm does not hide a mute."""
-        self.survey.cover(self.survey.graph)
+        self.snapshot.prefetch(self.snapshot.graph)
         loud = self.incidents[: len(self.incidents) - len(self.muted)]
-        return reports(self.survey, loud[:MOST] + self.muted[:MOST])
+        return reports(self.snapshot, loud[:MAX_LISTED] + self.muted[:MAX_LISTED])
 
     @cached_property
     def stops(self) -> list[list[Trigger]]:
         """The triggers that ran and no longer do, those stopped together as one. Open-ended stops come first."""
-        graph, groups = self.survey.graph, defaultdict(list)
+        graph, groups = self.snapshot.graph, defaultdict(list)
         concerned = (graph[pk] for pk in self.choice.concerns(graph))
         stopped = [each for each in concerned if each.started_at and not each.is_started and not each.archived_at]
         for each in sorted(stopped, key=lambda each: each.key):
             groups[each.state, each.stopped_by, each.stopped_at, each.resume_at, each.state_reason].append(each)
-        return sorted(groups.values(), key=lambda group: _urgency(group[0], self.survey.now))
+        return sorted(groups.values(), key=lambda group: _urgency(group[0], self.snapshot.now))
 
     @cached_property
     def waivers(self) -> list[Waiver]:
         """The latest, and one more if there are more."""
-        graph, since = self.survey.graph, self.survey.now - WAIVERS_SINCE
+        graph, since = self.snapshot.graph, self.snapshot.now - WAIVERS_SINCE
         events = Event.objects.filter(kind=EventKind.WAIVED, at__gt=since).exclude(actor="").order_by("-pk")
         return [
             Waiver(each, trigger.grid.span(each.windows.bounds))
-            for each in self._of_chosen(events)[: MOST + 1]
+            for each in self._of_chosen(events)[: MAX_LISTED + 1]
             if (trigger := graph.get(each.trigger_id or 0)) and each.indexes
         ]
 
@@ -91,8 +91,8 @@ class Handover:
         return [each for each in batches if each.pk in ours]
 
     @cached_property
-    def batches(self) -> list[Progress]:
-        return progress_of(self.running_batches[:MOST])
+    def batches(self) -> list[BatchProgress]:
+        return progress_of(self.running_batches[:MAX_LISTED])
 
     @cached_property
     def schedulers(self) -> list[Scheduler]:
@@ -114,7 +114,7 @@ class Handover:
         return sorted({str(each) for each in live if each.redis_away})
 
     @cached_property
-    def leases(self) -> list[capacity.Lease]:
+    def leases(self) -> list[capacity.WorkerState]:
         return capacity.leases()
 
     @property
@@ -131,14 +131,14 @@ class Handover:
 
     @cached_property
     def pools(self) -> list[capacity.PoolState]:
-        return capacity.pool_states(self.survey)
+        return capacity.pool_states(self.snapshot)
 
     @cached_property
     def unserved(self) -> list[capacity.UnservedQueue]:
-        return capacity.unserved_queues(self.survey)
+        return capacity.unserved_queues(self.snapshot)
 
     def to_json(self) -> dict[str, Any]:
-        graph, now = self.survey.graph, self.survey.now
+        graph, now = self.snapshot.graph, self.snapshot.now
         return {
             "at": format_time(now.replace(microsecond=0)),
             "triggers": len(self.triggers),
@@ -147,8 +147,8 @@ class Handover:
             "muted_count": len(self.muted),
             "incidents": [each.to_json(now) | {"muted_by": _muter(each.incident, now)} for each in self.reports],
             "stops": [_stop_json(group) for group in self.stops],
-            "waivers": [event_json(graph, each.event) for each in self.waivers[:MOST]],
-            "more_waivers": len(self.waivers) > MOST,
+            "waivers": [event_json(graph, each.event) for each in self.waivers[:MAX_LISTED]],
+            "more_waivers": len(self.waivers) > MAX_LISTED,
             "batch_count": len(self.running_batches),
             "batches": [each.to_json() for each in self.batches],
             "scheduler_live": self.has_scheduler,
@@ -179,7 +179,7 @@ def _stop_json(group: list[Trigger]) -> dict[str, Any]:
     return {"triggers": [each.name for each in group], "state": first.state, **stop_json(first)}
 
 
-def _lease_json(lease: capacity.Lease) -> dict[str, Any]:
+def _lease_json(lease: capacity.WorkerState) -> dict[str, Any]:
     worker = lease.worker
     return {
         "name": str(worker),

@@ -11,33 +11,33 @@ from prometheus_client.registry import Collector
 
 from monitoring.alerts.outbox import longest_wait
 from monitoring.health import capacity
-from monitoring.models import Incident, Kind
-from windows.diagnosis import Survey
-from windows.diagnosis.survey import UNSUCCEEDED
+from monitoring.models import Incident, IncidentKind
+from windows.diagnosis import StatusSnapshot
+from windows.diagnosis.snapshot import UNSUCCEEDED
 from windows.models import Scheduler, Status, Trigger
 from windows.models.process import SILENCE
 
 
 @dataclass(eq=False)
 class Gauges(Collector):
-    survey: Survey
+    snapshot: StatusSnapshot
 
     def collect(self) -> Iterator[Metric]:
-        self.survey.cover(self.survey.graph)
-        triggers = [each for each in self.survey.graph.values() if not each.archived_at]
+        self.snapshot.prefetch(self.snapshot.graph)
+        triggers = [each for each in self.snapshot.graph.values() if not each.archived_at]
         yield from self._windows(triggers)
         yield from self._freshness(triggers)
         yield from self._processes()
         yield from self._pools()
         kinds = Counter(Incident.objects.filter(closed_at=None).values_list("kind", flat=True))
-        yield _by("kind", "open_incidents", "Open incidents.", {kind: kinds[kind] for kind in Kind.values})
-        waited = longest_wait(self.survey.now).total_seconds()
+        yield _by("kind", "open_incidents", "Open incidents.", {kind: kinds[kind] for kind in IncidentKind.values})
+        waited = longest_wait(self.snapshot.now).total_seconds()
         yield _one("alert_delay_seconds", "How long the oldest undelivered alert has waited.", waited)
 
     def _windows(self, triggers: list[Trigger]) -> Iterator[Metric]:
-        unsettled = [each for each in triggers if each.pk in self.survey.unsettled]
+        unsettled = [each for each in triggers if each.pk in self.snapshot.unsettled]
         sizes = {
-            status.value: {each.name: len(self.survey.having(each, status)) for each in unsettled}
+            status.value: {each.name: len(self.snapshot.with_status(each, status)) for each in unsettled}
             for status in UNSUCCEEDED
         }
         totals = {status: sum(each.values()) for status, each in sizes.items()}
@@ -53,9 +53,9 @@ class Gauges(Collector):
         yield _by("trigger", "trigger_lag_seconds", "How long its oldest window yet to succeed has been due.", lags)
 
     def _lag(self, trigger: Trigger) -> float:
-        is_unsettled = trigger.pk in self.survey.unsettled
-        first = self.survey.unmet(trigger).bounds.start if is_unsettled else trigger.next_index
-        return max((self.survey.now - trigger.due_at(first)).total_seconds(), 0) if first < trigger.stop_index else 0
+        is_unsettled = trigger.pk in self.snapshot.unsettled
+        first = self.snapshot.unmet(trigger).bounds.start if is_unsettled else trigger.next_index
+        return max((self.snapshot.now - trigger.due_at(first)).total_seconds(), 0) if first < trigger.stop_index else 0
 
     def _processes(self) -> Iterator[Metric]:
         # One that died before the clock stepped back was last seen in the future.
@@ -69,7 +69,7 @@ class Gauges(Collector):
         yield _one("worker_slots_busy", "Jobs that live workers are running.", sum(each.busy for each in live))
 
     def _pools(self) -> Iterator[Metric]:
-        pools = {each.use.name: each for each in capacity.pool_states(self.survey)}
+        pools = {each.use.name: each for each in capacity.pool_states(self.snapshot)}
         yield _by("pool", "pool_size", "Jobs that may run at once.", {k: each.use.size for k, each in pools.items()})
         yield _by("pool", "pool_running", "Jobs that are running.", {k: each.use.running for k, each in pools.items()})
         yield _by("pool", "pool_waiting", "Runs that wait for room.", {k: each.waiting for k, each in pools.items()})

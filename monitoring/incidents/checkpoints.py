@@ -3,9 +3,9 @@
 from datetime import datetime
 
 from monitoring.models import Checkpoint
-from windows.engine.advisory import Topic, exclusive
-from windows.engine.locks import writing
-from windows.models.selection import NONE
+from windows.engine.advisory_locks import LockTopic, advisory_lock
+from windows.engine.locks import write_transaction
+from windows.models.selection import EMPTY
 from windows.timing import IndexSet
 
 SCHEDULER_PREFIX = "scheduler:"  # of the keys that outlast every look
@@ -23,7 +23,7 @@ class Checkpoints:
     def __contains__(self, key: str) -> bool:
         return key in self._stored
 
-    def keep(self, key: str, windows: IndexSet = NONE) -> Checkpoint:
+    def keep(self, key: str, windows: IndexSet = EMPTY) -> Checkpoint:
         """The checkpoint, with these windows added. It begins now if there was none, or the clock has stepped back."""
         self._kept.add(key)
         checkpoint = self._stored.get(key)
@@ -34,13 +34,13 @@ class Checkpoints:
             self._changed[key] = checkpoint
         return checkpoint
 
-    def restart(self, key: str, windows: IndexSet = NONE) -> Checkpoint:
+    def restart(self, key: str, windows: IndexSet = EMPTY) -> Checkpoint:
         self._changed[key] = Checkpoint(key=key, at=self._now, indexes=windows.to_json())
         return self._changed[key]
 
     def save(self) -> None:
         if outdated := (self._stored.keys() - self._kept) | self._changed.keys():
-            with writing():
-                exclusive(Topic.INCIDENTS)
+            with write_transaction():
+                advisory_lock(LockTopic.INCIDENTS)
                 Checkpoint.objects.filter(key__in=outdated).delete()
                 Checkpoint.objects.bulk_create(self._changed.values())

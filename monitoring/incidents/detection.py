@@ -3,36 +3,36 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from monitoring.incidents.backlog_progress import stalled
 from monitoring.incidents.checkpoints import Checkpoints
-from monitoring.incidents.excuses import excuse
 from monitoring.incidents.idle_workers import has_working_worker, idle_key, neglected_queues
-from monitoring.incidents.machines import machine_troubles
-from monitoring.incidents.outages import (
-    SHORTEST_LATE_AFTER,
+from monitoring.incidents.machines import detect_machine_incidents
+from monitoring.incidents.suppression import suppress_maintenance_lateness
+from monitoring.incidents.unserved_queues import (
+    MIN_LATE_AFTER,
     abandoned,
     is_starved,
     outage_key,
     unserved,
     workers_returned_at,
 )
-from monitoring.incidents.progress import stalled
-from monitoring.models import Incident, Kind, Severity
-from windows.diagnosis import Cause, RootCause, Survey
+from monitoring.models import Incident, IncidentKind, Severity
+from windows.diagnosis import Cause, RootCause, StatusSnapshot
 from windows.diagnosis.causes import classify, impact, root_causes_of
 from windows.diagnosis.forecast import SAMPLES
 from windows.diagnosis.islands import islands
 from windows.diagnosis.lateness import late_windows
 from windows.models import HOLDING_SLOT, Reason, Selection, State, Status, Trigger, Window
-from windows.models.selection import NONE, merged, without
+from windows.models.selection import EMPTY, difference, union
 from windows.timing import IndexSet
 
 UNDER_WAY = (Status.READY, Status.QUEUED, Status.RUNNING, Status.RETRYING)
 
 
-class Trouble(NamedTuple):
-    kind: Kind
+class DetectedIncident(NamedTuple):
+    kind: IncidentKind
     trigger: Trigger | None = None
-    windows: IndexSet = NONE
+    windows: IndexSet = EMPTY
     subject: str = ""  # if there is no trigger: a queue, or a worker
     severity: Severity = Severity.LATE
 
@@ -41,77 +41,85 @@ class Trouble(NamedTuple):
         return f"{self.kind}:{self.trigger.pk if self.trigger else self.subject}"
 
 
-def detect(survey: Survey, current: Mapping[str, Incident], checkpoints: Checkpoints) -> list[Trouble]:
+def detect(
+    snapshot: StatusSnapshot, current: Mapping[str, Incident], checkpoints: Checkpoints
+) -> list[DetectedIncident]:
     """`current` holds the open incidents by key. One stays open until its windows are right, not just under way."""
-    survey.cover(survey.graph)
-    failures = list(_failures(survey, current))
-    outages = list(_outages(survey, current, checkpoints))
+    snapshot.prefetch(snapshot.graph)
+    failures = list(_failures(snapshot, current))
+    outages = list(_outages(snapshot, current, checkpoints))
     failed = {trouble.trigger.pk: trouble.windows for trouble in failures if trouble.trigger}
-    known = {each.trigger_id for each in current.values() if each.kind == Kind.LATE and each.trigger_id}
-    cancelled = _cancelled_remotely(survey)
-    lateness = _roots_of_lateness(survey, failed, cancelled)
+    known = {each.trigger_id for each in current.values() if each.kind == IncidentKind.LATE and each.trigger_id}
+    cancelled = _cancelled_remotely(snapshot)
+    lateness = _roots_of_lateness(snapshot, failed, cancelled)
     # Time without a worker does not count against a backlog, since that is an incident of its own.
-    workerless = abandoned(survey) | {each.subject for each in outages if not has_working_worker(survey, each.subject)}
+    workerless = abandoned(snapshot) | {
+        each.subject for each in outages if not has_working_worker(snapshot, each.subject)
+    }
     moving = [each.trigger for each in lateness if each.reason == Cause.IN_PROGRESS]
-    stuck = stalled(survey, {each for each in moving if each.queue not in workerless}, checkpoints)
-    unexcused, overdue = excuse(survey, lateness, known, stuck)
+    stuck = stalled(snapshot, {each for each in moving if each.queue not in workerless}, checkpoints)
+    unexcused, overdue = suppress_maintenance_lateness(snapshot, lateness, known, stuck)
     roots: dict[int, list[RootCause]] = {}
     for cause in unexcused:
         roots.setdefault(cause.trigger.pk, []).append(cause)
     late = []
-    for trigger in survey.graph.values():
+    for trigger in snapshot.graph.values():
         causes = roots.get(trigger.pk, [])
         if causes or trigger.pk in overdue or trigger.state == State.DISABLED:
-            windows = IndexSet.union(cause.windows for cause in causes) | overdue.get(trigger.pk, NONE)
-            trouble = Trouble(Kind.LATE, trigger, windows)
+            windows = IndexSet.union(cause.windows for cause in causes) | overdue.get(trigger.pk, EMPTY)
+            trouble = DetectedIncident(IncidentKind.LATE, trigger, windows)
             is_sure = trouble.key in current or trigger.pk in overdue or trigger.pk in stuck
-            if is_sure or _needs_a_person(survey, trigger, causes, workerless):
+            if is_sure or _needs_a_person(snapshot, trigger, causes, workerless):
                 is_slow = trouble.key not in current and all(each.reason.clears_itself for each in causes)
                 severity = _severity(trigger, is_slow or trigger.pk in stuck, bool(cancelled.get(trigger.pk)))
                 late.append(trouble._replace(severity=severity))
-    machines = [Trouble(kind, subject=subject) for kind, subject in machine_troubles()]
+    machines = [DetectedIncident(kind, subject=subject) for kind, subject in detect_machine_incidents()]
     return [each for each in failures + outages + machines + late if not (each.trigger and each.trigger.archived_at)]
 
 
-def _failures(survey: Survey, current: Mapping[str, Incident]) -> Iterator[Trouble]:
-    for pk in sorted(survey.unsettled):
-        trigger = survey.graph[pk]
-        windows = survey.having(trigger, Status.FAILED)
-        windows = windows and windows - survey.blocked(trigger)
-        if known := current.get(Trouble(Kind.FAILED, trigger).key):
-            windows |= known.windows & survey.unmet(trigger)
+def _failures(snapshot: StatusSnapshot, current: Mapping[str, Incident]) -> Iterator[DetectedIncident]:
+    for pk in sorted(snapshot.unsettled):
+        trigger = snapshot.graph[pk]
+        windows = snapshot.with_status(trigger, Status.FAILED)
+        windows = windows and windows - snapshot.blocked(trigger)
+        if known := current.get(DetectedIncident(IncidentKind.FAILED, trigger).key):
+            windows |= known.windows & snapshot.unmet(trigger)
         if windows:
-            yield Trouble(Kind.FAILED, trigger, windows)
+            yield DetectedIncident(IncidentKind.FAILED, trigger, windows)
 
 
-def _outages(survey: Survey, current: Mapping[str, Incident], checkpoints: Checkpoints) -> Iterator[Trouble]:
-    for queue, trigger_ids in unserved(survey).items():
-        if {outage_key(queue), idle_key(queue)} & current.keys() or is_starved(queue, trigger_ids, survey.now):
-            yield Trouble(Kind.NO_WORKER, subject=queue)
-    for queue in neglected_queues(survey, checkpoints):
-        yield Trouble(Kind.IDLE_WORKER, subject=queue)
+def _outages(
+    snapshot: StatusSnapshot, current: Mapping[str, Incident], checkpoints: Checkpoints
+) -> Iterator[DetectedIncident]:
+    for queue, trigger_ids in unserved(snapshot).items():
+        if {outage_key(queue), idle_key(queue)} & current.keys() or is_starved(queue, trigger_ids, snapshot.now):
+            yield DetectedIncident(IncidentKind.NO_WORKER, subject=queue)
+    for queue in neglected_queues(snapshot, checkpoints):
+        yield DetectedIncident(IncidentKind.IDLE_WORKER, subject=queue)
 
 
-def _roots_of_lateness(survey: Survey, failed: Selection, cancelled: Selection) -> list[RootCause]:
+def _roots_of_lateness(snapshot: StatusSnapshot, failed: Selection, cancelled: Selection) -> list[RootCause]:
     """The root causes of the late windows that no failure explains. One whose rerun is under way explains none."""
-    under_way = {pk: survey.having(survey.graph[pk], *UNDER_WAY) for pk in failed if survey.graph[pk].is_started}
-    failed = without(failed, under_way)
-    timed_out = {pk: survey.timed_out(survey.graph[pk]) for pk in survey.unsettled}
-    late = merged(late_windows(survey), timed_out, cancelled)
-    late = without(late, merged(failed, impact(survey, failed))) if late else {}
-    blocked = merged({pk: indexes & survey.blocked(survey.graph[pk]) for pk, indexes in late.items()})
-    causes = root_causes_of(survey, blocked)
-    for pk, indexes in without(late, blocked).items():
-        causes.extend(classify(survey, survey.graph[pk], indexes))
+    under_way = {
+        pk: snapshot.with_status(snapshot.graph[pk], *UNDER_WAY) for pk in failed if snapshot.graph[pk].is_started
+    }
+    failed = difference(failed, under_way)
+    timed_out = {pk: snapshot.timed_out(snapshot.graph[pk]) for pk in snapshot.unsettled}
+    late = union(late_windows(snapshot), timed_out, cancelled)
+    late = difference(late, union(failed, impact(snapshot, failed))) if late else {}
+    blocked = union({pk: indexes & snapshot.blocked(snapshot.graph[pk]) for pk, indexes in late.items()})
+    causes = root_causes_of(snapshot, blocked)
+    for pk, indexes in difference(late, blocked).items():
+        causes.extend(classify(snapshot, snapshot.graph[pk], indexes))
     return [cause for cause in causes if cause.reason != Cause.NOT_DUE]
 
 
-def _cancelled_remotely(survey: Survey) -> Selection:
+def _cancelled_remotely(snapshot: StatusSnapshot) -> Selection:
     """Nobody here decided on these, and they are not retried, so they do not wait to be late."""
-    cancelled = merged({pk: survey.having(survey.graph[pk], Status.CANCELLED) for pk in survey.unsettled})
+    cancelled = union({pk: snapshot.with_status(snapshot.graph[pk], Status.CANCELLED) for pk in snapshot.unsettled})
     if not cancelled:
         return {}
-    rows = Window.objects.filter(trigger__in=cancelled, status=Status.CANCELLED).because(Reason.REMOTE)
+    rows = Window.objects.filter(trigger__in=cancelled, status=Status.CANCELLED).with_reason(Reason.REMOTE)
     return {pk: indexes & cancelled[pk] for (_, pk), indexes in islands(rows, "reason").items()}
 
 
@@ -126,27 +134,27 @@ def _severity(trigger: Trigger, is_stalled: bool, is_cancelled_remotely: bool) -
     return severity
 
 
-def _needs_a_person(survey: Survey, trigger: Trigger, causes: list[RootCause], workerless: set[str]) -> bool:
+def _needs_a_person(snapshot: StatusSnapshot, trigger: Trigger, causes: list[RootCause], workerless: set[str]) -> bool:
     if trigger.state == State.DISABLED or any(not cause.reason.clears_itself for cause in causes):
         return True
-    if trigger.queue in workerless or not survey.workers_of(trigger):
+    if trigger.queue in workerless or not snapshot.workers_of(trigger):
         return False
-    return _is_overdue(survey, trigger, IndexSet.union(cause.windows for cause in causes))
+    return _is_overdue(snapshot, trigger, IndexSet.union(cause.windows for cause in causes))
 
 
-def _is_overdue(survey: Survey, trigger: Trigger, late: IndexSet) -> bool:
+def _is_overdue(snapshot: StatusSnapshot, trigger: Trigger, late: IndexSet) -> bool:
     """Whether a late window is slow in its own right, as opposed to one of a backlog that is catching up."""
     rows = Window.objects.filter(trigger=trigger.pk)
-    under_way = list(rows.having(*HOLDING_SLOT, Status.RETRYING))
+    under_way = list(rows.with_status(*HOLDING_SLOT, Status.RETRYING))
     if all(window.lane for window in under_way):
         # A bulk rerun has every slot. The next in line may be a live window that it is starving.
         under_way += rows.filter(status=Status.READY, lane=0).order_by("index")[:1]
-    built = survey.built(trigger)
+    built = snapshot.built(trigger)
     recent = rows.at(trigger, (built & IndexSet.between(0, late.bounds.start) or built).tail(SAMPLES))
     longest = max((each.duration for each in recent if each.duration), default=None)
     # Waiting for a worker is no fault while the windows ahead are getting their turns.
     turns = [each.started_at for each in recent + under_way if each.started_at and not each.lane]
-    allowed = trigger.late_after or SHORTEST_LATE_AFTER
+    allowed = trigger.late_after or MIN_LATE_AFTER
     for window in under_way:
         if window.index not in late:
             continue
@@ -158,6 +166,9 @@ def _is_overdue(survey: Survey, trigger: Trigger, late: IndexSet) -> bool:
             limit = max(allowed, 3 * longest)  # over all its attempts, or retries would hide it in a long backfill
         else:
             continue
-        if survey.now - began >= limit and survey.now - workers_returned_at(trigger.queue, survey.now, began) >= limit:
+        if (
+            snapshot.now - began >= limit
+            and snapshot.now - workers_returned_at(trigger.queue, snapshot.now, began) >= limit
+        ):
             return True
     return False

@@ -6,10 +6,10 @@ from django.db.models import F
 
 from monitoring.incidents.checkpoints import SCHEDULER_PREFIX
 from monitoring.models import Checkpoint
-from windows.engine.advisory import Topic, exclusive
-from windows.engine.locks import writing
+from windows.engine.advisory_locks import LockTopic, advisory_lock
+from windows.engine.locks import write_transaction
 
-SHORTEST_DOWNTIME = timedelta(minutes=2)
+MIN_DOWNTIME = timedelta(minutes=2)
 _RECORD_EVERY = timedelta(seconds=10)
 _SEEN, _RETURNED = f"{SCHEDULER_PREFIX}seen", f"{SCHEDULER_PREFIX}returned"
 
@@ -18,10 +18,10 @@ def record_uptime(now: datetime) -> None:
     """Checkpoints move on by the downtime and do not begin again, or a scheduler that keeps stopping would hide all."""
     if (seen := _time_of(_SEEN)) and seen <= now < seen + _RECORD_EVERY:
         return
-    with writing():
-        exclusive(Topic.INCIDENTS)
+    with write_transaction():
+        advisory_lock(LockTopic.INCIDENTS)
         seen = _time_of(_SEEN)
-        if seen is None or now - seen >= SHORTEST_DOWNTIME:
+        if seen is None or now - seen >= MIN_DOWNTIME:
             Checkpoint.objects.update(at=F("at") + (now - (seen or now)))
             Checkpoint(key=_RETURNED, at=now).save()
         Checkpoint(key=_SEEN, at=now).save()

@@ -1,67 +1,67 @@
 """How an incident ended: it cleared, or it only turned into another."""
 
 from monitoring.incidents import machines
-from monitoring.incidents.outages import outage_key
-from monitoring.models import MACHINE_KINDS, QUEUE_KINDS, Incident, Kind
-from windows.diagnosis import Survey
+from monitoring.incidents.unserved_queues import outage_key
+from monitoring.models import MACHINE_KINDS, QUEUE_KINDS, Incident, IncidentKind
+from windows.diagnosis import StatusSnapshot
 from windows.diagnosis.causes import impact
 from windows.diagnosis.forecast import Forecast, Outlook, forecasts
 from windows.models import Selection
-from windows.models.selection import merged, without
+from windows.models.selection import difference, union
 from windows.wording import counted
 
 
-def successor(survey: Survey, gone: Incident, standing: list[Incident]) -> Incident | None:
+def successor(snapshot: StatusSnapshot, gone: Incident, standing: list[Incident]) -> Incident | None:
     """The open incident that is about the same trigger, or that now explains the same windows."""
-    if gone.kind == Kind.IDLE_WORKER:
+    if gone.kind == IncidentKind.IDLE_WORKER:
         return next((each for each in standing if each.key == outage_key(gone.subject)), None)
-    if gone.trigger_id not in survey.graph:
+    if gone.trigger_id not in snapshot.graph:
         return None
     same = next((each for each in standing if each.trigger_id == gone.trigger_id), None)
-    if same or not (left := _held_up(survey, gone)):
+    if same or not (left := _held_up(snapshot, gone)):
         return same
-    return next((each for each in standing if without(left, _held_up(survey, each)) != left), None)
+    return next((each for each in standing if difference(left, _held_up(snapshot, each)) != left), None)
 
 
-def outcomes(survey: Survey, cleared: list[Incident]) -> dict[int, str]:
+def outcomes(snapshot: StatusSnapshot, cleared: list[Incident]) -> dict[int, str]:
     """For each incident's id, two lines: what has changed, and what is still to catch up."""
-    outlooks = forecasts(survey) if cleared else {}
-    return {each.pk: f"{_change(survey, each)}\n{_catch_up(survey, each, outlooks)}".strip() for each in cleared}
+    outlooks = forecasts(snapshot) if cleared else {}
+    return {each.pk: f"{_change(snapshot, each)}\n{_catch_up(snapshot, each, outlooks)}".strip() for each in cleared}
 
 
-def _held_up(survey: Survey, incident: Incident) -> Selection:
-    if (trigger := survey.graph.get(incident.trigger_id or 0)) is None:
+def _held_up(snapshot: StatusSnapshot, incident: Incident) -> Selection:
+    if (trigger := snapshot.graph.get(incident.trigger_id or 0)) is None:
         return {}
-    unmet = merged({trigger.pk: incident.windows & survey.unmet(trigger)})
-    return merged(unmet, impact(survey, unmet))
+    unmet = union({trigger.pk: incident.windows & snapshot.unmet(trigger)})
+    return union(unmet, impact(snapshot, unmet))
 
 
-def _change(survey: Survey, incident: Incident) -> str:
+def _change(snapshot: StatusSnapshot, incident: Incident) -> str:
     if incident.kind in MACHINE_KINDS:
         return machines.ending(incident)
-    if incident.kind == Kind.IDLE_WORKER:
+    if incident.kind == IncidentKind.IDLE_WORKER:
         return "Runs no longer wait beside free slots."
-    if incident.kind == Kind.NO_WORKER:
-        if any(incident.subject in each.queues for each in survey.workers):
+    if incident.kind == IncidentKind.NO_WORKER:
+        if any(incident.subject in each.queues for each in snapshot.workers):
             return "A worker is live again."
         return "No trigger uses that queue any more."
-    if incident.trigger_id not in survey.graph:
+    if incident.trigger_id not in snapshot.graph:
         return "The trigger was deleted."
-    if survey.graph[incident.trigger_id or 0].archived_at:
+    if snapshot.graph[incident.trigger_id or 0].archived_at:
         return "The trigger was archived."
-    if incident.windows and not _held_up(survey, incident):
+    if incident.windows and not _held_up(snapshot, incident):
         return "Its windows have succeeded, or were waived."
     return "It no longer makes any window late."
 
 
-def _catch_up(survey: Survey, incident: Incident, outlooks: dict[int, Forecast]) -> str:
+def _catch_up(snapshot: StatusSnapshot, incident: Incident, outlooks: dict[int, Forecast]) -> str:
     if incident.kind not in QUEUE_KINDS:
-        if incident.trigger_id not in survey.graph:
+        if incident.trigger_id not in snapshot.graph:
             return ""
-        reached = survey.graph.with_descendants([incident.trigger_id or 0])
+        reached = snapshot.graph.with_descendants([incident.trigger_id or 0])
         outlooks = {pk: each for pk, each in outlooks.items() if pk in reached}
     if not outlooks:
         return "Nothing is left to catch up."
-    worst = max(outlooks.values(), key=lambda each: (each.outlook != Outlook.CLEARS, each.clears_at or survey.now))
+    worst = max(outlooks.values(), key=lambda each: (each.outlook != Outlook.CLEARS, each.clears_at or snapshot.now))
     backlog = counted(sum(len(each.backlog) for each in outlooks.values()), "window")
-    return f"Still to catch up: {backlog}. {worst.sentence(survey.now)}"
+    return f"Still to catch up: {backlog}. {worst.sentence(snapshot.now)}"

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from django.db.models import F, Max
 
 from monitoring.incidents.fingerprints import Failure, failures
-from monitoring.models import FailureGroup, Incident, Kind
-from windows.diagnosis import Survey
+from monitoring.models import FailureGroup, Incident, IncidentKind
+from windows.diagnosis import StatusSnapshot
 from windows.models import Event, EventKind, Status, Trigger
-from windows.models.selection import NONE
+from windows.models.selection import EMPTY
 from windows.timing import IndexSet
 
 STEP = 2000  # windows in one look, shared among the incidents
@@ -40,23 +40,23 @@ class Regrouping:
         for _, groups in self.changed:
             for group in groups:
                 group.save()
-        failing = Incident.objects.filter(closed_at=None, kind=Kind.FAILED)
+        failing = Incident.objects.filter(closed_at=None, kind=IncidentKind.FAILED)
         failing.update(grouped_until=last_event, revision=F("revision") + 1)
 
 
 def last_event_id() -> int:
-    """Read it before the survey. A failure with a lower id that commits later is then one that it saw running."""
+    """Read it before the snapshot. A failure with a lower id that commits later is then one that it saw running."""
     return Event.objects.aggregate(last=Max("pk"))["last"] or 0
 
 
-def regroup(survey: Survey, incidents: Sequence[Incident]) -> Regrouping:
-    failing = [each for each in incidents if each.kind == Kind.FAILED]
+def regroup(snapshot: StatusSnapshot, incidents: Sequence[Incident]) -> Regrouping:
+    failing = [each for each in incidents if each.kind == IncidentKind.FAILED]
     regrouping, failed_again = Regrouping(), windows_failed_again(failing)
     work = []
     for incident in failing:
-        trigger = survey.graph[incident.trigger_id or 0]
-        failed = incident.windows & survey.having(trigger, Status.FAILED)
-        current = (incident.grouped & failed) - failed_again.get(trigger.pk, NONE)
+        trigger = snapshot.graph[incident.trigger_id or 0]
+        failed = incident.windows & snapshot.with_status(trigger, Status.FAILED)
+        current = (incident.grouped & failed) - failed_again.get(trigger.pk, EMPTY)
         if current != failed or current != incident.grouped:
             work.append((incident, trigger, current, failed - current))
     for incident, trigger, current, unread in work:
@@ -99,7 +99,7 @@ def _sort(incident: Incident, trigger: Trigger, current: IndexSet, step: IndexSe
     read = IndexSet.of(index for indexes in joining.values() for index in indexes)
     incident.grouped_indexes = (current | read).to_json()
     for group in stored:
-        earlier, joined = left.get(group.number, NONE), IndexSet.of(joining[group.number])
+        earlier, joined = left.get(group.number, EMPTY), IndexSet.of(joining[group.number])
         incident.has_failed_again |= bool(incident.acknowledged_by and earlier & joined)
         windows = (earlier - read) | joined
         group.indexes, group.is_repaired = windows.to_json(), not windows

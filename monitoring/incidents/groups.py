@@ -6,11 +6,11 @@ from typing import Any
 
 from monitoring.incidents.fingerprints import failures
 from monitoring.incidents.grouping import windows_failed_again
-from monitoring.models import FailureGroup, Incident, Kind
-from windows.diagnosis import Survey
-from windows.diagnosis.secrecy import shown_log_line
+from monitoring.models import FailureGroup, Incident, IncidentKind
+from windows.diagnosis import StatusSnapshot
+from windows.diagnosis.redaction import redact_log_line
 from windows.models import Selection, Status, Trigger
-from windows.models.selection import without
+from windows.models.selection import difference
 from windows.refusal import Refusal
 from windows.timing import IndexSet, format_time
 
@@ -37,13 +37,13 @@ class GroupReport:
         }
 
 
-def group_reports(survey: Survey, incident: Incident) -> list[GroupReport]:
+def group_reports(snapshot: StatusSnapshot, incident: Incident) -> list[GroupReport]:
     """The groups that have a failed window, newest first."""
-    trigger = survey.graph.get(incident.trigger_id or 0)
-    if trigger is None or incident.kind != Kind.FAILED or incident.closed_at or not incident.pk:
+    trigger = snapshot.graph.get(incident.trigger_id or 0)
+    if trigger is None or incident.kind != IncidentKind.FAILED or incident.closed_at or not incident.pk:
         return []
     groups = incident.groups.filter(size__gt=0).order_by("-number")
-    still_failed = incident.grouped & survey.having(trigger, Status.FAILED)
+    still_failed = incident.grouped & snapshot.with_status(trigger, Status.FAILED)
     if still_failed == incident.grouped:
         return reports_of(trigger, list(groups.defer("indexes")))
     # Some were repaired since the last look, as when the page follows a repair.
@@ -55,22 +55,22 @@ def group_reports(survey: Survey, incident: Incident) -> list[GroupReport]:
 def reports_of(trigger: Trigger, groups: list[FailureGroup]) -> list[GroupReport]:
     firsts = {each.position: each for each in failures(trigger, IndexSet.of(group.first_index for group in groups))}
     return [
-        GroupReport(group, trigger, first.detail, shown_log_line(trigger, first.last_line))
+        GroupReport(group, trigger, first.detail, redact_log_line(trigger, first.last_line))
         for group in groups
         if (first := firsts.get(group.first_index))
     ]
 
 
-def windows_of_cause(survey: Survey, incident_id: int, number: int) -> Selection:
+def windows_of_cause(snapshot: StatusSnapshot, incident_id: int, number: int) -> Selection:
     """The windows that are failed now, of that cause. There are none once the incident has cleared."""
     incident = Incident.objects.filter(pk=incident_id).first()
     if incident is None:
         raise Refusal(f"There is no incident {incident_id}. `twmonitor incidents` lists the open ones.")
-    trigger = survey.graph.get(incident.trigger_id or 0)
+    trigger = snapshot.graph.get(incident.trigger_id or 0)
     if incident.closed_at:
         return {}
     group = incident.groups.filter(number=number).first()
     if trigger is None or group is None:
         raise Refusal(f"Incident {incident_id} has no cause {number}. `twmonitor incidents` lists its causes.")
-    windows = group.windows & incident.grouped & survey.having(trigger, Status.FAILED)
-    return without({trigger.pk: windows}, windows_failed_again([incident]))
+    windows = group.windows & incident.grouped & snapshot.with_status(trigger, Status.FAILED)
+    return difference({trigger.pk: windows}, windows_failed_again([incident]))

@@ -8,9 +8,9 @@ from django.db.models import Count
 from django.db.models.functions import Now
 
 from monitoring.incidents.checkpoints import Checkpoints
-from monitoring.models import Kind
-from windows.diagnosis import Survey
-from windows.diagnosis.survey import once_per_survey
+from monitoring.models import IncidentKind
+from windows.diagnosis import StatusSnapshot
+from windows.diagnosis.snapshot import cached_per_snapshot
 from windows.models import Attempt, Status, Trigger, Window, Worker
 
 PATIENCE = timedelta(minutes=1)
@@ -18,51 +18,53 @@ _RECENT_ATTEMPTS = 500
 
 
 def idle_key(queue: str) -> str:
-    return f"{Kind.IDLE_WORKER}:{queue}"
+    return f"{IncidentKind.IDLE_WORKER}:{queue}"
 
 
-def neglected_queues(survey: Survey, checkpoints: Checkpoints) -> Iterator[str]:
+def neglected_queues(snapshot: StatusSnapshot, checkpoints: Checkpoints) -> Iterator[str]:
     """The queues on which runs have stood beside free slots for a minute, in which those slots took nothing."""
-    for queue, workers in idle_workers(survey).items():
+    for queue, workers in idle_workers(snapshot).items():
         since = checkpoints.keep(idle_key(queue)).at
         # A worker with many slots and quick jobs never fills them, however hard it works.
         if _took_work(workers, since):
             checkpoints.restart(idle_key(queue))
-        elif survey.now - since >= PATIENCE:
+        elif snapshot.now - since >= PATIENCE:
             yield queue
 
 
-def has_working_worker(survey: Survey, queue: str) -> bool:
-    return any(queue in each.queues and each not in idle_workers(survey).get(queue, []) for each in survey.workers)
+def has_working_worker(snapshot: StatusSnapshot, queue: str) -> bool:
+    return any(queue in each.queues and each not in idle_workers(snapshot).get(queue, []) for each in snapshot.workers)
 
 
-@once_per_survey
-def idle_workers(survey: Survey) -> dict[str, list[Worker]]:
+@cached_per_snapshot
+def idle_workers(snapshot: StatusSnapshot) -> dict[str, list[Worker]]:
     """The workers with a free slot, for each queue that has a run which they could take."""
-    survey.cover(survey.graph)
-    queued = [survey.graph[pk] for pk in survey.unsettled if survey.having(survey.graph[pk], Status.QUEUED)]
+    snapshot.prefetch(snapshot.graph)
+    queued = [
+        snapshot.graph[pk] for pk in snapshot.unsettled if snapshot.with_status(snapshot.graph[pk], Status.QUEUED)
+    ]
     if not queued:
         return {}
     settled = list(Worker.live().filter(stopping=False, started_at__lte=Now() - PATIENCE).order_by("pk"))
     live = Attempt.objects.filter(ended_at=None, adrift=False)
     busy = Counter(live.values_list("worker", flat=True))
     free = [worker for worker in settled if busy[worker.pk] < worker.slots]
-    queues = {trigger.queue for trigger in _with_room(survey, queued)} if free else set()
+    queues = {trigger.queue for trigger in _with_room(snapshot, queued)} if free else set()
     return {queue: ours for queue in sorted(queues) if (ours := [each for each in free if queue in each.queues])}
 
 
-def _with_room(survey: Survey, queued: list[Trigger]) -> Iterator[Trigger]:
+def _with_room(snapshot: StatusSnapshot, queued: list[Trigger]) -> Iterator[Trigger]:
     """Those whose pool, if they have one, has a place that is not being kept for another queue's urgent runs."""
-    pooled = [each for each in queued if each.pool and each.pool in survey.pools]
-    rows = Window.objects.having(Status.QUEUED).filter(trigger__in=pooled, urgent=True)
+    pooled = [each for each in queued if each.pool and each.pool in snapshot.pools]
+    rows = Window.objects.with_status(Status.QUEUED).filter(trigger__in=pooled, urgent=True)
     urgent = dict(rows.values_list("trigger").annotate(Count("pk")))
     by_pool, by_queue = Counter[str](), Counter[tuple[str, str]]()
-    for trigger in filter(survey.workers_of, pooled):
+    for trigger in filter(snapshot.workers_of, pooled):
         by_pool[trigger.pool] += urgent.get(trigger.pk, 0)
         by_queue[trigger.pool, trigger.queue] += urgent.get(trigger.pk, 0)
     for trigger in queued:
         kept = 0 if trigger.pk in urgent else by_pool[trigger.pool] - by_queue[trigger.pool, trigger.queue]
-        if not trigger.pool or trigger.pool not in survey.pools or survey.pools[trigger.pool].free > kept:
+        if not trigger.pool or trigger.pool not in snapshot.pools or snapshot.pools[trigger.pool].free > kept:
             yield trigger
 
 

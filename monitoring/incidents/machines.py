@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import NamedTuple
 
-from monitoring.models import Incident, Kind
+from monitoring.models import Incident, IncidentKind
 from windows.engine.liveness import is_embedded
 from windows.models import Attempt, Scheduler, Worker
 from windows.models.process import seen_within
@@ -18,20 +18,20 @@ class Wording(NamedTuple):
     cure: str = ""
 
 
-def machine_troubles() -> Iterator[tuple[Kind, str]]:
+def detect_machine_incidents() -> Iterator[tuple[IncidentKind, str]]:
     """Each kind with its subject."""
     for name in sorted({str(each) for each in _silent_workers()}):
-        yield Kind.SILENT_WORKER, name
+        yield IncidentKind.SILENT_WORKER, name
     if _skewed_schedulers():
-        yield Kind.CLOCK, "the clocks"
+        yield IncidentKind.CLOCK, "the clocks"
 
 
 def wording(incident: Incident) -> Wording:
-    return _of_clocks() if incident.kind == Kind.CLOCK else _of_worker(incident.subject)
+    return _of_clocks() if incident.kind == IncidentKind.CLOCK else _of_worker(incident.subject)
 
 
 def ending(incident: Incident) -> str:
-    if incident.kind == Kind.CLOCK:
+    if incident.kind == IncidentKind.CLOCK:
         return "The clocks agree again."
     if any(str(each) == incident.subject for each in Worker.live()):
         return "The worker is live again."

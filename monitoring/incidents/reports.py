@@ -6,17 +6,17 @@ from datetime import datetime
 from typing import Any
 
 from monitoring.incidents import machines
-from monitoring.incidents.excuses import is_out_of_time, left_behind
+from monitoring.incidents.backlog_progress import stalled_since
 from monitoring.incidents.groups import GroupReport, group_reports
 from monitoring.incidents.idle_workers import idle_workers
-from monitoring.incidents.progress import stalled_since
-from monitoring.models import MACHINE_KINDS, QUEUE_KINDS, Incident, Kind
-from windows.diagnosis import Cause, RootCause, Survey
+from monitoring.incidents.suppression import is_out_of_time, left_behind
+from monitoring.models import MACHINE_KINDS, QUEUE_KINDS, Incident, IncidentKind
+from windows.diagnosis import Cause, RootCause, StatusSnapshot
 from windows.diagnosis.causes import classify, impact
+from windows.diagnosis.explanations import TimeFormatter, describe, describe_impact
 from windows.diagnosis.forecast import Outlook, estimate, forecasts
-from windows.diagnosis.sentences import When, describe, describe_impact
 from windows.models import Reason, Selection, State, Status, Trigger, Window
-from windows.models.selection import count, merged, without
+from windows.models.selection import count, difference, union
 from windows.names import DEFAULT_QUEUE
 from windows.timing import format_time
 from windows.wording import roughly
@@ -30,7 +30,7 @@ _CURES = {
 
 
 @dataclass(frozen=True)
-class Report:
+class IncidentReport:
     incident: Incident
     trigger: Trigger | None
     title: str
@@ -72,71 +72,79 @@ def open_incidents() -> list[Incident]:
     return list(Incident.objects.filter(closed_at=None).prefetch_related("notes").order_by("pk"))
 
 
-def reports(survey: Survey, incidents: list[Incident], when: When = format_time) -> list[Report]:
-    return [_report(survey, incident, when) for incident in incidents]
+def reports(
+    snapshot: StatusSnapshot, incidents: list[Incident], when: TimeFormatter = format_time
+) -> list[IncidentReport]:
+    return [_report(snapshot, incident, when) for incident in incidents]
 
 
-def blocked_by(survey: Survey, incident: Incident) -> Selection:
-    if trigger := survey.graph.get(incident.trigger_id or 0):
-        unmet = incident.windows & survey.unmet(trigger)
-        if incident.kind == Kind.LATE and _is_behind_after_maintenance(survey, incident, trigger):
-            return without(left_behind(survey, trigger), {trigger.pk: unmet})
-        return impact(survey, merged({trigger.pk: unmet}))
+def blocked_by(snapshot: StatusSnapshot, incident: Incident) -> Selection:
+    if trigger := snapshot.graph.get(incident.trigger_id or 0):
+        unmet = incident.windows & snapshot.unmet(trigger)
+        if incident.kind == IncidentKind.LATE and _is_behind_after_maintenance(snapshot, incident, trigger):
+            return difference(left_behind(snapshot, trigger), {trigger.pk: unmet})
+        return impact(snapshot, union({trigger.pk: unmet}))
     if incident.kind not in QUEUE_KINDS:
         return {}
-    survey.cover(survey.graph)
-    triggers = [each for each in survey.graph.values() if each.queue == incident.subject and each.is_started]
-    stuck = merged({each.pk: survey.having(each, Status.QUEUED, Status.READY) for each in triggers})
-    return merged(stuck, impact(survey, stuck))
+    snapshot.prefetch(snapshot.graph)
+    triggers = [each for each in snapshot.graph.values() if each.queue == incident.subject and each.is_started]
+    stuck = union({each.pk: snapshot.with_status(each, Status.QUEUED, Status.READY) for each in triggers})
+    return union(stuck, impact(snapshot, stuck))
 
 
-def _is_behind_after_maintenance(survey: Survey, incident: Incident, trigger: Trigger) -> bool:
+def _is_behind_after_maintenance(snapshot: StatusSnapshot, incident: Incident, trigger: Trigger) -> bool:
     if not (trigger.catch_up_by and trigger.started_at):
         return False
-    is_cancelled = incident.windows & survey.having(trigger, Status.CANCELLED)
-    return is_out_of_time(survey, trigger) or (incident.opened_at > trigger.started_at and not is_cancelled)
+    is_cancelled = incident.windows & snapshot.with_status(trigger, Status.CANCELLED)
+    return is_out_of_time(snapshot, trigger) or (incident.opened_at > trigger.started_at and not is_cancelled)
 
 
-def _report(survey: Survey, incident: Incident, when: When) -> Report:
-    trigger = survey.graph.get(incident.trigger_id or 0)
+def _report(snapshot: StatusSnapshot, incident: Incident, when: TimeFormatter) -> IncidentReport:
+    trigger = snapshot.graph.get(incident.trigger_id or 0)
     if trigger is None:
-        return _without_trigger(survey, incident)
-    unmet = incident.windows & survey.unmet(trigger)
-    causes = list(classify(survey, trigger, unmet))
+        return _without_trigger(snapshot, incident)
+    unmet = incident.windows & snapshot.unmet(trigger)
+    causes = list(classify(snapshot, trigger, unmet))
     first = causes[0].windows.bounds.start if causes else None
     window = None if first is None else Window.objects.filter(trigger=trigger.pk, index=first).first()
-    behind = blocked_by(survey, incident)
+    behind = blocked_by(snapshot, incident)
     is_failing = bool(causes) and causes[0].reason == Cause.FAILED
     if is_failing:
-        duration = estimate(survey, merged({trigger.pk: causes[0].windows}, behind))
+        duration = estimate(snapshot, union({trigger.pk: causes[0].windows}, behind))
         forecast = _CURES[Cause.FAILED] + (f" Catching up then takes about {roughly(duration)}." if duration else "")
     elif causes and causes[0].is_maintenance and trigger.resume_at:
         forecast = f"It starts again by itself at {when(trigger.resume_at)}."
     elif causes and causes[0].reason in _CURES:
         forecast = _CURES[causes[0].reason]
     else:
-        outlook = forecasts(survey).get(trigger.pk)
-        forecast = outlook.sentence(survey.now, when) if outlook else ""
-        if since := stalled_since(survey, trigger):
+        outlook = forecasts(snapshot).get(trigger.pk)
+        forecast = outlook.sentence(snapshot.now, when) if outlook else ""
+        if since := stalled_since(snapshot, trigger):
             # A forecast goes by past successes, and would promise an end to a window that only ever retries.
             is_hopeful = outlook and outlook.outlook == Outlook.CLEARS
             forecast = f"{'' if is_hopeful else forecast} It has gained no ground since {when(since)}.".strip()
-    if trigger.state == State.DISABLED and incident.kind == Kind.LATE:
+    if trigger.state == State.DISABLED and incident.kind == IncidentKind.LATE:
         title, cause = f"{trigger.name} is disabled", f"It cannot run: {trigger.state_reason}"
-    elif incident.kind == Kind.LATE and trigger.catch_up_by and _is_behind_after_maintenance(survey, incident, trigger):
+    elif (
+        incident.kind == IncidentKind.LATE
+        and trigger.catch_up_by
+        and _is_behind_after_maintenance(snapshot, incident, trigger)
+    ):
         title = f"{trigger.name} has not caught up after maintenance"
-        is_overdue = survey.now >= trigger.catch_up_by
+        is_overdue = snapshot.now >= trigger.catch_up_by
         how = f"was to clear by {when(trigger.catch_up_by)}" if is_overdue else "stopped gaining ground"
         cause = f"Its backlog {how}. Still behind: "
         cause += f"{describe(causes[0], when)}." if causes else "windows downstream."
     else:
-        title = f"{trigger.name} failed" if incident.kind == Kind.FAILED else f"{trigger.name} {_lateness(causes)}"
+        title = (
+            f"{trigger.name} failed" if incident.kind == IncidentKind.FAILED else f"{trigger.name} {_lateness(causes)}"
+        )
         cause = f"{describe(causes[0], when)}." if causes else "Its windows have succeeded."
         cause += f" {window.detail}" if window and (is_failing or window.reason == Reason.REMOTE) else ""
-    groups = group_reports(survey, incident)
+    groups = group_reports(snapshot, incident)
     ungrouped = len(causes[0].windows - incident.grouped) if groups and is_failing else 0
-    blocks = describe_impact(survey, behind)
-    return Report(incident, trigger, title, cause, forecast, causes, window, behind, blocks, groups, ungrouped)
+    blocks = describe_impact(snapshot, behind)
+    return IncidentReport(incident, trigger, title, cause, forecast, causes, window, behind, blocks, groups, ungrouped)
 
 
 def _lateness(causes: list[RootCause]) -> str:
@@ -144,20 +152,20 @@ def _lateness(causes: list[RootCause]) -> str:
     return words.get(causes[0].reason, "is late") if causes else "is late"
 
 
-def _without_trigger(survey: Survey, incident: Incident) -> Report:
+def _without_trigger(snapshot: StatusSnapshot, incident: Incident) -> IncidentReport:
     if incident.kind in MACHINE_KINDS:
         wording = machines.wording(incident)
-        return Report(incident, None, wording.title, wording.cause, wording.cure, [], None, {}, wording.impact)
+        return IncidentReport(incident, None, wording.title, wording.cause, wording.cure, [], None, {}, wording.impact)
     if incident.kind not in QUEUE_KINDS:
-        return Report(incident, None, f"{incident.subject} was deleted", "", "", [], None, {}, "")
-    queue, stuck = incident.subject, blocked_by(survey, incident)
-    if incident.kind == Kind.IDLE_WORKER:
-        names = ", ".join(map(str, idle_workers(survey).get(queue, [])[:5]))
+        return IncidentReport(incident, None, f"{incident.subject} was deleted", "", "", [], None, {}, "")
+    queue, stuck = incident.subject, blocked_by(snapshot, incident)
+    if incident.kind == IncidentKind.IDLE_WORKER:
+        names = ", ".join(map(str, idle_workers(snapshot).get(queue, [])[:5]))
         title = "A worker takes no work" if queue == DEFAULT_QUEUE else f"A worker takes no work from {queue}"
         cause = f"Runs are queued beside free slots{names and f' on {names}'}."
         forecast = "It needs that worker restarted. Its log may say why."
     else:
-        title = "No worker is live" if queue == DEFAULT_QUEUE and not survey.workers else f"No worker serves {queue}"
+        title = "No worker is live" if queue == DEFAULT_QUEUE and not snapshot.workers else f"No worker serves {queue}"
         cause = "Runs are queued, and no worker is there to take them."
         forecast = f"It needs a worker started{'' if queue == DEFAULT_QUEUE else f' with --queue {queue}'}."
-    return Report(incident, None, title, cause, forecast, [], None, stuck, describe_impact(survey, stuck))
+    return IncidentReport(incident, None, title, cause, forecast, [], None, stuck, describe_impact(snapshot, stuck))

@@ -1,27 +1,27 @@
-from monitoring.models.alert import OPENINGS, Alert, News
+from monitoring.accounts.rights import Role
+from monitoring.models.alert import OPENINGS, Alert, AlertKind
 from monitoring.models.incident import (
     MACHINE_KINDS,
     QUEUE_KINDS,
     Checkpoint,
     FailureGroup,
     Incident,
-    Kind,
+    IncidentKind,
     Note,
     Severity,
 )
 from monitoring.models.user import SignInLink, SignInTry, Token, User
-from monitoring.people.rights import Role
 
 __all__ = [
     "MACHINE_KINDS",
     "OPENINGS",
     "QUEUE_KINDS",
     "Alert",
+    "AlertKind",
     "Checkpoint",
     "FailureGroup",
     "Incident",
-    "Kind",
-    "News",
+    "IncidentKind",
     "Note",
     "Role",
     "Severity",

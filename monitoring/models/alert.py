@@ -6,7 +6,7 @@ from django.db.models import Q
 from monitoring.models.incident import Incident
 
 
-class News(models.TextChoices):
+class AlertKind(models.TextChoices):
     OPENED = "opened"
     NEW_CAUSE = "new_cause"
     REMINDER = "reminder"
@@ -15,7 +15,7 @@ class News(models.TextChoices):
 
 
 # Each of these is answered by a clearing. A reminder belongs to the one before it.
-OPENINGS = (News.OPENED, News.NEW_CAUSE, News.BLOCKED)
+OPENINGS = (AlertKind.OPENED, AlertKind.NEW_CAUSE, AlertKind.BLOCKED)
 
 
 class Alert(models.Model):
@@ -23,7 +23,7 @@ class Alert(models.Model):
 
     incident = models.ForeignKey(Incident, models.CASCADE, db_index=False, related_name="alerts")
     destination = models.TextField(help_text="Its name. Its URL is a secret, and is never stored.")
-    news = models.CharField(max_length=9, choices=News)
+    news = models.CharField(max_length=9, choices=AlertKind)
     number = models.PositiveIntegerField(
         default=1, help_text="The newest cause that an opening covers, or which reminder. A clearing has its opening's."
     )

@@ -8,7 +8,7 @@ from windows.models import Trigger
 from windows.timing import IndexSet
 
 
-class Kind(models.TextChoices):
+class IncidentKind(models.TextChoices):
     FAILED = "failed"
     LATE = "late"
     NO_WORKER = "no_worker"
@@ -17,8 +17,8 @@ class Kind(models.TextChoices):
     CLOCK = "clock"
 
 
-QUEUE_KINDS = (Kind.NO_WORKER, Kind.IDLE_WORKER)  # their subject is a queue
-MACHINE_KINDS = (Kind.SILENT_WORKER, Kind.CLOCK)
+QUEUE_KINDS = (IncidentKind.NO_WORKER, IncidentKind.IDLE_WORKER)  # their subject is a queue
+MACHINE_KINDS = (IncidentKind.SILENT_WORKER, IncidentKind.CLOCK)
 
 
 class Severity(IntFlag):
@@ -33,7 +33,7 @@ class Severity(IntFlag):
 class Incident(models.Model):
     """One root cause, from when it is first seen until it is gone. The scheduler opens and closes it."""
 
-    kind = models.CharField(max_length=20, choices=Kind)
+    kind = models.CharField(max_length=20, choices=IncidentKind)
     key = models.TextField(help_text="Equal for incidents that have the same cause.")
     trigger = models.ForeignKey(Trigger, models.SET_NULL, null=True, related_name="+")
     subject = models.TextField(help_text="The trigger's name, which outlives the trigger.")

@@ -11,10 +11,10 @@ from django.db.models.functions import Cast, Length
 from monitoring import times
 from monitoring.incidents.fingerprints import TERMINAL_CODES
 from monitoring.incidents.groups import GroupReport
-from monitoring.incidents.reports import Report, reports
-from monitoring.models import Incident, Kind
-from monitoring.places import Place, places_at
-from windows.diagnosis import Cause, RootCause, Survey, read_log
+from monitoring.incidents.reports import IncidentReport, reports
+from monitoring.models import Incident, IncidentKind
+from monitoring.window_refs import WindowRef, window_refs
+from windows.diagnosis import Cause, RootCause, StatusSnapshot, read_log
 from windows.models import LogChunk, Window
 from windows.timing import format_time
 
@@ -26,11 +26,11 @@ GROUPS_ON_OVERVIEW = 3
 @dataclass(frozen=True)
 class GroupCard:
     report: GroupReport
-    place: Place
+    ref: WindowRef
 
     @property
     def log(self) -> str:
-        return _last_lines(self.place.window) if self.place.window else ""
+        return _last_lines(self.ref.window) if self.ref.window else ""
 
     @property
     def query(self) -> str:
@@ -39,17 +39,17 @@ class GroupCard:
 
 
 @dataclass(frozen=True)
-class Card:
-    report: Report
-    survey: Survey
+class IncidentCard:
+    report: IncidentReport
+    snapshot: StatusSnapshot
     max_groups: int | None
 
     @cached_property
     def groups(self) -> list[GroupCard]:
         """None if there is only one cause: the card as a whole then stands for it."""
         shown = self.report.groups[: self.max_groups] if len(self.report.groups) > 1 else []
-        places = places_at(self.survey.graph, [(each.trigger.pk, each.group.first_index) for each in shown])
-        return [GroupCard(*pair) for pair in zip(shown, places, strict=True)]
+        refs = window_refs(self.snapshot.graph, [(each.trigger.pk, each.group.first_index) for each in shown])
+        return [GroupCard(*pair) for pair in zip(shown, refs, strict=True)]
 
     @property
     def waive_query(self) -> str:
@@ -68,21 +68,21 @@ class Card:
 
     @property
     def is_muted(self) -> bool:
-        return self.incident.is_muted(self.survey.now)
+        return self.incident.is_muted(self.snapshot.now)
 
     @property
     def state(self) -> tuple[str, str]:
         """The name of its mark, and its label."""
         if self.incident.closed_at:
             return ("cancelled", "Superseded") if self.incident.successor_id else ("succeeded", "Cleared")
-        if self.incident.kind == Kind.FAILED and (not self.cause or self.cause.reason.clears_itself):
+        if self.incident.kind == IncidentKind.FAILED and (not self.cause or self.cause.reason.clears_itself):
             return "running", "Under repair"
         return "failed", "Open"
 
     @property
-    def place(self) -> Place | None:
+    def ref(self) -> WindowRef | None:
         trigger, window = self.report.trigger, self.report.window
-        return Place(trigger, window.index, window) if trigger and window else None
+        return WindowRef(trigger, window.index, window) if trigger and window else None
 
     @property
     def log(self) -> str:
@@ -108,10 +108,13 @@ class Card:
 
 
 def cards_of(
-    survey: Survey, incidents: list[Incident], zone: tzinfo, max_groups: int | None = GROUPS_ON_OVERVIEW
-) -> list[Card]:
+    snapshot: StatusSnapshot, incidents: list[Incident], zone: tzinfo, max_groups: int | None = GROUPS_ON_OVERVIEW
+) -> list[IncidentCard]:
     prefetch_related_objects(incidents, "notes")
-    return [Card(report, survey, max_groups) for report in reports(survey, incidents, partial(times.moment, zone=zone))]
+    return [
+        IncidentCard(report, snapshot, max_groups)
+        for report in reports(snapshot, incidents, partial(times.moment, zone=zone))
+    ]
 
 
 def _query_of(report: GroupReport) -> str:

@@ -9,19 +9,19 @@ from functools import lru_cache
 from django.utils.html import format_html_join
 
 from monitoring import times
-from monitoring.models import Incident, Kind
+from monitoring.models import Incident, IncidentKind
 from monitoring.triggers.wording import state
-from windows.diagnosis import Survey, stale_windows
+from windows.diagnosis import StatusSnapshot, stale_windows
 from windows.diagnosis.forecast import Forecast, Outlook, forecasts
 from windows.models import State, Status, Trigger
-from windows.models.selection import NONE
+from windows.models.selection import EMPTY
 from windows.timing import Grid, IndexSet
 
 STRIP = 36
 PHONE_STRIP = 18  # as in overview.css
 
 
-class Standing(Enum):
+class TriggerHealth(Enum):
     """Worst first, each with its label and the name of its mark."""
 
     FAILED = "Failed", "failed"
@@ -45,20 +45,26 @@ class Standing(Enum):
         self.label, self.mark = label, mark
 
 
-TROUBLE = [Standing.FAILED, Standing.DISABLED, Standing.LOSING_GROUND, Standing.LATE, Standing.BLOCKED]
+TROUBLE = [
+    TriggerHealth.FAILED,
+    TriggerHealth.DISABLED,
+    TriggerHealth.LOSING_GROUND,
+    TriggerHealth.LATE,
+    TriggerHealth.BLOCKED,
+]
 
 
 @dataclass(frozen=True)
-class Row:
-    survey: Survey
+class TriggerRow:
+    snapshot: StatusSnapshot
     zone: tzinfo
     trigger: Trigger
     forecast: Forecast | None
-    standing: Standing
+    standing: TriggerHealth
 
     @property
     def failed(self) -> IndexSet:
-        return NONE if self.trigger.archived_at else _failed(self.survey, self.trigger)
+        return EMPTY if self.trigger.archived_at else _failed(self.snapshot, self.trigger)
 
     @property
     def is_troubled(self) -> bool:
@@ -74,12 +80,12 @@ class Row:
 
     @property
     def complete_through(self) -> datetime | None:
-        first_unmet = self.survey.unmet(self.trigger).bounds.start
+        first_unmet = self.snapshot.unmet(self.trigger).bounds.start
         return self.trigger.grid.boundary(first_unmet) if first_unmet else None
 
     @property
     def next_due(self) -> datetime | None:
-        return self.trigger.opens_at(max(self.trigger.due_stop(self.survey.now), self.trigger.next_index))
+        return self.trigger.opens_at(max(self.trigger.due_stop(self.snapshot.now), self.trigger.next_index))
 
     @property
     def halt(self) -> str:
@@ -93,26 +99,30 @@ class Row:
             return "Catches up after maintenance"
         if self.forecast and self.forecast.causes:
             return f"Waits for {self.forecast.causes[0].trigger.name}"
-        return self.forecast.sentence(self.survey.now).rstrip(".") if self.forecast else ""
+        return self.forecast.sentence(self.snapshot.now).rstrip(".") if self.forecast else ""
 
     @property
     def strip(self) -> str:
-        survey, trigger = self.survey, self.trigger
+        snapshot, trigger = self.snapshot, self.trigger
         recent = trigger.opened.tail(STRIP)
-        looks = [(recent & survey.having(trigger, status), status.value, status.label) for status in Status]
-        looks.append((recent & survey.waived(trigger), "waived", "Waived"))
-        looks.append((recent & stale_windows(survey).get(trigger.pk, NONE), "stale", "Stale"))
+        looks = [(recent & snapshot.with_status(trigger, status), status.value, status.label) for status in Status]
+        looks.append((recent & snapshot.waived(trigger), "waived", "Waived"))
+        looks.append((recent & stale_windows(snapshot).get(trigger.pk, EMPTY), "stale", "Stale"))
         return _cells(trigger.pk, trigger.grid, self.zone, tuple(looks))
 
 
-def rows_of(survey: Survey, zone: tzinfo, triggers: Iterable[Trigger], open_incidents: Iterable[Incident]) -> list[Row]:
+def rows_of(
+    snapshot: StatusSnapshot, zone: tzinfo, triggers: Iterable[Trigger], open_incidents: Iterable[Incident]
+) -> list[TriggerRow]:
     """Those in trouble first. The rest go by name alone, so that a row does not jump each time that it runs."""
-    survey.cover(survey.graph)
-    outlooks, late = forecasts(survey), {each.trigger_id for each in open_incidents if each.kind == Kind.LATE}
+    snapshot.prefetch(snapshot.graph)
+    outlooks, late = forecasts(snapshot), {each.trigger_id for each in open_incidents if each.kind == IncidentKind.LATE}
     rows = []
     for trigger in triggers:
         forecast = outlooks.get(trigger.pk)
-        rows.append(Row(survey, zone, trigger, forecast, _standing(survey, trigger, forecast, trigger.pk in late)))
+        rows.append(
+            TriggerRow(snapshot, zone, trigger, forecast, _standing(snapshot, trigger, forecast, trigger.pk in late))
+        )
     ranks = {standing: rank for rank, standing in enumerate(TROUBLE)}
     return sorted(rows, key=lambda row: (ranks.get(row.standing, len(ranks)), row.trigger.key))
 
@@ -131,37 +141,37 @@ def _cells(pk: int, grid: Grid, zone: tzinfo, looks: tuple[tuple[IndexSet, str, 
     )
 
 
-def _failed(survey: Survey, trigger: Trigger) -> IndexSet:
-    failed = survey.having(trigger, Status.FAILED)
-    return failed and failed - survey.blocked(trigger)
+def _failed(snapshot: StatusSnapshot, trigger: Trigger) -> IndexSet:
+    failed = snapshot.with_status(trigger, Status.FAILED)
+    return failed and failed - snapshot.blocked(trigger)
 
 
-def _standing(survey: Survey, trigger: Trigger, forecast: Forecast | None, is_late: bool) -> Standing:
-    outlook, is_unsettled = forecast.outlook if forecast else None, trigger.pk in survey.unsettled
+def _standing(snapshot: StatusSnapshot, trigger: Trigger, forecast: Forecast | None, is_late: bool) -> TriggerHealth:
+    outlook, is_unsettled = forecast.outlook if forecast else None, trigger.pk in snapshot.unsettled
     if trigger.archived_at:
-        return Standing.ARCHIVED
-    if is_unsettled and _failed(survey, trigger):
-        return Standing.FAILED
+        return TriggerHealth.ARCHIVED
+    if is_unsettled and _failed(snapshot, trigger):
+        return TriggerHealth.FAILED
     if trigger.state == State.DISABLED:
-        return Standing.DISABLED
+        return TriggerHealth.DISABLED
     if outlook == Outlook.LOSING_GROUND:
-        return Standing.LOSING_GROUND
+        return TriggerHealth.LOSING_GROUND
     if trigger.resume_at:
-        return Standing.MAINTENANCE
+        return TriggerHealth.MAINTENANCE
     if is_late:
-        return Standing.LATE
+        return TriggerHealth.LATE
     if not trigger.is_started:
-        return Standing.STOPPED
+        return TriggerHealth.STOPPED
     if forecast and forecast.causes and all(cause.is_maintenance for cause in forecast.causes):
-        return Standing.BEHIND_MAINTENANCE
-    if outlook == Outlook.BLOCKED or (is_unsettled and survey.timed_out(trigger)):
-        return Standing.BLOCKED
+        return TriggerHealth.BEHIND_MAINTENANCE
+    if outlook == Outlook.BLOCKED or (is_unsettled and snapshot.timed_out(trigger)):
+        return TriggerHealth.BLOCKED
     if is_unsettled and not forecast:
-        return Standing.GAPS
-    if not forecast and trigger.pk in stale_windows(survey):
-        return Standing.STALE
+        return TriggerHealth.GAPS
+    if not forecast and trigger.pk in stale_windows(snapshot):
+        return TriggerHealth.STALE
     if not forecast:
-        return Standing.ENDED if trigger.next_index >= trigger.stop_index else Standing.UP_TO_DATE
-    if len(forecast.backlog) > 1 and outlook != Outlook.NO_WORKER and forecast.backlog - survey.blocked(trigger):
-        return Standing.CATCHING_UP
-    return Standing.RUNNING if survey.having(trigger, Status.RUNNING) else Standing.WAITING
+        return TriggerHealth.ENDED if trigger.next_index >= trigger.stop_index else TriggerHealth.UP_TO_DATE
+    if len(forecast.backlog) > 1 and outlook != Outlook.NO_WORKER and forecast.backlog - snapshot.blocked(trigger):
+        return TriggerHealth.CATCHING_UP
+    return TriggerHealth.RUNNING if snapshot.with_status(trigger, Status.RUNNING) else TriggerHealth.WAITING

@@ -9,13 +9,13 @@ from django import forms
 from django.http import QueryDict
 
 from monitoring.incidents.groups import windows_of_cause
-from monitoring.places import Place, parse_keys, selection_of
 from monitoring.times import as_typed
 from monitoring.triggers.choice import NO, YES, Choice
-from windows.diagnosis import Survey, stale_windows
+from monitoring.window_refs import WindowRef, parse_keys, selection_of
+from windows.diagnosis import StatusSnapshot, stale_windows
 from windows.diagnosis.causes import impact_of
 from windows.models import Event, PastRun, Selection, Status, Trigger, Window
-from windows.models.selection import common, merged
+from windows.models.selection import intersection, union
 from windows.refusal import Refusal
 from windows.timing import IndexSet, Span, format_time, parse_time
 from windows.timing.instants import EARLIEST, LATEST
@@ -73,17 +73,17 @@ class RunFilter(forms.Form):
         error_messages={"invalid": "Give a RunID, or at least its first 8 characters."},
     )
 
-    def __init__(self, query: QueryDict, survey: Survey, zone: tzinfo) -> None:
+    def __init__(self, query: QueryDict, snapshot: StatusSnapshot, zone: tzinfo) -> None:
         query = query.copy()
         query.setlist("status", [status.strip().lower() for status in query.getlist("status") if status])
         super().__init__(query)
-        self.survey, self.zone = survey, zone
+        self.snapshot, self.zone = snapshot, zone
         self.fields.update({"from": TimeField(zone), "to": TimeField(zone)})
         self.full_clean()
 
     def clean_trigger(self) -> Trigger | None:
         try:
-            return self.survey.graph.named(name) if (name := self.cleaned_data["trigger"]) else None
+            return self.snapshot.graph.named(name) if (name := self.cleaned_data["trigger"]) else None
         except Refusal as refusal:
             raise forms.ValidationError(str(refusal)) from None
 
@@ -96,20 +96,20 @@ class RunFilter(forms.Form):
     def clean_cause(self) -> str:
         text: str = self.cleaned_data["cause"]
         try:
-            self._of_cause = windows_of_cause(self.survey, *map(int, text.split("."))) if text else {}
+            self._of_cause = windows_of_cause(self.snapshot, *map(int, text.split("."))) if text else {}
         except Refusal as refusal:
             raise forms.ValidationError(str(refusal)) from None
         return text
 
     @property
-    def blocker(self) -> Place | None:
+    def blocker(self) -> WindowRef | None:
         return self._place(self.cleaned_data.get("behind", ""))
 
-    def _place(self, key: str) -> Place | None:
-        graph = self.survey.graph
+    def _place(self, key: str) -> WindowRef | None:
+        graph = self.snapshot.graph
         for pk, index in parse_keys([key]):
             if pk in graph and index < graph[pk].next_index:
-                return Place(graph[pk], index, None)
+                return WindowRef(graph[pk], index, None)
         return None
 
     def clean(self) -> None:
@@ -142,35 +142,35 @@ class RunFilter(forms.Form):
         """The windows, opened or run elsewhere, that pass every filter but status and stale. None passes an error."""
         if self.errors:
             return {}
-        wanted, survey = self.cleaned_data, self.survey
+        wanted, snapshot = self.cleaned_data, self.snapshot
         # What is asked for by name is found even in an archived trigger.
         is_named = any(wanted[field] for field in ("trigger", "run", "batch"))
         choice = replace(Choice.of(self.data), archived="1" if is_named else wanted["archived"])
-        triggers = [each for each in choice.among(survey.graph) if wanted["trigger"] in (None, each)]
-        survey.cover([each.pk for each in triggers])
-        scope = {each.pk: each.opened | survey.elsewhere(each) for each in triggers}
+        triggers = [each for each in choice.among(snapshot.graph) if wanted["trigger"] in (None, each)]
+        snapshot.prefetch([each.pk for each in triggers])
+        scope = {each.pk: each.opened | snapshot.elsewhere(each) for each in triggers}
         if wanted["from"] or wanted["to"]:
             span = Span(wanted["from"] or EARLIEST, wanted["to"] or LATEST)
             scope = {each.pk: scope[each.pk] & IndexSet([each.grid.overlapping(span)]) for each in triggers}
         if wanted["run"]:
-            scope = common(scope, with_run(wanted["run"].lower()))
+            scope = intersection(scope, with_run(wanted["run"].lower()))
         if wanted["batch"]:
-            scope = common(scope, windows_of(int(wanted["batch"])))
+            scope = intersection(scope, windows_of(int(wanted["batch"])))
         if wanted["cause"]:
-            scope = common(scope, self._of_cause)
+            scope = intersection(scope, self._of_cause)
         if blocker := self.blocker:
-            scope = common(scope, impact_of(survey, blocker.trigger, blocker.index))
-        return merged(scope)
+            scope = intersection(scope, impact_of(snapshot, blocker.trigger, blocker.index))
+        return union(scope)
 
     def narrow(self, scope: Selection, statuses: list[str], stale: bool = False) -> Selection:
         """A window that ran elsewhere and has no row is listed only as stale."""
-        survey = self.survey
+        snapshot = self.snapshot
         if stale:
-            scope = common(scope, stale_windows(survey))
+            scope = intersection(scope, stale_windows(snapshot))
         if not statuses:
-            return scope if stale else common(scope, {pk: survey.graph[pk].opened for pk in scope})
-        ids = scope.keys() if Status.SUCCEEDED in statuses else scope.keys() & survey.unsettled
-        return merged({pk: scope[pk] & survey.having(survey.graph[pk], *statuses) for pk in ids})
+            return scope if stale else intersection(scope, {pk: snapshot.graph[pk].opened for pk in scope})
+        ids = scope.keys() if Status.SUCCEEDED in statuses else scope.keys() & snapshot.unsettled
+        return union({pk: scope[pk] & snapshot.with_status(snapshot.graph[pk], *statuses) for pk in ids})
 
     def matches(self) -> Selection:
         return self.narrow(self.scope(), self.cleaned_data.get("status", []), bool(self.cleaned_data.get("stale")))
@@ -179,7 +179,7 @@ class RunFilter(forms.Form):
 def windows_of(batch_id: int) -> Selection:
     """All that a batch was asked to do, from the events that recorded it."""
     events = Event.objects.filter(batch=batch_id)
-    return merged(*({each.trigger_id: each.windows} for each in events if each.trigger_id))
+    return union(*({each.trigger_id: each.windows} for each in events if each.trigger_id))
 
 
 def with_run(prefix: str) -> Selection:

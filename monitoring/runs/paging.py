@@ -7,9 +7,9 @@ from heapq import merge
 from itertools import islice
 from typing import NamedTuple, Self
 
-from monitoring.places import Key, places_at
+from monitoring.window_refs import Key, window_refs
 from windows.models import Graph, Selection, Trigger, Window
-from windows.models.selection import count, without
+from windows.models.selection import count, difference
 from windows.timing import ENDLESS, IndexSet, format_time, parse_time
 
 PAGE_SIZE = 50
@@ -39,7 +39,7 @@ class Cursor(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Page:
+class RunPage:
     keys: list[Key]
     total: int
     skipped: int  # how many rows are newer
@@ -47,13 +47,13 @@ class Page:
     newer: Cursor | None  # opens the previous page, unless that is the first
 
 
-def page_of(graph: Graph, selection: Selection, before: Cursor | None) -> Page:
+def page_of(graph: Graph, selection: Selection, before: Cursor | None) -> RunPage:
     cuts = {pk: IndexSet.between(before.cut(graph[pk]) if before else ENDLESS) for pk in selection}
-    older = without(selection, cuts)
-    newer = without(selection, older)
+    older = difference(selection, cuts)
+    newer = difference(selection, older)
     rows = list(islice(in_order(graph, older, latest=True), PAGE_SIZE + 1))
     above = list(islice(in_order(graph, newer, latest=False), PAGE_SIZE + 1))
-    return Page(
+    return RunPage(
         keys=[(cursor.trigger_id, index) for cursor, index in rows[:PAGE_SIZE]],
         total=count(selection),
         skipped=count(newer),
@@ -66,7 +66,7 @@ def newest_first(graph: Graph, selection: Selection, limit: int | None = None) -
     """Every page, end to end, in flat memory."""
     rows = islice(in_order(graph, selection, latest=True), limit)
     while keys := [(cursor.trigger_id, index) for cursor, index in islice(rows, 200)]:
-        yield from (window for place in places_at(graph, keys) if (window := place.listed))
+        yield from (window for ref in window_refs(graph, keys) if (window := ref.listed))
 
 
 def in_order(graph: Graph, selection: Selection, *, latest: bool) -> Iterator[tuple[Cursor, int]]:

@@ -7,20 +7,20 @@ from django import forms
 
 from monitoring.runs.filters import Flag
 from windows import operations
-from windows.diagnosis import Survey
+from windows.diagnosis import StatusSnapshot
 from windows.models import Action, Graph, Selection, Trigger
 from windows.operations import Only, Plan
-from windows.operations.remarks import remark
+from windows.operations.comments import clean_comment
 from windows.timing import Span
 
 ACCEPT = "accept"  # done at once, so it is no batch and no `Action`
 ACTIONS = (*Action.values, ACCEPT)
 FLAGS = ("downstream", "include_waived", "include_elsewhere")
-MOST_RANGES = 4
+MAX_RANGES = 4
 _BAD_CAP = "The cap is a whole number from 1 to 1,000,000. Leave it empty for no cap."
 
 
-class Options(forms.Form):
+class PlanForm(forms.Form):
     downstream = Flag()
     include_waived = Flag()
     include_elsewhere = Flag()
@@ -46,7 +46,7 @@ class Options(forms.Form):
 
 
 @dataclass(frozen=True)
-class Line:
+class PlanLine:
     """One trigger's part of a plan."""
 
     trigger: Trigger
@@ -55,25 +55,25 @@ class Line:
     more: int  # ranges that are not among `spans`
 
 
-def plan_for(action: str, selection: Selection, options: Options, survey: Survey, only: Only | None) -> Plan:
+def plan_for(action: str, selection: Selection, options: PlanForm, snapshot: StatusSnapshot, only: Only | None) -> Plan:
     """`only` is what the selection was filtered by."""
     chosen = options.cleaned_data
     if action == Action.CANCEL:
-        return operations.plan_cancel(selection, survey.now)
+        return operations.plan_cancel(selection, snapshot.now)
     if action == Action.WAIVE:
         # The plan is read before its reason is typed. Confirming supplies the real one, and insists on it.
-        return operations.plan_waive(selection, survey.now, remark(chosen["reason"]) or "to be given")
+        return operations.plan_waive(selection, snapshot.now, clean_comment(chosen["reason"]) or "to be given")
     flags: dict[str, Any] = {name: bool(chosen[name]) for name in FLAGS}
-    return operations.plan_rerun(selection, survey.now, only=chosen["only"] or only, cap=chosen["cap"], **flags)
+    return operations.plan_rerun(selection, snapshot.now, only=chosen["only"] or only, cap=chosen["cap"], **flags)
 
 
-def lines_of(graph: Graph, selection: Selection) -> list[Line]:
+def plan_lines(graph: Graph, selection: Selection) -> list[PlanLine]:
     return [
-        Line(
+        PlanLine(
             trigger,
             len(indexes),
-            [trigger.grid.span(part) for part in indexes.ranges[:MOST_RANGES]],
-            len(indexes.ranges[MOST_RANGES:]),
+            [trigger.grid.span(part) for part in indexes.ranges[:MAX_RANGES]],
+            len(indexes.ranges[MAX_RANGES:]),
         )
         for trigger in graph.upstream_first(selection)
         if (indexes := selection[trigger.pk])

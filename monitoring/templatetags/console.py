@@ -10,10 +10,10 @@ from django.utils.html import format_html
 from django.utils.safestring import mark_safe
 
 from monitoring import times
-from monitoring.places import Place, status_of
 from monitoring.triggers.wording import exactly, reach, schedule
 from monitoring.window.history import parameters_of
-from windows.diagnosis import is_stale, why
+from monitoring.window_refs import WindowRef, status_of
+from windows.diagnosis import explain_status, is_stale
 from windows.models import Attempt, Run, Trigger
 from windows.timing import Span, Timespan, format_time
 from windows.wording import counted
@@ -52,18 +52,18 @@ def icon(name: str) -> str:
 
 
 @register.simple_tag(takes_context=True)
-def status(context: Context, of: Place | Run) -> str:
-    mark, label = of.status if isinstance(of, Place) else status_of(of)
-    if isinstance(of, Place) and mark == "succeeded" and is_stale(context["survey"], of.trigger, of.index):
+def status(context: Context, of: WindowRef | Run) -> str:
+    mark, label = of.status if isinstance(of, WindowRef) else status_of(of)
+    if isinstance(of, WindowRef) and mark == "succeeded" and is_stale(context["snapshot"], of.trigger, of.index):
         mark, label = "stale", "Stale"
     return format_html('<span class="status {}">{}</span>', mark, label)
 
 
 @register.simple_tag(takes_context=True)
-def reason(context: Context, place: Place) -> str:
+def reason(context: Context, ref: WindowRef) -> str:
     """Why the window has its status, in a sentence."""
     when = partial(times.moment, zone=context["request"].zone)
-    return why(context["survey"], place.trigger, place.index, place.window, when)
+    return explain_status(context["snapshot"], ref.trigger, ref.index, ref.window, when)
 
 
 @register.simple_tag(takes_context=True)
@@ -73,7 +73,7 @@ def took(context: Context, run: Run | Attempt) -> str:
         return "–"
     if run.ended_at:
         return times.length(run.ended_at - run.started_at)
-    return times.length(timedelta(seconds=(context["survey"].now - run.started_at) // timedelta(seconds=1)))
+    return times.length(timedelta(seconds=(context["snapshot"].now - run.started_at) // timedelta(seconds=1)))
 
 
 @register.simple_tag

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import accumulate
 
-from monitoring.overview.rows import Row
-from monitoring.triggers.groups import MOST_DRAWN, neighbours
-from monitoring.triggers.layers import Edge, Slot, arrange
+from monitoring.overview.rows import TriggerRow
+from monitoring.triggers.groups import MAX_DRAWN, neighbours
+from monitoring.triggers.layers import ColumnSlot, Edge, arrange
 from monitoring.triggers.wording import reach
 from windows.models import Dependency, Graph
 
@@ -20,8 +20,8 @@ MARGIN = 20
 
 
 @dataclass(frozen=True)
-class Box:
-    row: Row
+class TriggerBox:
+    row: TriggerRow
     x: int
     y: int
     height: int
@@ -39,16 +39,16 @@ class Arrow:
 
 @dataclass(frozen=True)
 class Drawing:
-    boxes: list[Box]
+    boxes: list[TriggerBox]
     arrows: list[Arrow]
     width: int
     height: int
     left_out: int
 
 
-def draw(graph: Graph, rows: Mapping[int, Row], wanted: list[int]) -> Drawing:
+def draw(graph: Graph, rows: Mapping[int, TriggerRow], wanted: list[int]) -> Drawing:
     """The first of the `wanted` triggers, as many as can be read at once."""
-    triggers = graph.upstream_first(wanted[:MOST_DRAWN])
+    triggers = graph.upstream_first(wanted[:MAX_DRAWN])
     drawn = {trigger.pk for trigger in triggers}
     links: dict[Edge, list[Dependency]] = defaultdict(list)
     for dependency in (each for trigger in triggers for each in trigger.upstreams if each.upstream_id in drawn):
@@ -68,7 +68,7 @@ def draw(graph: Graph, rows: Mapping[int, Row], wanted: list[int]) -> Drawing:
     for pk, edges in entering.items():
         x, middle = lefts[slots[pk].column], int(slots[pk].y) + MARGIN
         top = middle - heights[pk] // 2
-        boxes.append(Box(rows[pk], x, top, heights[pk], len(set(neighbours(graph, pk)) - drawn)))
+        boxes.append(TriggerBox(rows[pk], x, top, heights[pk], len(set(neighbours(graph, pk)) - drawn)))
         for at, edge in enumerate(sorted(edges, key=lambda edge: routes[edge][-2].y)):
             y = middle + PORT * at - PORT * (len(edges) - 1) // 2
             path = _path(routes[edge], y, lefts, runs)
@@ -80,7 +80,7 @@ def draw(graph: Graph, rows: Mapping[int, Row], wanted: list[int]) -> Drawing:
     return Drawing(boxes, arrows, lefts[-1] + WIDTH + MARGIN, int(bottom) + 2 * MARGIN, len(wanted) - len(drawn))
 
 
-def _path(route: list[Slot], port: int, lefts: list[int], runs: list[int]) -> str:
+def _path(route: list[ColumnSlot], port: int, lefts: list[int], runs: list[int]) -> str:
     y = int(route[0].y) + MARGIN
     path = f"M{lefts[route[0].column] + WIDTH} {y}"
     for slot in route[1:]:

@@ -2,7 +2,7 @@
 
 from windows.models import Graph
 
-MOST_DRAWN = 40
+MAX_DRAWN = 40
 
 
 def neighbours(graph: Graph, pk: int) -> list[int]:

@@ -13,24 +13,26 @@ GAP = 16
 
 
 @dataclass(eq=False)
-class Slot:
+class ColumnSlot:
     """Room in a column, for a node or for an edge that passes through."""
 
     column: int
     height: float = 0
     y: float = 0  # of its middle
-    left: list["Slot"] = field(default_factory=list)
-    right: list["Slot"] = field(default_factory=list)
+    left: list["ColumnSlot"] = field(default_factory=list)
+    right: list["ColumnSlot"] = field(default_factory=list)
 
 
-def arrange(heights: Mapping[int, float], edges: Sequence[Edge]) -> tuple[dict[int, Slot], dict[Edge, list[Slot]]]:
+def arrange(
+    heights: Mapping[int, float], edges: Sequence[Edge]
+) -> tuple[dict[int, ColumnSlot], dict[Edge, list[ColumnSlot]]]:
     """Each node's slot, and the slots along each edge. `heights` lists the nodes upstream first."""
-    nodes = {pk: Slot(column, heights[pk]) for pk, column in _columns(list(heights), edges).items()}
-    columns: list[list[Slot]] = [[] for _ in range(max(slot.column for slot in nodes.values()) + 1)]
+    nodes = {pk: ColumnSlot(column, heights[pk]) for pk, column in _columns(list(heights), edges).items()}
+    columns: list[list[ColumnSlot]] = [[] for _ in range(max(slot.column for slot in nodes.values()) + 1)]
     routes = {}
     for edge in edges:
         first, last = nodes[edge[0]], nodes[edge[1]]
-        routes[edge] = [first, *map(Slot, range(first.column + 1, last.column)), last]
+        routes[edge] = [first, *map(ColumnSlot, range(first.column + 1, last.column)), last]
         for before, after in pairwise(routes[edge]):
             before.right.append(after)
             after.left.append(before)
@@ -51,9 +53,9 @@ def _columns(order: list[int], edges: Sequence[Edge]) -> dict[int, int]:
     return column
 
 
-def _depth_first(slots: list[Slot]) -> list[Slot]:
+def _depth_first(slots: list[ColumnSlot]) -> list[ColumnSlot]:
     """In this order a tree has no crossing to begin with."""
-    seen: dict[Slot, None] = {}
+    seen: dict[ColumnSlot, None] = {}
     stack = slots[::-1]
     while stack:
         if (slot := stack.pop()) not in seen:
@@ -62,7 +64,7 @@ def _depth_first(slots: list[Slot]) -> list[Slot]:
     return list(seen)
 
 
-def _untangled(columns: list[list[Slot]]) -> list[list[Slot]]:
+def _untangled(columns: list[list[ColumnSlot]]) -> list[list[ColumnSlot]]:
     """Sort each column by where its neighbours are, there and back, and keep the best order seen."""
     tried = [columns]
     for side in ("left", "right") * SWEEPS:
@@ -75,7 +77,7 @@ def _untangled(columns: list[list[Slot]]) -> list[list[Slot]]:
     return min(tried, key=_crossings)
 
 
-def _crossings(columns: list[list[Slot]]) -> int:
+def _crossings(columns: list[list[ColumnSlot]]) -> int:
     count = 0
     for column, following in pairwise(columns):
         rank = {slot: at for at, slot in enumerate(following)}
@@ -86,7 +88,7 @@ def _crossings(columns: list[list[Slot]]) -> int:
     return count
 
 
-def _level(columns: list[list[Slot]]) -> None:
+def _level(columns: list[list[ColumnSlot]]) -> None:
     """Move slots up and down, in their order, to straighten the edges."""
     for side in ("left", "right", "left", "right"):
         for column in columns if side == "left" else columns[::-1]:
@@ -97,7 +99,7 @@ def _level(columns: list[list[Slot]]) -> None:
         slot.y = round(slot.y - top)
 
 
-def _pack(column: list[Slot], wishes: list[float]) -> None:
+def _pack(column: list[ColumnSlot], wishes: list[float]) -> None:
     """As near to the wished heights as no overlap allows: slots that would collide move as one block."""
     offsets = list(accumulate(((a.height + b.height) / 2 + GAP for a, b in pairwise(column)), initial=0.0))
     blocks: list[tuple[float, int]] = []  # where its offsets count from, and how many slots it has

@@ -9,14 +9,14 @@ from django.core.paginator import Page, Paginator
 from windows.definitions.changes import Difference, trigger_differences
 from windows.definitions.parameters import masked
 from windows.definitions.trigger import TriggerDefinition
-from windows.diagnosis.secrecy import shown_differences, shown_values
+from windows.diagnosis.redaction import redact_differences, redact_values
 from windows.models import Trigger, Version
 
 PER_PAGE = 10
 
 
 @dataclass(frozen=True)
-class Step:
+class VersionChange:
     version: Version
     differences: list[Difference]  # from the version before
 
@@ -24,7 +24,7 @@ class Step:
 def as_text(trigger: Trigger, version: Version) -> str:
     document = masked(version.definition)
     parameters = parameters_in(document)
-    parameters |= shown_values(trigger, parameters)
+    parameters |= redact_values(trigger, parameters)
     return json.dumps(document, indent=2, ensure_ascii=False)
 
 
@@ -38,12 +38,12 @@ def page_holding(trigger: Trigger, number: int) -> "Page[int]":
     return Paginator(range(trigger.version, 0, -1), PER_PAGE).get_page((trigger.version - number) // PER_PAGE + 1)
 
 
-def steps_of(trigger: Trigger, numbers: list[int]) -> list[Step]:
+def steps_of(trigger: Trigger, numbers: list[int]) -> list[VersionChange]:
     versions = list(trigger.versions.filter(number__range=(min(numbers) - 1, max(numbers))).order_by("-number"))
     read = {each.number: TriggerDefinition.model_validate(each.definition) for each in versions}
     changes = {number: trigger_differences(read[number - 1], read[number]) for number in read if number - 1 in read}
     return [
-        Step(each, shown_differences(trigger, changes.get(each.number, [])))
+        VersionChange(each, redact_differences(trigger, changes.get(each.number, [])))
         for each in versions
         if each.number in numbers
     ]

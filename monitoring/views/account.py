@@ -9,11 +9,11 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
-from monitoring.people import accounts, sign_in_limit, tokens
-from monitoring.people.access import ConsoleRequest, requires
-from monitoring.people.rights import Right
-from monitoring.views.addresses import local_page
-from monitoring.views.signing_in import came_by_link
+from monitoring.accounts import throttling, tokens, users
+from monitoring.accounts.access import ConsoleRequest, requires
+from monitoring.accounts.rights import Right
+from monitoring.views.redirects import local_page
+from monitoring.views.sign_in import came_by_link
 from windows.refusal import Refusal
 from windows.wording import did_you_mean
 
@@ -71,11 +71,11 @@ def _change_password(request: ConsoleRequest) -> None:
     if new != request.POST.get("again"):
         raise Refusal("The two new passwords differ. Type the same one twice.")
     if _needs_current(request):
-        sign_in_limit.take_try(request, name)
+        throttling.record_sign_in_attempt(request, name)
         if not request.user.check_password(request.POST.get("current", "")):
             raise Refusal("That is not your current password. If you forgot it, ask an admin for a sign-in link.")
-    sign_in_limit.forget_tries(request, name)
-    update_session_auth_hash(request, accounts.set_password(name, new, actor=name))
+    throttling.reset_sign_in_attempts(request, name)
+    update_session_auth_hash(request, users.set_password(name, new, actor=name))
 
 
 def _needs_current(request: ConsoleRequest) -> bool:
@@ -86,8 +86,8 @@ def _page(request: ConsoleRequest, status: int = 200, **more: str) -> HttpRespon
     context = {
         "tokens": tokens.tokens_of(request.user),
         "needs_current": _needs_current(request),
-        "shortest": accounts.SHORTEST_PASSWORD,
-        "longest_label": tokens.LONGEST_LABEL,
+        "shortest": users.MIN_PASSWORD,
+        "longest_label": tokens.MAX_LABEL,
     }
     return render(request, "accounts/account.html", context | more, status=status)
 

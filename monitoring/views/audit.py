@@ -2,18 +2,18 @@
 
 from django.http import HttpResponse
 
+from monitoring.accounts.access import ConsoleRequest, requires
+from monitoring.accounts.rights import Right
 from monitoring.audit import AuditFilter, entries_of
-from monitoring.people.access import ConsoleRequest, requires
-from monitoring.people.rights import Right
-from monitoring.views.leaves import leaf_of
-from monitoring.views.live import render_live
+from monitoring.views.pagination import paginate_by_id
+from monitoring.views.polling import render_live
 from windows.models import EventKind, Graph
 
 
 @requires(Right.READ)
 def audit(request: ConsoleRequest) -> HttpResponse:
     graph, filters = Graph.load(), AuditFilter(request.GET)
-    leaf = leaf_of(filters.events(graph), request.GET.get("before", ""))
+    leaf = paginate_by_id(filters.events(graph), request.GET.get("before", ""))
     context = {
         "filters": filters,
         "is_filtered": any(filters.cleaned_data.values()),

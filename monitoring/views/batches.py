@@ -2,23 +2,23 @@
 
 from django.http import Http404, HttpResponse
 
-from monitoring.people.access import ConsoleRequest, requires
-from monitoring.people.rights import Right
+from monitoring.accounts.access import ConsoleRequest, requires
+from monitoring.accounts.rights import Right
 from monitoring.runs.filters import windows_of
-from monitoring.runs.planning import lines_of
-from monitoring.views.live import render_live
-from windows.diagnosis.batches import progress_of, running_batches
+from monitoring.runs.planning import plan_lines
+from monitoring.views.polling import render_live
+from windows.diagnosis.batch_progress import progress_of, running_batches
 from windows.models import Batch, Graph, Status
 
-MOST_ENDED = 50
+MAX_ENDED = 50
 
 
 @requires(Right.READ)
 def batches(request: ConsoleRequest) -> HttpResponse:
     running = running_batches()
-    ended = list(Batch.objects.exclude(pk__in=[each.pk for each in running]).order_by("-pk")[:MOST_ENDED])
+    ended = list(Batch.objects.exclude(pk__in=[each.pk for each in running]).order_by("-pk")[:MAX_ENDED])
     progress = progress_of(running + ended)
-    context = {"running": progress[: len(running)], "ended": progress[len(running) :], "most": MOST_ENDED}
+    context = {"running": progress[: len(running)], "ended": progress[len(running) :], "most": MAX_ENDED}
     return render_live(request, "monitoring/batches/list.html", context)
 
 
@@ -31,6 +31,6 @@ def batch(request: ConsoleRequest, batch_id: int) -> HttpResponse:
         "progress": progress,
         "batch": found,
         "runs": [(status, progress.runs[status]) for status in Status if progress.runs[status]],
-        "lines": lines_of(Graph.load(), windows_of(found.pk)),
+        "lines": plan_lines(Graph.load(), windows_of(found.pk)),
     }
     return render_live(request, "monitoring/batches/batch.html", context)

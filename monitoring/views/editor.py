@@ -12,17 +12,17 @@ from django.template.loader import render_to_string
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
+from monitoring.accounts.access import ConsoleRequest, View, requires
+from monitoring.accounts.rights import Right
 from monitoring.editor import drafts
 from monitoring.editor.preview import preview
 from monitoring.editor.review import review
 from monitoring.gantt import query
-from monitoring.people.access import ConsoleRequest, View, requires
-from monitoring.people.rights import Right
 from monitoring.triggers.choice import Choice
 from windows import clock
 from windows.definitions.findings import Findings, InvalidDefinitions
 from windows.definitions.parameters import MASK
-from windows.diagnosis import Survey
+from windows.diagnosis import StatusSnapshot
 from windows.models import Graph, Pipeline, Version
 from windows.names import ANY_PIPELINE
 from windows.operations import apply
@@ -77,13 +77,13 @@ def editor(request: ConsoleRequest, trigger_id: int | None = None) -> HttpRespon
 @require_POST
 @about_draft
 def check(request: ConsoleRequest, draft: drafts.Draft) -> Json:
-    document, base, survey = draft.parsed(), draft.base, Survey(clock.now())
-    stored = survey.graph.get(base.trigger_id) if base else None
-    project = apply.validate_draft(document, base, survey.graph, survey.now, settings.DEFINITION_LIMITS)
+    document, base, snapshot = draft.parsed(), draft.base, StatusSnapshot(clock.now())
+    stored = snapshot.graph.get(base.trigger_id) if base else None
+    project = apply.validate_draft(document, base, snapshot.graph, snapshot.now, settings.DEFINITION_LIMITS)
     index, width = draft.cleaned_data["sample"], query.width(request.POST)
     return _findings(project.findings) | {
         "isOutdated": bool(base and (not stored or stored.version != base.version)),
-        "preview": preview(survey, document, stored, index, width, request.zone),
+        "preview": preview(snapshot, document, stored, index, width, request.zone),
     }
 
 
@@ -98,7 +98,7 @@ def publish(request: ConsoleRequest, draft: drafts.Draft) -> Json:
         published = apply.publish(
             draft.parsed(), base, actor, clock.now(), dry_run, limits=limits, start=start, backfill=backfill
         )
-    except apply.Outdated:
+    except apply.EditConflict:
         news = drafts.since(base) if base else {}
         return {
             "dialog": render_to_string("monitoring/editor/conflict.html", news, request),

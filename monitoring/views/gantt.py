@@ -9,20 +9,20 @@ from django.http import HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.utils.http import urlencode
 
-from monitoring.gantt import framing, lanes, query
+from monitoring.accounts.access import ConsoleRequest, View, requires
+from monitoring.accounts.rights import Right
+from monitoring.gantt import default_span, lanes, query
 from monitoring.gantt.figure import figure
 from monitoring.gantt.reading import read_scene
-from monitoring.gantt.scene import WindowRef
+from monitoring.gantt.scene import WindowKey
 from monitoring.gantt.viewport import Viewport
-from monitoring.people.access import ConsoleRequest, View, requires
-from monitoring.people.rights import Right
-from monitoring.places import trigger_at
 from monitoring.triggers.choice import Choice, annotations_in
-from monitoring.views.live import unless_shown
-from monitoring.views.sharing import shared_poll
+from monitoring.views.poll_cache import shared_poll
+from monitoring.views.polling import unless_shown
 from monitoring.views.window import window_context
+from monitoring.window_refs import trigger_at
 from windows import clock
-from windows.diagnosis import Survey
+from windows.diagnosis import StatusSnapshot
 from windows.models import Graph, Status, Trigger, Window
 from windows.refusal import Refusal
 from windows.timing import Span
@@ -49,7 +49,7 @@ def timeline(request: ConsoleRequest) -> HttpResponse:
     choice = Choice.of(request.GET)
     context: dict[str, Any] = {
         "names": [trigger.name for trigger in Choice().among(graph)],
-        "presets": framing.PRESETS,
+        "presets": default_span.PRESETS,
         "annotation": choice.annotation,
         "annotations": annotations_in(graph, choice.annotation),
     }
@@ -65,14 +65,14 @@ def timeline(request: ConsoleRequest) -> HttpResponse:
 @shared_poll
 @polled_figure
 def timeline_figure(request: ConsoleRequest) -> dict[str, Any]:
-    survey = Survey(clock.now())
-    graph = survey.graph
+    snapshot = StatusSnapshot(clock.now())
+    graph = snapshot.graph
     ids = _lanes(request, graph)
     triggers = lanes.page_of(graph, ids, _paging(request, len(ids))[0])
     span = query.span(request.GET, request.zone)
-    preset = "" if span else query.preset(request.GET) or framing.fitting_preset(triggers)
-    span = span or framing.recent(preset, triggers, survey.now)
-    return _drawn(request, survey, triggers, span, query.selection(request.GET, graph)) | {
+    preset = "" if span else query.preset(request.GET) or default_span.fitting_preset(triggers)
+    span = span or default_span.recent(preset, triggers, snapshot.now)
+    return _drawn(request, snapshot, triggers, span, query.selection(request.GET, graph)) | {
         "preset": preset,
         "notice": _failures_in(graph, ids - {trigger.pk for trigger in triggers}),
     }
@@ -87,21 +87,21 @@ def window_gantt(request: ConsoleRequest, trigger_id: int, index: int) -> HttpRe
 @shared_poll
 @polled_figure
 def window_figure(request: ConsoleRequest, trigger_id: int, index: int) -> dict[str, Any]:
-    survey = Survey(clock.now())
-    trigger = trigger_at(survey.graph, trigger_id, index)
-    triggers, left_out = lanes.around(survey.graph, trigger)
-    span = query.span(request.GET, request.zone) or framing.explaining(survey, trigger, index)
-    selected = query.selection(request.GET, survey.graph) or WindowRef(trigger_id, index)
+    snapshot = StatusSnapshot(clock.now())
+    trigger = trigger_at(snapshot.graph, trigger_id, index)
+    triggers, left_out = lanes.around(snapshot.graph, trigger)
+    span = query.span(request.GET, request.zone) or default_span.explaining(snapshot, trigger, index)
+    selected = query.selection(request.GET, snapshot.graph) or WindowKey(trigger_id, index)
     text = f"Not shown: {counted(left_out, 'more related trigger')}. The Timeline has them all."
     notice = {"text": text, "search": ""} if left_out else None
-    return _drawn(request, survey, triggers, span, selected) | {"notice": notice}
+    return _drawn(request, snapshot, triggers, span, selected) | {"notice": notice}
 
 
 def _drawn(
-    request: ConsoleRequest, survey: Survey, triggers: list[Trigger], span: Span, selected: WindowRef | None
+    request: ConsoleRequest, snapshot: StatusSnapshot, triggers: list[Trigger], span: Span, selected: WindowKey | None
 ) -> dict[str, Any]:
     view = Viewport(span, query.width(request.GET), request.zone)
-    return figure(read_scene(survey, triggers, span, selected), view, survey.now)
+    return figure(read_scene(snapshot, triggers, span, selected), view, snapshot.now)
 
 
 def _lanes(request: ConsoleRequest, graph: Graph) -> set[int]:
@@ -114,7 +114,7 @@ def _lanes(request: ConsoleRequest, graph: Graph) -> set[int]:
 
 
 def _paging(request: ConsoleRequest, count: int) -> tuple[int, int]:
-    pages = max(ceil(count / lanes.MOST_LANES), 1)
+    pages = max(ceil(count / lanes.MAX_LANES), 1)
     return min(query.page(request.GET), pages), pages
 
 
@@ -122,11 +122,13 @@ def _failures_in(graph: Graph, hidden: set[int]) -> dict[str, str] | None:
     """A failure on another page of lanes must not look like a quiet night."""
     if not hidden:
         return None
-    failing = hidden.intersection(Window.objects.having(Status.FAILED).values_list("trigger", flat=True).distinct())
+    failing = hidden.intersection(
+        Window.objects.with_status(Status.FAILED).values_list("trigger", flat=True).distinct()
+    )
     names = sorted(graph[pk].name for pk in failing)
     if not names:
         return None
     return {
         "text": f"Failed windows in {counted(len(names), 'trigger')} on other pages",
-        "search": urlencode({"trigger": names[: lanes.MOST_LANES // 2]}, doseq=True),
+        "search": urlencode({"trigger": names[: lanes.MAX_LANES // 2]}, doseq=True),
     }

@@ -4,8 +4,8 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
-from monitoring.people.access import ConsoleRequest, requires
-from monitoring.people.rights import Right
+from monitoring.accounts.access import ConsoleRequest, requires
+from monitoring.accounts.rights import Right
 from windows import clock
 from windows.operations import giving_up
 from windows.refusal import Refusal

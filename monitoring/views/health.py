@@ -3,17 +3,17 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
+from monitoring.accounts.access import ConsoleRequest, public, requires
+from monitoring.accounts.rights import Right
 from monitoring.health import capacity
-from monitoring.people.access import ConsoleRequest, public, requires
-from monitoring.people.rights import Right
-from monitoring.views.live import render_live, render_part
-from monitoring.views.sharing import shared_poll
+from monitoring.views.poll_cache import shared_poll
+from monitoring.views.polling import render_live, render_part
 from windows import clock
-from windows.diagnosis import Survey
+from windows.diagnosis import StatusSnapshot
 from windows.engine.write_lock import write_lock_holder
 from windows.models import Attempt, Scheduler
 
-MOST_JOBS = 100
+MAX_JOBS = 100
 
 
 @public
@@ -32,25 +32,25 @@ def healthz(request: HttpRequest) -> HttpResponse:
 @requires(Right.READ)
 @shared_poll
 def banners(request: ConsoleRequest) -> HttpResponse:
-    survey = Survey(clock.now())
+    snapshot = StatusSnapshot(clock.now())
     context = {
         "has_scheduler": Scheduler.live().exists(),
-        "has_worker": bool(survey.workers),
-        "unserved": capacity.unserved_queues(survey) if survey.workers else [],
+        "has_worker": bool(snapshot.workers),
+        "unserved": capacity.unserved_queues(snapshot) if snapshot.workers else [],
     }
     return render_part(request, "monitoring/banners.html", context)
 
 
 @requires(Right.READ)
 def workers(request: ConsoleRequest) -> HttpResponse:
-    survey, live = Survey(clock.now()), Attempt.objects.filter(ended_at=None)
+    snapshot, live = StatusSnapshot(clock.now()), Attempt.objects.filter(ended_at=None)
     context = {
-        "survey": survey,
+        "snapshot": snapshot,
         "schedulers": capacity.schedulers(),
         "workers": capacity.leases(),
-        "unserved": capacity.unserved_queues(survey),
-        "pools": capacity.pool_states(survey),
+        "unserved": capacity.unserved_queues(snapshot),
+        "pools": capacity.pool_states(snapshot),
         "running": live.count(),
-        "attempts": live.select_related("window__trigger", "worker").order_by("started_at")[:MOST_JOBS],
+        "attempts": live.select_related("window__trigger", "worker").order_by("started_at")[:MAX_JOBS],
     }
     return render_live(request, "monitoring/workers.html", context)

@@ -5,26 +5,26 @@ from datetime import timedelta
 from django.http import Http404, HttpResponse
 from django.views.decorators.http import require_POST
 
+from monitoring.accounts.access import ConsoleRequest, requires
+from monitoring.accounts.rights import Right
 from monitoring.audit import entries_of
-from monitoring.incidents import handling
+from monitoring.incidents import actions
 from monitoring.models import Incident
 from monitoring.overview.cards import cards_of
-from monitoring.people.access import ConsoleRequest, requires
-from monitoring.people.rights import Right
-from monitoring.places import places_at
 from monitoring.triggers.choice import Choice, annotations_in
-from monitoring.views.buttons import answer
-from monitoring.views.leaves import leaf_of
-from monitoring.views.live import render_live
+from monitoring.views.pagination import paginate_by_id
+from monitoring.views.polling import render_live
+from monitoring.views.toasts import act_with_toast
+from monitoring.window_refs import window_refs
 from windows import clock
-from windows.diagnosis import Survey
+from windows.diagnosis import StatusSnapshot
 from windows.models import Event, EventKind, Graph, Trigger
 from windows.refusal import Refusal
 from windows.timing import IndexSet, Span
 
-MOST_WINDOWS = 10
-MOST_TRIGGERS = 20
-MOST_EVENTS = 30
+MAX_WINDOWS = 10
+MAX_TRIGGERS = 20
+MAX_EVENTS = 30
 MUTES = {"1h": timedelta(hours=1), "4h": timedelta(hours=4), "1d": timedelta(days=1), "7d": timedelta(days=7)}
 
 
@@ -32,7 +32,7 @@ MUTES = {"1h": timedelta(hours=1), "4h": timedelta(hours=4), "1d": timedelta(day
 def incidents(request: ConsoleRequest) -> HttpResponse:
     graph, choice = Graph.load(), Choice.of(request.GET)
     context = {
-        "leaf": leaf_of(Incident.objects.filter(choice.incidents(graph)), request.GET.get("before", "")),
+        "leaf": paginate_by_id(Incident.objects.filter(choice.incidents(graph)), request.GET.get("before", "")),
         "annotation": choice.annotation,
         "annotations": annotations_in(graph, choice.annotation),
     }
@@ -41,17 +41,19 @@ def incidents(request: ConsoleRequest) -> HttpResponse:
 
 @requires(Right.READ)
 def incident(request: ConsoleRequest, incident_id: int) -> HttpResponse:
-    survey, found = Survey(clock.now()), _incident(incident_id)
-    [card] = cards_of(survey, [found], request.zone, max_groups=None)
+    snapshot, found = StatusSnapshot(clock.now()), _incident(incident_id)
+    [card] = cards_of(snapshot, [found], request.zone, max_groups=None)
     behind = {} if found.closed_at else card.report.impact
     events = Event.objects.filter(trigger_name=found.subject, trigger=found.trigger_id, at__gte=found.opened_at)
-    events = events.exclude(actor="").exclude(kind=EventKind.NOTED).filter(at__lte=found.closed_at or survey.now)
+    events = events.exclude(actor="").exclude(kind=EventKind.NOTED).filter(at__lte=found.closed_at or snapshot.now)
     context = {
-        "survey": survey,
+        "snapshot": snapshot,
         "card": card,
-        "places": places_at(survey.graph, [(found.trigger_id or 0, each) for each in found.windows.head(MOST_WINDOWS)]),
-        "behind": [_reach(each, behind[each.pk]) for each in survey.graph.upstream_first(behind)[:MOST_TRIGGERS]],
-        "entries": entries_of(survey.graph, events.order_by("-pk")[:MOST_EVENTS]),
+        "refs": window_refs(
+            snapshot.graph, [(found.trigger_id or 0, each) for each in found.windows.head(MAX_WINDOWS)]
+        ),
+        "behind": [_reach(each, behind[each.pk]) for each in snapshot.graph.upstream_first(behind)[:MAX_TRIGGERS]],
+        "entries": entries_of(snapshot.graph, events.order_by("-pk")[:MAX_EVENTS]),
         "is_page": True,
     }
     return render_live(request, "monitoring/incidents/incident.html", context)
@@ -60,7 +62,7 @@ def incident(request: ConsoleRequest, incident_id: int) -> HttpResponse:
 @requires(Right.OPERATE)
 @require_POST
 def acknowledge(request: ConsoleRequest, incident_id: int) -> HttpResponse:
-    return answer(lambda: handling.acknowledge(incident_id, request.user.name, clock.now()), "Acknowledged.")
+    return act_with_toast(lambda: actions.acknowledge(incident_id, request.user.name, clock.now()), "Acknowledged.")
 
 
 @requires(Right.OPERATE)
@@ -71,16 +73,16 @@ def mute(request: ConsoleRequest, incident_id: int) -> HttpResponse:
     def act() -> None:
         if length != "lift" and length not in MUTES:
             raise Refusal(f"Say how long to mute it for: {', '.join(MUTES)}.")
-        handling.mute(incident_id, now + MUTES[length] if length in MUTES else None, request.user.name, now)
+        actions.mute(incident_id, now + MUTES[length] if length in MUTES else None, request.user.name, now)
 
-    return answer(act, "Muted." if length in MUTES else "The mute is lifted.")
+    return act_with_toast(act, "Muted." if length in MUTES else "The mute is lifted.")
 
 
 @requires(Right.OPERATE)
 @require_POST
 def note(request: ConsoleRequest, incident_id: int) -> HttpResponse:
     text = request.POST.get("text", "")
-    return answer(lambda: handling.add_note(incident_id, text, request.user.name, clock.now()), "Note added.")
+    return act_with_toast(lambda: actions.add_note(incident_id, text, request.user.name, clock.now()), "Note added.")
 
 
 def _reach(trigger: Trigger, indexes: IndexSet) -> tuple[Trigger, int, Span, int]:

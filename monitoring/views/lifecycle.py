@@ -8,11 +8,11 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 
-from monitoring.people.access import ConsoleRequest, requires
-from monitoring.people.rights import Right
+from monitoring.accounts.access import ConsoleRequest, requires
+from monitoring.accounts.rights import Right
 from monitoring.times import as_typed
 from monitoring.triggers.choice import Choice
-from monitoring.views.addresses import local_page
+from monitoring.views.redirects import local_page
 from windows import clock, operations
 from windows.definitions.limits import BACKFILL_WITHOUT_ASKING
 from windows.models import Graph, Trigger

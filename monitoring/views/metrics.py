@@ -1,10 +1,10 @@
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
-from monitoring.people.access import requires_token
-from monitoring.people.rights import Right
+from monitoring.accounts.access import requires_token
+from monitoring.accounts.rights import Right
 from windows import clock
-from windows.diagnosis import Survey
+from windows.diagnosis import StatusSnapshot
 
 
 @requires_token(Right.READ)
@@ -15,4 +15,4 @@ def metrics(request: HttpRequest) -> HttpResponse:
 
     from monitoring.health.metrics import Gauges
 
-    return HttpResponse(generate_latest(Gauges(Survey(clock.now()))), CONTENT_TYPE_PLAIN_0_0_4)
+    return HttpResponse(generate_latest(Gauges(StatusSnapshot(clock.now()))), CONTENT_TYPE_PLAIN_0_0_4)

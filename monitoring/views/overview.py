@@ -7,17 +7,17 @@ from typing import Any
 from django.core.paginator import Paginator
 from django.http import HttpResponse
 
+from monitoring.accounts.access import ConsoleRequest, requires
+from monitoring.accounts.rights import Right
 from monitoring.health.handover import Handover
 from monitoring.models import Incident
 from monitoring.overview.cards import cards_of
-from monitoring.overview.rows import TROUBLE, Row, Standing, rows_of
-from monitoring.people.access import ConsoleRequest, requires
-from monitoring.people.rights import Right
+from monitoring.overview.rows import TROUBLE, TriggerHealth, TriggerRow, rows_of
 from monitoring.triggers.choice import Choice, annotations_in
-from monitoring.views.live import render_live
-from monitoring.views.sharing import shared_poll
+from monitoring.views.poll_cache import shared_poll
+from monitoring.views.polling import render_live
 from windows import clock
-from windows.diagnosis import Survey, stale_windows
+from windows.diagnosis import StatusSnapshot, stale_windows
 from windows.models.selection import count
 
 CARDS = 5
@@ -29,57 +29,57 @@ RECENTLY = timedelta(hours=1)
 @requires(Right.READ)
 @shared_poll
 def overview(request: ConsoleRequest) -> HttpResponse:
-    survey, choice = Survey(clock.now()), Choice.of(request.GET)
-    handover = Handover(survey, choice)
-    rows = rows_of(survey, request.zone, handover.triggers, handover.incidents)
+    snapshot, choice = StatusSnapshot(clock.now()), Choice.of(request.GET)
+    handover = Handover(snapshot, choice)
+    rows = rows_of(snapshot, request.zone, handover.triggers, handover.incidents)
     context = {
-        "survey": survey,
+        "snapshot": snapshot,
         "choice": choice,
         "annotation": choice.annotation,
-        "annotations": annotations_in(survey.graph, choice.annotation),
+        "annotations": annotations_in(snapshot.graph, choice.annotation),
         "handover": handover,
         "rows": Paginator(rows, ROWS).get_page(request.GET.get("page")),
         "batches": handover.batches[:LINES],
         **_incidents(request, handover),
         **_verdict(handover, rows),
-        **_stale(survey, {each.pk for each in handover.triggers}),
+        **_stale(snapshot, {each.pk for each in handover.triggers}),
     }
     return render_live(request, "monitoring/overview.html", context)
 
 
 def _incidents(request: ConsoleRequest, handover: Handover) -> dict[str, Any]:
-    survey, choice, matching = handover.survey, handover.choice, handover.incidents
+    snapshot, choice, matching = handover.snapshot, handover.choice, handover.incidents
     page = Paginator(matching, CARDS).get_page(request.GET.get("incidents"))
     shown = list(page)
     # The browser names the card that is being used, so that it neither closes nor moves to the next page under a hand.
     held = request.headers.get("X-Incident", "")[:15]
     if held.isdecimal() and all(each.pk != int(held) for each in shown):
         shown += Incident.objects.filter(pk=int(held))
-    cleared = handover.all_incidents.filter(closed_at__gt=survey.now - RECENTLY, successor=None)
+    cleared = handover.all_incidents.filter(closed_at__gt=snapshot.now - RECENTLY, successor=None)
     return {
         "open_count": len(matching),
         "other_count": choice.narrows and max(Incident.objects.filter(closed_at=None).count() - len(matching), 0),
         "page": page,
-        "cards": cards_of(survey, shown, request.zone),
+        "cards": cards_of(snapshot, shown, request.zone),
         "cleared": cleared.order_by("-closed_at")[:LINES],
     }
 
 
-def _verdict(handover: Handover, rows: list[Row]) -> dict[str, Any]:
+def _verdict(handover: Handover, rows: list[TriggerRow]) -> dict[str, Any]:
     standings = Counter(row.standing for row in rows)
     return {
-        "is_watched": bool(handover.survey.workers) and handover.has_scheduler,
+        "is_watched": bool(handover.snapshot.workers) and handover.has_scheduler,
         "started": handover.started,
-        "planned": standings[Standing.MAINTENANCE],
+        "planned": standings[TriggerHealth.MAINTENANCE],
         "troubled": sum(standings[each] for each in TROUBLE),
-        "failing": standings[Standing.FAILED],
-        "catching_up": standings[Standing.CATCHING_UP],
+        "failing": standings[TriggerHealth.FAILED],
+        "catching_up": standings[TriggerHealth.CATCHING_UP],
     }
 
 
-def _stale(survey: Survey, chosen: set[int]) -> dict[str, Any]:
-    stale = {pk: indexes for pk, indexes in stale_windows(survey).items() if pk in chosen}
-    named = survey.graph.upstream_first(stale)[:LINES]
+def _stale(snapshot: StatusSnapshot, chosen: set[int]) -> dict[str, Any]:
+    stale = {pk: indexes for pk, indexes in stale_windows(snapshot).items() if pk in chosen}
+    named = snapshot.graph.upstream_first(stale)[:LINES]
     return {
         "stale_count": count(stale),
         "stale": [(trigger, len(stale[trigger.pk])) for trigger in named],

@@ -7,14 +7,14 @@ from urllib.parse import urlencode, urlsplit
 from django.http import Http404, HttpResponse, JsonResponse
 from django.views.decorators.http import require_POST
 
-from monitoring.people.access import ConsoleRequest, requires
-from monitoring.people.rights import Right
-from monitoring.places import parse_keys, places_at, trigger_at
-from monitoring.runs.planning import lines_of
-from monitoring.views.buttons import answer
-from monitoring.views.live import render_part
+from monitoring.accounts.access import ConsoleRequest, requires
+from monitoring.accounts.rights import Right
+from monitoring.runs.planning import plan_lines
+from monitoring.views.polling import render_part
+from monitoring.views.toasts import act_with_toast
 from monitoring.views.window import window_context
 from monitoring.window.history import parameters_of, runs_of
+from monitoring.window_refs import parse_keys, trigger_at, window_refs
 from windows import clock, operations
 from windows.diagnosis import is_stale, read_log, root_causes
 from windows.diagnosis.causes import impact_of
@@ -22,8 +22,8 @@ from windows.models import Action, Attempt, Event, Graph, Trigger
 from windows.models.selection import count
 from windows.operations.plans import eligible
 
-MOST_CAUSES = 5
-MOST_EVENTS = 30
+MAX_CAUSES = 5
+MAX_EVENTS = 30
 
 Operation = Callable[[Trigger, int, str, datetime, str | None], object]
 
@@ -36,26 +36,26 @@ def panel(request: ConsoleRequest) -> HttpResponse:
         context = window_context(request, *keys[0])
     except Http404 as missing:
         return render_part(request, "monitoring/panel/missing.html", {"missing": missing})
-    survey, place = context["survey"], context["place"]
-    runs = runs_of(place.window) if place.window else []
+    snapshot, ref = context["snapshot"], context["ref"]
+    runs = runs_of(ref.window) if ref.window else []
     attempt = runs[0].attempts[0] if runs and runs[0].attempts else None
-    causes = root_causes(survey, place.trigger, place.index) if place.window else []
-    named = [(cause.trigger.pk, index) for cause in causes for index in cause.windows.head(MOST_CAUSES)][:MOST_CAUSES]
-    behind = impact_of(survey, place.trigger, place.index) if place.window and place.window.is_finished else {}
+    causes = root_causes(snapshot, ref.trigger, ref.index) if ref.window else []
+    named = [(cause.trigger.pk, index) for cause in causes for index in cause.windows.head(MAX_CAUSES)][:MAX_CAUSES]
+    behind = impact_of(snapshot, ref.trigger, ref.index) if ref.window and ref.window.is_finished else {}
     page = urlsplit(request.htmx.current_url or "")._replace(scheme="", netloc="").geturl()
     context |= {
-        "window": place.window,
+        "window": ref.window,
         "attempt": attempt,
         "runs": runs,
-        "parameters": parameters_of(place, attempt),
-        "events": Event.about(place.trigger, place.index)[::-1][:MOST_EVENTS],
-        "causes": places_at(survey.graph, named),
+        "parameters": parameters_of(ref, attempt),
+        "events": Event.about(ref.trigger, ref.index)[::-1][:MAX_EVENTS],
+        "causes": window_refs(snapshot.graph, named),
         "more_causes": sum(len(cause.windows) for cause in causes) - len(named),
-        "impact": lines_of(survey.graph, behind),
+        "impact": plan_lines(snapshot.graph, behind),
         "impact_size": count(behind),
-        "is_stale": is_stale(survey, place.trigger, place.index),
-        "can_waive": place.index in eligible(survey, Action.WAIVE, place.trigger),
-        "plan_query": urlencode({"window": place.key, "next": page}, safe=":/"),
+        "is_stale": is_stale(snapshot, ref.trigger, ref.index),
+        "can_waive": ref.index in eligible(snapshot, Action.WAIVE, ref.trigger),
+        "plan_query": urlencode({"window": ref.key, "next": page}, safe=":/"),
     }
     return render_part(request, "monitoring/panel/panel.html", context)
 
@@ -94,4 +94,4 @@ def _attempt(attempt_id: int) -> Attempt:
 def _act(request: ConsoleRequest, operation: Operation, trigger_id: int, index: int, done: str) -> HttpResponse:
     trigger = trigger_at(Graph.load(), trigger_id, index)
     run_id = request.POST.get("run_id") or None
-    return answer(lambda: operation(trigger, index, request.user.name, clock.now(), run_id), done)
+    return act_with_toast(lambda: operation(trigger, index, request.user.name, clock.now(), run_id), done)

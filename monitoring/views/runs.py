@@ -5,16 +5,16 @@ from typing import Any
 
 from django.http import HttpResponse, HttpResponseRedirect
 
-from monitoring.people.access import ConsoleRequest, requires
-from monitoring.people.rights import Right
-from monitoring.places import parse_keys, places_at
+from monitoring.accounts.access import ConsoleRequest, requires
+from monitoring.accounts.rights import Right
 from monitoring.runs.filters import RunFilter
 from monitoring.runs.paging import PAGE_SIZE, Cursor, page_of
 from monitoring.triggers.choice import Choice, annotations_in
-from monitoring.views.live import render_live
-from monitoring.views.sharing import shared_poll
+from monitoring.views.poll_cache import shared_poll
+from monitoring.views.polling import render_live
+from monitoring.window_refs import parse_keys, window_refs
 from windows import clock
-from windows.diagnosis import Survey
+from windows.diagnosis import StatusSnapshot
 from windows.models import Selection, Status
 from windows.models.selection import count
 from windows.timing import format_time
@@ -34,27 +34,27 @@ RECENT = {"Last hour": timedelta(hours=1), "Last 24 hours": timedelta(days=1), "
 @requires(Right.READ)
 @shared_poll
 def runs(request: ConsoleRequest) -> HttpResponse:
-    survey = Survey(clock.now())
-    filters = RunFilter(request.GET, survey, request.zone)
+    snapshot = StatusSnapshot(clock.now())
+    filters = RunFilter(request.GET, snapshot, request.zone)
     if "apply" in request.GET and not filters.errors:
         # The form sends blanks, and times in its user's zone. The address to share has neither.
         return HttpResponseRedirect(f"{request.path}?{filters.query(panel=request.GET.getlist('panel'))}".rstrip("?"))
-    context = _rows(request, survey, filters) | ({} if request.htmx else _choices(survey, filters))
+    context = _rows(request, snapshot, filters) | ({} if request.htmx else _choices(snapshot, filters))
     return render_live(request, "monitoring/runs.html", context)
 
 
-def _rows(request: ConsoleRequest, survey: Survey, filters: RunFilter) -> dict[str, Any]:
+def _rows(request: ConsoleRequest, snapshot: StatusSnapshot, filters: RunFilter) -> dict[str, Any]:
     scope, statuses = filters.scope(), filters.cleaned_data.get("status", [])
     stale = bool(filters.cleaned_data.get("stale"))
-    page = page_of(survey.graph, filters.narrow(scope, statuses, stale), Cursor.parse(request.GET.get("before", "")))
+    page = page_of(snapshot.graph, filters.narrow(scope, statuses, stale), Cursor.parse(request.GET.get("before", "")))
     # While rows are ticked the browser asks for those it shows, so that new windows cannot push a tick off the page.
     held = parse_keys(request.headers.get("X-Rows", "").split()[:PAGE_SIZE])
     return {
-        "survey": survey,
+        "snapshot": snapshot,
         "filters": filters,
         "groups": _groups(filters, scope, statuses, stale),
         "page": page,
-        "places": [place for place in places_at(survey.graph, held or page.keys) if place.listed],
+        "refs": [ref for ref in window_refs(snapshot.graph, held or page.keys) if ref.listed],
         "first": page.skipped + 1,
         "last": page.skipped + len(page.keys),
         "older": filters.query(before=[str(page.older)]),
@@ -76,15 +76,15 @@ def _groups(filters: RunFilter, scope: Selection, chosen: list[str], stale: bool
     return [*groups, {"label": "Stale", "count": size, "query": query, "chosen": stale}]
 
 
-def _choices(survey: Survey, filters: RunFilter) -> dict[str, Any]:
-    minute, wanted = survey.now.replace(second=0), filters.cleaned_data
-    triggers, annotation = Choice(archived="1").among(survey.graph), wanted.get("annotation", "")
+def _choices(snapshot: StatusSnapshot, filters: RunFilter) -> dict[str, Any]:
+    minute, wanted = snapshot.now.replace(second=0), filters.cleaned_data
+    triggers, annotation = Choice(archived="1").among(snapshot.graph), wanted.get("annotation", "")
     return {
         "triggers": [
             each for each in triggers if not each.archived_at or wanted.get("archived") or each == wanted.get("trigger")
         ],
         "has_archived": any(each.archived_at for each in triggers),
         "annotation": annotation,
-        "annotations": annotations_in(survey.graph, annotation),
+        "annotations": annotations_in(snapshot.graph, annotation),
         "recent": {label: format_time(minute - ago) for label, ago in RECENT.items()},
     }

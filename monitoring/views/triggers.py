@@ -8,22 +8,22 @@ from urllib.parse import urlsplit
 from django.core.paginator import Paginator
 from django.http import Http404, HttpResponse
 
-from monitoring.models import Incident, Kind
-from monitoring.overview.rows import Row, rows_of
-from monitoring.people.access import ConsoleRequest, requires
-from monitoring.people.rights import Right
-from monitoring.places import trigger_at
+from monitoring.accounts.access import ConsoleRequest, requires
+from monitoring.accounts.rights import Right
+from monitoring.models import Incident, IncidentKind
+from monitoring.overview.rows import TriggerRow, rows_of
 from monitoring.triggers import versions
 from monitoring.triggers.choice import Choice, annotations_in
 from monitoring.triggers.drawing import draw
-from monitoring.triggers.groups import MOST_DRAWN, group_of, groups_of, neighbours
-from monitoring.views.live import render_live
-from monitoring.views.sharing import shared_poll
+from monitoring.triggers.groups import MAX_DRAWN, group_of, groups_of, neighbours
+from monitoring.views.poll_cache import shared_poll
+from monitoring.views.polling import render_live
 from monitoring.window.history import printed
+from monitoring.window_refs import trigger_at
 from windows import clock
 from windows.definitions.parameters import masked
 from windows.definitions.remote import without_query
-from windows.diagnosis import Survey
+from windows.diagnosis import StatusSnapshot
 from windows.models import Pipeline, Trigger
 from windows.refusal import Refusal
 
@@ -34,13 +34,13 @@ GROUPS = 8
 @requires(Right.READ)
 @shared_poll
 def triggers(request: ConsoleRequest) -> HttpResponse:
-    survey = Survey(clock.now())
-    choice, graph = Choice.of(request.GET), survey.graph
+    snapshot = StatusSnapshot(clock.now())
+    choice, graph = Choice.of(request.GET), snapshot.graph
     matching = choice.among(graph)
     page = Paginator(matching, ROWS).get_page(request.GET.get("page"))
-    rows = _rows(request, survey, page)
+    rows = _rows(request, snapshot, page)
     context = {
-        "survey": survey,
+        "snapshot": snapshot,
         "choice": choice,
         "annotation": choice.annotation,
         "annotations": annotations_in(graph, choice.annotation),
@@ -56,12 +56,12 @@ def triggers(request: ConsoleRequest) -> HttpResponse:
 
 @requires(Right.READ)
 def dependencies(request: ConsoleRequest) -> HttpResponse:
-    survey, name = Survey(clock.now()), request.GET.get("trigger", "").strip()
-    graph, rows = survey.graph, _rows(request, survey, survey.graph.values())
+    snapshot, name = StatusSnapshot(clock.now()), request.GET.get("trigger", "").strip()
+    graph, rows = snapshot.graph, _rows(request, snapshot, snapshot.graph.values())
     hidden = {pk for pk, each in graph.items() if each.archived_at}
     groups = [kept for group in groups_of(graph) if len(kept := [pk for pk in group if pk not in hidden]) > 1]
     context: dict[str, Any] = {
-        "survey": survey,
+        "snapshot": snapshot,
         "name": name,
         "alone": len(graph) - len(hidden) - sum(map(len, groups)),
     }
@@ -78,7 +78,7 @@ def dependencies(request: ConsoleRequest) -> HttpResponse:
     first = sorted(heads, key=lambda pk: pk not in rank)[:GROUPS]
     context |= {
         "drawing": shown and draw(graph, rows, shown),
-        "groups": [(rows[pk], len(heads[pk]), pk in shown[:MOST_DRAWN]) for pk in first],
+        "groups": [(rows[pk], len(heads[pk]), pk in shown[:MAX_DRAWN]) for pk in first],
         "more_groups": len(groups) - len(first),
     }
     return render_live(request, "monitoring/triggers/graph.html", context)
@@ -86,19 +86,19 @@ def dependencies(request: ConsoleRequest) -> HttpResponse:
 
 @requires(Right.READ)
 def trigger(request: ConsoleRequest, trigger_id: int) -> HttpResponse:
-    survey = Survey(clock.now())
-    found = trigger_at(survey.graph, trigger_id, 0)
-    near = [found.pk, *neighbours(survey.graph, found.pk)]
-    rows = _rows(request, survey, (survey.graph[pk] for pk in near))
+    snapshot = StatusSnapshot(clock.now())
+    found = trigger_at(snapshot.graph, trigger_id, 0)
+    near = [found.pk, *neighbours(snapshot.graph, found.pk)]
+    rows = _rows(request, snapshot, (snapshot.graph[pk] for pk in near))
     context = {
-        "survey": survey,
+        "snapshot": snapshot,
         "trigger": found,
         "row": rows[found.pk],
-        "pool": survey.pools.get(found.pool) if found.pool else None,
-        "is_served": bool(survey.workers_of(found)),
-        "drawing": draw(survey.graph, rows, near) if found.upstreams or found.dependents else None,
-        "near": [survey.graph[pk] for pk in near[:MOST_DRAWN]],
-        "dependents": len(survey.graph.with_dependents([found.pk])) - 1,
+        "pool": snapshot.pools.get(found.pool) if found.pool else None,
+        "is_served": bool(snapshot.workers_of(found)),
+        "drawing": draw(snapshot.graph, rows, near) if found.upstreams or found.dependents else None,
+        "near": [snapshot.graph[pk] for pk in near[:MAX_DRAWN]],
+        "dependents": len(snapshot.graph.with_dependents([found.pk])) - 1,
         **(_target(found.pipeline, request.user.may(Right.SEE_COMMANDS)) if found.pipeline else {}),
         "parameters": printed({name: masked(value) for name, value in found.parameters.items()}),
         **_versions(found, request.GET.get("version") or str(found.version)),
@@ -131,7 +131,7 @@ def _versions(trigger: Trigger, asked: str) -> dict[str, Any]:
     }
 
 
-def _rows(request: ConsoleRequest, survey: Survey, triggers: Iterable[Trigger]) -> dict[int, Row]:
+def _rows(request: ConsoleRequest, snapshot: StatusSnapshot, triggers: Iterable[Trigger]) -> dict[int, TriggerRow]:
     """By trigger id, those in trouble first."""
-    late = Incident.objects.filter(closed_at=None, kind=Kind.LATE).only("kind", "trigger")
-    return {row.trigger.pk: row for row in rows_of(survey, request.zone, triggers, late)}
+    late = Incident.objects.filter(closed_at=None, kind=IncidentKind.LATE).only("kind", "trigger")
+    return {row.trigger.pk: row for row in rows_of(snapshot, request.zone, triggers, late)}

@@ -7,10 +7,10 @@ from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
+from monitoring.accounts.access import ConsoleRequest, requires
+from monitoring.accounts.rights import Right, Role
+from monitoring.accounts.users import add_user, remove_user, set_role, sign_in_path
 from monitoring.models import User
-from monitoring.people import accounts
-from monitoring.people.access import ConsoleRequest, requires
-from monitoring.people.rights import Right, Role
 from windows.refusal import Refusal
 
 
@@ -20,7 +20,7 @@ def users(request: ConsoleRequest) -> HttpResponse:
     if request.method != "POST":
         return _page(request)
     try:
-        added = accounts.add_user(request.POST.get("name", ""), request.POST.get("role", ""), actor=request.user.name)
+        added = add_user(request.POST.get("name", ""), request.POST.get("role", ""), actor=request.user.name)
     except Refusal as refusal:
         return _page(request, problem=str(refusal), typed=request.POST)
     return _with_link(request, added)
@@ -35,7 +35,7 @@ def link(request: ConsoleRequest, user_id: int) -> HttpResponse:
 @require_POST
 def role(request: ConsoleRequest, user_id: int) -> HttpResponse:
     try:
-        user = accounts.set_role(_user(user_id).name, request.POST.get("role", ""), actor=request.user.name)
+        user = set_role(_user(user_id).name, request.POST.get("role", ""), actor=request.user.name)
     except Refusal as refusal:
         messages.error(request, str(refusal))
         return redirect("users")
@@ -47,7 +47,7 @@ def role(request: ConsoleRequest, user_id: int) -> HttpResponse:
 @require_POST
 def remove(request: ConsoleRequest, user_id: int) -> HttpResponse:
     try:
-        name = accounts.remove_user(_user(user_id).name, actor=request.user.name)
+        name = remove_user(_user(user_id).name, actor=request.user.name)
         messages.success(request, f"Removed {name}.")
     except Refusal as refusal:
         messages.error(request, str(refusal))
@@ -63,7 +63,7 @@ def _user(user_id: int) -> User:
 def _with_link(request: ConsoleRequest, user: User) -> HttpResponse:
     # The address that this admin is using, which the CSRF check has vouched for.
     console = request.headers.get("Origin", settings.BASE_URL)
-    return _page(request, invited=user, secret=console + accounts.sign_in_path(user.name, actor=request.user.name))
+    return _page(request, invited=user, secret=console + sign_in_path(user.name, actor=request.user.name))
 
 
 def _page(request: ConsoleRequest, **more: object) -> HttpResponse:

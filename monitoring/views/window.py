@@ -4,31 +4,31 @@ from typing import Any
 
 from django.http import HttpResponse
 
-from monitoring.people.access import ConsoleRequest, requires
-from monitoring.people.rights import Right
-from monitoring.places import places_at, trigger_at
-from monitoring.views.live import render_live, render_part
-from monitoring.views.sharing import shared_poll
+from monitoring.accounts.access import ConsoleRequest, requires
+from monitoring.accounts.rights import Right
+from monitoring.views.poll_cache import shared_poll
+from monitoring.views.polling import render_live, render_part
 from monitoring.window.tree import Tree
+from monitoring.window_refs import trigger_at, window_refs
 from windows import clock
-from windows.diagnosis import Survey
+from windows.diagnosis import StatusSnapshot
 
 
 def window_context(request: ConsoleRequest, trigger_id: int, index: int) -> dict[str, Any]:
     """What monitoring/window.html needs, whichever tab fills it."""
-    survey = Survey(clock.now())
-    trigger = trigger_at(survey.graph, trigger_id, index)
-    [place] = places_at(survey.graph, [(trigger_id, index)])
-    return {"survey": survey, "trigger": trigger, "index": index, "place": place}
+    snapshot = StatusSnapshot(clock.now())
+    trigger = trigger_at(snapshot.graph, trigger_id, index)
+    [ref] = window_refs(snapshot.graph, [(trigger_id, index)])
+    return {"snapshot": snapshot, "trigger": trigger, "index": index, "ref": ref}
 
 
 @requires(Right.READ)
 @shared_poll
 def window(request: ConsoleRequest, trigger_id: int, index: int) -> HttpResponse:
     context = window_context(request, trigger_id, index)
-    survey, trigger = context["survey"], context["trigger"]
-    survey.cover(survey.graph.with_ancestors(survey.graph.with_dependents([trigger_id])))
-    tree = Tree(survey, request.GET.getlist("open"))
+    snapshot, trigger = context["snapshot"], context["trigger"]
+    snapshot.prefetch(snapshot.graph.with_ancestors(snapshot.graph.with_dependents([trigger_id])))
+    tree = Tree(snapshot, request.GET.getlist("open"))
     context |= {"needs": tree.needs(trigger, index), "needed_by": tree.needed_by(trigger, index)}
     return render_live(request, "monitoring/tree.html", context)
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from typing import Any
 
-from monitoring.places import Place
+from monitoring.window_refs import WindowRef
 from windows.definitions.parameters import MASK, evaluate
-from windows.diagnosis.secrecy import shown_values
+from windows.diagnosis.redaction import redact_values
 from windows.models import Attempt, Run, Window
 from windows.timing import Span
 
-MOST_RUNS = 20
-MOST_ATTEMPTS = 100
+MAX_RUNS = 20
+MAX_ATTEMPTS = 100
 
 
 @dataclass(frozen=True)
@@ -24,21 +24,21 @@ class RunHistory:
 
 def runs_of(window: Window) -> list[RunHistory]:
     """The run that counts, then the others, latest first."""
-    attempts = list(window.all_attempts.select_related("worker").order_by("-id")[:MOST_ATTEMPTS])
-    runs: list[Run] = [window, *window.past_runs.order_by("-created_at", "-id")[:MOST_RUNS]]
-    kept = set(window.all_attempts.values_list("run_id", flat=True)) if len(attempts) == MOST_ATTEMPTS else set()
+    attempts = list(window.all_attempts.select_related("worker").order_by("-id")[:MAX_ATTEMPTS])
+    runs: list[Run] = [window, *window.past_runs.order_by("-created_at", "-id")[:MAX_RUNS]]
+    kept = set(window.all_attempts.values_list("run_id", flat=True)) if len(attempts) == MAX_ATTEMPTS else set()
     found = [(run, [each for each in attempts if each.run_id == run.run_id]) for run in runs]
     return [RunHistory(run, own, run.attempts > 0 and not own and run.run_id not in kept) for run, own in found]
 
 
-def parameters_of(place: Place, attempt: Attempt | None) -> list[tuple[str, str]]:
+def parameters_of(ref: WindowRef, attempt: Attempt | None) -> list[tuple[str, str]]:
     """What the attempt was given or, before there is one, what it would be given."""
     if attempt:
-        return printed(shown_values(place.trigger, attempt.parameters))
+        return printed(redact_values(ref.trigger, attempt.parameters))
     # As at its due time: a value that followed the clock would change the panel on every poll.
-    trigger, due = place.trigger, place.trigger.due_at(place.index)
+    trigger, due = ref.trigger, ref.trigger.due_at(ref.index)
     return [
-        (name, expected_value(written, place.span, due, trigger.grid.zone))
+        (name, expected_value(written, ref.span, due, trigger.grid.zone))
         for name, written in trigger.parameters.items()
     ]
 

@@ -6,21 +6,21 @@ from itertools import chain, islice
 from urllib.parse import urlencode
 from zlib import crc32
 
-from monitoring.places import Place, places_at
-from windows.diagnosis import RangeState, Survey, range_of, stale_windows
+from monitoring.window_refs import WindowRef, window_refs
+from windows.diagnosis import RangeState, StatusSnapshot, range_of, stale_windows
 from windows.models import Dependency, Status, Trigger
-from windows.models.selection import NONE
+from windows.models.selection import EMPTY
 from windows.timing import IndexSet, Span, format_time
 
-MOST_NEEDED = 25
-MOST_DEPENDENT = 8
-MOST_OPEN = 20
+MAX_NEEDED = 25
+MAX_DEPENDENT = 8
+MAX_OPEN = 20
 
 
 @dataclass(frozen=True)
-class Node:
+class TreeNode:
     id: str
-    place: Place
+    ref: WindowRef
     toggle: str  # the query that opens or closes it
     branches: list["Branch"] | None  # None while it is closed
 
@@ -32,7 +32,7 @@ class Branch:
     dependency: Dependency
     trigger: Trigger
     indexes: IndexSet
-    nodes: list[Node]
+    nodes: list[TreeNode]
     state: RangeState | None = None
 
     @property
@@ -52,42 +52,42 @@ class Branch:
 class Tree:
     """A node's id comes from its path, because one window can be needed in several places."""
 
-    def __init__(self, survey: Survey, opened: list[str]) -> None:
-        self.survey = survey
-        self.opened = opened[-MOST_OPEN:]
+    def __init__(self, snapshot: StatusSnapshot, opened: list[str]) -> None:
+        self.snapshot = snapshot
+        self.opened = opened[-MAX_OPEN:]
 
     def needs(self, trigger: Trigger, index: int, path: str = "") -> list[Branch]:
         branches = []
         for dependency in trigger.upstreams:
-            upstream, state = self.survey.graph[dependency.upstream_id], range_of(self.survey, dependency, index)
+            upstream, state = self.snapshot.graph[dependency.upstream_id], range_of(self.snapshot, dependency, index)
             indexes = IndexSet([state.needs])
-            nodes = self._nodes(upstream, indexes, MOST_NEEDED, f"{path}/{dependency.position}")
+            nodes = self._nodes(upstream, indexes, MAX_NEEDED, f"{path}/{dependency.position}")
             branches.append(Branch(dependency, upstream, indexes, nodes, state))
         return branches
 
     def needed_by(self, trigger: Trigger, index: int) -> list[Branch]:
         branches = []
         for dependency in trigger.dependents:
-            dependent = self.survey.graph[dependency.trigger_id]
+            dependent = self.snapshot.graph[dependency.trigger_id]
             among = range(dependent.first_index, dependent.stop_index)
             if indexes := dependency.link.needed_by(IndexSet.of([index]), among):
-                nodes = self._nodes(dependent, indexes, MOST_DEPENDENT, f"{dependent.pk}.{dependency.position}")
+                nodes = self._nodes(dependent, indexes, MAX_DEPENDENT, f"{dependent.pk}.{dependency.position}")
                 branches.append(Branch(dependency, dependent, indexes, nodes))
         return branches
 
-    def _nodes(self, trigger: Trigger, indexes: IndexSet, most: int, path: str) -> list[Node]:
+    def _nodes(self, trigger: Trigger, indexes: IndexSet, most: int, path: str) -> list[TreeNode]:
         keys = [(trigger.pk, index) for index in islice(self._worst_first(trigger, indexes), most)]
-        return [self._node(place, path) for place in places_at(self.survey.graph, keys)]
+        return [self._node(ref, path) for ref in window_refs(self.snapshot.graph, keys)]
 
     def _worst_first(self, trigger: Trigger, indexes: IndexSet) -> Iterator[int]:
-        unmet = indexes & self.survey.unmet(trigger)
-        broken = unmet & self.survey.having(trigger, Status.FAILED, Status.CANCELLED)
-        doubtful = indexes & (stale_windows(self.survey).get(trigger.pk, NONE) | self.survey.waived(trigger))
+        unmet = indexes & self.snapshot.unmet(trigger)
+        broken = unmet & self.snapshot.with_status(trigger, Status.FAILED, Status.CANCELLED)
+        doubtful = indexes & (stale_windows(self.snapshot).get(trigger.pk, EMPTY) | self.snapshot.waived(trigger))
         return chain(broken, unmet - broken, doubtful, indexes - unmet - doubtful)
 
-    def _node(self, place: Place, path: str) -> Node:
-        name = f"{crc32(f'{path}/{place.index}'.encode()):08x}"
+    def _node(self, ref: WindowRef, path: str) -> TreeNode:
+        name = f"{crc32(f'{path}/{ref.index}'.encode()):08x}"
         is_open = name in self.opened
         toggled = [each for each in self.opened if each != name] if is_open else [*self.opened, name]
-        branches = self.needs(place.trigger, place.index, name) if is_open else None
-        return Node(name, place, urlencode({"open": toggled}, doseq=True), branches)
+        branches = self.needs(ref.trigger, ref.index, name) if is_open else None
+        return TreeNode(name, ref, urlencode({"open": toggled}, doseq=True), branches)

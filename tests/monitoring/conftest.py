@@ -5,7 +5,7 @@ import pytest
 
 @pytest.fixture
 def sign_in(client, db):
-    from monitoring.people.accounts import add_user  # pytest may load this file before Django is set up
+    from monitoring.accounts.users import add_user  # pytest may load this file before Django is set up
 
     def as_user(name, role):
         user = add_user(name, role)

@@ -7,8 +7,8 @@ import pytest
 from django.db import connection
 from django.test import Client
 
+from monitoring.accounts.users import LINK_LIFETIME, add_user, remove_user, sign_in_path
 from monitoring.models import SignInLink, User
-from monitoring.people.accounts import LINK_LIFETIME, add_user, remove_user, sign_in_path
 from windows.models import Scheduler
 from windows.refusal import Refusal
 

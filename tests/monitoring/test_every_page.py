@@ -7,9 +7,9 @@ import pytest
 from axe_playwright_python.base import AXE_SCRIPT
 from playwright.sync_api import expect
 
-from monitoring.incidents.keeping import reconcile
+from monitoring.accounts.users import add_user, sign_in_path
+from monitoring.incidents.reconcile import reconcile
 from monitoring.models import Incident, Note, User
-from monitoring.people.accounts import add_user, sign_in_path
 from tests.monitoring.test_routes import routes
 from tests.support.product import trigger
 from windows.models import Attempt, Batch, LogChunk, Version

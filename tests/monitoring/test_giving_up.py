@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 from django.db.models import F
 
-from monitoring.people.tokens import add_token
+from monitoring.accounts.tokens import add_token
 from tests.support.world import HOUR
 from twmonitor.cli import main
 from windows.engine import liveness

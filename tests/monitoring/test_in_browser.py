@@ -7,8 +7,8 @@ import pytest
 from django.contrib.sessions.models import Session
 from playwright.sync_api import expect
 
+from monitoring.accounts.users import add_user, sign_in_path
 from monitoring.models import User
-from monitoring.people.accounts import add_user, sign_in_path
 from windows.models import Batch, LogChunk
 
 

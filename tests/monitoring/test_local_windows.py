@@ -8,7 +8,7 @@ from django.urls import reverse
 
 from monitoring import times
 from monitoring.gantt.wording import window_name
-from monitoring.incidents.keeping import reconcile
+from monitoring.incidents.reconcile import reconcile
 from monitoring.models import Incident
 from tests.monitoring.test_overview import words
 from tests.monitoring.test_window import panel

@@ -7,8 +7,8 @@ from django.db.models.functions import Now
 from django.test.utils import CaptureQueriesContext
 from prometheus_client.parser import text_string_to_metric_families
 
+from monitoring.accounts.tokens import add_token
 from monitoring.models import Incident
-from monitoring.people.tokens import add_token
 from windows.models import Scheduler
 
 

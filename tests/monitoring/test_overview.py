@@ -7,9 +7,9 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils.html import strip_tags
 
-from monitoring.incidents.keeping import reconcile
+from monitoring.accounts.users import add_user
+from monitoring.incidents.reconcile import reconcile
 from monitoring.models import Incident
-from monitoring.people.accounts import add_user
 from tests.support.world import FAILURE, HOUR, PREVIOUS_HOUR
 from windows import operations
 from windows.models import Attempt, LogChunk, Scheduler, Worker

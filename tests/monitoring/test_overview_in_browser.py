@@ -4,9 +4,9 @@ from datetime import timedelta
 import pytest
 from playwright.sync_api import expect
 
-from monitoring.incidents.keeping import reconcile
+from monitoring.accounts.users import add_user, sign_in_path
+from monitoring.incidents.reconcile import reconcile
 from monitoring.models import Note
-from monitoring.people.accounts import add_user, sign_in_path
 
 
 def test_polling_keeps_a_half_typed_note_even_when_its_incident_clears(live_server, blocked_day, page):

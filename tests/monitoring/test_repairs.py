@@ -7,7 +7,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
-from monitoring.runs.planning import Options
+from monitoring.runs.planning import PlanForm
 from tests.support.world import DAY, HOUR, PREVIOUS_HOUR, START
 from windows.models import Batch
 
@@ -15,7 +15,7 @@ from windows.models import Batch
 def confirm(client, plan, **typed):
     """Post the plan's form as a browser would."""
     hidden = dict(re.findall(r'type="hidden" name="(plan|address|next)" value="([^"]*)"', unescape(plan.text)))
-    options = {name: text for name, text in plan.wsgi_request.GET.items() if name in Options.base_fields}
+    options = {name: text for name, text in plan.wsgi_request.GET.items() if name in PlanForm.base_fields}
     return client.post("/runs/confirm/", hidden | options | typed, follow=True)
 
 
@@ -32,7 +32,7 @@ def part(plan, name):
 
 
 def listed(page):
-    return [(place.trigger.name, place.index) for place in page.context["places"]]
+    return [(ref.trigger.name, ref.index) for ref in page.context["refs"]]
 
 
 @pytest.fixture

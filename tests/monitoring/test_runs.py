@@ -11,7 +11,7 @@ from windows.models import Batch
 
 
 def rows(response):
-    return [(place.trigger.name, place.index) for place in response.context["places"]]
+    return [(ref.trigger.name, ref.index) for ref in response.context["refs"]]
 
 
 def confirm(client, plan):

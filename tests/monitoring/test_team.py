@@ -6,14 +6,14 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from monitoring.incidents.keeping import reconcile
+from monitoring.incidents.reconcile import reconcile
 from monitoring.incidents.reports import open_incidents, reports
 from monitoring.models import User
 from tests.monitoring.test_overview import words
 from tests.support.product import trigger
 from tests.support.world import HOUR
 from windows import operations
-from windows.diagnosis import Survey, read_log
+from windows.diagnosis import StatusSnapshot, read_log
 from windows.models import Attempt, Pipeline, Pool
 from windows.operations.apply import apply
 
@@ -24,7 +24,7 @@ def text(client, path):
     return words(response.text)
 
 
-def place(world, name, **fields):
+def ref(world, name, **fields):
     Pipeline.objects.filter(name=name).update(**fields)
     world.edit(name, delay=world[name].delay)
 
@@ -89,8 +89,8 @@ def test_pools_show_who_holds_and_who_waits_and_an_unserved_queue_raises_the_ban
     Pool.objects.create(name="Warehouse", key="warehouse", size=1)
     for name in ("Load", "Export"):
         world.trigger(name)
-    place(world, "Load", pool="warehouse", env_file="/etc/load.env")
-    place(world, "Export", queue="onprem")
+    ref(world, "Load", pool="warehouse", env_file="/etc/load.env")
+    ref(world, "Export", queue="onprem")
     assert "No worker" not in text(operator, "/banners/")
     world.tick(3 * HOUR)
     world.claim()
@@ -189,7 +189,7 @@ def test_a_value_that_is_made_secure_is_masked_in_the_logs_from_before(world, de
     deploy(trigger("Load", parameters={"key": {"type": "SecureString", "value": "hunter2"}}))
     assert (read_log(attempt), read_log(attempt, 8)) == (("key=******* ok", 14), ("*** ok", 14))
     reconcile(world.now)
-    [report] = reports(Survey(world.now), open_incidents())
+    [report] = reports(StatusSnapshot(world.now), open_incidents())
     assert [group.last_line for group in report.groups] == ["key=******** ok"]
 
 
@@ -205,7 +205,7 @@ def test_more_stops_waivers_and_pools_cost_no_more_queries(operator, world):
         for number in numbers:
             Pool.objects.create(name=f"p{number}", key=f"p{number}", size=1)
             world.trigger(f"T{number}", annotations=["team"])
-            place(world, f"T{number}", pool=f"p{number}")
+            ref(world, f"T{number}", pool=f"p{number}")
             operations.stop([world.trigger(f"S{number}").pk], "ada", world.now, reason=str(number))
         world.tick(2 * HOUR)
         for number in numbers:

@@ -3,10 +3,10 @@ from datetime import timedelta
 import pytest
 from django.test import Client
 
+from monitoring.accounts.rights import Right
+from monitoring.accounts.tokens import MAX_TOKENS, USE_NOTED_EVERY, add_token, user_of_token
+from monitoring.accounts.users import add_user, sign_in_path
 from monitoring.models import Token, User
-from monitoring.people.accounts import add_user, sign_in_path
-from monitoring.people.rights import Right
-from monitoring.people.tokens import MOST_TOKENS, USE_NOTED_EVERY, add_token, user_of_token
 from windows.models import Event
 
 pytestmark = [pytest.mark.django_db, pytest.mark.usefixtures("quick_hashing")]
@@ -107,7 +107,7 @@ def test_a_token_is_shown_once_stored_hashed_and_revoked_only_by_its_user(client
 
 def test_tokens_are_limited_in_label_and_number(client, viewer):
     assert "at most 100 printable" in client.post("/account/", {"label": "a\0"}).text
-    for _ in range(MOST_TOKENS):
+    for _ in range(MAX_TOKENS):
         add_token("vic")
     assert "Revoke one first" in client.post("/account/", {"label": "CI"}).text
 

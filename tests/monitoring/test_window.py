@@ -5,7 +5,7 @@ from datetime import timedelta
 from django.urls import reverse
 
 from monitoring.models import User
-from monitoring.window.tree import MOST_NEEDED
+from monitoring.window.tree import MAX_NEEDED
 from tests.support.world import START
 
 
@@ -20,12 +20,12 @@ def panel(client, world, name, index):
 def test_the_tree_counts_a_range_and_puts_the_failure_first(operator, blocked_day):
     response = view(operator, blocked_day, "Rollup", 0)
     assert "23 of 24 succeeded" in response.text
-    assert [node.place.index for node in response.context["needs"][0].nodes][:3] == [5, 0, 1]
+    assert [node.ref.index for node in response.context["needs"][0].nodes][:3] == [5, 0, 1]
 
 
 def test_a_window_shows_what_needs_it_and_any_node_opens(operator, blocked_day):
     [node] = view(operator, blocked_day, "Load", 5).context["needed_by"][0].nodes
-    assert (node.place.trigger.name, node.place.index, node.branches) == ("Rollup", 0, None)
+    assert (node.ref.trigger.name, node.ref.index, node.branches) == ("Rollup", 0, None)
     assert "23 of 24 succeeded" in view(operator, blocked_day, "Load", 5, node.toggle).text
 
 
@@ -35,8 +35,8 @@ def test_a_fan_in_of_ten_thousand_is_bounded_and_need_not_have_opened(operator, 
     page = view(operator, world, "Weekly", 0).text
     assert "0 of 10,080 succeeded" in page
     assert "Not opened" in page
-    assert page.count('class="node"') == MOST_NEEDED
-    assert f"And {10080 - MOST_NEEDED:,} more" in page
+    assert page.count('class="node"') == MAX_NEEDED
+    assert f"And {10080 - MAX_NEEDED:,} more" in page
 
 
 def test_the_tree_shows_the_clipped_part_and_a_range_that_can_never_be_met(operator, world):

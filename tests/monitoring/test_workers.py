@@ -4,7 +4,7 @@ import pytest
 from django.db.models import F
 
 from tests.support.world import HOUR
-from windows.engine.scheduler import Ticker
+from windows.engine.scheduler import SchedulerLoop
 from windows.models import Scheduler, Worker
 
 
@@ -12,7 +12,7 @@ def test_the_page_shows_the_scheduler_and_each_worker_with_its_jobs(operator, wo
     world.trigger("Load")
     world.tick(HOUR)
     world.claim()
-    Ticker().tick()
+    SchedulerLoop().tick()
     page = operator.get("/workers/").text
     assert all(text in page for text in ("Ticking", "1 of 8 slots busy", "<strong>Load</strong>", "Attempt 1"))
 
@@ -28,7 +28,7 @@ def test_a_silent_or_stopping_worker_is_shown_as_such_and_raises_the_banner(oper
 
 
 def test_a_scheduler_whose_ticks_keep_failing_is_not_healthy(client, world, monkeypatch):
-    ticker = Ticker()
+    ticker = SchedulerLoop()
     monkeypatch.setattr("windows.engine.scheduler.tick", lambda _now: 1 / 0)
     for _ in range(2):
         Scheduler.objects.update(seen_at=F("seen_at") - timedelta(seconds=11))

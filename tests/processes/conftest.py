@@ -33,7 +33,7 @@ _ALTERED = """
 import itertools, os, sys, time
 import twmonitor.boot, twmonitor.cli.shutdown
 twmonitor.boot.boot()
-import twmonitor.services.engine, windows.engine.worker
+import twmonitor.services.engine, windows.engine.worker_pool
 exec(sys.argv.pop(1))
 twmonitor.cli.main(prog_name="twmonitor")
 """

@@ -6,12 +6,12 @@ import pytest
 import time_machine
 from django.utils import timezone
 
-from monitoring.views import sharing
+from monitoring.views import poll_cache
 from windows import operations
-from windows.diagnosis import Survey, root_causes, stale_windows
+from windows.diagnosis import StatusSnapshot, root_causes, stale_windows
 from windows.engine.claiming import Claimant, claim
 from windows.engine.leases import take_lease
-from windows.engine.locks import locked
+from windows.engine.locks import lock_triggers
 from windows.engine.results import record_result
 from windows.engine.tick import tick
 from windows.models import Dependency, Graph, Pipeline, Pool, Reason, Trigger, Window
@@ -99,13 +99,13 @@ class World:
         operations.cancel(self[name], index, "tester", self.now)
 
     def waive(self, name, index, reason="The source is gone."):
-        self.carry_out(operations.plan_waive(self.select(**{name: range(index, index + 1)}), self.now, reason))
+        self.execute_plan(operations.plan_waive(self.select(**{name: range(index, index + 1)}), self.now, reason))
 
     def select(self, **ranges):
         return {self[name].pk: IndexSet([indexes]) for name, indexes in ranges.items()}
 
-    def carry_out(self, plan):
-        return operations.carry_out(plan, "tester", self.now)
+    def execute_plan(self, plan):
+        return operations.execute_plan(plan, "tester", self.now)
 
     def tick(self, after=timedelta(0)):
         """Move the clock on, then tick."""
@@ -114,11 +114,11 @@ class World:
 
     def claim(self, claimant=None):
         """The job that a free worker would take, if any."""
-        with locked([], self.now) as held:
+        with lock_triggers([], self.now) as held:
             return claim(held, claimant or self.claimant).job
 
     def finish(self, job, outcome=SUCCESS):
-        with locked([job.trigger_id], self.now, Graph.with_dependents) as held:
+        with lock_triggers([job.trigger_id], self.now, Graph.with_dependents) as held:
             return record_result(held, job, outcome)
 
     def run_all(self, failing=()):
@@ -143,15 +143,15 @@ class World:
         return {(graph[pk].name, index) for pk, indexes in selection.items() for index in indexes}
 
     def stale(self):
-        return self.named(stale_windows(Survey(self.now)))
+        return self.named(stale_windows(StatusSnapshot(self.now)))
 
     def root_causes(self, name, index):
-        causes = root_causes(Survey(self.now), self[name], index)
+        causes = root_causes(StatusSnapshot(self.now), self[name], index)
         return [(cause.trigger.name, each, cause.reason) for cause in causes for each in cause.windows]
 
 
 @pytest.fixture
 def world(db):
-    sharing._answer_to.cache_clear()  # the last test's pages are less than a second old
+    poll_cache._answer_to.cache_clear()  # the last test's pages are less than a second old
     with time_machine.travel(START, tick=False) as traveller:
         yield World(traveller)

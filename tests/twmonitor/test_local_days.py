@@ -4,13 +4,13 @@ import pytest
 from django.apps import apps
 from django.db.migrations.loader import MigrationLoader
 
-from monitoring.incidents.keeping import reconcile
+from monitoring.incidents.reconcile import reconcile
 from monitoring.incidents.reports import open_incidents, reports
 from tests.support.job_service import JobService
 from tests.support.product import trigger
 from tests.support.world import DAY, HOUR
 from windows import operations
-from windows.diagnosis import Survey
+from windows.diagnosis import StatusSnapshot
 from windows.refusal import Refusal
 from windows.timing import parse_time
 
@@ -66,7 +66,7 @@ def test_the_upgrade_disables_wrong_dates_with_the_cure_and_pages(upgraded):
     shop = upgraded["Shop"]
     assert (shop.state, shop.parameters, upgraded.statuses("Shop")) == ("Disabled", WRONG, ["ready", "ready"])
     reconcile(upgraded.now, [])
-    told = reports(Survey(upgraded.now), open_incidents())
+    told = reports(StatusSnapshot(upgraded.now), open_incidents())
     with_cure = [report.title for report in told if "trigger().outputs.windowDate" in report.cause]
     assert sorted(with_cure) == ["Paused is disabled", "Shop is disabled"]
     assert (upgraded["Retired"].state, upgraded["Retired"].stopped_by) == ("Stopped", "tester")

@@ -14,7 +14,7 @@ import pytest
 from django.db import OperationalError
 from redis import Redis
 
-from monitoring.people import accounts
+from monitoring.accounts import users
 from twmonitor import environment
 from windows.refusal import Refusal
 
@@ -105,7 +105,7 @@ def test_a_sign_in_link_that_fails_is_not_logged(client, monkeypatch):
     def fail(_token):
         raise OperationalError
 
-    monkeypatch.setattr(accounts, "link_works", fail)
+    monkeypatch.setattr(users, "link_works", fail)
     log = StringIO()
     monkeypatch.setattr(logging.getLogger("django.request").handlers[0], "stream", log)
     client.raise_request_exception = False

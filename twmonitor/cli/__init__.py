@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from twmonitor.cli.failures import reported_plainly
+from twmonitor.cli.errors import report_errors
 
 # Each heading of the help, its commands, and the module that holds each command.
 SECTIONS = {
@@ -24,10 +24,10 @@ SECTIONS = {
         "alert": "alerts",
     },
     "Define triggers": {
-        "init": "starter",
+        "init": "init",
         "validate": "definitions",
         "apply": "definitions",
-        "check": "connection",
+        "check": "check",
         "export": "stored",
         "start": "lifecycle",
         "stop": "lifecycle",
@@ -43,7 +43,7 @@ SECTIONS = {
         "batch": "batches",
         "audit": "audit",
     },
-    "Keep data": {"backup": "keeping", "restore": "keeping", "transfer": "keeping", "prune": "keeping"},
+    "Keep data": {"backup": "storage", "restore": "storage", "transfer": "storage", "prune": "storage"},
     "Let people in": {"user": "admin", "token": "tokens"},
 }
 MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
@@ -75,7 +75,7 @@ class Commands(click.Group):
                 formatter.write_dl([(name.ljust(width), _load(name).get_short_help_str(100)) for name in names])
 
     def invoke(self, ctx: click.Context) -> Any:
-        with reported_plainly():
+        with report_errors():
             return super().invoke(ctx)
 
 

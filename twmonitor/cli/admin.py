@@ -39,7 +39,7 @@ def add(name: str, role: str, password_stdin: bool) -> None:
     """Add a user. One without a password signs in by links."""
     password = _read_password() if password_stdin else None
     connect()
-    from monitoring.people.accounts import add_user
+    from monitoring.accounts.users import add_user
 
     added = add_user(name, role, password, actor=actor())
     say(f"Added {added.name} as {role}.")
@@ -89,7 +89,7 @@ def list_users(as_json: bool) -> None:
 def change_role(name: str, role: str) -> None:
     """Change a user's role, at once for their sessions and tokens too."""
     connect()
-    from monitoring.people.accounts import set_role
+    from monitoring.accounts.users import set_role
 
     say(f"{set_role(name, role, actor=actor()).name} now has the {role} role.")
 
@@ -100,7 +100,7 @@ def change_role(name: str, role: str) -> None:
 def change_password(name: str) -> None:
     """Set a user's password, typed or piped in, and sign them out."""
     connect()
-    from monitoring.people.accounts import set_password, user_named
+    from monitoring.accounts.users import set_password, user_named
 
     name = user_named(name).name
     set_password(name, _read_password(), actor=actor())
@@ -113,7 +113,7 @@ def change_password(name: str) -> None:
 def remove(name: str, yes: bool) -> None:
     """Remove a user, with their sessions and tokens."""
     connect()
-    from monitoring.people.accounts import remove_user, user_named
+    from monitoring.accounts.users import remove_user, user_named
 
     found = user_named(name)
     confirm(f"Remove {found.name} and their {counted(found.tokens.count(), 'token')}?", yes=yes)

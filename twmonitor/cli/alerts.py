@@ -20,9 +20,9 @@ def alert() -> None:
 def test(annotation: str | None) -> None:
     """Send a test alert to each destination, and say which triggers each route serves. It really pages."""
     connect()
-    from monitoring.alerts.destinations import Undelivered, read_destinations, routes_for, variable
+    from monitoring.alerts.destinations import DeliveryError, read_destinations, routes_for, variable
     from monitoring.alerts.messages import Message
-    from monitoring.models import News
+    from monitoring.models import AlertKind
     from twmonitor.links import console_address
     from windows.models import Graph
 
@@ -39,13 +39,15 @@ def test(annotation: str | None) -> None:
             warn(f"No trigger has an annotation that fits {variable(route)}. Check the spelling of both.")
     destinations = [each for each in destinations if each.routes & tested]
     lines = ["Nothing is wrong. Alerts about incidents will arrive here."]
-    message = Message(News.OPENED, "Test alert from twmonitor", lines, f"{console_address()}/", f"twmonitor-{uuid4()}")
+    message = Message(
+        AlertKind.OPENED, "Test alert from twmonitor", lines, f"{console_address()}/", f"twmonitor-{uuid4()}"
+    )
     failures = 0
     for destination in destinations:
         try:
             destination.send(message)
             say(f"{destination.name}: sent.")
-        except Undelivered as error:
+        except DeliveryError as error:
             note(f"{destination.name}: not sent. {error}")
             failures += 1
     if failures:

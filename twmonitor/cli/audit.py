@@ -18,11 +18,11 @@ if TYPE_CHECKING:
 def audit(name: str | None, limit: int, as_json: bool) -> None:
     """List who did what, when and why, newest first."""
     connect()
-    from windows.diagnosis.reports import actions_of_people, event_json
+    from windows.diagnosis.reports import audit_events, event_json
     from windows.models import Graph
 
     graph = Graph.load()
-    events = list(actions_of_people(graph, name)[: limit + 1])
+    events = list(audit_events(graph, name)[: limit + 1])
     items = [event_json(graph, event) for event in events[:limit]]
     if as_json:
         print_list(items)

@@ -11,7 +11,7 @@ import click
 
 from twmonitor.cli import times
 from twmonitor.cli.notices import note_if_idle
-from twmonitor.cli.plans import Manner, go_through, planned
+from twmonitor.cli.plans import PlanOptions, confirm_and_execute, plan_options
 from twmonitor.cli.terminal import connect, fields, json_option, limit_option, note, print_json, print_list, say, table
 from windows import clock
 from windows.refusal import Refusal
@@ -19,7 +19,7 @@ from windows.timing import format_time
 from windows.wording import counted
 
 if TYPE_CHECKING:
-    from windows.diagnosis.batches import Progress
+    from windows.diagnosis.batch_progress import BatchProgress
 
 FOLLOW_SECONDS = 0.5
 
@@ -32,7 +32,7 @@ id_argument = click.argument("batch_id", metavar="ID", type=int)
 def batches(limit: int, as_json: bool) -> None:
     """List bulk actions with their progress, newest first."""
     connect()
-    from windows.diagnosis.batches import progress_of, running_batches
+    from windows.diagnosis.batch_progress import progress_of, running_batches
     from windows.models import Batch
 
     listed = {*running_batches(), *Batch.objects.order_by("-pk")[:limit]}
@@ -70,23 +70,23 @@ def show(batch_id: int, follow: bool, as_json: bool) -> None:
 
 @batch.command()
 @id_argument
-@planned
-def cancel(batch_id: int, manner: Manner) -> None:
+@plan_options
+def cancel(batch_id: int, how: PlanOptions) -> None:
     """Cancel what a rerun has not finished. A window whose new run had not started keeps its earlier result."""
     connect()
     from windows import operations
 
     plan = operations.plan_batch_cancel(batch_id, clock.now())
-    go_through(plan, manner, nothing=f"batch {batch_id} has already ended")
+    confirm_and_execute(plan, how, nothing=f"batch {batch_id} has already ended")
 
 
-def _read(batch_id: int) -> Progress:
-    from windows.diagnosis.batches import batch_numbered, progress_of
+def _read(batch_id: int) -> BatchProgress:
+    from windows.diagnosis.batch_progress import get_batch_or_refuse, progress_of
 
-    return progress_of([batch_numbered(batch_id)])[0]
+    return progress_of([get_batch_or_refuse(batch_id)])[0]
 
 
-def _follow(progress: Progress) -> Progress:
+def _follow(progress: BatchProgress) -> BatchProgress:
     note_if_idle()
     label = f"Following batch {progress.batch.pk}"
     with click.progressbar(
@@ -100,11 +100,11 @@ def _follow(progress: Progress) -> Progress:
     return progress
 
 
-def _tell(progress: Progress) -> None:
-    from windows.diagnosis import Survey, why
-    from windows.diagnosis.batches import unfinished_in
+def _tell(progress: BatchProgress) -> None:
+    from windows.diagnosis import StatusSnapshot, explain_status
+    from windows.diagnosis.batch_progress import unfinished_in
     from windows.diagnosis.forecast import forecast_rerun
-    from windows.models.selection import merged
+    from windows.models.selection import union
 
     stored = progress.batch
     say(f"Batch {stored.pk}, a {stored.action} of {counted(stored.size, 'window')}: {progress.state}")
@@ -118,26 +118,26 @@ def _tell(progress: Progress) -> None:
     ]
     runs, unreached = unfinished_in(stored)
     if runs:
-        survey = Survey(clock.now())
-        trigger = survey.graph.upstream_first(runs)[0]
+        snapshot = StatusSnapshot(clock.now())
+        trigger = snapshot.graph.upstream_first(runs)[0]
         index = runs[trigger.pk].bounds.start
-        sentence = why(survey, trigger, index, trigger.windows.filter(index=index).first())
+        sentence = explain_status(snapshot, trigger, index, trigger.windows.filter(index=index).first())
         lines.append(("Next", sentence and f"{times.title(trigger, index)}. {sentence}"))
-        lines.append(("Outlook", forecast_rerun(survey, merged(runs, unreached), stored.cap).sentence(survey.now)))
+        lines.append(("Outlook", forecast_rerun(snapshot, union(runs, unreached), stored.cap).sentence(snapshot.now)))
     fields(lines)
 
 
-def _row(progress: Progress) -> list[object]:
+def _row(progress: BatchProgress) -> list[object]:
     stored = progress.batch
     origin = [format_time(stored.created_at), stored.actor, stored.reason]
     return [str(stored.pk), stored.action, progress.state, _done(progress), _runs(progress), *origin]
 
 
-def _done(progress: Progress) -> str:
+def _done(progress: BatchProgress) -> str:
     size = progress.batch.size
     return f"{progress.done:,}/{size:,}" + (f" ({100 * progress.done // size}%)" if progress.left and size else "")
 
 
-def _runs(progress: Progress) -> str:
+def _runs(progress: BatchProgress) -> str:
     sizes = {**progress.runs, "succeeded": progress.succeeded, "waived": progress.waived}
     return ", ".join(f"{size:,} {status}" for status, size in Counter(sizes).most_common() if size)

@@ -30,7 +30,7 @@ from windows.wording import counted
 
 if TYPE_CHECKING:
     from windows.definitions.project import Project
-    from windows.operations.apply import Applied
+    from windows.operations.apply import ApplyResult
     from windows.operations.ownership import Question
 
 paths_argument = click.argument(
@@ -104,7 +104,7 @@ def apply(
 
     agreed: list[Question] = []
 
-    def store(partial_input: bool) -> Applied:
+    def store(partial_input: bool) -> ApplyResult:
         wish = operation.Start(partial_input) if start else None
         try:
             return operation.apply(
@@ -155,11 +155,11 @@ def _validated(paths: Sequence[Path], limits: Limits, parameters: Path | None) -
         from windows.operations import apply as operation
 
         return operation.validate(paths, limits, parameters)
-    from windows.definitions.checks import Stored, check_project
+    from windows.definitions.checks import StoredDefinitions, check_project
     from windows.definitions.project import read_project
 
     project = read_project(paths, limits, parameters)
-    check_project(project, Stored())
+    check_project(project, StoredDefinitions())
     return project
 
 
@@ -174,14 +174,14 @@ def _report(findings: Findings, notices: Sequence[str] = ()) -> None:
         note(str(error))
 
 
-def _show_questions(applied: Applied) -> None:
+def _show_questions(applied: ApplyResult) -> None:
     for question in applied.questions:
         note(f"{question.text} {question.effect}".rstrip())
         for detail in question.details:
             note(f"  {detail}")
 
 
-def _print_changes(applied: Applied, prune: bool, dry_run: bool) -> None:
+def _print_changes(applied: ApplyResult, prune: bool, dry_run: bool) -> None:
     for old, new in applied.renamed:
         say(f"{'Would rename' if dry_run else 'Renamed'} trigger {old} to {new}.")
     for name in applied.restored:

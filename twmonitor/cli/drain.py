@@ -15,13 +15,13 @@ def drain(slots: int, queues: list[str], stop_timeout: float | None) -> None:
     """Run all that can run now, then exit: 0 only if every due window succeeded."""
     connect()
 
-    from twmonitor.cli.progress import Backlog
+    from twmonitor.cli.progress import DrainProgress
     from twmonitor.services.engine import Engine
-    from windows.engine.consistency import mend
+    from windows.engine.consistency import repair_trigger
 
-    mend(clock.now())  # a drain may be over before its scheduler's first check
+    repair_trigger(clock.now())  # a drain may be over before its scheduler's first check
     shutdown = Shutdown()
-    with Backlog() as backlog:
+    with DrainProgress() as backlog:
         engine = Engine(scheduler=True, slots=slots, queues=queues, quiet=True, is_drain=True)
         drained = shutdown.wait(lambda: backlog.is_drained(engine) or bool(engine.failure()), 0.05)
     shutdown.stop(engine, stop_timeout)

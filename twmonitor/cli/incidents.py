@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from twmonitor.cli import terminal, times
-from twmonitor.cli.plans import Manner, go_through, planned
+from twmonitor.cli.plans import PlanOptions, confirm_and_execute, plan_options
 from twmonitor.cli.terminal import actor, command_line, connect, fields, json_option, print_list, printable, say
 from windows import clock
 from windows.times import moment
@@ -16,7 +16,7 @@ from windows.timing import Timespan, format_time
 from windows.wording import counted, roughly
 
 if TYPE_CHECKING:
-    from monitoring.incidents.reports import Report
+    from monitoring.incidents.reports import IncidentReport
     from windows.models import Selection
 
 id_argument = click.argument("incident_id", metavar="ID", type=click.IntRange(max=10**15))
@@ -31,13 +31,13 @@ _NONE_FAILED = "no window of that cause is failed now"
 def incidents(as_json: bool) -> None:
     """List the open incidents: each root cause, what it blocks and how to repair it."""
     connect()
-    from monitoring.incidents.keeping import reconcile
+    from monitoring.incidents.reconcile import reconcile
     from monitoring.incidents.reports import open_incidents, reports
-    from windows.diagnosis import Survey
+    from windows.diagnosis import StatusSnapshot
 
     now = clock.now()
     reconcile(now)
-    found = reports(Survey(now), open_incidents())
+    found = reports(StatusSnapshot(now), open_incidents())
     if as_json:
         print_list(report.to_json(now) for report in found)
         return
@@ -59,9 +59,9 @@ def incident() -> None:
 def ack(incident_id: int) -> None:
     """Tell the others that you are on it, and end its reminders."""
     connect()
-    from monitoring.incidents import handling
+    from monitoring.incidents import actions
 
-    handling.acknowledge(incident_id, actor(), clock.now())
+    actions.acknowledge(incident_id, actor(), clock.now())
     say(f"Acknowledged incident {incident_id}.")
 
 
@@ -74,7 +74,7 @@ def mute(incident_id: int, length: Timespan | None, until: str | None) -> None:
     if (length is None) == (until is None):
         raise click.UsageError("Say how long, with one of --for 2h and --until TIME.")
     connect()
-    from monitoring.incidents import handling
+    from monitoring.incidents import actions
     from monitoring.models import Incident
 
     end = now = clock.now()
@@ -83,7 +83,7 @@ def mute(incident_id: int, length: Timespan | None, until: str | None) -> None:
     elif until:
         found = Incident.objects.filter(pk=incident_id).first()
         end = moment(found.trigger if found else None, until)
-    handling.mute(incident_id, end, actor(), now)
+    actions.mute(incident_id, end, actor(), now)
     say(f"Muted incident {incident_id} until {format_time(end)}.")
 
 
@@ -92,9 +92,9 @@ def mute(incident_id: int, length: Timespan | None, until: str | None) -> None:
 def unmute(incident_id: int) -> None:
     """Let its alerts through again."""
     connect()
-    from monitoring.incidents import handling
+    from monitoring.incidents import actions
 
-    handling.mute(incident_id, None, actor(), clock.now())
+    actions.mute(incident_id, None, actor(), clock.now())
     say(f"Unmuted incident {incident_id}.")
 
 
@@ -104,9 +104,9 @@ def unmute(incident_id: int) -> None:
 def note(incident_id: int, words: tuple[str, ...]) -> None:
     """Leave a note for whoever looks next."""
     connect()
-    from monitoring.incidents import handling
+    from monitoring.incidents import actions
 
-    handling.add_note(incident_id, " ".join(words), actor(), clock.now())
+    actions.add_note(incident_id, " ".join(words), actor(), clock.now())
     say(f"Added the note to incident {incident_id}.")
 
 
@@ -115,40 +115,40 @@ def note(incident_id: int, words: tuple[str, ...]) -> None:
 @cause_option
 @click.option("--cap", type=click.IntRange(1, 10**6), metavar="N", help="Run at most this many at a time.")
 @click.option("--reason", default="", help="Why, for the audit log.")
-@planned
-def rerun(incident_id: int, cause: int, cap: int | None, reason: str, manner: Manner) -> None:
+@plan_options
+def rerun(incident_id: int, cause: int, cap: int | None, reason: str, how: PlanOptions) -> None:
     """Rerun the failed windows of one cause."""
     windows = _windows(incident_id, cause)
     from windows import operations
 
-    go_through(operations.plan_rerun(windows, clock.now(), cap=cap, reason=reason), manner, nothing=_NONE_FAILED)
+    confirm_and_execute(operations.plan_rerun(windows, clock.now(), cap=cap, reason=reason), how, nothing=_NONE_FAILED)
 
 
 @incident.command()
 @id_argument
 @cause_option
 @click.option("--reason", required=True, help="Why these windows need not run, for whoever finds them later.")
-@planned
-def waive(incident_id: int, cause: int, reason: str, manner: Manner) -> None:
+@plan_options
+def waive(incident_id: int, cause: int, reason: str, how: PlanOptions) -> None:
     """Count the failed windows of one cause as succeeded."""
     windows = _windows(incident_id, cause)
     from windows import operations
 
-    go_through(operations.plan_waive(windows, clock.now(), reason), manner, nothing=_NONE_FAILED)
+    confirm_and_execute(operations.plan_waive(windows, clock.now(), reason), how, nothing=_NONE_FAILED)
 
 
 def _windows(incident_id: int, cause: int) -> Selection:
     connect()
     from monitoring.incidents.groups import windows_of_cause
-    from monitoring.incidents.keeping import reconcile
-    from windows.diagnosis import Survey
+    from monitoring.incidents.reconcile import reconcile
+    from windows.diagnosis import StatusSnapshot
 
     now = clock.now()
     reconcile(now)
-    return windows_of_cause(Survey(now), incident_id, cause)
+    return windows_of_cause(StatusSnapshot(now), incident_id, cause)
 
 
-def _tell(report: Report, now: datetime) -> None:
+def _tell(report: IncidentReport, now: datetime) -> None:
     stored = report.incident
     click.secho(printable(f"Incident {stored.pk}: {report.title}"), bold=True)
     muted = stored.muted_until if stored.is_muted(now) else None
@@ -166,7 +166,7 @@ def _tell(report: Report, now: datetime) -> None:
     )
 
 
-def _causes(report: Report) -> list[tuple[str, str]]:
+def _causes(report: IncidentReport) -> list[tuple[str, str]]:
     unsorted = ("Unsorted", counted(report.ungrouped, "failed window") if report.ungrouped else "")
     if len(report.groups) < 2:
         return [("Cause", report.cause), unsorted]
@@ -182,7 +182,7 @@ def _causes(report: Report) -> list[tuple[str, str]]:
     return [*lines, unsorted]
 
 
-def _commands(report: Report) -> list[tuple[str, str]]:
+def _commands(report: IncidentReport) -> list[tuple[str, str]]:
     """What to paste next."""
     from windows.diagnosis import Cause
 

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 import click
 
 from twmonitor.cli import times
-from twmonitor.cli.first_times import read_first_times
 from twmonitor.cli.notices import note_if_idle
-from twmonitor.cli.selecting import Among, choosing, named
+from twmonitor.cli.selecting import Among, named, trigger_options
+from twmonitor.cli.takeover_file import read_first_times
 from twmonitor.cli.terminal import actor, confirm, dry_run_option, note, say, warn, yes_option
 from windows import clock
 from windows.refusal import Refusal
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("names", metavar="TRIGGER...", nargs=-1)
-@choosing
+@trigger_options
 @click.option("--from", "first", type=times.TIME, metavar="TIME|now", help="Begin with the window that holds this.")
 @click.option(
     "--from-file",
@@ -91,7 +91,7 @@ def start(
 
 @click.command()
 @click.argument("names", metavar="TRIGGER...", nargs=-1)
-@choosing
+@trigger_options
 @click.option("--until", type=times.TIME, help="Start again by itself then. Its lateness pages nobody.")
 @click.option("--for", "length", type=times.Length(), help="In place of --until. Such as 30m, 2h or 1d.")
 @click.option("--reason", default="", help="Why, for whoever finds it stopped.")
@@ -194,10 +194,10 @@ def _outlook(plan: StartPlan, backfill: bool) -> str:
 
 
 def _standing(trigger: Trigger) -> str:
-    from windows.diagnosis.sentences import halted
+    from windows.diagnosis.explanations import describe_stop_state
 
     is_new = not (trigger.started_at or trigger.resume_at)
-    return f"{trigger.name} has never been started" if is_new else f"{trigger.name} is {halted(trigger)}"
+    return f"{trigger.name} has never been started" if is_new else f"{trigger.name} is {describe_stop_state(trigger)}"
 
 
 def _undone_stops(chosen: Chosen) -> list[str]:

@@ -16,7 +16,7 @@ from windows.timing import parse_time
 from windows.wording import counted, roughly
 
 if TYPE_CHECKING:
-    from windows.diagnosis import Survey
+    from windows.diagnosis import StatusSnapshot
     from windows.models import Window
 
 STATUSES = ("waiting", "ready", "queued", "running", "retrying", "succeeded", "failed", "cancelled")
@@ -31,11 +31,11 @@ archived_option = click.option("--archived", is_flag=True, help="Include archive
 def triggers(archived: bool, as_json: bool) -> None:
     """List the triggers, with how their windows stand."""
     connect()
-    from windows.diagnosis import Survey
+    from windows.diagnosis import StatusSnapshot
     from windows.diagnosis.reports import triggers_json
 
-    survey = Survey(clock.now())
-    items = triggers_json(survey, archived)
+    snapshot = StatusSnapshot(clock.now())
+    items = triggers_json(snapshot, archived)
     if as_json:
         print_list(items)
     elif items:
@@ -44,9 +44,9 @@ def triggers(archived: bool, as_json: bool) -> None:
         remarks = [remark for item in items if (remark := _remark(item))]
         for line in ["", *remarks] if remarks else []:
             note(line)
-    elif not survey.graph:
+    elif not snapshot.graph:
         note("There are no triggers. `twmonitor apply PATH` stores some.")
-    if not as_json and (hidden := len(survey.graph) - len(items)):
+    if not as_json and (hidden := len(snapshot.graph) - len(items)):
         note(f"Not shown: {counted(hidden, 'archived trigger')}. Add --archived to see all.")
 
 
@@ -74,28 +74,28 @@ def runs(
     """List windows with their latest runs, newest first."""
     connect()
     from monitoring.runs.paging import newest_first
-    from windows.diagnosis import Survey, stale_windows, window_json
-    from windows.models.selection import NONE, count, merged
+    from windows.diagnosis import StatusSnapshot, stale_windows, window_json
+    from windows.models.selection import EMPTY, count, union
 
-    survey = Survey(clock.now())
-    graph = survey.graph
+    snapshot = StatusSnapshot(clock.now())
+    graph = snapshot.graph
     listed = {each for each in graph.values() if archived or not each.archived_at}
     chosen = {graph.named(name) for name in names} or listed
     if statuses:
-        survey.cover(each.pk for each in chosen)
+        snapshot.prefetch(each.pk for each in chosen)
     selection = {}
     for trigger in chosen:
-        indexes = stale_windows(survey).get(trigger.pk, NONE) if stale else trigger.opened
+        indexes = stale_windows(snapshot).get(trigger.pk, EMPTY) if stale else trigger.opened
         if statuses:
-            indexes &= survey.having(trigger, *statuses)
+            indexes &= snapshot.with_status(trigger, *statuses)
         if first or to:
             indexes &= windows_between(trigger, first, to)
         selection[trigger.pk] = indexes
-    windows = newest_first(graph, merged(selection), limit or (None if as_json else TABLE_ROWS))
+    windows = newest_first(graph, union(selection), limit or (None if as_json else TABLE_ROWS))
     if as_json:
-        print_list(window_json(survey, window) for window in windows)
+        print_list(window_json(snapshot, window) for window in windows)
         return
-    rows = [_run_row(survey, window) for window in windows]
+    rows = [_run_row(snapshot, window) for window in windows]
     if not rows:
         note("No window matches.")
         return
@@ -104,13 +104,13 @@ def runs(
         note(f"Showing the newest {len(rows):,} of {count(selection):,} windows. --limit or --json gives more.")
 
 
-def marked_status(survey: Survey, window: Window) -> str:
+def marked_status(snapshot: StatusSnapshot, window: Window) -> str:
     from windows.diagnosis import is_stale
     from windows.models import Reason
 
     if window.reason == Reason.WAIVED:
         return f"{window.status} (waived)"
-    stale = is_stale(survey, survey.graph[window.trigger_id], window.index)
+    stale = is_stale(snapshot, snapshot.graph[window.trigger_id], window.index)
     return f"{window.status} (stale)" if stale else window.status
 
 
@@ -118,17 +118,17 @@ def describe_stop(item: dict[str, Any]) -> str:
     by = f" by {item['stopped_by']}" if item["stopped_by"] else ""
     since = f" since {item['stopped_at']}" if item["stopped_at"] else ""
     until = f", until {item['resume_at']}" if item["resume_at"] else ""
-    why = f": {item['state_reason']}" if item["state_reason"] else ""
-    return f"{'under maintenance' if until else item['state'].lower()}{by}{since}{until}{why}"
+    explain_status = f": {item['state_reason']}" if item["state_reason"] else ""
+    return f"{'under maintenance' if until else item['state'].lower()}{by}{since}{until}{explain_status}"
 
 
-def _run_row(survey: Survey, window: Window) -> list[object]:
-    from windows.diagnosis import why
+def _run_row(snapshot: StatusSnapshot, window: Window) -> list[object]:
+    from windows.diagnosis import explain_status
 
-    trigger = survey.graph[window.trigger_id]
+    trigger = snapshot.graph[window.trigger_id]
     span = map(trigger.grid.timestamp, (window.start, window.end))
-    sentence = why(survey, trigger, window.index, window)
-    return [trigger.name, *span, marked_status(survey, window), window.attempts, _took(window.duration), sentence]
+    sentence = explain_status(snapshot, trigger, window.index, window)
+    return [trigger.name, *span, marked_status(snapshot, window), window.attempts, _took(window.duration), sentence]
 
 
 def _took(duration: timedelta | None) -> str:

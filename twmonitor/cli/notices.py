@@ -14,5 +14,5 @@ def note_if_idle() -> None:
 def note_ending_jobs() -> None:
     from windows.models import Status, Window
 
-    if ending := Window.objects.having(Status.RUNNING).filter(cancelling=True).count():
+    if ending := Window.objects.with_status(Status.RUNNING).filter(cancelling=True).count():
         note(f"Ending {counted(ending, 'job')}. A window stays running until its job is gone.")

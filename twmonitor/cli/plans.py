@@ -39,13 +39,13 @@ _SKIPPED = {"rerun": "unfinished", "cancel": "finished", "waive": "running or su
 
 
 @dataclass(frozen=True)
-class Manner:
+class PlanOptions:
     dry_run: bool
     yes: bool
     as_json: bool
 
 
-def planned(command: Callable[..., None]) -> Callable[..., None]:
+def plan_options(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the options that say how to go about a plan. It receives them as `manner`."""
 
     @dry_run_option
@@ -53,40 +53,42 @@ def planned(command: Callable[..., None]) -> Callable[..., None]:
     @json_option
     @wraps(command)
     def run(*arguments: Any, dry_run: bool, yes: bool, as_json: bool, **rest: Any) -> None:
-        command(*arguments, manner=Manner(dry_run, yes, as_json), **rest)
+        command(*arguments, how=PlanOptions(dry_run, yes, as_json), **rest)
 
     return run
 
 
-def go_through(plan: Plan, manner: Manner, *, nothing: str, ask: bool = True, may_be_empty: bool = False) -> None:
+def confirm_and_execute(
+    plan: Plan, how: PlanOptions, *, nothing: str, ask: bool = True, may_be_empty: bool = False
+) -> None:
     """`nothing` says why a plan would be empty, which is a refusal unless it `may_be_empty`."""
     from windows import operations
     from windows.models import Graph
 
     shown = operations.preview(plan, clock.now()).to_json(plan, Graph.load())
-    if manner.as_json and not (manner.yes or manner.dry_run) and ask:
+    if how.as_json and not (how.yes or how.dry_run) and ask:
         raise click.UsageError("--json shows no plan to ask about. Add --dry-run or --yes.")
-    if not manner.as_json:
+    if not how.as_json:
         _show(shown)
     batch = None
     if not plan.size:
         nothing = "all that it could take is left out" if plan.waived or plan.elsewhere else nothing
         message = f"There is nothing to {plan.action}: {nothing}."
-        if not (may_be_empty or manner.dry_run):
+        if not (may_be_empty or how.dry_run):
             raise Refusal(message)
-        (note if manner.as_json else say)(message)
-    elif manner.dry_run:
+        (note if how.as_json else say)(message)
+    elif how.dry_run:
         note("This was a dry run: nothing was done.")
     else:
         size = _total(shown["selected"]) if plan.action == "waive" else plan.size
-        confirm(f"{plan.action.capitalize()} {counted(size, 'window')}?", yes=manner.yes or not ask)
-        batch = operations.carry_out(plan, actor(), clock.now())
-        operations.see_through(batch)
-        if not manner.as_json:
+        confirm(f"{plan.action.capitalize()} {counted(size, 'window')}?", yes=how.yes or not ask)
+        batch = operations.execute_plan(plan, actor(), clock.now())
+        operations.finish_batch(batch)
+        if not how.as_json:
             size = size if plan.ends_batch else batch.size
             say(f"{_DONE[plan.action]} {counted(size, 'window')}, as batch {batch.pk}.{_also(shown)}")
         _follow_up(plan, batch.pk)
-    if manner.as_json:
+    if how.as_json:
         print_json(shown | {"batch": batch and batch.pk})
 
 

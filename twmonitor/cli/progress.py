@@ -8,12 +8,12 @@ from time import monotonic
 from typing import Self
 
 from twmonitor.cli.terminal import note
-from twmonitor.keeping.restoring import is_held_by_restore
 from twmonitor.services.engine import Engine
+from twmonitor.storage.restoring import is_held_by_restore
 from windows import clock
-from windows.diagnosis import Survey
-from windows.diagnosis.survey import UNSUCCEEDED
-from windows.engine.connections import Trouble
+from windows.diagnosis import StatusSnapshot
+from windows.diagnosis.snapshot import UNSUCCEEDED
+from windows.engine.connections import ErrorGuard
 from windows.engine.idleness import is_idle, waiting_for
 from windows.models import State
 from windows.timing import IndexSet
@@ -21,13 +21,13 @@ from windows.timing import IndexSet
 PATIENCE_SECONDS = 2
 
 
-class Backlog:
+class DrainProgress:
     """Shows a progress bar while it is open, if standard error is a terminal."""
 
     def __init__(self) -> None:
         self._idle_at: datetime | None = None
         self.total = self.unsucceeded().total()
-        self._trouble = Trouble("The drain")
+        self._errors = ErrorGuard("The drain")
         self._drawn_at = self._looked_at = monotonic()
         self._wait = self._told = ""
         self._bar = None
@@ -50,14 +50,14 @@ class Backlog:
                 self._bar.stop()
 
     def is_drained(self, engine: Engine) -> bool:
-        with self._trouble.survived():
+        with self._errors.catch_errors():
             if self._bar and monotonic() - self._drawn_at > 0.5:
                 left = self.unsucceeded().total()
                 self.total = max(self.total, left)
                 self._bar.update(self._task, total=self.total, completed=self.total - left)
                 self._drawn_at = monotonic()
             now = clock.now()
-            if not (engine.puller and engine.puller.is_busy) and is_idle(now, engine.queues):
+            if not (engine.worker_pool and engine.worker_pool.is_busy) and is_idle(now, engine.queues):
                 self._idle_at = now
             elif monotonic() - self._looked_at > PATIENCE_SECONDS:
                 self._tell_of_a_long_wait(waiting_for(engine.queues))
@@ -72,11 +72,11 @@ class Backlog:
 
     def unsucceeded(self) -> Counter[str]:
         """How many due windows are in each status but succeeded. None come due in a stop that a person chose."""
-        survey, counts = Survey(self._idle_at or clock.now()), Counter[str]()
-        survey.cover(survey.graph)
-        for trigger in (each for each in survey.graph.values() if not each.archived_at):
-            due = IndexSet.between(0, trigger.due_stop(survey.now))
-            counts.update({status.value: len(survey.having(trigger, status) & due) for status in UNSUCCEEDED})
+        snapshot, counts = StatusSnapshot(self._idle_at or clock.now()), Counter[str]()
+        snapshot.prefetch(snapshot.graph)
+        for trigger in (each for each in snapshot.graph.values() if not each.archived_at):
+            due = IndexSet.between(0, trigger.due_stop(snapshot.now))
+            counts.update({status.value: len(snapshot.with_status(trigger, status) & due) for status in UNSUCCEEDED})
             if trigger.state != State.STOPPED or is_held_by_restore(trigger):
-                counts["not opened"] += len(range(trigger.next_index, trigger.due_stop(survey.now)))
+                counts["not opened"] += len(range(trigger.next_index, trigger.due_stop(snapshot.now)))
         return +counts

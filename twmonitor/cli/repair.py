@@ -8,8 +8,8 @@ import click
 
 from twmonitor.cli import times
 from twmonitor.cli.notices import note_ending_jobs, note_if_idle
-from twmonitor.cli.plans import Manner, go_through, planned, show_windows
-from twmonitor.cli.selecting import Target, named, targeted
+from twmonitor.cli.plans import PlanOptions, confirm_and_execute, plan_options, show_windows
+from twmonitor.cli.selecting import Target, named, window_options
 from twmonitor.cli.terminal import actor, confirm, dry_run_option, note, say, warn, yes_option
 from windows import clock
 from windows.refusal import Refusal
@@ -22,15 +22,15 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@targeted
+@window_options
 @click.option("--only", type=click.Choice(["failed", "stale"], case_sensitive=False), help="Leave the others alone.")
 @click.option("--downstream", is_flag=True, help="Also rerun every window that was built from these.")
 @click.option("--include-waived", is_flag=True, help="Undo the waivers among these too.")
 @click.option("--include-elsewhere", is_flag=True, help="Also stale or downstream windows from before a take-over.")
 @click.option("--cap", type=click.IntRange(1, 10**6), metavar="N", help="Run at most this many at a time.")
 @click.option("--reason", default="", help="Why, for the audit log.")
-@planned
-def rerun(target: Target, only: str | None, manner: Manner, **options: Any) -> None:
+@plan_options
+def rerun(target: Target, only: str | None, how: PlanOptions, **options: Any) -> None:
     """Run windows again.
 
     \b
@@ -43,20 +43,20 @@ def rerun(target: Target, only: str | None, manner: Manner, **options: Any) -> N
         raise click.UsageError("Say which windows: give TIME, --from TIME, or --only failed|stale.")
     selection = target.selection()
     from windows import operations
-    from windows.diagnosis.sentences import tally
+    from windows.diagnosis.explanations import tally
     from windows.models import Graph
     from windows.models.selection import count
 
     now = clock.now()
-    if not target.is_one_window or only or any(options.values()) or manner.dry_run or manner.as_json:
+    if not target.is_one_window or only or any(options.values()) or how.dry_run or how.as_json:
         kind = operations.Only(only) if only else None
         plan = operations.plan_rerun(selection, now, only=kind, **options)
-        go_through(
+        confirm_and_execute(
             plan,
-            manner,
+            how,
             nothing=f"no selected window is {only or 'finished'}",
             ask=options["downstream"] or not target.is_one_window,
-            may_be_empty=bool(only and manner.yes),
+            may_be_empty=bool(only and how.yes),
         )
         return
     trigger, index = _only_window(selection)
@@ -75,18 +75,18 @@ def rerun(target: Target, only: str | None, manner: Manner, **options: Any) -> N
 
 
 @click.command()
-@targeted
-@planned
-def cancel(target: Target, manner: Manner) -> None:
+@window_options
+@plan_options
+def cancel(target: Target, how: PlanOptions) -> None:
     """Cancel unfinished runs."""
     if not (target.is_wide or target.start):
         raise click.UsageError("Say which windows: give TIME or --from TIME.")
     selection = target.selection()
     from windows import operations
 
-    if not target.is_one_window or manner.dry_run or manner.as_json:
+    if not target.is_one_window or how.dry_run or how.as_json:
         plan = operations.plan_cancel(selection, clock.now())
-        go_through(plan, manner, nothing="no selected window has an unfinished run", ask=not target.is_one_window)
+        confirm_and_execute(plan, how, nothing="no selected window has an unfinished run", ask=not target.is_one_window)
         return
     trigger, index = _only_window(selection)
     operations.cancel(trigger, index, actor(), clock.now())
@@ -98,40 +98,40 @@ def cancel(target: Target, manner: Manner) -> None:
 @times.window_arguments
 @times.to_option
 @click.option("--reason", required=True, help="Why these windows need not run, for whoever finds them later.")
-@planned
-def waive(name: str, time: str, to: str | None, reason: str, manner: Manner) -> None:
+@plan_options
+def waive(name: str, time: str, to: str | None, reason: str, how: PlanOptions) -> None:
     """Count windows as succeeded without running them."""
     selection = Target(named([name]), time, None, to).selection()
     from windows import operations
 
     plan = operations.plan_waive(selection, clock.now(), reason)
     nothing = "every selected window has succeeded, is running, is already waived or is not due yet"
-    go_through(plan, manner, nothing=nothing, ask=bool(to))
+    confirm_and_execute(plan, how, nothing=nothing, ask=bool(to))
 
 
 @click.command()
-@targeted
+@window_options
 @dry_run_option
 @yes_option
 def accept(target: Target, dry_run: bool, yes: bool) -> None:
     """Keep stale windows as they are, and clear the mark. With no TIME, it asks first."""
     selection = target.selection()
     from windows import operations
-    from windows.diagnosis import Survey, stale_windows
+    from windows.diagnosis import StatusSnapshot, stale_windows
     from windows.diagnosis.reports import selection_json
     from windows.models.selection import count
 
-    plan, survey = operations.plan_accept(selection, clock.now()), Survey(clock.now())
-    stale, chosen = stale_windows(survey), plan.windows
+    plan, snapshot = operations.plan_accept(selection, clock.now()), StatusSnapshot(clock.now())
+    stale, chosen = stale_windows(snapshot), plan.windows
     if not chosen:
         raise Refusal("There is nothing to accept: no selected window is stale.")
-    show_windows({"accept": selection_json(survey.graph, chosen)})
+    show_windows({"accept": selection_json(snapshot.graph, chosen)})
     if dry_run:
         note("This was a dry run: nothing was done.")
         return
     confirm(f"Accept {counted(count(chosen), 'stale window')}?", yes=yes or bool(target.time and not target.is_wide))
     accepted = count(operations.accept(plan, actor(), clock.now()))
-    left = count(stale_windows(Survey(clock.now())))
+    left = count(stale_windows(StatusSnapshot(clock.now())))
     say(f"Accepted {counted(accepted, 'stale window')}.")
     if (others := count(stale) - accepted - left) > 0:
         say(f"That also cleared {counted(others, 'window')} downstream.")
@@ -140,10 +140,10 @@ def accept(target: Target, dry_run: bool, yes: bool) -> None:
 
 
 def _rebuilding(stale: Selection, now: datetime) -> str:
-    from windows.diagnosis import Survey
+    from windows.diagnosis import StatusSnapshot
 
-    survey = Survey(now)
-    any_elsewhere = any(indexes & survey.elsewhere(survey.graph[pk]) for pk, indexes in stale.items())
+    snapshot = StatusSnapshot(now)
+    any_elsewhere = any(indexes & snapshot.elsewhere(snapshot.graph[pk]) for pk, indexes in stale.items())
     return "twmonitor rerun --all --only stale" + (" --include-elsewhere" if any_elsewhere else "")
 
 

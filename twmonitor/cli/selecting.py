@@ -52,7 +52,7 @@ def named(names: Sequence[str]) -> list[Trigger]:
     return list(dict.fromkeys(map(Graph.load().named, names)))
 
 
-def choosing(command: Callable[..., None]) -> Callable[..., None]:
+def trigger_options(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the options that choose triggers. It receives them as `among`."""
 
     @click.option("--all", "every", is_flag=True, help="Every trigger, in place of TRIGGER.")
@@ -95,12 +95,12 @@ class Target:
         return {each.pk: windows_between(each, self.start, self.to) for each in self.triggers}
 
 
-def targeted(command: Callable[..., None]) -> Callable[..., None]:
+def window_options(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the arguments that select windows. It receives them as a `Target`."""
 
     @click.argument("name", metavar="[TRIGGER]", required=False)
     @click.argument("time", type=times.TIME, required=False)
-    @choosing
+    @trigger_options
     @click.option("--from", "first", type=times.TIME, help="In place of TIME: from the window that holds this, on.")
     @times.to_option
     @wraps(command)

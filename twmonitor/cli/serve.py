@@ -54,7 +54,7 @@ def up(demo: bool, host: str, port: int, slots: int, queues: list[str], stop_tim
     console = web.ConsoleProcess(listener)
     shutdown = Shutdown()
     try:
-        from monitoring.people.accounts import has_users
+        from monitoring.accounts.users import has_users
         from twmonitor.services.engine import Engine
 
         if demo:
@@ -129,13 +129,13 @@ def _run_part(greeting: str, *, scheduler: bool, slots: int, queues: list[str], 
 
 
 def _announce(url: str, first_user: str) -> None:
+    from monitoring.accounts import users
     from monitoring.models import Role
-    from monitoring.people import accounts
 
     links.remember_console(url)
-    if accounts.has_users():
+    if users.has_users():
         say(f"The console is at {environment.text('BASE_URL', url)}")
         return
-    accounts.add_user(first_user, Role.ADMIN)
+    users.add_user(first_user, Role.ADMIN)
     say(f"Open this link to sign in. It works once, and `twmonitor user link {first_user}` makes another:")
     say(f"  {links.sign_in_link(first_user)}")

@@ -17,7 +17,7 @@ from windows.wording import counted
 
 if TYPE_CHECKING:
     from twmonitor.services.engine import Engine
-    from windows.engine.worker import Puller
+    from windows.engine.worker_pool import WorkerPool
 
 # Ended jobs take 10 seconds to go. Past this, nothing waits for a database that is away or a thread that is stuck.
 CLOSING_SECONDS = 15
@@ -46,29 +46,29 @@ class Shutdown:
     def stop(self, engine: Engine, time_limit: float | None) -> None:
         """Ticks and alerts go on until the jobs have ended."""
         self._is_stopping = True
-        if engine.puller:
-            self._finish_jobs(engine, engine.puller, time_limit)
+        if engine.worker_pool:
+            self._finish_jobs(engine, engine.worker_pool, time_limit)
         # From here a signal ends the process at once, and the guardian ends whatever is left.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.SIG_DFL)
         _close(engine)
 
-    def _finish_jobs(self, engine: Engine, puller: Puller, time_limit: float | None) -> None:
-        puller.stop_claiming()
-        if jobs := [job for job in puller.jobs if not job.handle]:
+    def _finish_jobs(self, engine: Engine, worker_pool: WorkerPool, time_limit: float | None) -> None:
+        worker_pool.stop_claiming()
+        if jobs := [job for job in worker_pool.jobs if not job.handle]:
             limit = "" if time_limit is None else f" for up to {time_limit:g} s"
             _note(f"Waiting{limit} for {counted(len(jobs), 'running job')} to finish. Signal again to end them now.")
         deadline = monotonic() + (float("inf") if time_limit is None else time_limit)
 
         def is_done() -> bool:
             if engine.failure():  # a stuck slot would be busy for good
-                return all(job.is_over.is_set() for job in puller.jobs)
-            return not puller.is_busy
+                return all(job.is_over.is_set() for job in worker_pool.jobs)
+            return not worker_pool.is_busy
 
         self.wait(lambda: is_done() or monotonic() > deadline, 0.02)
-        if jobs := [job for job in puller.jobs if not job.is_over.is_set()]:
+        if jobs := [job for job in worker_pool.jobs if not job.is_over.is_set()]:
             _note(f"Ending {counted(len(jobs), 'job')}.")
-        puller.end_jobs()
+        worker_pool.end_jobs()
 
     def _hang_up(self, number: int) -> None:
         for stream in (1, 2):
@@ -80,16 +80,16 @@ class Shutdown:
 
 
 def _close(engine: Engine) -> None:
-    from windows.engine.connections import Trouble
+    from windows.engine.connections import ErrorGuard
 
     closing = Thread(target=engine.close, name="closing", daemon=True)
     closing.start()
     closing.join(CLOSING_SECONDS)
-    while closing.is_alive() and not (engine.failure() or Trouble.is_database_away()):
+    while closing.is_alive() and not (engine.failure() or ErrorGuard.is_database_away()):
         closing.join(0.5)
     if failure := engine.failure():
         _exit(f"{failure}, so this process has stopped.")
-    if engine.puller and (jobs := engine.puller.jobs):
+    if engine.worker_pool and (jobs := engine.worker_pool.jobs):
         _exit(f"The database is away, so the outcome of {counted(len(jobs), 'job')} is lost.")
 
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 Json = dict[str, Any]
 NAMES = 3
-LONGEST_LINE = 300
+MAX_LINE = 300
 
 
 @click.command()
@@ -31,15 +31,15 @@ def status(annotation: str, as_json: bool) -> None:
     """Sum up for a change of shift: incidents, stops, waivers, batches, workers and pools."""
     connect()
     from monitoring.health.handover import Handover
-    from monitoring.incidents.keeping import reconcile
+    from monitoring.incidents.reconcile import reconcile
     from monitoring.triggers.choice import Choice, annotations_in
-    from windows.diagnosis import Survey
+    from windows.diagnosis import StatusSnapshot
 
     now = clock.now()
     reconcile(now)
-    handover = Handover(Survey(now), Choice(annotation=annotation.strip()))
+    handover = Handover(StatusSnapshot(now), Choice(annotation=annotation.strip()))
     if handover.choice.narrows and not handover.triggers:
-        hint = did_you_mean(annotation, annotations_in(handover.survey.graph, ""))
+        hint = did_you_mean(annotation, annotations_in(handover.snapshot.graph, ""))
         raise Refusal(f'No trigger has the annotation "{annotation}".{hint}')
     if as_json:
         print_json(handover.to_json())
@@ -67,7 +67,7 @@ def _tell(handover: Handover) -> None:
     _section("Open incidents", [_incident(each) for each in incidents if not each["muted_until"]], "incidents", loud)
     _section("Muted incidents", [_incident(each) for each in incidents if each["muted_until"]], "incidents", muted)
     _section("Stops", [_stop(each) for each in facts["stops"]], "triggers")
-    waived = [handover.survey.graph.get(each.event.trigger_id or 0) for each in handover.waivers]
+    waived = [handover.snapshot.graph.get(each.event.trigger_id or 0) for each in handover.waivers]
     _section("Waived in the last 24 hours", [*map(_waiver, facts["waivers"], waived)], "audit")
     if facts["more_waivers"]:
         say("  And more: `twmonitor audit` lists them.")
@@ -77,15 +77,15 @@ def _tell(handover: Handover) -> None:
 
 
 def _section(heading: str, lines: Sequence[str], command: str, total: int = 0) -> None:
-    from monitoring.health.handover import MOST
+    from monitoring.health.handover import MAX_LISTED
 
     if not lines:
         return
     say()
     click.secho(heading, bold=True)
-    for line in lines[:MOST]:
-        say(f"  {line[:LONGEST_LINE]}{'…' * (len(line) > LONGEST_LINE)}")
-    if (more := (total or len(lines)) - MOST) > 0:
+    for line in lines[:MAX_LISTED]:
+        say(f"  {line[:MAX_LINE]}{'…' * (len(line) > MAX_LINE)}")
+    if (more := (total or len(lines)) - MAX_LISTED) > 0:
         say(f"  And {more:,} more: `twmonitor {command}` lists them.")
 
 

@@ -15,7 +15,7 @@ def token() -> None:
 def add(user: str, label: str) -> None:
     """Print a new token that acts as USER. It is never shown again."""
     connect()
-    from monitoring.people.tokens import add_token
+    from monitoring.accounts.tokens import add_token
 
     say(add_token(user, label, actor=actor()))
 
@@ -26,8 +26,8 @@ def add(user: str, label: str) -> None:
 def list_tokens(user: str | None, as_json: bool) -> None:
     """List everyone's tokens, or one user's."""
     connect()
-    from monitoring.people.accounts import user_named
-    from monitoring.people.tokens import tokens_of
+    from monitoring.accounts.tokens import tokens_of
+    from monitoring.accounts.users import user_named
 
     items = [
         {
@@ -52,6 +52,6 @@ def list_tokens(user: str | None, as_json: bool) -> None:
 def revoke(number: int) -> None:
     """Make a token stop working, at once."""
     connect()
-    from monitoring.people.tokens import revoke_token
+    from monitoring.accounts.tokens import revoke_token
 
     say(f"Revoked {revoke_token(number, actor=actor())}.")

@@ -18,7 +18,7 @@ from windows.timing import IndexSet, format_time
 from windows.timing.instants import EARLIEST
 
 if TYPE_CHECKING:
-    from windows.diagnosis import RangeState, Survey
+    from windows.diagnosis import RangeState, StatusSnapshot
     from windows.models import Attempt, Trigger, Window
 
 FOLLOW_SECONDS = 0.25
@@ -33,13 +33,13 @@ def explain(name: str, time: str, as_json: bool) -> None:
     connect()
     from windows import diagnosis
 
-    survey = diagnosis.Survey(clock.now())
-    trigger = survey.graph.named(name)
+    snapshot = diagnosis.StatusSnapshot(clock.now())
+    trigger = snapshot.graph.named(name)
     index = window_at(trigger, time)
     if as_json:
-        print_json(diagnosis.explain(survey, trigger, index))
+        print_json(diagnosis.explain(snapshot, trigger, index))
     else:
-        _tell(survey, trigger, index)
+        _tell(snapshot, trigger, index)
 
 
 @click.command()
@@ -57,8 +57,8 @@ def logs(name: str, time: str, follow: bool, all_runs: bool) -> None:
     index = window_at(trigger, time)
     window = _row(trigger, index)
     if not _attempts(window, all_runs):
-        survey = diagnosis.Survey(clock.now())
-        why = PRUNED if window and window.attempts else diagnosis.why(survey, trigger, index, window)
+        snapshot = diagnosis.StatusSnapshot(clock.now())
+        why = PRUNED if window and window.attempts else diagnosis.explain_status(snapshot, trigger, index, window)
         earlier = " --all shows its earlier runs." if _attempts(window, all_runs=True) else ""
         message = f"{times.title(trigger, index)} has no log. {why}{earlier}"
         if not follow or (window is None and index < trigger.first_index):
@@ -86,21 +86,21 @@ def _attempts(window: Window | None, all_runs: bool, after: int = 0) -> list[Att
     return list(attempts if all_runs else attempts.filter(run_id=window.run_id))
 
 
-def _tell(survey: Survey, trigger: Trigger, index: int) -> None:
-    from monitoring.places import Place
+def _tell(snapshot: StatusSnapshot, trigger: Trigger, index: int) -> None:
+    from monitoring.window_refs import WindowRef
     from windows import diagnosis
     from windows.diagnosis.causes import impact_of
-    from windows.diagnosis.sentences import describe_impact
+    from windows.diagnosis.explanations import describe_impact
 
     window = _row(trigger, index)
-    say(f"{times.title(trigger, index)}: {marked_status(survey, window) if window else 'not open'}")
-    if why := diagnosis.why(survey, trigger, index, window):
+    say(f"{times.title(trigger, index)}: {marked_status(snapshot, window) if window else 'not open'}")
+    if why := diagnosis.explain_status(snapshot, trigger, index, window):
         say(why)
-    stale = Place(trigger, index, window).listed if diagnosis.is_stale(survey, trigger, index) else None
-    if ranges := [diagnosis.range_of(survey, dependency, index) for dependency in trigger.upstreams]:
+    stale = WindowRef(trigger, index, window).listed if diagnosis.is_stale(snapshot, trigger, index) else None
+    if ranges := [diagnosis.range_of(snapshot, dependency, index) for dependency in trigger.upstreams]:
         say()
-        table(["DEPENDS ON", "STATE", "MET", "WINDOWS", "NOTE"], [_range_row(survey, each, stale) for each in ranges])
-    if causes := diagnosis.root_causes(survey, trigger, index):
+        table(["DEPENDS ON", "STATE", "MET", "WINDOWS", "NOTE"], [_range_row(snapshot, each, stale) for each in ranges])
+    if causes := diagnosis.root_causes(snapshot, trigger, index):
         say()
         table(
             ["ROOT CAUSE", "REASON", "COUNT", "WINDOWS"],
@@ -109,28 +109,28 @@ def _tell(survey: Survey, trigger: Trigger, index: int) -> None:
                 for each in causes
             ],
         )
-    behind = impact_of(survey, trigger, index)
+    behind = impact_of(snapshot, trigger, index)
     if behind:
         say()
-        rows = [(each, behind[each.pk]) for each in survey.graph.upstream_first(behind)]
+        rows = [(each, behind[each.pk]) for each in snapshot.graph.upstream_first(behind)]
         table(
             ["BLOCKS", "COUNT", "WINDOWS"],
             [[each.name, len(indexes), times.describe(each, indexes.bounds)] for each, indexes in rows],
         )
     elif window and window.status in ("failed", "cancelled"):
-        say(describe_impact(survey, behind))
+        say(describe_impact(snapshot, behind))
     if stale:
         this = trigger.name, trigger.grid.timestamp(stale.start)
         say()
-        when = " once its stale inputs are rebuilt" if any(_stale_inputs(survey, each) for each in ranges) else ""
+        when = " once its stale inputs are rebuilt" if any(_stale_inputs(snapshot, each) for each in ranges) else ""
         note(
             f"`{command_line('rerun', *this)}` rebuilds it{when}; `{command_line('accept', *this)}` keeps it as it is."
         )
 
 
-def _range_row(survey: Survey, state: RangeState, stale: Window | None) -> list[object]:
+def _range_row(snapshot: StatusSnapshot, state: RangeState, stale: Window | None) -> list[object]:
     upstream = state.dependency.upstream
-    notes = _why_stale(survey, state, stale) if stale else []
+    notes = _why_stale(snapshot, state, stale) if stale else []
     if state.clipped:
         notes.append(f"time before {upstream.grid.timestamp(upstream.start_time)} is not waited for")
     if state.never:
@@ -139,20 +139,20 @@ def _range_row(survey: Survey, state: RangeState, stale: Window | None) -> list[
     return [upstream.name, state.state, f"{state.met:,}/{len(state.needs):,}", windows, "; ".join(notes)]
 
 
-def _why_stale(survey: Survey, state: RangeState, window: Window) -> list[str]:
+def _why_stale(snapshot: StatusSnapshot, state: RangeState, window: Window) -> list[str]:
     upstream, needs = state.dependency.upstream, state.needs
     inputs = upstream.windows.filter(index__gte=needs.start, index__lt=needs.stop)
     sizes = {
         "ran again since": inputs.filter(reruns__gt=0, started_at__gt=window.started_at or EARLIEST).count(),
-        "stale": len(_stale_inputs(survey, state)),
+        "stale": len(_stale_inputs(snapshot, state)),
     }
     return [f"{size:,} {what}" for what, size in sizes.items() if size]
 
 
-def _stale_inputs(survey: Survey, state: RangeState) -> IndexSet:
+def _stale_inputs(snapshot: StatusSnapshot, state: RangeState) -> IndexSet:
     from windows.diagnosis import stale_windows
 
-    return IndexSet([state.needs]) & stale_windows(survey).get(state.dependency.upstream_id, IndexSet())
+    return IndexSet([state.needs]) & stale_windows(snapshot).get(state.dependency.upstream_id, IndexSet())
 
 
 def _print_attempt(attempt: Attempt, follow: bool) -> None:

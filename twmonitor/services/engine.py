@@ -11,14 +11,14 @@ from time import monotonic, sleep
 from django.conf import settings
 
 from twmonitor import celery, environment
+from twmonitor.services.alerting import AlertService
 from twmonitor.services.logs import set_up_logging
-from twmonitor.services.threads import Watchdog
-from twmonitor.services.watch import Watch
-from windows.engine.connections import Trouble, release_connection
-from windows.engine.locks import writing
-from windows.engine.scheduler import Ticker
+from twmonitor.services.watchdog import Watchdog
+from windows.engine.connections import ErrorGuard, release_connection
+from windows.engine.locks import write_transaction
+from windows.engine.scheduler import SchedulerLoop
 from windows.engine.tick import has_queued_runs
-from windows.engine.worker import Puller
+from windows.engine.worker_pool import WorkerPool
 from windows.models import Scheduler, Worker
 
 POLL_SECONDS = 1
@@ -31,16 +31,18 @@ class Engine:
         """With no slots, there is no worker."""
         set_up_logging(quiet=quiet)
         self._watchdog = Watchdog()
-        self._watch = Watch(self._watchdog, is_drain=is_drain) if scheduler else None  # first: it refuses bad settings
+        self._watch = (
+            AlertService(self._watchdog, is_drain=is_drain) if scheduler else None
+        )  # first: it refuses bad settings
         lease = timedelta(seconds=settings.LEASE_SECONDS)
-        self.ticker = Ticker(sends_alerts=self._watch.sends_alerts) if self._watch else None
-        self.puller = Puller(slots, lease, environment.for_jobs(), queues) if slots else None
-        self._watchdog.require(self.puller.beats if self.puller else [])
+        self.ticker = SchedulerLoop(sends_alerts=self._watch.sends_alerts) if self._watch else None
+        self.worker_pool = WorkerPool(slots, lease, environment.for_jobs(), queues) if slots else None
+        self._watchdog.require(self.worker_pool.beats if self.worker_pool else [])
         self.queues = queues
         self._ticking = Lock()
         self._ticked_at = -celery.TICK_SECONDS
         self._tick_thread: Thread | None = None
-        self._trouble, self._poll_trouble = Trouble("The scheduler"), Trouble("The check for queued runs")
+        self._errors, self._poll_trouble = ErrorGuard("The scheduler"), ErrorGuard("The check for queued runs")
         self._wake_ups, self._was_redis_away = None, False
         if settings.BROKER_URL:
             from twmonitor.services.wakeups import WakeUps
@@ -63,11 +65,11 @@ class Engine:
     def close(self) -> None:
         """Waits for running jobs."""
         self._watchdog.require([])
-        if self.puller:
-            self.puller.close()
+        if self.worker_pool:
+            self.worker_pool.close()
         if self._watch:
             self._watch.close()
-        with self._ticking, self._trouble.survived():
+        with self._ticking, self._errors.catch_errors():
             ticker, self.ticker = self.ticker, None
             if ticker:
                 ticker.close()
@@ -77,7 +79,7 @@ class Engine:
             # Messages pile up behind a slow tick.
             if self.ticker is None or monotonic() - self._ticked_at < celery.TICK_SECONDS / 5:
                 return
-            with self._trouble.survived():
+            with self._errors.catch_errors():
                 self.ticker.tick()
                 if self._watch:
                     self._watch.ticked()
@@ -92,7 +94,7 @@ class Engine:
 
     def _look_for_work(self) -> bool:
         is_found = False
-        with self._poll_trouble.survived():
+        with self._poll_trouble.catch_errors():
             is_found = has_queued_runs()
             if is_found:
                 self._wake()
@@ -104,11 +106,11 @@ class Engine:
         """Again and again while it is away, as a new lease is a new row."""
         is_away = bool(self._wake_ups and self._wake_ups.is_away)
         if is_away or self._was_redis_away:
-            with writing():
+            with write_transaction():
                 for model in (Scheduler, Worker):
                     model.objects.filter(host=socket.gethostname(), pid=os.getpid()).update(redis_away=is_away)
         self._was_redis_away = is_away
 
     def _wake(self) -> None:
-        if self.puller:
-            self.puller.wake()
+        if self.worker_pool:
+            self.worker_pool.wake()

@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from windows.definitions.documents import member
-from windows.definitions.findings import Finding, FlatPlace, Place
+from windows.definitions.findings import Finding, FlatSourceLocation, SourceLocation
 from windows.definitions.limits import DEFAULT_LIMITS
 from windows.definitions.parameters import expressions_in
 from windows.definitions.schedule import Schedule
@@ -15,72 +15,78 @@ from windows.names import name_key
 from windows.timing import Frequency, Timespan
 
 _FREQUENCIES = (Frequency.MINUTE, Frequency.HOUR, Frequency.MONTH)
-_SHORTEST_WINDOW = timedelta(minutes=5)
+_MIN_WINDOW = timedelta(minutes=5)
 _RETRY_SECONDS = range(30, 86_401)
-_MOST_PARAMETERS = 50
+_MAX_PARAMETERS = 50
 _OUR_FIELDS = ("timeZone", "dependencyTimeout", "lateAfter")
 _TIMESPAN = re.compile(r"-?(\d+\.)?\d\d:\d\d:\d\d")
 
 
-def refusals(trigger: TriggerDefinition, written: Any, place: Place) -> Iterator[Finding]:
+def refusals(trigger: TriggerDefinition, written: Any, location: SourceLocation) -> Iterator[Finding]:
     """`written` is the document that `trigger` was read from."""
-    if isinstance(place, FlatPlace):
-        yield Finding(place.at("properties"), "Data Factory needs the schedule inside typeProperties. Move it there.")
-    yield from _parameters(trigger.properties.pipeline.parameters, place.at("properties", "pipeline", "parameters"))
+    if isinstance(location, FlatSourceLocation):
+        yield Finding(
+            location.at("properties"), "Data Factory needs the schedule inside typeProperties. Move it there."
+        )
+    yield from _parameters(trigger.properties.pipeline.parameters, location.at("properties", "pipeline", "parameters"))
     schedule = trigger.schedule
-    written, place = member(written, "properties", "typeProperties"), place.at("properties", "typeProperties")
-    yield from _period(schedule, place)
+    written, location = member(written, "properties", "typeProperties"), location.at("properties", "typeProperties")
+    yield from _period(schedule, location)
     for key in _OUR_FIELDS:
         if (member(written, key) or "").strip():
-            yield Finding(place.at(key), "Data Factory's tumbling window triggers have no such field. Remove it.")
+            yield Finding(location.at(key), "Data Factory's tumbling window triggers have no such field. Remove it.")
     if schedule.max_concurrency > (most := DEFAULT_LIMITS.concurrency):
-        yield Finding(place.at("maxConcurrency"), f"Data Factory allows at most {most}. Lower it.")
+        yield Finding(location.at("maxConcurrency"), f"Data Factory allows at most {most}. Lower it.")
     seconds = schedule.retry_policy.interval_in_seconds
     if not isinstance(seconds, int) or seconds not in _RETRY_SECONDS:
         yield Finding(
-            place.at("retryPolicy", "intervalInSeconds"),
+            location.at("retryPolicy", "intervalInSeconds"),
             f"Data Factory needs a whole number from {_RETRY_SECONDS[0]} to {_RETRY_SECONDS[-1]:,}. Use one.",
         )
     if len({name_key(name) for _, name in trigger.upstream_names()}) > (most := DEFAULT_LIMITS.dependencies):
-        yield Finding(place.at("dependsOn"), f"Data Factory allows at most {most} other triggers. Remove some.")
-    yield from _timespans(written, place, "delay")
+        yield Finding(location.at("dependsOn"), f"Data Factory allows at most {most} other triggers. Remove some.")
+    yield from _timespans(written, location, "delay")
     for position in range(len(schedule.depends_on)):
-        yield from _timespans(member(written, "dependsOn")[position], place.at("dependsOn", position), "offset", "size")
+        yield from _timespans(
+            member(written, "dependsOn")[position], location.at("dependsOn", position), "offset", "size"
+        )
 
 
-def _parameters(parameters: dict[str, Any], place: Place) -> Iterator[Finding]:
+def _parameters(parameters: dict[str, Any], location: SourceLocation) -> Iterator[Finding]:
     from windows.definitions.expressions.syntax import parse, walk
     from windows.definitions.expressions.window import is_window_date
 
-    if len(parameters) > _MOST_PARAMETERS:
-        yield Finding(place, f"Data Factory allows a pipeline {_MOST_PARAMETERS} parameters. Group some in an object.")
+    if len(parameters) > _MAX_PARAMETERS:
+        yield Finding(
+            location, f"Data Factory allows a pipeline {_MAX_PARAMETERS} parameters. Group some in an object."
+        )
     for name, written in parameters.items():
         nodes = (node for _, sources in expressions_in(written) for source in sources for node in walk(parse(source)))
         if any(map(is_window_date, nodes)):
             yield Finding(
-                place.at(name),
+                location.at(name),
                 "Data Factory has no windowDate. Write formatDateTime(trigger().outputs.windowStartTime, "
                 "'yyyy-MM-dd'), which is the date in UTC.",
             )
 
 
-def _period(schedule: Schedule, place: Place) -> Iterator[Finding]:
+def _period(schedule: Schedule, location: SourceLocation) -> Iterator[Finding]:
     length = schedule.grid.period.nominal
     if schedule.frequency not in _FREQUENCIES:
         unit = Frequency.MINUTE if length % timedelta(hours=1) else Frequency.HOUR
-        interval = max(length, _SHORTEST_WINDOW) // unit.unit.nominal
+        interval = max(length, _MIN_WINDOW) // unit.unit.nominal
         yield Finding(
-            place.at("frequency"),
+            location.at("frequency"),
             f'Data Factory has only "Minute", "Hour" and "Month". Use "{unit}" with the interval {interval}.',
         )
-    elif length < _SHORTEST_WINDOW:
-        yield Finding(place.at("interval"), "Data Factory's shortest window is 5 minutes. Use 5 or more.")
+    elif length < _MIN_WINDOW:
+        yield Finding(location.at("interval"), "Data Factory's shortest window is 5 minutes. Use 5 or more.")
 
 
-def _timespans(written: Any, place: Place, *keys: str) -> Iterator[Finding]:
+def _timespans(written: Any, location: SourceLocation, *keys: str) -> Iterator[Finding]:
     for key in keys:
         if (text := (member(written, key) or "").strip()) and not _TIMESPAN.fullmatch(text):
             span = Timespan.parse(text)
             plain = Timespan.of(timedelta(seconds=round(span.nominal.total_seconds())))
             cure = "It cannot say months: use days." if span.months else f'Write "{plain}".'
-            yield Finding(place.at(key), f"Data Factory reads only [-][d.]hh:mm:ss. {cure}")
+            yield Finding(location.at(key), f"Data Factory reads only [-][d.]hh:mm:ss. {cure}")

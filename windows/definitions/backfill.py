@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from windows.definitions.findings import Finding, Place
+from windows.definitions.findings import Finding, SourceLocation
 from windows.definitions.limits import BACKFILL_WITHOUT_ASKING
 from windows.definitions.schedule import Schedule
 
@@ -11,7 +11,7 @@ _HIGH_CONCURRENCY = 20
 _SKIP = "or skip the past with `twmonitor start --from`."
 
 
-def backfill(schedule: Schedule, to_come: range, now: datetime, place: Place) -> Iterator[Finding]:
+def backfill(schedule: Schedule, to_come: range, now: datetime, location: SourceLocation) -> Iterator[Finding]:
     grid = schedule.grid
     due = len(range(to_come.start, min(to_come.stop, grid.index_at(now - schedule.delay))))
     if due <= BACKFILL_WITHOUT_ASKING:
@@ -22,11 +22,11 @@ def backfill(schedule: Schedule, to_come: range, now: datetime, place: Place) ->
     at_once = min([schedule.max_concurrency, *lags])
     if 1 in lags:
         yield Finding(
-            place.at("startTime"),
+            location.at("startTime"),
             f"{due:,} windows are due, and the self-dependency runs them one at a time. Move startTime later, {_SKIP}",
         )
     elif at_once >= _HIGH_CONCURRENCY:
         yield Finding(
-            place.at("maxConcurrency"),
+            location.at("maxConcurrency"),
             f"{due:,} windows are due, and up to {at_once} will run at once against their source. Lower it, {_SKIP}",
         )

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from windows.definitions.findings import Place
+from windows.definitions.findings import SourceLocation
 from windows.definitions.parameters import MASK, is_secret, masked
 from windows.names import name_key
 
@@ -41,7 +41,7 @@ def trigger_differences(old: TriggerDefinition, new: TriggerDefinition) -> list[
 
 
 def differences(old: dict[str, Any], new: dict[str, Any]) -> list[Difference]:
-    return list(_compare(old, new, Place("")))
+    return list(_compare(old, new, SourceLocation("")))
 
 
 class _Name(str):
@@ -60,17 +60,17 @@ def _comparable(trigger: TriggerDefinition) -> dict[str, Any]:
     return {**schedule, "properties": properties, "other keys": document}
 
 
-def _compare(old: Any, new: Any, place: Place) -> Iterator[Difference]:
+def _compare(old: Any, new: Any, location: SourceLocation) -> Iterator[Difference]:
     if isinstance(old, dict) and isinstance(new, dict) and not (is_secret(old) or is_secret(new)):
         for key in old | new:
-            yield from _compare(old.get(key, _ABSENT), new.get(key, _ABSENT), place.at(key))
+            yield from _compare(old.get(key, _ABSENT), new.get(key, _ABSENT), location.at(key))
     elif isinstance(old, list) and isinstance(new, list):
         for position, pair in enumerate(zip_longest(old, new, fillvalue=_ABSENT)):
-            yield from _compare(*pair, place.at(position))
+            yield from _compare(*pair, location.at(position))
     elif not _is_same(old, new):
         # A value that is being made secure was the same secret before.
         hide = is_secret(old) or is_secret(new)
-        yield Difference(place.field.removeprefix("properties."), _shown(old, hide), _shown(new, hide))
+        yield Difference(location.field.removeprefix("properties."), _shown(old, hide), _shown(new, hide))
 
 
 def _is_same(old: Any, new: Any) -> bool:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from windows.definitions.findings import Place
+from windows.definitions.findings import SourceLocation
 from windows.names import name_key
 from windows.refusal import Refusal
 
@@ -48,10 +48,10 @@ class Checkout:
             return cls(name_key(name or _remote(top)), top, real, is_root_known=True)
         return cls(name_key(name or ""), _nearest(common, "pipelines.toml") or common, real, is_root_known=False)
 
-    def placed(self, known: Iterable[tuple[Owner, Place]]) -> Self:
+    def placed(self, known: Iterable[tuple[Owner, SourceLocation]]) -> Self:
         """Without git nothing marks a project's top, so find it from where its definitions were last time."""
-        for owner, place in known if self.name and not self.is_root_known else ():
-            file, source = _real(place.file).parts, Path(owner.source).parts
+        for owner, location in known if self.name and not self.is_root_known else ():
+            file, source = _real(location.file).parts, Path(owner.source).parts
             if owner.project == self.name and file[-len(source) :] == source:
                 root = Path(*file[: -len(source)])
                 if all(path.is_relative_to(root) for path in self.paths):
@@ -62,8 +62,8 @@ class Checkout:
     def project(self) -> str:
         return self.name or path_text(self.root)
 
-    def owner_of(self, place: Place) -> Owner:
-        file = _real(place.file)
+    def owner_of(self, location: SourceLocation) -> Owner:
+        file = _real(location.file)
         return Owner(self.project, path_text(Path(os.path.relpath(file, self.root)) if self.name else file))
 
     def owns(self, owner: Owner) -> bool:

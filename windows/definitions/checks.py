@@ -9,10 +9,10 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
 
 from windows import clock
-from windows.definitions import reach
+from windows.definitions import range_warnings
 from windows.definitions.backfill import backfill
 from windows.definitions.dependency import ON_SELF
-from windows.definitions.findings import Finding, Place, partial_input
+from windows.definitions.findings import Finding, SourceLocation, partial_input
 from windows.definitions.parameters import date_fault
 from windows.definitions.pipeline import PipelineDefinition
 from windows.definitions.project import Entry, Project
@@ -24,9 +24,9 @@ from windows.timing import Grid, Link, format_time
 from windows.wording import counted, did_you_mean
 
 # Finding a close name costs a pass over all names, so a flood of errors goes without hints.
-_MOST_HINTS = 50
-_MOST_CYCLES = 20
-_MOST_NAMED = 10
+_MAX_HINTS = 50
+_MAX_CYCLES = 20
+_MAX_NAMED = 10
 # The shell's two ways to cut the date from a variable.
 _CUT_DATE = re.compile(r"\$\{TW_WINDOW_(START|END)(%%?T\*|:0?:10)\}")
 
@@ -46,7 +46,7 @@ class StoredTrigger(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredDefinitions:
     """What the database holds, by `name_key`."""
 
     triggers: dict[str, StoredTrigger] = field(default_factory=dict)
@@ -54,20 +54,20 @@ class Stored:
     pools: dict[str, str] = field(default_factory=dict)
 
 
-def check_project(project: Project, stored: Stored, now: datetime | None = None) -> None:
+def check_project(project: Project, stored: StoredDefinitions, now: datetime | None = None) -> None:
     """Add to the project's findings what would be wrong once it was stored, and put back the secrets that it masks."""
     checker = _Checker(project, stored, now or clock.now())
     for key, entry in project.triggers.items():
-        known, schedule, place = stored.triggers.get(key), entry.definition.schedule, _schedule_place(entry)
-        unmasked = with_secrets(entry.definition, known.parameters if known else {}, entry.place, project.findings)
+        known, schedule, location = stored.triggers.get(key), entry.definition.schedule, _schedule_place(entry)
+        unmasked = with_secrets(entry.definition, known.parameters if known else {}, entry.location, project.findings)
         project.triggers[key] = entry._replace(definition=unmasked)
         checker.check_upstreams(entry)
-        checker.check_parameter_names(entry.definition, entry.place)
+        checker.check_parameter_names(entry.definition, entry.location)
         checker.check_command_dates(entry.definition)
         if known and known.last_opened is not None:
-            project.findings.errors += _history(schedule, known, known.last_opened, place)
+            project.findings.errors += _history(schedule, known, known.last_opened, location)
         else:
-            project.findings.warnings += backfill(schedule, checker.to_come(entry.definition), checker.now, place)
+            project.findings.warnings += backfill(schedule, checker.to_come(entry.definition), checker.now, location)
     checker.check_stored_dependents()
     checker.check_cycles()
     checker.check_pipelines()
@@ -75,9 +75,9 @@ def check_project(project: Project, stored: Stored, now: datetime | None = None)
 
 
 class _Checker:
-    def __init__(self, project: Project, stored: Stored, now: datetime) -> None:
+    def __init__(self, project: Project, stored: StoredDefinitions, now: datetime) -> None:
         self.project, self.stored, self.findings, self.now = project, stored, project.findings, now
-        self.hints_left = _MOST_HINTS
+        self.hints_left = _MAX_HINTS
         self.archived = {key for key, each in stored.triggers.items() if each.is_archived} - project.triggers.keys()
         self.pipelines = stored.pipelines | {key: entry.name for key, entry in project.pipelines.items()}
         self.names = {key: each.name for key, each in (stored.triggers | project.triggers).items()}
@@ -93,14 +93,14 @@ class _Checker:
         for entry in self.project.triggers.values():
             if not (key := name_key(entry.definition.pipeline_name)):
                 self.findings.warn(
-                    entry.place.at("properties", "pipeline"),
+                    entry.location.at("properties", "pipeline"),
                     "names no pipeline, so the trigger cannot start. Add a pipelineReference.",
                 )
             elif not any(each in self.pipelines or each in self.project.broken for each in (key, ANY_PIPELINE)):
                 lacking.setdefault(key, []).append(entry)
             elif ANY_PIPELINE in self.project.pipelines and not self._pipeline_in_files(entry.definition):
                 self.findings.warn(
-                    entry.place.at("properties", "pipeline"),
+                    entry.location.at("properties", "pipeline"),
                     f'runs the stored pipeline "{self.pipelines[key]}", which these files do not have, and not their '
                     '["*"]. To change what it runs, give it a table of its own.',
                 )
@@ -108,13 +108,13 @@ class _Checker:
             return
         entries = [entry for each in lacking.values() for entry in each]
         names = [each[0].definition.pipeline_name for each in lacking.values()]
-        listed = ", ".join(f'"{name}"' for name in names[:_MOST_NAMED])
-        listed += f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+        listed = ", ".join(f'"{name}"' for name in names[:_MAX_NAMED])
+        listed += f" and {len(names) - _MAX_NAMED:,} more" if len(names) > _MAX_NAMED else ""
         subject, them = (f"pipelines {listed} are", "them") if len(names) > 1 else (f"pipeline {listed} is", "it")
-        hints = "".join(dict.fromkeys(self._hint(name, self.pipelines) for name in names[:_MOST_NAMED]))
+        hints = "".join(dict.fromkeys(self._hint(name, self.pipelines) for name in names[:_MAX_NAMED]))
         self.findings.warnings.append(
             Finding(
-                entries[0].place.at("properties", "pipeline", "pipelineReference", "referenceName"),
+                entries[0].location.at("properties", "pipeline", "pipelineReference", "referenceName"),
                 f"the {subject} not defined, so {counted(len(entries), 'trigger')} cannot start.{hints} "
                 f"Add {them} to pipelines.toml, with the command that a window runs.",
                 "\n".join(f'[{_toml_key(name)}]\ncommand = ""' for name in names),
@@ -128,18 +128,18 @@ class _Checker:
             same = {"": f"@substring(trigger().outputs.window{cut[1]}Time, 0, 10)"}
             if date_fault(same, schedule.grid, schedule.delay):
                 self.findings.warn(
-                    entry.place.at("command"),
+                    entry.location.at("command"),
                     f"{cut[0]} is the date in UTC, which misses {trigger.name}'s date in {schedule.time_zone}. "
                     f"Use TW_WINDOW_DATE, or cut it from TW_WINDOW_{cut[1]}_LOCAL.",
                 )
 
-    def check_parameter_names(self, trigger: TriggerDefinition, place: Place) -> None:
+    def check_parameter_names(self, trigger: TriggerDefinition, location: SourceLocation) -> None:
         pipeline = self._pipeline_in_files(trigger)
         command = pipeline.definition.command if pipeline else ""
         for name in trigger.properties.pipeline.parameters if command and isinstance(command, str) else ():
             if not (name.isascii() and f"TW_PARAM_{name}".isidentifier()):
                 self.findings.warn(
-                    place.at("properties", "pipeline", "parameters", name),
+                    location.at("properties", "pipeline", "parameters", name),
                     "may never reach the job, as /bin/sh can drop a variable with such a name. Use only A to Z, "
                     "digits and _, or write the pipeline's command as a list.",
                 )
@@ -150,10 +150,10 @@ class _Checker:
 
     def check_pools(self) -> None:
         pools = self.stored.pools | {key: entry.name for key, entry in self.project.pools.items()}
-        for _, pipeline, place in self.project.pipelines.values():
+        for _, pipeline, location in self.project.pipelines.values():
             if (pool := pipeline.pool) and pool not in pools and pool not in self.project.broken:
                 cure = self._hint(pool, pools) or f" Add it under [pools], with its size: {_toml_key(pool)} = 8"
-                self.findings.error(place.at("pool"), f'there is no pool named "{pool}".{cure}')
+                self.findings.error(location.at("pool"), f'there is no pool named "{pool}".{cure}')
 
     def check_stored_dependents(self) -> None:
         """An endTime in the files can strand a trigger that they do not mention."""
@@ -166,8 +166,8 @@ class _Checker:
 
     def check_upstreams(self, entry: Entry[TriggerDefinition]) -> None:
         for position, name in entry.definition.upstream_names():
-            key, place = name_key(name), _schedule_place(entry).at("dependsOn", position)
-            reference = place.at("referenceTrigger", "referenceName")
+            key, location = name_key(name), _schedule_place(entry).at("dependsOn", position)
+            reference = location.at("referenceTrigger", "referenceName")
             if key == entry.definition.key:
                 self.findings.error(reference, f'names this trigger itself. Use the type "{ON_SELF}" for that.')
             elif key in self.archived:
@@ -175,7 +175,7 @@ class _Checker:
                     reference, f'"{name}" is archived. Apply its file again, or remove this dependency.'
                 )
             elif key in self.schedules:
-                self._check_range(entry.definition, position, key, place)
+                self._check_range(entry.definition, position, key, location)
             elif key in self.project.other_triggers:
                 self.findings.error(
                     reference, f'"{name}" is not a tumbling window trigger, so it has no windows. Name one that is.'
@@ -188,7 +188,7 @@ class _Checker:
         upstreams = {key: set(each.upstreams) for key, each in self.stored.triggers.items()}
         for key, entry in self.project.triggers.items():
             upstreams[key] = {name_key(name) for _, name in entry.definition.upstream_names()} - {key}
-        for _ in range(_MOST_CYCLES):
+        for _ in range(_MAX_CYCLES):
             try:
                 TopologicalSorter({key: sorted(each) for key, each in upstreams.items()}).prepare()
                 return
@@ -204,25 +204,30 @@ class _Checker:
             )
             upstreams[cycle[0]].remove(cycle[1])
 
-    def _check_range(self, trigger: TriggerDefinition, position: int, upstream: str, place: Place) -> None:
+    def _check_range(self, trigger: TriggerDefinition, position: int, upstream: str, location: SourceLocation) -> None:
         link = trigger.schedule.depends_on[position].link(trigger.schedule.grid, self.schedules[upstream].grid)
         name, to_come = self.names[upstream], self.to_come(trigger)
-        self.findings.warnings += [*reach.future(link, name, place), *reach.misalignment(link, name, place)]
+        self.findings.warnings += [
+            *range_warnings.future(link, name, location),
+            *range_warnings.misalignment(link, name, location),
+        ]
         if clipped := link.clipped(to_come):
-            self.findings.warn(place, partial_input(trigger.name, link.grid, clipped, name, link.upstream))
-        self._check_end(link, trigger.name, to_come, upstream, place)
+            self.findings.warn(location, partial_input(trigger.name, link.grid, clipped, name, link.upstream))
+        self._check_end(link, trigger.name, to_come, upstream, location)
 
-    def _check_end(self, link: Link, name: str, to_come: range, upstream: str, place: Place) -> None:
+    def _check_end(self, link: Link, name: str, to_come: range, upstream: str, location: SourceLocation) -> None:
         stop_index = self.schedules[upstream].stop_index
-        if message := reach.past_the_end(link, name, to_come, self.names[upstream], stop_index, self.now):
-            self.findings.warn(place, message)
+        if message := range_warnings.past_the_end(link, name, to_come, self.names[upstream], stop_index, self.now):
+            self.findings.warn(location, message)
 
     def _hint(self, name: str, names: dict[str, str]) -> str:
         self.hints_left -= 1
         return did_you_mean(name, names.values()) if self.hints_left >= 0 else ""
 
 
-def _history(schedule: Schedule, stored: StoredTrigger, last_opened: int, place: Place) -> Iterator[Finding]:
+def _history(
+    schedule: Schedule, stored: StoredTrigger, last_opened: int, location: SourceLocation
+) -> Iterator[Finding]:
     """An edit may not move, or remove, a window that has opened."""
     old, new = stored.grid, schedule.grid
     has_new_period = old.period.nominal != new.period.nominal or old.period.months != new.period.months
@@ -235,17 +240,17 @@ def _history(schedule: Schedule, stored: StoredTrigger, last_opened: int, place:
     for key, (has_changed, was) in frozen.items():
         if has_changed:
             yield Finding(
-                place.at(key),
+                location.at(key),
                 f"is frozen, because {stored.name} has windows. Put it back ({was}), or end this trigger with an "
                 "endTime and add one of another name.",
             )
     if old == new and schedule.stop_index <= last_opened:
         end = format_time(old.boundary(last_opened + 1))
-        yield Finding(place.at("endTime"), f'would remove a window that has opened. Use "{end}" or later.')
+        yield Finding(location.at("endTime"), f'would remove a window that has opened. Use "{end}" or later.')
 
 
-def _schedule_place(entry: Entry[TriggerDefinition]) -> Place:
-    return entry.place.at("properties", "typeProperties")
+def _schedule_place(entry: Entry[TriggerDefinition]) -> SourceLocation:
+    return entry.location.at("properties", "typeProperties")
 
 
 def _toml_key(name: str) -> str:

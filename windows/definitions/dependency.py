@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field, PlainValidator, ValidationInfo, field_validator
 
 from windows.definitions import values
-from windows.definitions.shape import Shape
+from windows.definitions.schema import DefinitionSchema
 from windows.timing import Grid, Link, Timespan
 
 ON_TRIGGER = "TumblingWindowTriggerDependencyReference"
@@ -25,12 +25,12 @@ def _size(value: Any) -> Timespan | None:
     return size or None
 
 
-class TriggerReference(Shape):
+class TriggerReference(DefinitionSchema):
     type: Annotated[str, values.one_of("TriggerReference")] = "TriggerReference"
     reference_name: values.Name = Field(examples=['"HourlyLoad"'])
 
 
-class DependencyDefinition(Shape):
+class DependencyDefinition(DefinitionSchema):
     type: Annotated[str, values.one_of(ON_TRIGGER, ON_SELF)] = Field(examples=[f'"{ON_TRIGGER}"'])
     reference_trigger: TriggerReference | None = Field(None, validate_default=True)
     offset: Annotated[Timespan, PlainValidator(_offset)] = Field(Timespan(), validate_default=True)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from windows.definitions import infrastructure
-from windows.definitions.findings import Finding, Findings, Place
+from windows.definitions.findings import Finding, Findings, SourceLocation
 
 MAX_BYTES = 50_000_000
 MAX_DEPTH = 32
@@ -33,7 +33,7 @@ _PASTED = {
 _DEEP_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_DEPTH}}}""")
 
 
-class Malformed(ValueError):
+class ParseError(ValueError):
     """A file that cannot be parsed. `text` is enough to tell what it was meant to be."""
 
     def __init__(self, message: str, data: bytes) -> None:
@@ -61,13 +61,15 @@ def find(paths: Iterable[Path], findings: Findings) -> list[Path]:
 
 def _search(folder: Path, findings: Findings) -> Iterator[Path]:
     def unreadable(error: OSError) -> None:
-        findings.error(Place(error.filename), f"cannot be searched: {error.strerror}. Check its permissions.")
+        findings.error(SourceLocation(error.filename), f"cannot be searched: {error.strerror}. Check its permissions.")
 
     for parent, folders, names in os.walk(folder, onerror=unreadable):
         folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "node_modules")
         for link in (Path(parent, name) for name in folders):
             if link.is_symlink() and not link.resolve().is_relative_to(folder.resolve()):
-                findings.warn(Place(str(link)), "is a linked folder, and is not searched. To read it, name it too.")
+                findings.warn(
+                    SourceLocation(str(link)), "is a linked folder, and is not searched. To read it, name it too."
+                )
         for name in sorted(names):
             if not name.startswith(".") and (name.lower().endswith(_SUFFIXES) or name.lower() == "pipelines.toml"):
                 yield Path(parent, name)
@@ -101,7 +103,7 @@ def load(path: Path) -> Any:
     try:
         return parse(data, toml=is_toml(path))
     except ValueError as error:
-        raise Malformed(str(error), data) from None
+        raise ParseError(str(error), data) from None
 
 
 def parse(data: bytes, *, toml: bool = False) -> Any:
@@ -187,24 +189,24 @@ def rebuilt(original: dict[str, Any], items: Iterable[tuple[str, Any]]) -> dict[
     return copy
 
 
-def unstorable(value: Any, place: Place, depth: int = 0) -> Iterator[Finding]:
+def unstorable(value: Any, location: SourceLocation, depth: int = 0) -> Iterator[Finding]:
     """What the parsers let through, but a database or a job's environment would refuse or alter."""
     match value:
         case dict() | list() if depth >= MAX_DEPTH:
-            yield Finding(place, _TOO_DEEP)
+            yield Finding(location, _TOO_DEEP)
         case dict():
             for key in getattr(value, "repeated", ()):
-                yield Finding(place.at(key), "is given twice. Keep one.")
+                yield Finding(location.at(key), "is given twice. Keep one.")
             for key, each in value.items():
-                yield from unstorable(key, place)
-                yield from unstorable(each, place.at(key), depth + 1)
+                yield from unstorable(key, location)
+                yield from unstorable(each, location.at(key), depth + 1)
         case list():
             for position, each in enumerate(value):
-                yield from unstorable(each, place.at(position), depth + 1)
+                yield from unstorable(each, location.at(position), depth + 1)
         case str() if found := _UNSTORABLE.search(value):
-            yield Finding(place, f"holds the character \\u{ord(found[0]):04x}, which is not text. Remove it.")
+            yield Finding(location, f"holds the character \\u{ord(found[0]):04x}, which is not text. Remove it.")
         case int() | float() if not abs(value) < 2 ** (63 if isinstance(value, int) else 53):
-            yield Finding(place, "is NaN, infinite or too large. Write an ordinary number, or put it in quotes.")
+            yield Finding(location, "is NaN, infinite or too large. Write an ordinary number, or put it in quotes.")
 
 
 def member(value: Any, *keys: str) -> Any:

@@ -7,7 +7,7 @@ from windows.refusal import Refusal
 from windows.timing import Grid, IndexSet, format_time
 
 
-class Place(NamedTuple):
+class SourceLocation(NamedTuple):
     """A file, and a field in it such as `properties.typeProperties.dependsOn[0].offset`."""
 
     file: str
@@ -21,7 +21,7 @@ class Place(NamedTuple):
         return ": ".join(filter(None, self))
 
 
-class FlatPlace(Place):
+class FlatSourceLocation(SourceLocation):
     """In a trigger as the Azure CLI prints it, which has no typeProperties around its schedule."""
 
     def at(self, *steps: str | int) -> Self:
@@ -29,16 +29,16 @@ class FlatPlace(Place):
 
 
 class Finding(NamedTuple):
-    place: Place
+    location: SourceLocation
     message: str
     snippet: str = ""  # lines to paste
 
     def to_json(self) -> dict[str, str]:
-        document = {"file": self.place.file, "field": self.place.field, "message": self.message}
+        document = {"file": self.location.file, "field": self.location.field, "message": self.message}
         return document | ({"snippet": self.snippet} if self.snippet else {})
 
     def __str__(self) -> str:
-        return f"{self.place}: {self.message}"
+        return f"{self.location}: {self.message}"
 
 
 @dataclass
@@ -46,11 +46,11 @@ class Findings:
     errors: list[Finding] = field(default_factory=list)
     warnings: list[Finding] = field(default_factory=list)
 
-    def error(self, place: Place, message: str) -> None:
-        self.errors.append(Finding(place, message))
+    def error(self, location: SourceLocation, message: str) -> None:
+        self.errors.append(Finding(location, message))
 
-    def warn(self, place: Place, message: str) -> None:
-        self.warnings.append(Finding(place, message))
+    def warn(self, location: SourceLocation, message: str) -> None:
+        self.warnings.append(Finding(location, message))
 
 
 class InvalidDefinitions(Refusal):

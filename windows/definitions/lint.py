@@ -7,10 +7,10 @@ from datetime import datetime
 from typing import Any
 
 from windows.definitions.documents import member
-from windows.definitions.findings import Finding, Place
-from windows.definitions.reach import samples
+from windows.definitions.findings import Finding, SourceLocation
+from windows.definitions.range_warnings import samples
 from windows.definitions.schedule import CALENDAR, Schedule
-from windows.definitions.shape import Shape
+from windows.definitions.schema import DefinitionSchema
 from windows.definitions.trigger import TriggerDefinition
 from windows.definitions.values import shown
 from windows.timing import Grid, Link, Timespan, format_time
@@ -21,24 +21,24 @@ _HOURS = re.compile(r"\s*[-+]?(\d+):")
 _FRACTION = re.compile(r"[.,]\d*[1-9]")
 
 
-def lint(trigger: TriggerDefinition, written: Any, place: Place) -> Iterator[Finding]:
+def lint(trigger: TriggerDefinition, written: Any, location: SourceLocation) -> Iterator[Finding]:
     """`written` is the document that `trigger` was read from, as some warnings are about spelling."""
-    for shape, key, at in _stray_keys(trigger, place):
+    for shape, key, at in _stray_keys(trigger, location):
         if (hint := did_you_mean(key[:100], shape.spellings().values())) and '"parameters"' not in hint:
             yield Finding(at, f"is kept, but has no effect.{hint}")
     schedule = trigger.schedule
-    written, place = member(written, "properties", "typeProperties"), place.at("properties", "typeProperties")
-    yield from _times(schedule, written, place)
-    yield from _tail(schedule, place.at("endTime"))
+    written, location = member(written, "properties", "typeProperties"), location.at("properties", "typeProperties")
+    yield from _times(schedule, written, location)
+    yield from _tail(schedule, location.at("endTime"))
     if schedule.max_concurrency == 1 and all(entry.upstream_name for entry in schedule.depends_on):
         yield Finding(
-            place.at("maxConcurrency"),
+            location.at("maxConcurrency"),
             "1 runs windows one at a time, but neither keeps them in order nor stops at a failed one. For that, add a "
             f'self-dependency with the offset "{_one_back(schedule.grid)}". If order does not matter, leave it.',
         )
-    yield from _long_hours(written, place, "delay", "dependencyTimeout", "lateAfter")
+    yield from _long_hours(written, location, "delay", "dependencyTimeout", "lateAfter")
     for position, entry in enumerate(schedule.depends_on):
-        entry_written, entry_place = member(written, "dependsOn")[position], place.at("dependsOn", position)
+        entry_written, entry_place = member(written, "dependsOn")[position], location.at("dependsOn", position)
         yield from _long_hours(entry_written, entry_place, "offset", "size")
         if entry.size is None and (member(entry_written, "size") or "").strip():
             yield Finding(entry_place.at("size"), "zero is read as no size: the range is one window long. Remove it.")
@@ -50,9 +50,9 @@ def lint(trigger: TriggerDefinition, written: Any, place: Place) -> Iterator[Fin
             )
 
 
-def misplaced(trigger: TriggerDefinition, place: Place) -> Iterator[Finding]:
+def misplaced(trigger: TriggerDefinition, location: SourceLocation) -> Iterator[Finding]:
     """Errors: left where it is, such a key would let windows succeed without its dependency, delay or parameters."""
-    for shape, key, at in _stray_keys(trigger, place):
+    for shape, key, at in _stray_keys(trigger, location):
         value = (shape.model_extra or {})[key]
         is_arms_own = shape is trigger and isinstance(value, list) and all(isinstance(item, str) for item in value)
         if not value or is_arms_own:
@@ -65,46 +65,48 @@ def misplaced(trigger: TriggerDefinition, place: Place) -> Iterator[Finding]:
             yield Finding(at, 'has no effect, so the job would get no parameters. Did you mean "parameters"?')
 
 
-def _stray_keys(shape: Shape, place: Place) -> Iterator[tuple[Shape, str, Place]]:
+def _stray_keys(
+    shape: DefinitionSchema, location: SourceLocation
+) -> Iterator[tuple[DefinitionSchema, str, SourceLocation]]:
     for key in shape.model_extra or ():
-        yield shape, key, place.at(key)
+        yield shape, key, location.at(key)
     for name, field in type(shape).model_fields.items():
-        if isinstance(part := getattr(shape, name), Shape):
-            yield from _stray_keys(part, place.at(field.alias or name))
+        if isinstance(part := getattr(shape, name), DefinitionSchema):
+            yield from _stray_keys(part, location.at(field.alias or name))
 
 
-def _times(schedule: Schedule, written: Any, place: Place) -> Iterator[Finding]:
+def _times(schedule: Schedule, written: Any, location: SourceLocation) -> Iterator[Finding]:
     for key, moment in (("startTime", schedule.start_time), ("endTime", schedule.end_time)):
         if moment and _FRACTION.search(member(written, key)):
-            yield Finding(place.at(key), f'the fraction of a second is dropped. Write "{format_time(moment)}".')
+            yield Finding(location.at(key), f'the fraction of a second is dropped. Write "{format_time(moment)}".')
     is_local = datetime.fromisoformat(member(written, "startTime").strip().upper()).utcoffset()
     if is_local and schedule.frequency in CALENDAR and not (member(written, "timeZone") or "").strip():
         yield Finding(
-            place.at("startTime"),
+            location.at("startTime"),
             f"has an offset, but with no timeZone the calendar is UTC, counted from {format_time(schedule.start_time)}."
             ' To follow local days and months, add a timeZone, like "Europe/Berlin".',
         )
 
 
-def _tail(schedule: Schedule, place: Place) -> Iterator[Finding]:
+def _tail(schedule: Schedule, location: SourceLocation) -> Iterator[Finding]:
     if schedule.end_time is None or schedule.end_time >= LATEST:
         return
     tail = schedule.grid.window(schedule.stop_index)
     if tail.start < schedule.end_time:
         outcome = "" if schedule.stop_index else ", so there is no window at all"
         yield Finding(
-            place,
+            location,
             f"no window covers {format_time(tail.start)} to {format_time(schedule.end_time)}{outcome}. "
             f'Use "{format_time(tail.end)}" to cover it.',
         )
 
 
-def _long_hours(written: Any, place: Place, *keys: str) -> Iterator[Finding]:
+def _long_hours(written: Any, location: SourceLocation, *keys: str) -> Iterator[Finding]:
     for key in keys:
         found = _HOURS.match(member(written, key) or "")
         if found and (hours := int(found[1])) >= 24:
             yield Finding(
-                place.at(key),
+                location.at(key),
                 f"{shown(member(written, key))} is read as {hours} hours, but .NET reads it as {hours} days. "
                 f'Write "{Timespan.of(Timespan.parse(member(written, key)).exact)}" to be plain.',
             )

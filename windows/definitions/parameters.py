@@ -43,7 +43,7 @@ def evaluate(parameters: dict[str, Any], window: Span, now: datetime, zone: tzin
     }
 
 
-def rehearse(written: Any, window: Span, zone: tzinfo = UTC) -> list[str]:
+def try_on_sample(written: Any, window: Span, zone: tzinfo = UTC) -> list[str]:
     """Try one parameter before it is saved. Gives its warnings, or raises ValueError."""
     warnings: list[str] = []
     _Evaluation(window, window.end, zone, warnings).result(written)

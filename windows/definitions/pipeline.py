@@ -9,13 +9,13 @@ from pydantic import ConfigDict, Field, PlainValidator, ValidationInfo
 
 from windows.definitions import remote, values
 from windows.definitions.changes import Difference, differences
-from windows.definitions.findings import Findings, Place
-from windows.definitions.shape import Shape
+from windows.definitions.findings import Findings, SourceLocation
+from windows.definitions.schema import DefinitionSchema
 from windows.names import DEFAULT_QUEUE, name_key
 from windows.wording import did_you_mean
 
 POOLS = "pools"
-MOST_IN_POOL = 1_000_000
+MAX_IN_POOL = 1_000_000
 
 
 def _command(value: Any) -> str | list[str]:
@@ -48,10 +48,10 @@ def _key(value: Any) -> str:
 def pool_size(value: Any) -> int:
     if isinstance(value, dict):
         raise ValueError("is not a pool's size. Under [pools], write a name and a number, like erp = 8.")
-    return int(values.read_number(value, 1, MOST_IN_POOL))
+    return int(values.read_number(value, 1, MAX_IN_POOL))
 
 
-class PipelineDefinition(Shape):
+class PipelineDefinition(DefinitionSchema):
     """Read it with its file's folder as the context."""
 
     model_config = ConfigDict(alias_generator=str)
@@ -73,20 +73,20 @@ class PipelineDefinition(Shape):
         return columns | {"remote": where} | ({"workdir": ""} if where else {})
 
 
-def check_kind(table: dict[str, Any], place: Place, findings: Findings) -> bool:
+def check_kind(table: dict[str, Any], location: SourceLocation, findings: Findings) -> bool:
     """Whether the keys make one kind of pipeline. It reads the table, so that a bad value hides none of this."""
     given = {key.casefold() for key, value in table.items() if str(value).strip()}
     kinds, before = [kind for kind in ("command", "url", "adf") if kind in given], len(findings.errors)
     if len(kinds) > 1:
-        findings.error(place, f"has {' and '.join(kinds)}, but a pipeline runs in one way. Keep one.")
+        findings.error(location, f"has {' and '.join(kinds)}, but a pipeline runs in one way. Keep one.")
     elif kinds:
         for key, kind in (("workdir", "command"), ("token_env", "url")):
             if key in given and kind not in kinds:
-                findings.error(place.at(key), f"applies only to a pipeline with a {kind}. Remove it.")
+                findings.error(location.at(key), f"applies only to a pipeline with a {kind}. Remove it.")
     # A misspelt key is one mistake, and is reported as that.
     elif not any(did_you_mean(key[:100], ("command", "url", "adf")) for key in given):
         findings.error(
-            place.at("command"), 'is required. Add it, like command = "python load.py", or give url or adf instead.'
+            location.at("command"), 'is required. Add it, like command = "python load.py", or give url or adf instead.'
         )
     return len(findings.errors) == before
 

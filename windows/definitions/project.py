@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from windows.definitions import documents, factory, infrastructure, values
+from windows.definitions import documents, factory_resources, infrastructure, values
 from windows.definitions.adf import refusals
 from windows.definitions.changes import trigger_differences
-from windows.definitions.factory import Found, Skipped
-from windows.definitions.findings import Findings, Place
+from windows.definitions.factory_resources import Resource, SkippedTrigger
+from windows.definitions.findings import Findings, SourceLocation
 from windows.definitions.limits import Limits
 from windows.definitions.lint import lint, misplaced
 from windows.definitions.pipeline import POOLS, PipelineDefinition, check_kind, pool_size
@@ -26,7 +26,7 @@ Definition = TypeVar("Definition")
 class Entry(NamedTuple, Generic[Definition]):
     name: str
     definition: Definition
-    place: Place
+    location: SourceLocation
 
 
 @dataclass
@@ -40,7 +40,7 @@ class Project:
     # A reference to something that has an error of its own is not a second error.
     broken: set[str] = field(default_factory=set)
     other_triggers: set[str] = field(default_factory=set)
-    skipped: list[Skipped] = field(default_factory=list)
+    skipped: list[SkippedTrigger] = field(default_factory=list)
     other_files: int = 0
 
     @property
@@ -50,51 +50,51 @@ class Project:
         files = [f"Skipped {counted(self.other_files, 'file')} with no trigger."] if self.other_files else []
         return [*sorted(triggers.values()), *files]
 
-    def add_trigger(self, document: Any, place: Place, limits: Limits) -> None:
-        if trigger := TriggerDefinition.read(document, place, self.findings, limits):
-            self.findings.errors += misplaced(trigger, place)
-            self.findings.warnings += lint(trigger, document, place)
+    def add_trigger(self, document: Any, location: SourceLocation, limits: Limits) -> None:
+        if trigger := TriggerDefinition.read(document, location, self.findings, limits):
+            self.findings.errors += misplaced(trigger, location)
+            self.findings.warnings += lint(trigger, document, location)
             if limits.adf:
-                self.findings.errors += refusals(trigger, document, place)
-            self._add(self.triggers, Entry(trigger.name, trigger, place), place.at("name"))
+                self.findings.errors += refusals(trigger, document, location)
+            self._add(self.triggers, Entry(trigger.name, trigger, location), location.at("name"))
         else:
-            self.broken.add(Found(document, place, is_export=False).key)
+            self.broken.add(Resource(document, location, is_export=False).key)
 
     def add_pipeline(self, name: str, table: Any, path: Path) -> None:
-        place = Place(str(path)).at(name)
+        location = SourceLocation(str(path)).at(name)
         try:
             name = name if name == ANY_PIPELINE else values.name(name)
             if not isinstance(table, dict):
                 raise ValueError("belongs to no pipeline. Put it under a heading, like [LoadEvents].")
         except ValueError as error:
-            self.findings.error(place, str(error))
+            self.findings.error(location, str(error))
             return
-        pipeline = PipelineDefinition.read(table, place, self.findings, path.parent)
-        if check_kind(table, place, self.findings) and pipeline:
+        pipeline = PipelineDefinition.read(table, location, self.findings, path.parent)
+        if check_kind(table, location, self.findings) and pipeline:
             if pipeline.token_env and is_exposed(pipeline.url):
-                self.findings.warn(place.at("url"), "is plain http, so the token travels unencrypted. Use https.")
-            self._add(self.pipelines, Entry(name, pipeline, place), place)
+                self.findings.warn(location.at("url"), "is plain http, so the token travels unencrypted. Use https.")
+            self._add(self.pipelines, Entry(name, pipeline, location), location)
         else:
             self.broken.add(name_key(name))
 
     def add_pools(self, table: Any, path: Path) -> None:
-        place = Place(str(path)).at(POOLS)
+        location = SourceLocation(str(path)).at(POOLS)
         if not isinstance(table, dict):
-            self.findings.error(place, "must be a heading, [pools], with a line under it for each, like erp = 8.")
+            self.findings.error(location, "must be a heading, [pools], with a line under it for each, like erp = 8.")
             return
         for name, size in table.items():
             try:
-                self._add(self.pools, Entry(values.name(name), pool_size(size), place.at(name)), place.at(name))
+                self._add(self.pools, Entry(values.name(name), pool_size(size), location.at(name)), location.at(name))
             except ValueError as error:
-                self.findings.error(place.at(name), str(error))
+                self.findings.error(location.at(name), str(error))
                 self.broken.add(name_key(name))
 
-    def _add(self, entries: dict[str, Entry[Definition]], entry: Entry[Definition], place: Place) -> None:
+    def _add(self, entries: dict[str, Entry[Definition]], entry: Entry[Definition], location: SourceLocation) -> None:
         first = entries.setdefault(name_key(entry.name), entry)
         if first is not entry:
             self.findings.error(
-                place,
-                f'"{first.name}" is already defined at {first.place}, and names match in any letter case. '
+                location,
+                f'"{first.name}" is already defined at {first.location}, and names match in any letter case. '
                 "Rename or remove one.",
             )
 
@@ -105,7 +105,7 @@ def read_project(paths: Sequence[Path], limits: Limits, parameters: Path | None 
     `parameters` is a parameters file for every template, in place of the one beside it.
     """
     project = Project()
-    found: list[Found] = []
+    found: list[Resource] = []
     templates: dict[Path, Any] = {}
     for path in documents.find(paths, project.findings):
         if path not in paths and _pass_over(project, path):
@@ -121,7 +121,7 @@ def read_project(paths: Sequence[Path], limits: Limits, parameters: Path | None 
                     project.add_pools(table, path)
                 else:
                     project.add_pipeline(name, table, path)
-        elif factory.is_template(document):
+        elif factory_resources.is_template(document):
             templates[path] = document
         else:
             found += _plain_triggers(project, document, path, is_named=path in paths)
@@ -129,19 +129,19 @@ def read_project(paths: Sequence[Path], limits: Limits, parameters: Path | None 
         found += _template_triggers(project, templates, parameters)
     copies = defaultdict(list)
     for each in found:
-        if factory.is_other_trigger(each.resource):
+        if factory_resources.is_other_trigger(each.resource):
             project.other_triggers.add(each.key)
             kind = documents.member(each.resource, "properties", "type")
-            project.skipped.append(Skipped.of(each, f"its type is {kind}"))
+            project.skipped.append(SkippedTrigger.of(each, f"its type is {kind}"))
         else:
-            copies[each.key or str(each.place)].append(each)
+            copies[each.key or str(each.location)].append(each)
     for same in copies.values():
         _add_copies(project, same, limits)
     # A broken parameters file or linked template is met once in its folder, and again from its template.
     project.findings.errors[:] = dict.fromkeys(project.findings.errors)
     if not (project.triggers or project.pipelines or project.pools or project.findings.errors):
         project.findings.error(
-            Place(", ".join(map(str, paths))),
+            SourceLocation(", ".join(map(str, paths))),
             "holds no tumbling window trigger and no pipeline. Name a trigger's JSON file, a template, "
             "a pipelines.toml, or a folder with those in it.",
         )
@@ -152,48 +152,56 @@ def _pass_over(project: Project, path: Path) -> bool:
     """Whether a file that a search found is left unparsed. Bicep or Terraform with a trigger in it draws a warning."""
     if cure := infrastructure.cure(path):
         if not infrastructure.is_compiled(path) and documents.mentions(path, infrastructure.TRIGGER_SIGNS):
-            project.findings.warn(Place(str(path)), cure)
+            project.findings.warn(SourceLocation(str(path)), cure)
         return True
-    is_bulk_data = not documents.is_toml(path) and factory.is_bulk_data(path)
+    is_bulk_data = not documents.is_toml(path) and factory_resources.is_bulk_data(path)
     project.other_files += is_bulk_data
     return is_bulk_data
 
 
 def _add_unreadable(project: Project, path: Path, error: ValueError, is_named: bool) -> None:
-    text = error.text if isinstance(error, documents.Malformed) else ""
-    if is_named or documents.is_toml(path) or not factory.is_plainly_unrelated(path, text):
-        project.findings.error(Place(str(path)), str(error))
+    text = error.text if isinstance(error, documents.ParseError) else ""
+    if is_named or documents.is_toml(path) or not factory_resources.is_plainly_unrelated(path, text):
+        project.findings.error(SourceLocation(str(path)), str(error))
         project.broken.add(name_key(path.stem))
     else:
-        project.findings.warn(Place(str(path)), f"{error} It is skipped, as it shows no sign of a tumbling trigger.")
+        project.findings.warn(
+            SourceLocation(str(path)), f"{error} It is skipped, as it shows no sign of a tumbling trigger."
+        )
 
 
-def _plain_triggers(project: Project, document: Any, path: Path, is_named: bool) -> list[Found]:
-    triggers, place = [], Place(str(path))
-    for each in factory.resources(document, path):
-        if factory.is_tumbling(each.resource) or factory.is_other_trigger(each.resource):
-            triggers.append(factory.as_definition(each))
-        elif names := factory.buried_triggers(each.resource):
-            project.skipped += [Skipped(name, each.place, "it is inside JSON of another shape") for name in names]
+def _plain_triggers(project: Project, document: Any, path: Path, is_named: bool) -> list[Resource]:
+    triggers, location = [], SourceLocation(str(path))
+    for each in factory_resources.resources(document, path):
+        if factory_resources.is_tumbling(each.resource) or factory_resources.is_other_trigger(each.resource):
+            triggers.append(factory_resources.as_definition(each))
+        elif names := factory_resources.buried_triggers(each.resource):
+            project.skipped += [
+                SkippedTrigger(name, each.location, "it is inside JSON of another shape") for name in names
+            ]
             project.findings.warn(
-                each.place, "holds a tumbling window trigger where none is read. Give the trigger a file of its own."
+                each.location, "holds a tumbling window trigger where none is read. Give the trigger a file of its own."
             )
     if triggers and documents.member(document, "nextLink"):
-        project.findings.warn(place.at("nextLink"), "this is one page of a listing. Save the other pages beside it.")
+        project.findings.warn(location.at("nextLink"), "this is one page of a listing. Save the other pages beside it.")
     if is_named and documents.member(document, "contentVersion"):
-        project.findings.warn(place, "is not a template. To use it for a template's values, name it with --parameters.")
+        project.findings.warn(
+            location, "is not a template. To use it for a template's values, name it with --parameters."
+        )
     project.other_files += not triggers
     return triggers
 
 
-def _template_triggers(project: Project, templates: dict[Path, Any], parameters: Path | None) -> list[Found]:
+def _template_triggers(project: Project, templates: dict[Path, Any], parameters: Path | None) -> list[Resource]:
     # These load the expression parser, which most projects do not need.
     from windows.definitions.templates import parameter_files
     from windows.definitions.templates.deployment import Deployment
 
     given = parameter_files.read(parameters, project.findings) if parameters else None
     for name in parameter_files.undeclared(given or {}, templates.values()):
-        project.findings.warn(Place(str(parameters), name), "no template has this parameter. Check its spelling.")
+        project.findings.warn(
+            SourceLocation(str(parameters), name), "no template has this parameter. Check its spelling."
+        )
     deployments: dict[str, Deployment] = {}
     for path, template in templates.items():
         deployment = deployments[os.path.realpath(path)] = Deployment()
@@ -210,25 +218,27 @@ def _template_triggers(project: Project, templates: dict[Path, Any], parameters:
     return found
 
 
-def _add_copies(project: Project, copies: list[Found], limits: Limits) -> None:
+def _add_copies(project: Project, copies: list[Resource], limits: Limits) -> None:
     """A trigger's own file wins over exports, and the last export over the rest. Two that tie are an error."""
-    last = max(Path(each.place.file) for each in copies)
-    chosen = [each for each in copies if not each.is_export] or [e for e in copies if Path(e.place.file) == last]
+    last = max(Path(each.location.file) for each in copies)
+    chosen = [each for each in copies if not each.is_export] or [e for e in copies if Path(e.location.file) == last]
     for each in chosen:
         if each.faults:
             project.findings.errors += each.faults
             project.broken.add(each.key)
         else:
-            project.add_trigger(each.resource, each.place, limits)
-    winner, places = project.triggers.get(copies[0].key), {each.place for each in chosen}
+            project.add_trigger(each.resource, each.location, limits)
+    winner, locations = project.triggers.get(copies[0].key), {each.location for each in chosen}
     for each in copies:
-        if winner and each.place not in places and (how := _difference(winner.definition, each, limits)):
-            project.findings.warn(each.place, f'"{winner.name}" is taken from {winner.place.file}. This copy {how}')
+        if winner and each.location not in locations and (how := _difference(winner.definition, each, limits)):
+            project.findings.warn(
+                each.location, f'"{winner.name}" is taken from {winner.location.file}. This copy {how}'
+            )
 
 
-def _difference(winner: TriggerDefinition, copy: Found, limits: Limits) -> str:
+def _difference(winner: TriggerDefinition, copy: Resource, limits: Limits) -> str:
     findings = Findings(errors=list(copy.faults))
-    if copy.faults or not (other := TriggerDefinition.read(copy.resource, copy.place, findings, limits)):
+    if copy.faults or not (other := TriggerDefinition.read(copy.resource, copy.location, findings, limits)):
         return f"cannot be compared with it: {findings.errors[0].message}"
     fields = ", ".join(difference.field for difference in trigger_differences(winner, other)[:5])
     return f"differs in {fields}. Export it again, or remove the copy that is out of date." if fields else ""

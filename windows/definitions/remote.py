@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import ConfigDict, Field, PlainValidator
 
 from windows.definitions import values
-from windows.definitions.shape import Shape
+from windows.definitions.schema import DefinitionSchema
 
 _EXAMPLE = "https://jobs.example.com/load"
 
@@ -60,7 +60,7 @@ def _azure_name(written: Any) -> str:
 _AzureName = Annotated[str, PlainValidator(_azure_name)]
 
 
-class Factory(Shape):
+class Factory(DefinitionSchema):
     model_config = ConfigDict(alias_generator=str)
 
     subscription: _AzureName = Field(examples=['subscription = "00000000-0000-0000-0000-000000000000"'])

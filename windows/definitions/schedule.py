@@ -10,10 +10,10 @@ from pydantic import Field, PlainValidator, ValidationInfo, field_validator
 from windows.definitions import values
 from windows.definitions.dependency import DependencyDefinition
 from windows.definitions.limits import Limits
-from windows.definitions.shape import Shape
+from windows.definitions.schema import DefinitionSchema
 from windows.names import name_key
 from windows.timing import ENDLESS, Frequency, Grid, format_time, parse_time
-from windows.timing.timespan import LONGEST
+from windows.timing.timespan import MAX_TIMESPAN
 
 CALENDAR = (Frequency.DAY, Frequency.WEEK, Frequency.MONTH)
 DEPENDENCY_TIMEOUT = timedelta(days=7)
@@ -35,7 +35,7 @@ def _patience(value: Any) -> timedelta | None:
     return None if values.is_never(value) else values.duration(value)
 
 
-class RetryPolicy(Shape):
+class RetryPolicy(DefinitionSchema):
     count: Annotated[int, values.number(0, _LARGEST)] = 0
     interval_in_seconds: Annotated[int | float, values.number(0, _LARGEST, whole=False)] = 30
 
@@ -44,7 +44,7 @@ class RetryPolicy(Shape):
         return timedelta(seconds=self.interval_in_seconds)
 
 
-class Schedule(Shape):
+class Schedule(DefinitionSchema):
     # A field's validators see the fields above it, so the order matters.
     frequency: Annotated[Frequency, values.one_of(*Frequency)] = Field(examples=['"Hour"'])
     interval: Annotated[int, values.number(1, _LARGEST)] = Field(examples=["1"])
@@ -61,7 +61,7 @@ class Schedule(Shape):
     @field_validator("interval")
     @classmethod
     def _is_a_usable_length(cls, interval: int, info: ValidationInfo) -> int:
-        if "frequency" in info.data and interval > (most := LONGEST // info.data["frequency"].unit.nominal):
+        if "frequency" in info.data and interval > (most := MAX_TIMESPAN // info.data["frequency"].unit.nominal):
             raise ValueError(f"a window is at most 100 years long. Use an interval from 1 to {most:,}.")
         return interval
 

@@ -7,10 +7,10 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field
 
 from windows.definitions import values
-from windows.definitions.findings import Findings, Place
-from windows.definitions.parameters import MAX_BYTES, TOO_LARGE, check_dates, rehearse
+from windows.definitions.findings import Findings, SourceLocation
+from windows.definitions.parameters import MAX_BYTES, TOO_LARGE, check_dates, try_on_sample
 from windows.definitions.schedule import Schedule
-from windows.definitions.shape import OpenShape
+from windows.definitions.schema import OpenDefinitionSchema
 from windows.names import name_key
 
 TUMBLING = "TumblingWindowTrigger"
@@ -28,17 +28,17 @@ def _parameter(written: Any) -> Any:
     return written
 
 
-class PipelineReference(OpenShape):
+class PipelineReference(OpenDefinitionSchema):
     type: Annotated[str, values.one_of("PipelineReference")] = "PipelineReference"
     reference_name: values.Name = Field(examples=['"LoadEvents"'])
 
 
-class PipelineCall(OpenShape):
+class PipelineCall(OpenDefinitionSchema):
     pipeline_reference: PipelineReference | None = None
     parameters: dict[Annotated[str, AfterValidator(_parameter_name)], Annotated[Any, AfterValidator(_parameter)]] = {}
 
 
-class Properties(OpenShape):
+class Properties(OpenDefinitionSchema):
     type: Annotated[str, values.one_of(TUMBLING)] = Field(examples=[f'"{TUMBLING}"'])
     description: str = ""
     annotations: list[Any] = []
@@ -47,20 +47,20 @@ class Properties(OpenShape):
     type_properties: Schedule = Field(examples=['{"frequency": "Hour", "interval": 1, ...}'])
 
 
-class TriggerDefinition(OpenShape):
+class TriggerDefinition(OpenDefinitionSchema):
     name: values.Name = Field(examples=['"HourlyLoad"'])
     properties: Properties = Field(examples=[f'{{"type": "{TUMBLING}", "typeProperties": {{...}}}}'])
 
     @classmethod
-    def read(cls, document: Any, place: Place, findings: Findings, context: object = None) -> Self | None:
+    def read(cls, document: Any, location: SourceLocation, findings: Findings, context: object = None) -> Self | None:
         """Also tries each parameter on the first window, and its dates on a year of them."""
-        if not (trigger := super().read(document, place, findings, context)):
+        if not (trigger := super().read(document, location, findings, context)):
             return None
         errors_before, grid = len(findings.errors), trigger.schedule.grid
         for name, written in trigger.properties.pipeline.parameters.items():
-            at = place.at("properties", "pipeline", "parameters", name)
+            at = location.at("properties", "pipeline", "parameters", name)
             try:
-                for warning in rehearse(written, grid.window(0), grid.zone):
+                for warning in try_on_sample(written, grid.window(0), grid.zone):
                     findings.warn(at, warning)
                 check_dates(written, grid, trigger.schedule.delay)
             except ValueError as error:

@@ -1,27 +1,27 @@
 """What state windows are in, and why. Nothing here writes."""
 
 from windows.diagnosis.causes import Cause, RootCause, impact, root_causes
+from windows.diagnosis.explanations import explain_status
 from windows.diagnosis.logs import LogText, read_log
 from windows.diagnosis.ranges import RangeState, range_of, windows_by_range_state
 from windows.diagnosis.reports import explain, window_json
-from windows.diagnosis.sentences import why
+from windows.diagnosis.snapshot import StatusSnapshot
 from windows.diagnosis.stale import is_stale, stale_windows
-from windows.diagnosis.survey import Survey
 
 __all__ = [
     "Cause",
     "LogText",
     "RangeState",
     "RootCause",
-    "Survey",
+    "StatusSnapshot",
     "explain",
+    "explain_status",
     "impact",
     "is_stale",
     "range_of",
     "read_log",
     "root_causes",
     "stale_windows",
-    "why",
     "window_json",
     "windows_by_range_state",
 ]

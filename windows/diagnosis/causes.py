@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
-from windows.diagnosis.survey import Survey
-from windows.diagnosis.walks import Passable, downstream, upstream
+from windows.diagnosis.snapshot import StatusSnapshot
+from windows.diagnosis.walks import WindowsOfTrigger, downstream, upstream
 from windows.models import Selection, Status, Trigger
-from windows.models.selection import NONE, merged, without
+from windows.models.selection import EMPTY, difference, union
 from windows.timing import IndexSet
 
 
@@ -37,41 +37,43 @@ class RootCause:
         return self.reason == Cause.STOPPED and self.trigger.resume_at is not None
 
 
-def root_causes(survey: Survey, trigger: Trigger, index: int) -> list[RootCause]:
+def root_causes(snapshot: StatusSnapshot, trigger: Trigger, index: int) -> list[RootCause]:
     """What holds up a window that waits, timed out or has yet to open, worst first."""
-    survey.cover(survey.graph.with_ancestors([trigger.pk]))
-    if index < trigger.next_index and index not in survey.blocked(trigger):
+    snapshot.prefetch(snapshot.graph.with_ancestors([trigger.pk]))
+    if index < trigger.next_index and index not in snapshot.blocked(trigger):
         return []
-    return root_causes_of(survey, {trigger.pk: IndexSet.of([index])})
+    return root_causes_of(snapshot, {trigger.pk: IndexSet.of([index])})
 
 
-def root_causes_of(survey: Survey, windows: Selection, blocked: Passable | None = None) -> list[RootCause]:
-    blocked = blocked or survey.blocked
+def root_causes_of(
+    snapshot: StatusSnapshot, windows: Selection, blocked: WindowsOfTrigger | None = None
+) -> list[RootCause]:
+    blocked = blocked or snapshot.blocked
     causes = [
         cause
-        for pk, unmet in upstream(survey, windows, blocked).items()
-        for cause in classify(survey, survey.graph[pk], unmet - blocked(survey.graph[pk]))
+        for pk, unmet in upstream(snapshot, windows, blocked).items()
+        for cause in classify(snapshot, snapshot.graph[pk], unmet - blocked(snapshot.graph[pk]))
     ]
     return sorted(causes, key=lambda cause: (list(Cause).index(cause.reason), cause.trigger.key))
 
 
-def root_causes_of_rerun(survey: Survey, windows: Selection) -> list[RootCause]:
+def root_causes_of_rerun(snapshot: StatusSnapshot, windows: Selection) -> list[RootCause]:
     """What these windows would wait for if they were run now, apart from each other."""
 
     def waiting(trigger: Trigger) -> IndexSet:
-        return survey.blocked(trigger) | windows.get(trigger.pk, NONE)
+        return snapshot.blocked(trigger) | windows.get(trigger.pk, EMPTY)
 
-    return root_causes_of(survey, windows, waiting)
+    return root_causes_of(snapshot, windows, waiting)
 
 
-def classify(survey: Survey, trigger: Trigger, unmet: IndexSet) -> Iterator[RootCause]:
+def classify(snapshot: StatusSnapshot, trigger: Trigger, unmet: IndexSet) -> Iterator[RootCause]:
     """Sort unmet windows that are not blocked by why they have not succeeded."""
     fitting = {
-        Cause.FAILED: survey.having(trigger, Status.FAILED),
-        Cause.CANCELLED: survey.having(trigger, Status.CANCELLED),
+        Cause.FAILED: snapshot.with_status(trigger, Status.FAILED),
+        Cause.CANCELLED: snapshot.with_status(trigger, Status.CANCELLED),
         Cause.ENDED: IndexSet.between(trigger.stop_index),
-        Cause.STOPPED: NONE if trigger.is_started else unmet - survey.having(trigger, Status.RUNNING),
-        Cause.NOT_DUE: IndexSet.between(max(trigger.due_stop(survey.now), trigger.next_index)),
+        Cause.STOPPED: EMPTY if trigger.is_started else unmet - snapshot.with_status(trigger, Status.RUNNING),
+        Cause.NOT_DUE: IndexSet.between(max(trigger.due_stop(snapshot.now), trigger.next_index)),
         Cause.IN_PROGRESS: unmet,
     }
     for reason, indexes in fitting.items():
@@ -80,26 +82,30 @@ def classify(survey: Survey, trigger: Trigger, unmet: IndexSet) -> Iterator[Root
             unmet -= found
 
 
-def impact(survey: Survey, windows: Selection) -> Selection:
+def impact(snapshot: StatusSnapshot, windows: Selection) -> Selection:
     """The windows that wait, or gave up waiting, behind these."""
 
     def held_up(trigger: Trigger) -> IndexSet:
-        return NONE if trigger.archived_at else survey.having(trigger, Status.WAITING) | survey.timed_out(trigger)
+        return (
+            EMPTY
+            if trigger.archived_at
+            else snapshot.with_status(trigger, Status.WAITING) | snapshot.timed_out(trigger)
+        )
 
-    return without(downstream(survey, windows, held_up), windows)
-
-
-def impact_of(survey: Survey, trigger: Trigger, index: int) -> Selection:
-    return impact(survey, {trigger.pk: IndexSet.of([index])}) if index in survey.unmet(trigger) else {}
-
-
-def timed_out_behind(survey: Survey, windows: Selection) -> Selection:
-    behind = impact(survey, windows).items()
-    return {pk: found for pk, indexes in behind if (found := indexes & survey.timed_out(survey.graph[pk]))}
+    return difference(downstream(snapshot, windows, held_up), windows)
 
 
-def revived_by_rerun(survey: Survey, windows: Selection) -> Selection:
+def impact_of(snapshot: StatusSnapshot, trigger: Trigger, index: int) -> Selection:
+    return impact(snapshot, {trigger.pk: IndexSet.of([index])}) if index in snapshot.unmet(trigger) else {}
+
+
+def timed_out_behind(snapshot: StatusSnapshot, windows: Selection) -> Selection:
+    behind = impact(snapshot, windows).items()
+    return {pk: found for pk, indexes in behind if (found := indexes & snapshot.timed_out(snapshot.graph[pk]))}
+
+
+def revived_by_rerun(snapshot: StatusSnapshot, windows: Selection) -> Selection:
     """Only a window that has not succeeded can have been a blocker."""
-    survey.cover(windows)
-    blockers = merged({pk: indexes & survey.unmet(survey.graph[pk]) for pk, indexes in windows.items()})
-    return without(timed_out_behind(survey, blockers), windows)
+    snapshot.prefetch(windows)
+    blockers = union({pk: indexes & snapshot.unmet(snapshot.graph[pk]) for pk, indexes in windows.items()})
+    return difference(timed_out_behind(snapshot, blockers), windows)

@@ -6,12 +6,12 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from statistics import fmean
 
-from windows.diagnosis.capacity import Load, clearing_times
 from windows.diagnosis.causes import Cause, RootCause, root_causes_of, root_causes_of_rerun
-from windows.diagnosis.sentences import When, describe
-from windows.diagnosis.survey import Survey, once_per_survey
+from windows.diagnosis.clearing_times import Workload, clearing_times
+from windows.diagnosis.explanations import TimeFormatter, describe
+from windows.diagnosis.snapshot import StatusSnapshot, cached_per_snapshot
 from windows.models import UNFINISHED, PastRun, Selection, Status, Trigger, Window
-from windows.models.selection import NONE, merged
+from windows.models.selection import EMPTY, union
 from windows.timing import ENDLESS, IndexSet, format_time
 from windows.wording import roughly
 
@@ -37,7 +37,7 @@ class Forecast:
     causes: list[RootCause] = field(default_factory=list)  # what blocks it
     resumes_at: datetime | None = None  # the end of its maintenance
 
-    def sentence(self, now: datetime, when: When = format_time) -> str:
+    def sentence(self, now: datetime, when: TimeFormatter = format_time) -> str:
         match self.outlook:
             case Outlook.CLEARS if self.clears_at:
                 return f"Clears in about {roughly(self.clears_at - now)}."
@@ -54,42 +54,44 @@ class Forecast:
         return "No estimate until a job has finished."
 
 
-def backlogs(survey: Survey) -> Selection:
-    survey.cover(survey.graph)
+def backlogs(snapshot: StatusSnapshot) -> Selection:
+    snapshot.prefetch(snapshot.graph)
     found = {
-        pk: survey.having(survey.graph[pk], *UNFINISHED) for pk in survey.unsettled if not survey.graph[pk].archived_at
+        pk: snapshot.with_status(snapshot.graph[pk], *UNFINISHED)
+        for pk in snapshot.unsettled
+        if not snapshot.graph[pk].archived_at
     }
     unopened = {
         trigger.pk: IndexSet.between(trigger.next_index, stop)
-        for trigger in survey.graph.values()
-        if trigger.started_at and (stop := trigger.due_stop(survey.now)) > trigger.next_index
+        for trigger in snapshot.graph.values()
+        if trigger.started_at and (stop := trigger.due_stop(snapshot.now)) > trigger.next_index
     }
-    return merged(found, unopened)
+    return union(found, unopened)
 
 
-@once_per_survey
-def forecasts(survey: Survey) -> dict[int, Forecast]:
+@cached_per_snapshot
+def forecasts(snapshot: StatusSnapshot) -> dict[int, Forecast]:
     """A forecast for each trigger that has a backlog, by trigger id."""
-    everything, found, causes = backlogs(survey), {}, {}
+    everything, found, causes = backlogs(snapshot), {}, {}
     for pk, backlog in everything.items():
-        trigger = survey.graph[pk]
-        waiting = survey.having(trigger, Status.WAITING)
-        causes[pk] = root_causes_of(survey, {pk: waiting}) if waiting else []
+        trigger = snapshot.graph[pk]
+        waiting = snapshot.with_status(trigger, Status.WAITING)
+        causes[pk] = root_causes_of(snapshot, {pk: waiting}) if waiting else []
         if not trigger.is_started:
             found[pk] = Forecast(backlog, Outlook.STOPPED, resumes_at=trigger.resume_at)
         elif stuck := [cause for cause in causes[pk] if not cause.reason.clears_itself]:
             found[pk] = Forecast(backlog, Outlook.BLOCKED, causes=stuck)
-        elif not survey.workers_of(trigger):
+        elif not snapshot.workers_of(trigger):
             found[pk] = Forecast(backlog, Outlook.NO_WORKER)
     moving = {pk: backlog for pk, backlog in everything.items() if pk not in found}
-    loads = _loads(survey, moving)
-    seconds = _shared_times(survey, loads)
-    for trigger in survey.graph.upstream_first(moving):
+    loads = _loads(snapshot, moving)
+    seconds = _shared_times(snapshot, loads)
+    for trigger in snapshot.graph.upstream_first(moving):
         pk = trigger.pk
         if pk not in loads:
             found[pk] = Forecast(moving[pk], Outlook.UNKNOWN)
             continue
-        waits = [_until_due(survey, cause) for cause in causes[pk] if cause.reason == Cause.NOT_DUE]
+        waits = [_until_due(snapshot, cause) for cause in causes[pk] if cause.reason == Cause.NOT_DUE]
         waits += [
             _share(edge.upstream_id, edge.link.needs_of(moving[pk]), moving, seconds)
             for edge in trigger.upstreams
@@ -99,44 +101,44 @@ def forecasts(survey: Survey) -> dict[int, Forecast]:
         if seconds[pk] > _LONGEST:
             found[pk] = Forecast(moving[pk], Outlook.LOSING_GROUND)
         else:
-            found[pk] = Forecast(moving[pk], Outlook.CLEARS, survey.now + timedelta(seconds=seconds[pk]))
+            found[pk] = Forecast(moving[pk], Outlook.CLEARS, snapshot.now + timedelta(seconds=seconds[pk]))
     return found
 
 
-def forecast_rerun(survey: Survey, windows: Selection, cap: int | None = None) -> Forecast:
+def forecast_rerun(snapshot: StatusSnapshot, windows: Selection, cap: int | None = None) -> Forecast:
     """When these windows would be done if they were run now, allowing for what they would wait for."""
-    causes = root_causes_of_rerun(survey, windows)
+    causes = root_causes_of_rerun(snapshot, windows)
     if stuck := [cause for cause in causes if not (cause.reason.clears_itself or cause.is_maintenance)]:
-        return Forecast(NONE, Outlook.BLOCKED, causes=stuck)
-    triggers, paused = [survey.graph[pk] for pk in windows], [cause for cause in causes if cause.is_maintenance]
+        return Forecast(EMPTY, Outlook.BLOCKED, causes=stuck)
+    triggers, paused = [snapshot.graph[pk] for pk in windows], [cause for cause in causes if cause.is_maintenance]
     if not all(trigger.is_started or trigger.resume_at for trigger in triggers):
-        return Forecast(NONE, Outlook.STOPPED)
-    if any(is_unserved(survey, trigger) for trigger in triggers):
-        return Forecast(NONE, Outlook.NO_WORKER)
-    work = estimate(survey, merged(windows, *({cause.trigger.pk: cause.windows} for cause in causes)), cap)
+        return Forecast(EMPTY, Outlook.STOPPED)
+    if any(is_unserved(snapshot, trigger) for trigger in triggers):
+        return Forecast(EMPTY, Outlook.NO_WORKER)
+    work = estimate(snapshot, union(windows, *({cause.trigger.pk: cause.windows} for cause in causes)), cap)
     if work is None:
-        return Forecast(NONE, Outlook.UNKNOWN, causes=paused)
+        return Forecast(EMPTY, Outlook.UNKNOWN, causes=paused)
     resumes = [each.resume_at for each in (*triggers, *(cause.trigger for cause in paused)) if each.resume_at]
-    waits = [(at - survey.now).total_seconds() for at in resumes] + [_until_due(survey, cause) for cause in causes]
+    waits = [(at - snapshot.now).total_seconds() for at in resumes] + [_until_due(snapshot, cause) for cause in causes]
     wait = timedelta(seconds=min(max([0, *waits]), _LONGEST))
-    return Forecast(NONE, Outlook.CLEARS, survey.now + wait + work, causes=paused)
+    return Forecast(EMPTY, Outlook.CLEARS, snapshot.now + wait + work, causes=paused)
 
 
-def is_unserved(survey: Survey, trigger: Trigger) -> bool:
+def is_unserved(snapshot: StatusSnapshot, trigger: Trigger) -> bool:
     """Workers run, but none for its queue. With none at all, a plan is judged as if `drain` came next."""
-    return bool(survey.workers) and not survey.workers_of(trigger)
+    return bool(snapshot.workers) and not snapshot.workers_of(trigger)
 
 
-def estimate(survey: Survey, windows: Selection, cap: int | None = None) -> timedelta | None:
+def estimate(snapshot: StatusSnapshot, windows: Selection, cap: int | None = None) -> timedelta | None:
     """How long running these windows would take on workers with nothing else to do. None if no job has ever ended."""
     loads = {
-        pk: Load(len(windows[pk]), seconds, _width(survey.graph[pk], cap))
-        for pk, seconds in _typical_seconds(survey, windows).items()
+        pk: Workload(len(windows[pk]), seconds, _width(snapshot.graph[pk], cap))
+        for pk, seconds in _typical_seconds(snapshot, windows).items()
     }
     if not loads:
         return None
-    seconds = _shared_times(survey, loads, cap)
-    for trigger in survey.graph.upstream_first(loads):
+    seconds = _shared_times(snapshot, loads, cap)
+    for trigger in snapshot.graph.upstream_first(loads):
         before = [
             seconds[edge.upstream_id] for edge in trigger.upstreams if not edge.is_self and edge.upstream_id in loads
         ]
@@ -145,14 +147,14 @@ def estimate(survey: Survey, windows: Selection, cap: int | None = None) -> time
     return timedelta(seconds=min(max(seconds.values()), _LONGEST))
 
 
-def _shared_times(survey: Survey, loads: dict[int, Load], cap: int | None = None) -> dict[int, float]:
+def _shared_times(snapshot: StatusSnapshot, loads: dict[int, Workload], cap: int | None = None) -> dict[int, float]:
     """Backlogs compete for a queue's workers, a pool and a batch's cap. Each takes as long as its tightest allows."""
-    groups: dict[tuple[str, str, int], dict[int, Load]] = defaultdict(dict)
+    groups: dict[tuple[str, str, int], dict[int, Workload]] = defaultdict(dict)
     for pk, load in loads.items():
-        trigger = survey.graph[pk]
-        slots = sum(worker.slots for worker in survey.workers_of(trigger)) or DEFAULT_SLOTS
+        trigger = snapshot.graph[pk]
+        slots = sum(worker.slots for worker in snapshot.workers_of(trigger)) or DEFAULT_SLOTS
         groups["queue", trigger.queue, slots][pk] = load
-        if trigger.pool and (pool := survey.pools.get(trigger.pool)):
+        if trigger.pool and (pool := snapshot.pools.get(trigger.pool)):
             groups["pool", pool.name, pool.size][pk] = load
         if cap:
             groups["cap", "", cap][pk] = load
@@ -162,8 +164,8 @@ def _shared_times(survey: Survey, loads: dict[int, Load], cap: int | None = None
     return seconds
 
 
-def _until_due(survey: Survey, cause: RootCause) -> float:
-    return (cause.trigger.due_at(cause.windows.bounds[-1]) - survey.now).total_seconds()
+def _until_due(snapshot: StatusSnapshot, cause: RootCause) -> float:
+    return (cause.trigger.due_at(cause.windows.bounds[-1]) - snapshot.now).total_seconds()
 
 
 def _share(pk: int, needed: IndexSet, moving: Selection, seconds: dict[int, float]) -> float:
@@ -173,22 +175,22 @@ def _share(pk: int, needed: IndexSet, moving: Selection, seconds: dict[int, floa
     return seconds[pk] * len(moving[pk] & IndexSet.between(0, needed.bounds.stop)) / len(moving[pk])
 
 
-def _loads(survey: Survey, moving: Selection) -> dict[int, Load]:
+def _loads(snapshot: StatusSnapshot, moving: Selection) -> dict[int, Workload]:
     if not moving:
         return {}
     running, caps = defaultdict(list), dict[int, int | None]()
-    for pk, since, cap in Window.objects.having(Status.RUNNING).values_list("trigger", "since", "batch__cap"):
-        running[pk].append(max((survey.now - since).total_seconds(), 0))
+    for pk, since, cap in Window.objects.with_status(Status.RUNNING).values_list("trigger", "since", "batch__cap"):
+        running[pk].append(max((snapshot.now - since).total_seconds(), 0))
         caps[pk] = cap or caps.get(pk)
-    typical, loads = _typical_seconds(survey, moving), {}
+    typical, loads = _typical_seconds(snapshot, moving), {}
     for pk, backlog in moving.items():
-        trigger, ages = survey.graph[pk], running[pk]
+        trigger, ages = snapshot.graph[pk], running[pk]
         # If even its youngest job has outlasted the usual time, the usual time no longer holds.
         seconds = max(typical.get(pk, 0), min(ages, default=0))
-        has_more = trigger.due_stop(survey.now) < trigger.stop_index
+        has_more = trigger.due_stop(snapshot.now) < trigger.stop_index
         arriving = seconds / trigger.grid.period.nominal.total_seconds() if has_more else 0
         done = sum(min(age, seconds) for age in ages)
-        load = Load(len(backlog), seconds, _width(trigger, caps.get(pk)), arriving, done)
+        load = Workload(len(backlog), seconds, _width(trigger, caps.get(pk)), arriving, done)
         if pk in typical or arriving > load.width:
             loads[pk] = load
     return loads
@@ -199,15 +201,15 @@ def _width(trigger: Trigger, cap: int | None) -> int:
     return min(trigger.max_concurrency, cap or ENDLESS, *lags)
 
 
-def _typical_seconds(survey: Survey, windows: Selection) -> dict[int, float]:
+def _typical_seconds(snapshot: StatusSnapshot, windows: Selection) -> dict[int, float]:
     """From the successes nearest to these windows: backlogs run oldest first, so those are also the most recent."""
-    survey.cover(windows)
+    snapshot.prefetch(windows)
     near = {}
     for pk, indexes in windows.items():
-        built = survey.built(survey.graph[pk])
+        built = snapshot.built(snapshot.graph[pk])
         near[pk] = (built & indexes or built & IndexSet.between(0, indexes.bounds.start) or built).tail(SAMPLES)
     samples = defaultdict(list)
-    for rows in Window.objects.across(merged(near)):
+    for rows in Window.objects.across(union(near)):
         for pk, began, ended in rows.values_list("trigger", "started_at", "ended_at"):
             if began and ended:
                 samples[pk].append((ended - began).total_seconds())

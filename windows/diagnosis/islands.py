@@ -18,7 +18,7 @@ HEAD = 500
 
 
 @contextmanager
-def snapshot() -> Iterator[None]:
+def consistent_read() -> Iterator[None]:
     """Have several queries see one state. A window that changed status between two would seem to have succeeded."""
     if connection.in_atomic_block:
         yield
@@ -75,7 +75,7 @@ def outlines(trigger_id: int, statuses: Sequence[Status], size: int) -> dict[Sta
 
 @compiled
 def _first(trigger_id: int, *, status: Status, order: str, limit: int) -> QuerySet[Window, Any]:
-    return Window.objects.filter(trigger=trigger_id).having(status).order_by(order).values_list("index")[:limit]
+    return Window.objects.filter(trigger=trigger_id).with_status(status).order_by(order).values_list("index")[:limit]
 
 
 def _split(rows: QuerySet[Window], bounds: range, size: int) -> Iterator[range]:

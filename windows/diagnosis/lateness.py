@@ -1,18 +1,18 @@
 from datetime import datetime
 from functools import cache
 
-from windows.diagnosis.survey import Survey, once_per_survey
+from windows.diagnosis.snapshot import StatusSnapshot, cached_per_snapshot
 from windows.models import Selection
 from windows.timing import IndexSet
 
 
-@once_per_survey
-def late_windows(survey: Survey) -> Selection:
+@cached_per_snapshot
+def late_windows(snapshot: StatusSnapshot) -> Selection:
     """The windows that have not succeeded `lateAfter` past the latest due time of themselves and all they need."""
 
     @cache
     def first_not_due(pk: int, moment: datetime) -> int:
-        trigger = survey.graph[pk]
+        trigger = snapshot.graph[pk]
         first = max(trigger.grid.index_at(moment - trigger.delay), 0)
         for edge in trigger.upstreams:
             if not edge.is_self:
@@ -20,13 +20,13 @@ def late_windows(survey: Survey) -> Selection:
                 first = next(iter(edge.link.needed_by(not_due, range(first))), first)
         return first
 
-    survey.cover(survey.graph)
+    snapshot.prefetch(snapshot.graph)
     late = {}
-    for trigger in survey.graph.values():
+    for trigger in snapshot.graph.values():
         if trigger.started_at and trigger.late_after is not None:
-            moment = survey.now - trigger.late_after
+            moment = snapshot.now - trigger.late_after
             stop = trigger.due_stop(moment)
-            may_be_late = stop > trigger.next_index or trigger.pk in survey.unsettled
-            if may_be_late and (unmet := survey.unmet(trigger) & IndexSet.between(0, stop)):
+            may_be_late = stop > trigger.next_index or trigger.pk in snapshot.unsettled
+            if may_be_late and (unmet := snapshot.unmet(trigger) & IndexSet.between(0, stop)):
                 late[trigger.pk] = unmet & IndexSet.between(0, first_not_due(trigger.pk, moment))
     return {pk: indexes for pk, indexes in late.items() if indexes}

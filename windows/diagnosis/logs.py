@@ -2,7 +2,7 @@ from codecs import getincrementaldecoder
 from io import BytesIO
 from typing import NamedTuple
 
-from windows.diagnosis.secrecy import secrets_unknown_to
+from windows.diagnosis.redaction import secrets_unknown_to
 from windows.models import Attempt
 
 PRUNED = "The attempts and logs of this run were pruned."

@@ -3,46 +3,46 @@
 from datetime import datetime, timedelta
 
 from windows.diagnosis.forecast import estimate
-from windows.diagnosis.survey import Survey
+from windows.diagnosis.snapshot import StatusSnapshot
 from windows.diagnosis.walks import downstream
 from windows.models import UNFINISHED, Selection, Trigger
-from windows.models.selection import merged
+from windows.models.selection import union
 from windows.timing import IndexSet
 
-_LEAST_MARGIN = timedelta(minutes=15)
+_MIN_MARGIN = timedelta(minutes=15)
 
 
-def backlog_from(survey: Survey, trigger: Trigger) -> int:
+def backlog_from(snapshot: StatusSnapshot, trigger: Trigger) -> int:
     """The first window that a start would set going, leaving out reruns of what was due long before the stop."""
     if not (trigger.resume_at and trigger.stopped_at):
         return 0
     recent = IndexSet.between(trigger.due_stop(trigger.stopped_at - _margin(trigger)))
-    return next(iter(survey.having(trigger, *UNFINISHED) & recent), trigger.next_index)
+    return next(iter(snapshot.with_status(trigger, *UNFINISHED) & recent), trigger.next_index)
 
 
-def backlog(survey: Survey, trigger: Trigger, first: int, due_by: datetime) -> Selection:
+def backlog(snapshot: StatusSnapshot, trigger: Trigger, first: int, due_by: datetime) -> Selection:
     """The unmet windows due by then, of this trigger from `first` on, and of all that is built from those."""
 
     def due(each: Trigger) -> IndexSet:
         return IndexSet.between(0, each.due_stop(due_by) if each.started_at or each is trigger else 0)
 
-    reached = downstream(survey, {trigger.pk: due(trigger) & IndexSet.between(first)}, due)
-    return merged({pk: indexes & survey.unmet(survey.graph[pk]) for pk, indexes in reached.items()})
+    reached = downstream(snapshot, {trigger.pk: due(trigger) & IndexSet.between(first)}, due)
+    return union({pk: indexes & snapshot.unmet(snapshot.graph[pk]) for pk, indexes in reached.items()})
 
 
-def allowance(survey: Survey, trigger: Trigger) -> timedelta:
+def allowance(snapshot: StatusSnapshot, trigger: Trigger) -> timedelta:
     """How long a trigger that leaves maintenance now gets to catch up."""
-    now, period = survey.now, trigger.grid.period.nominal
-    windows = backlog(survey, trigger, backlog_from(survey, trigger), now)
-    needed = estimate(survey, windows)
+    now, period = snapshot.now, trigger.grid.period.nominal
+    windows = backlog(snapshot, trigger, backlog_from(snapshot, trigger), now)
+    needed = estimate(snapshot, windows)
     if needed is None:
         return now - (trigger.stopped_at or now) + _margin(trigger)
     if own := windows.get(trigger.pk):
         # Windows keep coming due meanwhile: a trigger that is busy half the time takes twice as long.
-        busy = (estimate(survey, {trigger.pk: own}) or timedelta(0)) / len(own) / period
+        busy = (estimate(snapshot, {trigger.pk: own}) or timedelta(0)) / len(own) / period
         needed /= max(1 - busy, 0.1)
     return min(2 * needed, timedelta(days=30)) + _margin(trigger)
 
 
 def _margin(trigger: Trigger) -> timedelta:
-    return min(max(trigger.late_after or _LEAST_MARGIN, _LEAST_MARGIN), timedelta(days=30))
+    return min(max(trigger.late_after or _MIN_MARGIN, _MIN_MARGIN), timedelta(days=30))

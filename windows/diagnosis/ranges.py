@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from windows.diagnosis.survey import Survey
+from windows.diagnosis.snapshot import StatusSnapshot
 from windows.models import Dependency, Status, Trigger
 from windows.timing import IndexSet, Span
 
@@ -22,25 +22,25 @@ class RangeState:
         return len(self.needs) - len(self.unmet)
 
 
-def range_of(survey: Survey, dependency: Dependency, index: int) -> RangeState:
-    upstream = survey.graph[dependency.upstream_id]
+def range_of(snapshot: StatusSnapshot, dependency: Dependency, index: int) -> RangeState:
+    upstream = snapshot.graph[dependency.upstream_id]
     grid = upstream.grid
     span, needs = grid.on_calendar(dependency.link.span(index)), dependency.link.needs(index)
-    unmet = IndexSet(survey.unmet(upstream).within(needs))
-    state = "succeeded" if not unmet else "failed" if unmet & _hopeless(survey, upstream) else "pending"
+    unmet = IndexSet(snapshot.unmet(upstream).within(needs))
+    state = "succeeded" if not unmet else "failed" if unmet & _hopeless(snapshot, upstream) else "pending"
     clipped = grid.on_calendar(Span(span.start, min(span.end, grid.start))) if span.start < grid.start else None
     never = bool(unmet) and needs.stop > upstream.stop_index
     return RangeState(dependency, span, needs, clipped, unmet, never, state)
 
 
-def windows_by_range_state(survey: Survey, dependency: Dependency, among: range) -> dict[str, IndexSet]:
+def windows_by_range_state(snapshot: StatusSnapshot, dependency: Dependency, among: range) -> dict[str, IndexSet]:
     """The dependent windows of `among`, sorted by the state of their range."""
-    upstream, link = survey.graph[dependency.upstream_id], dependency.link
-    needed = IndexSet([link.needs_of(IndexSet([among])).bounds]) & survey.unmet(upstream)
-    failed = link.needed_by(needed & _hopeless(survey, upstream), among)
+    upstream, link = snapshot.graph[dependency.upstream_id], dependency.link
+    needed = IndexSet([link.needs_of(IndexSet([among])).bounds]) & snapshot.unmet(upstream)
+    failed = link.needed_by(needed & _hopeless(snapshot, upstream), among)
     unmet = link.needed_by(needed, among)
     return {"failed": failed, "pending": unmet - failed, "succeeded": IndexSet([among]) - unmet}
 
 
-def _hopeless(survey: Survey, trigger: Trigger) -> IndexSet:
-    return survey.having(trigger, Status.FAILED, Status.CANCELLED) | IndexSet.between(trigger.stop_index)
+def _hopeless(snapshot: StatusSnapshot, trigger: Trigger) -> IndexSet:
+    return snapshot.with_status(trigger, Status.FAILED, Status.CANCELLED) | IndexSet.between(trigger.stop_index)

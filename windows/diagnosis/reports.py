@@ -7,29 +7,29 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from windows.diagnosis.causes import impact_of, root_causes
+from windows.diagnosis.explanations import explain_status
 from windows.diagnosis.forecast import Forecast, forecasts
 from windows.diagnosis.ranges import RangeState, range_of
-from windows.diagnosis.secrecy import shown_detail
-from windows.diagnosis.sentences import why
+from windows.diagnosis.redaction import redact_detail
+from windows.diagnosis.snapshot import StatusSnapshot
 from windows.diagnosis.stale import is_stale, stale_windows
-from windows.diagnosis.survey import Survey
 from windows.models import FINISHED, UNFINISHED, Event, Graph, Reason, Selection, Trigger, Window
-from windows.models.selection import NONE
+from windows.models.selection import EMPTY
 from windows.refusal import Refusal
 from windows.timing import format_time
 
-MOST_ROOT_CAUSES = 1000
-MOST_RANGES = 100
+MAX_ROOT_CAUSES = 1000
+MAX_RANGES = 100
 
 
-def window_json(survey: Survey, window: Window) -> dict[str, Any]:
-    trigger = survey.graph[window.trigger_id]
+def window_json(snapshot: StatusSnapshot, window: Window) -> dict[str, Any]:
+    trigger = snapshot.graph[window.trigger_id]
     return {
         "trigger": trigger.name,
         "window_start": format_time(window.start),
         "window_end": format_time(window.end),
         "status": window.status,
-        "stale": is_stale(survey, trigger, window.index),
+        "stale": is_stale(snapshot, trigger, window.index),
         "waived": window.reason == Reason.WAIVED,
         "run_id": window.run_id,
         "attempts": window.attempts,
@@ -41,10 +41,10 @@ def window_json(survey: Survey, window: Window) -> dict[str, Any]:
     }
 
 
-def explain(survey: Survey, trigger: Trigger, index: int) -> dict[str, Any]:
+def explain(snapshot: StatusSnapshot, trigger: Trigger, index: int) -> dict[str, Any]:
     window = Window.objects.filter(trigger=trigger.pk, index=index).first()
-    span, causes = trigger.grid.window(index), root_causes(survey, trigger, index)
-    behind = impact_of(survey, trigger, index)
+    span, causes = trigger.grid.window(index), root_causes(snapshot, trigger, index)
+    behind = impact_of(snapshot, trigger, index)
     each_cause = (
         {
             "trigger": cause.trigger.name,
@@ -59,20 +59,20 @@ def explain(survey: Survey, trigger: Trigger, index: int) -> dict[str, Any]:
         "window_start": format_time(span.start),
         "window_end": format_time(span.end),
         "status": window and window.status,
-        "stale": is_stale(survey, trigger, index),
-        "why": why(survey, trigger, index, window),
-        "dependencies": [_range_json(range_of(survey, edge, index)) for edge in trigger.upstreams],
-        "root_causes": list(islice(each_cause, MOST_ROOT_CAUSES)),
+        "stale": is_stale(snapshot, trigger, index),
+        "why": explain_status(snapshot, trigger, index, window),
+        "dependencies": [_range_json(range_of(snapshot, edge, index)) for edge in trigger.upstreams],
+        "root_causes": list(islice(each_cause, MAX_ROOT_CAUSES)),
         "root_cause_count": sum(len(cause.windows) for cause in causes),
-        "impact": selection_json(survey.graph, behind),
+        "impact": selection_json(snapshot.graph, behind),
     }
 
 
-def triggers_json(survey: Survey, archived: bool = False) -> list[dict[str, Any]]:
-    outlooks = forecasts(survey)
-    listed = (each for each in survey.graph.values() if archived or not each.archived_at)
+def triggers_json(snapshot: StatusSnapshot, archived: bool = False) -> list[dict[str, Any]]:
+    outlooks = forecasts(snapshot)
+    listed = (each for each in snapshot.graph.values() if archived or not each.archived_at)
     triggers = sorted(listed, key=lambda each: each.key)
-    return [_trigger_json(survey, trigger, outlooks.get(trigger.pk)) for trigger in triggers]
+    return [_trigger_json(snapshot, trigger, outlooks.get(trigger.pk)) for trigger in triggers]
 
 
 def stop_json(trigger: Trigger) -> dict[str, Any]:
@@ -91,16 +91,14 @@ def selection_json(graph: Graph, selection: Selection) -> list[dict[str, Any]]:
             "trigger": trigger.name,
             "windows": len(indexes),
             **_bounds(trigger, indexes.bounds),
-            "ranges": [_bounds(trigger, part) | {"windows": len(part)} for part in indexes.ranges[:MOST_RANGES]],
+            "ranges": [_bounds(trigger, part) | {"windows": len(part)} for part in indexes.ranges[:MAX_RANGES]],
         }
         for trigger in graph.upstream_first(selection.keys() & graph.keys())
         if (indexes := selection[trigger.pk])
     ]
 
 
-def actions_of_people(
-    graph: Graph, trigger_name: str | None = None, person: str = "", kind: str = ""
-) -> QuerySet[Event]:
+def audit_events(graph: Graph, trigger_name: str | None = None, person: str = "", kind: str = "") -> QuerySet[Event]:
     """The audit log, newest first. The engine's own events, such as failures, would bury it, and show only by kind."""
     events = Event.objects.filter(kind=kind) if kind else Event.objects.all()
     if person or not kind:
@@ -125,11 +123,11 @@ def event_json(graph: Graph, event: Event) -> dict[str, Any]:
         "windows": len(event.windows),
         **_bounds(graph.get(event.trigger_id or 0), event.windows.bounds),
         "batch": event.batch_id,
-        "detail": shown_detail(graph, event) or None,
+        "detail": redact_detail(graph, event) or None,
     }
 
 
-def _trigger_json(survey: Survey, trigger: Trigger, forecast: Forecast | None) -> dict[str, Any]:
+def _trigger_json(snapshot: StatusSnapshot, trigger: Trigger, forecast: Forecast | None) -> dict[str, Any]:
     next_due = trigger.opens_at(trigger.next_index)
     return {
         "name": trigger.name,
@@ -146,12 +144,12 @@ def _trigger_json(survey: Survey, trigger: Trigger, forecast: Forecast | None) -
         "depends_on": list(dict.fromkeys(edge.upstream.name for edge in trigger.upstreams)),
         "next_due": next_due and format_time(next_due),
         "windows": {
-            **{status.value: len(survey.having(trigger, status)) for status in FINISHED},
-            "unfinished": len(survey.having(trigger, *UNFINISHED)),
+            **{status.value: len(snapshot.with_status(trigger, status)) for status in FINISHED},
+            "unfinished": len(snapshot.with_status(trigger, *UNFINISHED)),
         },
-        "stale": len(stale_windows(survey).get(trigger.pk, NONE)),
+        "stale": len(stale_windows(snapshot).get(trigger.pk, EMPTY)),
         "backlog": len(forecast.backlog) if forecast else 0,
-        "forecast": forecast and _forecast_json(forecast, survey.now),
+        "forecast": forecast and _forecast_json(forecast, snapshot.now),
     }
 
 

@@ -2,39 +2,39 @@
 
 from collections.abc import Callable
 
-from windows.diagnosis.survey import Survey
+from windows.diagnosis.snapshot import StatusSnapshot
 from windows.models import Graph, Selection, Trigger
-from windows.models.selection import NONE
+from windows.models.selection import EMPTY
 from windows.timing import IndexSet, earlier_chain, later_chain
 
-Passable = Callable[[Trigger], IndexSet]
+WindowsOfTrigger = Callable[[Trigger], IndexSet]
 
 
-def upstream(survey: Survey, seeds: Selection, through: Passable) -> Selection:
+def upstream(snapshot: StatusSnapshot, seeds: Selection, through: WindowsOfTrigger) -> Selection:
     """The unmet windows that `seeds` need, directly or by way of unmet windows that `through` lets pass."""
-    graph = survey.graph
+    graph = snapshot.graph
     ancestors = graph.with_ancestors(seeds)
-    survey.cover(ancestors)
+    snapshot.prefetch(ancestors)
     needed: Selection = {}
     for trigger in reversed(graph.upstream_first(ancestors)):
         if trigger.pk not in seeds and trigger.pk not in needed:
             continue
         passable = through(trigger)
-        passed = seeds.get(trigger.pk, NONE) | (needed.get(trigger.pk, NONE) & passable)
+        passed = seeds.get(trigger.pk, EMPTY) | (needed.get(trigger.pk, EMPTY) & passable)
         passed = earlier_chain(trigger.self_links, passed, passable)
         for edge in trigger.upstreams:
-            if unmet := edge.link.needs_of(passed) & survey.unmet(graph[edge.upstream_id]):
-                needed[edge.upstream_id] = needed.get(edge.upstream_id, NONE) | unmet
+            if unmet := edge.link.needs_of(passed) & snapshot.unmet(graph[edge.upstream_id]):
+                needed[edge.upstream_id] = needed.get(edge.upstream_id, EMPTY) | unmet
     return needed
 
 
-def downstream(survey: Survey, seeds: Selection, through: Passable) -> Selection:
+def downstream(snapshot: StatusSnapshot, seeds: Selection, through: WindowsOfTrigger) -> Selection:
     """`seeds`, and the windows that `through` lets pass and that need one of them, directly or by way of each other."""
-    survey.cover(survey.graph.with_descendants(seeds))
-    return spread(survey.graph, seeds, through)
+    snapshot.prefetch(snapshot.graph.with_descendants(seeds))
+    return walk_dependents(snapshot.graph, seeds, through)
 
 
-def spread(graph: Graph, seeds: Selection, through: Passable) -> Selection:
+def walk_dependents(graph: Graph, seeds: Selection, through: WindowsOfTrigger) -> Selection:
     reached: Selection = {}
     for trigger in graph.upstream_first(graph.with_descendants(seeds)):
         edges = [edge for edge in trigger.upstreams if edge.upstream_id in reached]
@@ -42,6 +42,6 @@ def spread(graph: Graph, seeds: Selection, through: Passable) -> Selection:
             continue
         passable = through(trigger)
         hit = IndexSet.union(edge.link.needed_by(reached[edge.upstream_id], passable.bounds) for edge in edges)
-        if found := later_chain(trigger.self_links, seeds.get(trigger.pk, NONE) | (hit & passable), passable):
+        if found := later_chain(trigger.self_links, seeds.get(trigger.pk, EMPTY) | (hit & passable), passable):
             reached[trigger.pk] = found
     return reached

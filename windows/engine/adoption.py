@@ -9,7 +9,7 @@ from django.db.models import F, Max
 from django.db.models.functions import Length
 
 from windows.definitions.parameters import evaluate
-from windows.engine.locks import writing
+from windows.engine.locks import write_transaction
 from windows.models import Attempt, Graph, Pipeline, Trigger
 from windows.runners.job import Job
 from windows.runners.output import Output
@@ -25,7 +25,7 @@ def store_handle(job: Job, handle: str) -> bool:
         "timeout": pipeline.timeout.total_seconds(),
         "pipeline": {"remote": pipeline.remote, "queue": pipeline.queue, "env_file": pipeline.env_file},
     }
-    with writing():
+    with write_transaction():
         return Attempt.objects.filter(pk=job.attempt_id, token=job.token, ended_at=None).update(remote=remote) == 1
 
 

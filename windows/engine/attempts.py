@@ -7,9 +7,9 @@ from django.db.models import QuerySet
 
 from windows import clock
 from windows.definitions.parameters import MASK, Parameter, evaluate
-from windows.engine.blockers import Blockers
-from windows.engine.locks import Held
-from windows.engine.staleness import note_attempt
+from windows.engine.dependency_check import DependencyChecker
+from windows.engine.locks import LockedTriggers
+from windows.engine.staleness import mark_dependents_outdated
 from windows.models import Attempt, Reason, Status, Trigger, Window
 from windows.models.process import new_token
 from windows.models.statements import compiled, insert, update
@@ -18,13 +18,13 @@ from windows.runners.remote import MAY_BE_RUNNING
 from windows.timing import Span
 
 
-def begin_next(held: Held, trigger: Trigger, worker_id: int) -> Job | None:
+def start_next_attempt(held: LockedTriggers, trigger: Trigger, worker_id: int) -> Job | None:
     if not (rows := _next_queued(trigger.pk)):
         return None
     [(window_id, index, run_id, attempts, reruns)] = rows
     # Read after the lock is held, so that no attempt seems to begin before what it needed had ended.
     now = clock.now()
-    place = Blockers().placement(trigger, index, now)
+    place = DependencyChecker().placement(trigger, index, now)
     if place["status"] == Status.WAITING:
         update(Window, window_id, **place)
         held.to_fill.add(trigger.pk)
@@ -34,7 +34,7 @@ def begin_next(held: Held, trigger: Trigger, worker_id: int) -> Job | None:
     window = trigger.grid.window(index)
     parameters, fault = _parameters(trigger, window, now)
     if attempts or reruns or index < trigger.needed_early_until:
-        note_attempt(trigger, index, now, is_rerun=bool(reruns))
+        mark_dependents_outdated(trigger, index, now, is_rerun=bool(reruns))
     first = {} if attempts else {"started_at": now}
     update(Window, window_id, status=Status.RUNNING, since=now, attempts=attempts + 1, **first)
     token = new_token()
@@ -85,5 +85,5 @@ def _parameters(trigger: Trigger, window: Span, now: datetime) -> tuple[dict[str
 
 @compiled
 def _next_queued(trigger_id: int) -> QuerySet[Window, Any]:
-    queued = Window.objects.filter(trigger=trigger_id).having(Status.QUEUED)
+    queued = Window.objects.filter(trigger=trigger_id).with_status(Status.QUEUED)
     return queued.order_by("-urgent", "lane", "index").values_list("id", "index", "run_id", "attempts", "reruns")[:1]

@@ -9,12 +9,12 @@ from django.db import transaction
 from django.db.models import Count, Q, QuerySet
 
 from windows.diagnosis.pools import pool_use
-from windows.engine.advisory import Topic, exclusive
-from windows.engine.attempts import begin_next
-from windows.engine.halting import disabling_on_error
-from windows.engine.locks import Held
+from windows.engine.advisory_locks import LockTopic, advisory_lock
+from windows.engine.attempts import start_next_attempt
+from windows.engine.locks import LockedTriggers
+from windows.engine.stopping import disabling_on_error
 from windows.models import HOLDING_SLOT, Graph, Status, Trigger, Window, Worker
-from windows.models.graph import HEAD
+from windows.models.graph import CACHE_FIELDS
 from windows.models.statements import compiled
 from windows.names import DEFAULT_QUEUE
 from windows.runners.job import Job
@@ -44,7 +44,7 @@ class _Line(NamedTuple):
     running: int
 
 
-def claim(held: Held, claimant: Claimant) -> Claim:
+def claim(held: LockedTriggers, claimant: Claimant) -> Claim:
     """Urgent runs go first. Beyond that, triggers take turns, and the one with the fewest jobs running is next."""
     held.fill_slots()
     lines = _open_to(claimant, _lines())
@@ -64,7 +64,7 @@ def queues_with_work() -> set[str]:
     return {line.trigger.queue for line in _lines()}
 
 
-def _begin(held: Held, trigger: Trigger, claimant: Claimant) -> Job | None:
+def _begin(held: LockedTriggers, trigger: Trigger, claimant: Claimant) -> Job | None:
     """All of a claim, or none of it.
 
     A savepoint costs two statements, so a trigger that this worker has claimed from before goes without. An error
@@ -72,12 +72,12 @@ def _begin(held: Held, trigger: Trigger, claimant: Claimant) -> Job | None:
     """
     if trigger.pk in claimant.last_turns:
         try:
-            return begin_next(held, trigger, claimant.worker_id)
+            return start_next_attempt(held, trigger, claimant.worker_id)
         except Exception:
             claimant.last_turns.pop(trigger.pk, None)
             raise
     with disabling_on_error(held, trigger), transaction.atomic():
-        return begin_next(held, trigger, claimant.worker_id)
+        return start_next_attempt(held, trigger, claimant.worker_id)
     return None
 
 
@@ -105,7 +105,7 @@ def _takes_pool_place(trigger: Trigger) -> bool:
     if not trigger.pool:
         return True
     # Lock before counting, or two workers each see the last free place.
-    if not exclusive(Topic.POOL, crc32(trigger.pool.encode()), wait=False):
+    if not advisory_lock(LockTopic.POOL, crc32(trigger.pool.encode()), wait=False):
         return False
     use = pool_use().get(trigger.pool)
     return use is None or use.free > 0
@@ -113,7 +113,7 @@ def _takes_pool_place(trigger: Trigger) -> bool:
 
 @compiled
 def _holders() -> QuerySet[Window, Any]:
-    holders = Window.objects.having(*HOLDING_SLOT).values_list(*(f"trigger__{name}" for name in HEAD))
+    holders = Window.objects.with_status(*HOLDING_SLOT).values_list(*(f"trigger__{name}" for name in CACHE_FIELDS))
     return holders.annotate(
         queued=Count("id", filter=Q(status=Status.QUEUED)),
         first=Count("id", filter=Q(status=Status.QUEUED, urgent=True)),

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 from django.db import Error, connection
 
-from windows.engine.halting import OUTAGE
+from windows.engine.stopping import DATABASE_OUTAGE
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ def release_connection() -> None:
         connection.close()
 
 
-class Trouble:
+class ErrorGuard:
     """Lets a loop outlive any error, and reports one that keeps coming back only now and then."""
 
     steps: ClassVar[dict[Thread, Hashable]] = {}  # what each thread is in the middle of, to tell when one is stuck
@@ -40,15 +40,15 @@ class Trouble:
         return monotonic() - cls._outage_at < 25
 
     @contextmanager
-    def survived(self) -> Iterator[None]:
+    def catch_errors(self) -> Iterator[None]:
         thread = current_thread()
         self.steps[thread] = object()
         try:
             with self._reporting_recovery() if thread in self._cut_off else nullcontext():
                 yield
         except Exception as error:
-            if isinstance(error, OUTAGE):
-                Trouble._outage_at = monotonic()
+            if isinstance(error, DATABASE_OUTAGE):
+                ErrorGuard._outage_at = monotonic()
                 self._cut_off.add(thread)
             self._report(error)
             with suppress(Error):
@@ -76,7 +76,7 @@ class Trouble:
         if monotonic() - self._reported_at.get(type(error), -inf) < _REPEAT_AFTER:
             return
         self._reported_at[type(error)] = monotonic()
-        if isinstance(error, OUTAGE):
+        if isinstance(error, DATABASE_OUTAGE):
             reason = str(error).strip().partition("\n")[0]
             log.warning("%s cannot use the database, and keeps trying: %s", self._who, reason)
         else:

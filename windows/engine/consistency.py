@@ -9,8 +9,8 @@ from typing import Any
 
 from django.db.models import Count, Exists, OuterRef, QuerySet
 
-from windows.diagnosis.islands import snapshot
-from windows.engine.locks import Held, locked
+from windows.diagnosis.islands import consistent_read
+from windows.engine.locks import LockedTriggers, lock_triggers
 from windows.engine.results import AttemptRef, record_result
 from windows.models import Attempt, Graph, Reason, Status, Trigger, Window, Worker
 from windows.models.process import new_token
@@ -19,7 +19,7 @@ from windows.runners.job import Outcome
 
 log = logging.getLogger(__name__)
 
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 5, 300  # seconds
+_MIN_PAUSE, _MAX_PAUSE = 5, 300  # seconds
 
 _HALF_CLAIMED = Outcome.failure(Reason.NOT_STARTED, "Its claim was left half done, so no job was started.")
 
@@ -34,20 +34,20 @@ class ConsistencyCheck:
         if (began := monotonic()) < self._next_at:
             return
         try:
-            mend(now)
+            repair_trigger(now)
         finally:
-            self._next_at = began + min(max(100 * (monotonic() - began), _SHORTEST_PAUSE), _LONGEST_PAUSE)
+            self._next_at = began + min(max(100 * (monotonic() - began), _MIN_PAUSE), _MAX_PAUSE)
 
 
-def mend(now: datetime) -> None:
+def repair_trigger(now: datetime) -> None:
     """The searches take no lock. What they find is looked at again under the lock."""
-    with snapshot():
+    with consistent_read():
         miscounted = {trigger_id for trigger_id, _ in set(_stored_counts()) ^ set(_true_counts())}
     for trigger_id in miscounted:
-        with locked([trigger_id], now):
+        with lock_triggers([trigger_id], now):
             _recount(trigger_id)
     for trigger_id in {trigger_id for (trigger_id,) in _triggers_running_nothing()}:
-        with locked([trigger_id], now, Graph.with_dependents) as held:
+        with lock_triggers([trigger_id], now, Graph.with_dependents) as held:
             for window in _running_nothing().filter(trigger=trigger_id):
                 _free(held, window)
 
@@ -60,7 +60,7 @@ def _recount(trigger_id: int) -> None:
         log.warning(message, wrong.name, actual, wrong.unmet_rows)
 
 
-def _free(held: Held, window: Window) -> None:
+def _free(held: LockedTriggers, window: Window) -> None:
     """Give it the attempt that it lacks and end that, so that a pending cancel or rerun is honoured as usual."""
     trigger, token = held.graph[window.trigger_id], new_token()
     nobody = Worker.objects.create(
@@ -90,7 +90,7 @@ def _true_counts() -> QuerySet[Window, Any]:
 
 
 def _running_nothing() -> QuerySet[Window]:
-    return Window.objects.having(Status.RUNNING).exclude(
+    return Window.objects.with_status(Status.RUNNING).exclude(
         Exists(Attempt.objects.filter(window=OuterRef("pk"), ended_at=None))
     )
 

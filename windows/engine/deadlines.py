@@ -6,13 +6,13 @@ from typing import Any
 
 from django.db.models import Case, QuerySet, Value, When
 
-from windows.diagnosis import Survey
+from windows.diagnosis import StatusSnapshot
 from windows.diagnosis.causes import impact, root_causes_of
-from windows.engine.blockers import NOT_WAITING, Blockers, deadline
-from windows.engine.locks import Held
+from windows.engine.dependency_check import NOT_WAITING, DependencyChecker, deadline
+from windows.engine.locks import LockedTriggers
 from windows.engine.waiting import STEP
 from windows.models import Event, EventKind, Reason, State, Status, Trigger, Window
-from windows.models.selection import NONE, merged
+from windows.models.selection import EMPTY, union
 from windows.models.statements import compiled, update
 from windows.timing import IndexSet, Timespan
 
@@ -25,8 +25,8 @@ def overdue(now: datetime) -> dict[int, list[int]]:
     return found
 
 
-def meet_deadlines(held: Held, trigger: Trigger, window_ids: list[int]) -> None:
-    blockers, expired = Blockers(), {}
+def handle_deadlines(held: LockedTriggers, trigger: Trigger, window_ids: list[int]) -> None:
+    blockers, expired = DependencyChecker(), {}
     rows = Window.objects.filter(pk__in=window_ids).values_list("id", "index", "status", "wake_at")
     for window_id, index, status, wake_at in rows:
         if wake_at is None or wake_at > held.now:
@@ -40,18 +40,18 @@ def meet_deadlines(held: Held, trigger: Trigger, window_ids: list[int]) -> None:
         _time_out(held, trigger, expired)
 
 
-def _time_out(held: Held, trigger: Trigger, expired: dict[int, int]) -> None:
+def _time_out(held: LockedTriggers, trigger: Trigger, expired: dict[int, int]) -> None:
     """Fail the runs that wait behind something that will not clear by itself. The others get another time-out."""
-    survey, indexes = Survey(held.now), IndexSet.of(expired)
-    causes = root_causes_of(survey, {trigger.pk: indexes})
-    stuck = merged(
+    snapshot, indexes = StatusSnapshot(held.now), IndexSet.of(expired)
+    causes = root_causes_of(snapshot, {trigger.pk: indexes})
+    stuck = union(
         *(
             {cause.trigger.pk: cause.windows}
             for cause in causes
             if not (cause.reason.clears_itself or cause.is_maintenance)
         )
     )
-    failing = impact(survey, stuck).get(trigger.pk, NONE) & indexes
+    failing = impact(snapshot, stuck).get(trigger.pk, EMPTY) & indexes
     Window.objects.filter(pk__in=[expired[index] for index in indexes - failing]).update(
         wake_at=deadline(trigger, held.now)
     )

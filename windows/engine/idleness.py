@@ -3,7 +3,7 @@ from datetime import datetime
 
 from django.db.models import Q, QuerySet
 
-from windows.diagnosis.islands import snapshot
+from windows.diagnosis.islands import consistent_read
 from windows.engine.claiming import queues_with_work
 from windows.engine.deadlines import overdue
 from windows.engine.slots import triggers_under_their_cap
@@ -16,8 +16,8 @@ from windows.timing import format_time
 
 def is_idle(now: datetime, queues: Collection[str] = (DEFAULT_QUEUE,)) -> bool:
     """Whether nothing more can run, on `queues` or another live worker's, until a window is due or a person acts."""
-    started, queued = Trigger.objects.filter(state=State.STARTED), Window.objects.having(Status.QUEUED)
-    with snapshot():
+    started, queued = Trigger.objects.filter(state=State.STARTED), Window.objects.with_status(Status.QUEUED)
+    with consistent_read():
         return not (
             _running(queues).exists()
             or _served_with_work(queues)
@@ -34,7 +34,7 @@ def is_idle(now: datetime, queues: Collection[str] = (DEFAULT_QUEUE,)) -> bool:
 def waiting_for(queues: Collection[str] = (DEFAULT_QUEUE,)) -> str:
     """In words, whatever can keep the engine from being idle for long. It is blank if there is none."""
     waits = []
-    with snapshot():
+    with consistent_read():
         running, retrying = _running(queues), _retrying()
         if oldest := running.select_related("window__trigger", "worker").order_by("started_at", "pk").first():
             is_lost = not Worker.live().filter(pk=oldest.worker_id).exists()
@@ -54,7 +54,7 @@ def _running(queues: Collection[str]) -> QuerySet[Attempt]:
 
 
 def _retrying() -> QuerySet[Window]:
-    return Window.objects.having(Status.RETRYING).filter(trigger__state=State.STARTED)
+    return Window.objects.with_status(Status.RETRYING).filter(trigger__state=State.STARTED)
 
 
 def _served_with_work(queues: Collection[str]) -> set[str]:

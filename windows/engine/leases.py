@@ -11,7 +11,7 @@ from django.db.models.functions import Now
 
 from windows.engine.job_log import log_loss
 from windows.engine.liveness import this_process
-from windows.engine.locks import locked, writing
+from windows.engine.locks import lock_triggers, write_transaction
 from windows.engine.results import AttemptRef, record_result
 from windows.models import Attempt, Graph, Reason, Worker
 from windows.models.process import new_token
@@ -22,7 +22,7 @@ from windows.runners.job import Outcome
 
 def take_lease(slots: int, lease: timedelta, queues: Collection[str] = (DEFAULT_QUEUE,), worker_id: int = 0) -> int:
     process = {"host": socket.gethostname(), "pid": os.getpid(), **this_process()}
-    with writing():
+    with write_transaction():
         return Worker.objects.create(
             pk=worker_id or new_token(), slots=slots, queues=sorted(queues), lease=lease, **process
         ).pk
@@ -30,12 +30,12 @@ def take_lease(slots: int, lease: timedelta, queues: Collection[str] = (DEFAULT_
 
 def renew_lease(worker_id: int, *, stopping: bool = False) -> bool:
     held = Worker.objects.filter(pk=worker_id, ended=False)
-    with writing():
+    with write_transaction():
         return held.update(seen_at=Now(), renewals=F("renewals") + 1, silent=False, stopping=stopping) == 1
 
 
 def end_lease(worker_id: int) -> None:
-    with writing():
+    with write_transaction():
         Worker.objects.filter(pk=worker_id).update(ended=True)
 
 
@@ -43,7 +43,7 @@ def rescue_attempts(now: datetime) -> None:
     for *key, host, pid, index, number in _lost():
         attempt = AttemptRef(*key)
         outcome = Outcome.failure(Reason.WORKER_LOST, f"Its worker, process {pid} on {host}, was lost.")
-        with locked([attempt.trigger_id], now, Graph.with_dependents, wait=False) as held:
+        with lock_triggers([attempt.trigger_id], now, Graph.with_dependents, wait=False) as held:
             is_recorded = record_result(held, attempt, outcome)
         if is_recorded:
             trigger = held.graph[attempt.trigger_id]

@@ -12,19 +12,19 @@ from django.db.models import QuerySet
 
 from windows.engine.slots import fill_slots
 from windows.models import Graph, Trigger
-from windows.models.graph import HEAD
+from windows.models.graph import CACHE_FIELDS
 from windows.models.statements import compiled, update
 from windows.models.trigger import new_revision
 
 # Which triggers a transaction must hold, given those that it is about.
-Reach = Callable[[Graph, Iterable[int]], set[int]]
+LockScope = Callable[[Graph, Iterable[int]], set[int]]
 
 # SQLite makes a writer that finds it busy sleep and poll. Threads of one process queue here instead.
 _one_writer = RLock()
 
 
 @dataclass
-class Held:
+class LockedTriggers:
     """A transaction in progress, with the triggers that it has locked, as they stand."""
 
     graph: Graph
@@ -36,7 +36,7 @@ class Held:
         if wanted := set(trigger_ids) - self.graph.keys():
             self.graph |= _lock(wanted, skip_locked=True)
 
-    def revise(self, trigger: Trigger, **values: Any) -> Trigger:
+    def update_trigger(self, trigger: Trigger, **values: Any) -> Trigger:
         """Change a trigger's own row, in a way that makes every process read it again."""
         update(Trigger, trigger.pk, revision=new_revision(), **values)
         self.graph |= _lock({trigger.pk})
@@ -48,19 +48,21 @@ class Held:
         self.to_fill.clear()
 
 
-def alone(graph: Graph, trigger_ids: Iterable[int]) -> set[int]:
+def only_these(graph: Graph, trigger_ids: Iterable[int]) -> set[int]:
     return set(trigger_ids)
 
 
 @contextmanager
-def writing() -> Iterator[None]:
+def write_transaction() -> Iterator[None]:
     gate: AbstractContextManager[object] = _one_writer if connection.vendor == "sqlite" else nullcontext()
     with gate, transaction.atomic():
         yield
 
 
 @contextmanager
-def locked(trigger_ids: Iterable[int], now: datetime, reach: Reach = alone, *, wait: bool = True) -> Iterator[Held]:
+def lock_triggers(
+    trigger_ids: Iterable[int], now: datetime, reach: LockScope = only_these, *, wait: bool = True
+) -> Iterator[LockedTriggers]:
     """A transaction that holds these triggers and all in their `reach`. It fills their slots before it commits.
 
     A trigger that no longer exists is missing from the graph. Without `wait`, so is one that somebody else holds.
@@ -69,11 +71,13 @@ def locked(trigger_ids: Iterable[int], now: datetime, reach: Reach = alone, *, w
     wanted = reach(Graph.cached(), trigger_ids)
     while True:
         # All locks are taken at once, in id order. If the edges turn out to have changed, let go and take more.
-        with writing():
+        with write_transaction():
             graph = _lock(wanted, skip_locked=not wait)
             needed = reach(graph, trigger_ids)
             if needed <= wanted:
-                held = Held(graph if wait or needed <= graph.keys() or reach is alone else Graph({}), now)
+                held = LockedTriggers(
+                    graph if wait or needed <= graph.keys() or reach is only_these else Graph({}), now
+                )
                 yield held
                 held.fill_slots()
                 return
@@ -89,7 +93,7 @@ def _lock(trigger_ids: set[int], *, skip_locked: bool = False) -> Graph:
 def _heads(*trigger_ids: int, skip_locked: bool) -> QuerySet[Trigger, Any]:
     # no_key lets other transactions insert rows that refer to a locked trigger.
     rows = Trigger.objects.filter(pk__in=trigger_ids).select_for_update(no_key=True, skip_locked=skip_locked)
-    return rows.order_by("pk").values_list(*HEAD)
+    return rows.order_by("pk").values_list(*CACHE_FIELDS)
 
 
 _few_heads = compiled(_heads)

@@ -3,8 +3,8 @@
 from datetime import datetime, timedelta
 from typing import Any
 
-from windows.engine.blockers import Blockers
-from windows.engine.locks import Held
+from windows.engine.dependency_check import DependencyChecker
+from windows.engine.locks import LockedTriggers
 from windows.engine.reruns import waive_windows
 from windows.models import Trigger, Window
 from windows.models.statements import add, update
@@ -15,9 +15,9 @@ from windows.timing import IndexSet, format_time
 _FRESH = timedelta(minutes=1)
 
 
-def open_due(held: Held, trigger: Trigger, limit: int) -> None:
+def open_due(held: LockedTriggers, trigger: Trigger, limit: int) -> None:
     """Open up to `limit` due windows, oldest first."""
-    now, blockers = held.now, Blockers()
+    now, blockers = held.now, DependencyChecker()
     due = range(trigger.next_index, trigger.due_stop(now))[:limit]
     waivers = {
         found: detail
@@ -39,21 +39,21 @@ def open_due(held: Held, trigger: Trigger, limit: int) -> None:
         waive_windows(held, trigger, Window.objects.unmet().at(trigger, indexes), detail)
 
 
-def waive_ahead(held: Held, trigger: Trigger, indexes: IndexSet, detail: str) -> None:
+def waive_ahead(held: LockedTriggers, trigger: Trigger, indexes: IndexSet, detail: str) -> None:
     """Have windows that are due, but have yet to open, open as waived."""
     if indexes:
         spans = [[*map(format_time, trigger.grid.span(part)), detail] for part in indexes.ranges]
-        held.revise(trigger, waived_ahead=trigger.waived_ahead + spans)
+        held.update_trigger(trigger, waived_ahead=trigger.waived_ahead + spans)
 
 
-def open_early(held: Held, trigger: Trigger, indexes: IndexSet) -> Trigger:
+def open_taken_over(held: LockedTriggers, trigger: Trigger, indexes: IndexSet) -> Trigger:
     """Give rows to windows from before a take-over, so that they can be rerun. They still count as met."""
     opened = IndexSet.from_json(trigger.opened_early)
     new = (indexes & IndexSet.between(0, trigger.first_index)) - opened
     if not new:
         return trigger
     Window.objects.bulk_create(_row(trigger, index, held.now, since=held.now, **RAN_ELSEWHERE) for index in new)
-    return held.revise(trigger, opened_early=(opened | new).to_json())
+    return held.update_trigger(trigger, opened_early=(opened | new).to_json())
 
 
 def _row(trigger: Trigger, index: int, now: datetime, **fields: Any) -> Window:

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from windows.engine.blockers import NOT_WAITING, Blockers
-from windows.engine.locks import Held
-from windows.engine.waiting import hold_back_dependents, wake_watchers
+from windows.engine.dependency_check import NOT_WAITING, DependencyChecker
+from windows.engine.locks import LockedTriggers
+from windows.engine.waiting import hold_back_dependents, release_dependents
 from windows.models import PastRun, Reason, Run, Status, Trigger, Window
 from windows.models.statements import update
 from windows.timing import IndexSet
@@ -13,10 +13,10 @@ _RUN_FIELDS = [field.attname for field in PastRun._meta.concrete_fields if field
 
 
 def rerun_windows(
-    held: Held, trigger: Trigger, windows: list[Window], batch_id: int | None, *, urgent: bool = False
+    held: LockedTriggers, trigger: Trigger, windows: list[Window], batch_id: int | None, *, urgent: bool = False
 ) -> None:
     """Give each of these finished windows, which are in index order, a new run."""
-    blockers = Blockers()
+    blockers = DependencyChecker()
     _archive(windows)
     for window in windows:
         fields = _new_run(held, window, batch_id) | blockers.placement(trigger, window.index, held.now)
@@ -26,12 +26,12 @@ def rerun_windows(
         hold_back_dependents(held, trigger, was_met)
 
 
-def _new_run(held: Held, window: Window, batch_id: int | None) -> dict[str, Any]:
+def _new_run(held: LockedTriggers, window: Window, batch_id: int | None) -> dict[str, Any]:
     fields = _run_fields(PastRun(created_at=held.now, batch_id=batch_id))
     return fields | {"reruns": window.reruns + 1, "failures": 0, "losses": 0, "next_batch_id": None}
 
 
-def cancel_windows(held: Held, trigger: Trigger, windows: list[Window], actor: str) -> IndexSet:
+def cancel_windows(held: LockedTriggers, trigger: Trigger, windows: list[Window], actor: str) -> IndexSet:
     """Cancel these unfinished windows, and return those that are met again because an earlier success stands."""
     restored = []
     for window in windows:
@@ -45,11 +45,11 @@ def cancel_windows(held: Held, trigger: Trigger, windows: list[Window], actor: s
             restored.append(window.index)
     held.to_fill.add(trigger.pk)
     met = IndexSet.of(restored)
-    wake_watchers(held, trigger, met)
+    release_dependents(held, trigger, met)
     return met
 
 
-def waive_windows(held: Held, trigger: Trigger, windows: list[Window], detail: str) -> IndexSet:
+def waive_windows(held: LockedTriggers, trigger: Trigger, windows: list[Window], detail: str) -> IndexSet:
     """Mark these windows, none of them running or succeeded, as succeeded. Returns their indexes."""
     _archive([window for window in windows if window.is_finished])
     waiver = {"status": Status.SUCCEEDED, "reason": Reason.WAIVED, "detail": detail, "ended_at": held.now}
@@ -58,7 +58,7 @@ def waive_windows(held: Held, trigger: Trigger, windows: list[Window], detail: s
         update(Window, window.pk, since=held.now, **run | NOT_WAITING | waiver)
     held.to_fill.add(trigger.pk)
     met = IndexSet.of(window.index for window in windows)
-    wake_watchers(held, trigger, met)
+    release_dependents(held, trigger, met)
     return met
 
 

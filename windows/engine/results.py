@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 
-from windows.engine.blockers import Blockers
-from windows.engine.locks import Held
+from windows.engine.dependency_check import DependencyChecker
+from windows.engine.locks import LockedTriggers
 from windows.engine.reruns import rerun_windows
-from windows.engine.waiting import wake_watchers
+from windows.engine.waiting import release_dependents
 from windows.models import Attempt, Event, EventKind, Reason, Status, Trigger, Window
 from windows.models.statements import add, compiled, update
 from windows.runners.job import CANCELLED, Job, Outcome
@@ -34,7 +34,7 @@ class _LiveRun(NamedTuple):
     losses: int
 
 
-def record_result(held: Held, attempt: Job | AttemptRef, outcome: Outcome) -> bool:
+def record_result(held: LockedTriggers, attempt: Job | AttemptRef, outcome: Outcome) -> bool:
     """Hold the trigger and its dependents. The first result for an attempt stands; a later one gives False."""
     trigger_id, attempt_id = attempt.trigger_id, attempt.attempt_id
     if trigger_id not in held.graph or not (rows := _live_run(attempt_id, attempt.token)):
@@ -59,13 +59,13 @@ def record_result(held: Held, attempt: Job | AttemptRef, outcome: Outcome) -> bo
         add(Trigger, trigger_id, "unmet_rows", -(outcome.status == Status.SUCCEEDED))  # as the rerun counts it back
         rerun_windows(held, trigger, [Window.objects.get(pk=run.window_id)], run.next_batch_id)
     elif outcome.status == Status.SUCCEEDED:
-        wake_watchers(held, trigger, this)
+        release_dependents(held, trigger, this)
     elif outcome.status == Status.FAILED:
         Event.record(EventKind.FAILED, trigger, held.now, windows=this, detail=outcome.detail)
     return True
 
 
-def _retry(held: Held, trigger: Trigger, run: _LiveRun, outcome: Outcome) -> bool:
+def _retry(held: LockedTriggers, trigger: Trigger, run: _LiveRun, outcome: Outcome) -> bool:
     idempotent = trigger.pipeline is not None and trigger.pipeline.idempotent
     if outcome.reason == Reason.NOT_STARTED:
         charge = {}
@@ -78,7 +78,7 @@ def _retry(held: Held, trigger: Trigger, run: _LiveRun, outcome: Outcome) -> boo
     if "failures" in charge and trigger.retry_interval:
         place = {"status": Status.RETRYING, "since": held.now, "wake_at": held.now + trigger.retry_interval}
     else:
-        place = Blockers().placement(trigger, run.position, held.now)
+        place = DependencyChecker().placement(trigger, run.position, held.now)
     update(Window, run.window_id, detail=outcome.detail, **charge, **place)
     return True
 

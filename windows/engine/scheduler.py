@@ -6,21 +6,21 @@ from django.db.models import F
 from django.db.models.functions import Now
 
 from windows import clock
-from windows.engine.lease_watch import LeaseWatch
-from windows.engine.locks import locked, writing
+from windows.engine.clock_sync import synchronise
+from windows.engine.lease_monitor import LeaseMonitor
+from windows.engine.locks import lock_triggers, write_transaction
 from windows.engine.tick import tick
-from windows.engine.timekeeping import synchronise
 from windows.models import Scheduler, Status, Window
 from windows.models.process import new_token, seen_within
 
 
-class Ticker:
+class SchedulerLoop:
     """One scheduler process: it ticks, says that it did, and watches the workers' leases."""
 
     def __init__(self, *, sends_alerts: bool = False) -> None:
         self.sends_alerts = sends_alerts
         self._row = new_token()
-        self._leases = LeaseWatch()
+        self._leases = LeaseMonitor()
         self._ticked_at: datetime | None = None
         self._is_failing = False
 
@@ -42,11 +42,11 @@ class Ticker:
             self._report(now, skew)
 
     def close(self) -> None:
-        with writing():
+        with write_transaction():
             Scheduler.objects.filter(pk=self._row).delete()
 
     def _report(self, now: datetime, skew: timedelta) -> None:
-        with writing():
+        with write_transaction():
             if not Scheduler.objects.filter(pk=self._row).update(seen_at=Now(), clock_at=now, skew=skew):
                 Scheduler.objects.exclude(seen_within(timedelta(hours=1))).delete()
                 process = {"host": socket.gethostname(), "pid": os.getpid(), "sends_alerts": self.sends_alerts}
@@ -55,7 +55,7 @@ class Ticker:
 
 def _restart_retry_intervals(now: datetime) -> None:
     """After the clock has stepped back, a retry would wait for the length of the step as well as its interval."""
-    ahead = Window.objects.having(Status.RETRYING).filter(since__gt=now + clock.TOLERANCE)
+    ahead = Window.objects.with_status(Status.RETRYING).filter(since__gt=now + clock.TOLERANCE)
     if trigger_ids := set(ahead.values_list("trigger", flat=True)):
-        with locked(trigger_ids, now):
+        with lock_triggers(trigger_ids, now):
             ahead.filter(trigger__in=trigger_ids).update(wake_at=now + (F("wake_at") - F("since")), since=now)

@@ -7,7 +7,7 @@ from typing import Any
 
 from django.db.models import Count, Exists, F, Func, OuterRef, QuerySet
 
-from windows.engine.advisory import Topic, exclusive
+from windows.engine.advisory_locks import LockTopic, advisory_lock
 from windows.models import HOLDING_SLOT, Batch, Status, Trigger, Window
 from windows.models.statements import compiled, update
 
@@ -46,19 +46,19 @@ def _room_in_batch(batch_id: int, wanted: int) -> int:
     if cap is None:
         return wanted
     # Lock before counting, or two triggers each see the last free place.
-    if not exclusive(Topic.BATCH, batch_id, wait=False):
+    if not advisory_lock(LockTopic.BATCH, batch_id, wait=False):
         return 0
     return int(min(max(cap - _batch_holders(batch_id)[0][0], 0), wanted))
 
 
 def empty_slots(trigger: Trigger, now: datetime) -> None:
     """Take back the slots of runs that have not started."""
-    Window.objects.filter(trigger=trigger.pk).having(Status.QUEUED).update(status=Status.READY, since=now)
+    Window.objects.filter(trigger=trigger.pk).with_status(Status.QUEUED).update(status=Status.READY, since=now)
 
 
 @compiled
 def _slots_taken(trigger_id: int) -> QuerySet[Window, Any]:
-    holders = Window.objects.filter(trigger=trigger_id).having(*HOLDING_SLOT)
+    holders = Window.objects.filter(trigger=trigger_id).with_status(*HOLDING_SLOT)
     return holders.values_list("status").annotate(taken=Count("*"))
 
 

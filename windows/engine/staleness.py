@@ -8,20 +8,20 @@ from datetime import datetime
 from django.db.models import Max, OuterRef, Subquery
 from django.db.models.functions import Coalesce
 
-from windows.diagnosis.survey import taken_over
-from windows.diagnosis.walks import spread
-from windows.engine.advisory import Topic, exclusive
+from windows.diagnosis.snapshot import taken_over
+from windows.diagnosis.walks import walk_dependents
+from windows.engine.advisory_locks import LockTopic, advisory_lock
 from windows.models import Attempt, Dependency, Graph, Reason, Selection, Staleness, Trigger, Window
-from windows.models.graph import HEAD
-from windows.models.selection import NONE, merged, without
-from windows.models.staleness import Marks
+from windows.models.graph import CACHE_FIELDS
+from windows.models.selection import EMPTY, difference, union
+from windows.models.staleness import StaleMarks
 from windows.timing import IndexSet
 from windows.timing.instants import LATEST
 
 _ROWS_AT_ONCE = 10_000
 
 
-def note_attempt(trigger: Trigger, index: int, now: datetime, *, is_rerun: bool) -> None:
+def mark_dependents_outdated(trigger: Trigger, index: int, now: datetime, *, is_rerun: bool) -> None:
     """A window has begun an attempt: it is built afresh, and whatever was built from it is outdated."""
     indexes = IndexSet.of([index])
     this = {trigger.pk: indexes}
@@ -29,16 +29,16 @@ def note_attempt(trigger: Trigger, index: int, now: datetime, *, is_rerun: bool)
     if is_rerun and trigger.dependents:
         built += _built_elsewhere(trigger, indexes, now)
     with _changing() as marks:
-        marks.outdated = merged(without(marks.outdated, this), *built)
+        marks.outdated = union(difference(marks.outdated, this), *built)
         _end_acceptances(marks, this)
 
 
-def note_acceptance(windows: Selection) -> None:
+def mark_accepted(windows: Selection) -> None:
     with _changing() as marks:
-        marks.outdated, marks.accepted = without(marks.outdated, windows), merged(marks.accepted, windows)
+        marks.outdated, marks.accepted = difference(marks.outdated, windows), union(marks.accepted, windows)
 
 
-def note_new_input(edge: Dependency) -> None:
+def mark_outdated_by_new_dependency(edge: Dependency) -> None:
     """A dependency is new. Windows that began before what they now need had ended were not built from it."""
     last_start = Attempt.objects.filter(window=OuterRef("pk")).order_by("-pk").values("started_at")[:1]
     tried = Window.objects.filter(trigger=edge.trigger_id).annotate(began=Coalesce(Subquery(last_start), "started_at"))
@@ -48,32 +48,32 @@ def note_new_input(edge: Dependency) -> None:
             starts = dict(rows.filter(index__gte=first, index__lt=min(first + _ROWS_AT_ONCE, part.stop)))
             early.append(_began_too_early(edge, starts))
     with _changing() as marks:
-        outdated = merged({edge.trigger_id: IndexSet.union(early)})
-        marks.outdated = merged(marks.outdated, outdated)
+        outdated = union({edge.trigger_id: IndexSet.union(early)})
+        marks.outdated = union(marks.outdated, outdated)
         _end_acceptances(marks, outdated)
 
 
 def move_marks(old: Trigger, new: Trigger) -> None:
     """Its grid has changed. What was outdated before its take-over is the same time, under other indexes."""
     with _changing() as marks:
-        parts = marks.outdated.get(old.pk, NONE).ranges
+        parts = marks.outdated.get(old.pk, EMPTY).ranges
         moved = IndexSet(new.grid.overlapping(old.grid.span(part)) for part in parts)
-        marks.outdated = merged(marks.outdated | {old.pk: moved})
-        marks.accepted = merged(marks.accepted | {old.pk: NONE})
+        marks.outdated = union(marks.outdated | {old.pk: moved})
+        marks.accepted = union(marks.accepted | {old.pk: EMPTY})
 
 
 def last_attempt() -> int:
     """An attempt with a higher id than this may change marks that are read from now on. No other does."""
     last = Attempt.objects.aggregate(last=Max("id"))["last"] or 0
-    exclusive(Topic.STALENESS)  # waits for a claim that has a lower id, and has yet to commit its marks
+    advisory_lock(LockTopic.STALENESS)  # waits for a claim that has a lower id, and has yet to commit its marks
     return last
 
 
-def _end_acceptances(marks: Marks, changed: Selection) -> None:
+def _end_acceptances(marks: StaleMarks, changed: Selection) -> None:
     """Whoever accepted these windows, or any behind them, did not know of this change."""
     if marks.accepted:
-        behind = spread(Graph.load(), changed, lambda each: IndexSet.between(0, each.next_index))
-        marks.accepted = without(marks.accepted, behind)
+        behind = walk_dependents(Graph.load(), changed, lambda each: IndexSet.between(0, each.next_index))
+        marks.accepted = difference(marks.accepted, behind)
 
 
 def _began_too_early(edge: Dependency, starts: dict[int, datetime | None]) -> IndexSet:
@@ -90,7 +90,7 @@ def _began_too_early(edge: Dependency, starts: dict[int, datetime | None]) -> In
 
 def _built_elsewhere(trigger: Trigger, indexes: IndexSet, now: datetime) -> list[Selection]:
     dependents = Trigger.objects.filter(pk__in={edge.trigger_id for edge in trigger.dependents}, first_index__gt=0)
-    graph = Graph.from_heads(dependents.values_list(*HEAD))
+    graph = Graph.from_heads(dependents.values_list(*CACHE_FIELDS))
     return [
         {edge.trigger_id: edge.link.needed_by(indexes, taken_over(graph[edge.trigger_id], now).bounds)}
         for edge in trigger.dependents
@@ -105,14 +105,14 @@ def _tried(trigger: Trigger, indexes: IndexSet) -> IndexSet:
 
 
 @contextmanager
-def _changing() -> Iterator[Marks]:
+def _changing() -> Iterator[StaleMarks]:
     # One lock for all marks, and the last that a transaction waits for: a claim holds none of the dependents.
-    exclusive(Topic.STALENESS)
+    advisory_lock(LockTopic.STALENESS)
     before = Staleness.marks()
     yield (after := replace(before))
     for pk in before.outdated.keys() | before.accepted.keys() | after.outdated.keys() | after.accepted.keys():
-        outdated, accepted = after.outdated.get(pk, NONE), after.accepted.get(pk, NONE)
-        if (outdated, accepted) != (before.outdated.get(pk, NONE), before.accepted.get(pk, NONE)):
+        outdated, accepted = after.outdated.get(pk, EMPTY), after.accepted.get(pk, EMPTY)
+        if (outdated, accepted) != (before.outdated.get(pk, EMPTY), before.accepted.get(pk, EMPTY)):
             row = Staleness(trigger_id=pk, outdated=outdated.to_json(), accepted=accepted.to_json())
             if outdated or accepted:
                 row.save()

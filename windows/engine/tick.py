@@ -8,15 +8,15 @@ from typing import Any
 from django.db import transaction
 from django.db.models import QuerySet
 
-from windows.diagnosis import Survey
-from windows.engine.batches import advance_stored
-from windows.engine.deadlines import meet_deadlines, overdue
-from windows.engine.halting import disabling_on_error
+from windows.diagnosis import StatusSnapshot
+from windows.engine.batch_steps import continue_batch
+from windows.engine.deadlines import handle_deadlines, overdue
 from windows.engine.leases import rescue_attempts
-from windows.engine.locks import Held, locked
+from windows.engine.locks import LockedTriggers, lock_triggers
 from windows.engine.opening import open_due
 from windows.engine.slots import triggers_under_their_cap
 from windows.engine.starting import due_to_resume, resume
+from windows.engine.stopping import disabling_on_error
 from windows.engine.waiting import STEP, check_unchecked, triggers_with_unchecked_runs
 from windows.models import Batch, Status, Trigger, Window
 from windows.models.statements import compiled
@@ -26,17 +26,17 @@ _TRIGGERS_PER_TRANSACTION = 25
 
 def tick(now: datetime) -> None:
     if resuming := due_to_resume(now):
-        survey = Survey(now)
-        _for_each(resuming, now, lambda held, trigger: resume(held, survey, trigger))
+        snapshot = StatusSnapshot(now)
+        _for_each(resuming, now, lambda held, trigger: resume(held, snapshot, trigger))
     # Newest first and a share each, so that backfills, however many, do not delay a window that has just come due.
     due = [pk for (pk,) in _due(now)]
     _for_each(due, now, lambda held, trigger: _open(held, trigger, max(STEP // len(due), 2)))
     _for_each(triggers_with_unchecked_runs(), now, check_unchecked)
     for batch in Batch.objects.filter(pending__isnull=False).order_by("pk")[:3]:
-        advance_stored(batch, now, wait=False)
+        continue_batch(batch, now, wait=False)
     _for_each(triggers_under_their_cap(), now, lambda held, trigger: held.to_fill.add(trigger.pk))
     windows = overdue(now)
-    _for_each(windows, now, lambda held, trigger: meet_deadlines(held, trigger, windows[trigger.pk]))
+    _for_each(windows, now, lambda held, trigger: handle_deadlines(held, trigger, windows[trigger.pk]))
     rescue_attempts(now)
 
 
@@ -44,16 +44,16 @@ def has_queued_runs() -> bool:
     return bool(_any_queued())
 
 
-def _open(held: Held, trigger: Trigger, limit: int) -> None:
+def _open(held: LockedTriggers, trigger: Trigger, limit: int) -> None:
     if trigger.is_started:
         open_due(held, trigger, limit)
 
 
-def _for_each(trigger_ids: Collection[int], now: datetime, step: Callable[[Held, Trigger], None]) -> None:
+def _for_each(trigger_ids: Collection[int], now: datetime, step: Callable[[LockedTriggers, Trigger], None]) -> None:
     """A trigger that somebody holds is left for the next tick."""
     remaining = iter(trigger_ids)
     while group := list(islice(remaining, _TRIGGERS_PER_TRANSACTION)):
-        with locked(group, now, wait=False) as held:
+        with lock_triggers(group, now, wait=False) as held:
             for trigger in list(held.graph.values()):
                 with disabling_on_error(held, trigger), transaction.atomic():
                     step(held, trigger)
@@ -66,4 +66,4 @@ def _due(now: datetime) -> QuerySet[Trigger, Any]:
 
 @compiled
 def _any_queued() -> QuerySet[Window, Any]:
-    return Window.objects.having(Status.QUEUED).values_list("trigger")[:1]
+    return Window.objects.with_status(Status.QUEUED).values_list("trigger")[:1]

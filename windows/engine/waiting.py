@@ -5,9 +5,9 @@ from typing import Any
 
 from django.db.models import F, QuerySet
 
-from windows.engine.blockers import Blockers, deadline, waiting_on
-from windows.engine.halting import disabling_on_error
-from windows.engine.locks import Held
+from windows.engine.dependency_check import DependencyChecker, deadline, waiting_on
+from windows.engine.locks import LockedTriggers
+from windows.engine.stopping import disabling_on_error
 from windows.models import Status, Trigger, Window
 from windows.models.statements import add, compiled, update
 from windows.timing import IndexSet
@@ -20,7 +20,7 @@ STEP = 1000
 UNCHECKED = 0
 
 
-def wake_watchers(held: Held, trigger: Trigger, met: IndexSet) -> None:
+def release_dependents(held: LockedTriggers, trigger: Trigger, met: IndexSet) -> None:
     """Call this when windows become met, holding their trigger's dependents."""
     if met:
         add(Trigger, trigger.pk, "unmet_rows", -len(met))
@@ -29,28 +29,28 @@ def wake_watchers(held: Held, trigger: Trigger, met: IndexSet) -> None:
             _wake(held, trigger.pk, indexes)
 
 
-def hold_back_dependents(held: Held, trigger: Trigger, unmet: IndexSet) -> None:
+def hold_back_dependents(held: LockedTriggers, trigger: Trigger, unmet: IndexSet) -> None:
     """Call this when windows cease to be met, holding their trigger's dependents."""
     add(Trigger, trigger.pk, "unmet_rows", len(unmet))
     for edge in trigger.dependents:
         dependent = held.graph[edge.trigger_id]
         with disabling_on_error(held, dependent):
             affected = edge.link.needed_by(unmet, range(dependent.next_index))
-            for rows in Window.objects.having(Status.READY, Status.QUEUED).slices(dependent, affected):
+            for rows in Window.objects.with_status(Status.READY, Status.QUEUED).slices(dependent, affected):
                 _uncheck(held, dependent, rows)
             check_unchecked(held, dependent)
 
 
-def recheck_all(held: Held, trigger: Trigger) -> None:
+def recheck_all(held: LockedTriggers, trigger: Trigger) -> None:
     """Call this when a trigger's ranges have changed."""
     rows = Window.objects.filter(trigger=trigger.pk)
-    rows.having(Status.WAITING).update(**waiting_on(UNCHECKED, trigger.pk))
+    rows.with_status(Status.WAITING).update(**waiting_on(UNCHECKED, trigger.pk))
     if trigger.upstreams:
-        _uncheck(held, trigger, rows.having(Status.READY, Status.QUEUED))
+        _uncheck(held, trigger, rows.with_status(Status.READY, Status.QUEUED))
     check_unchecked(held, trigger)
 
 
-def check_unchecked(held: Held, trigger: Trigger) -> None:
+def check_unchecked(held: LockedTriggers, trigger: Trigger) -> None:
     _wake(held, UNCHECKED, range(trigger.pk, trigger.pk + 1))
 
 
@@ -58,13 +58,13 @@ def triggers_with_unchecked_runs() -> list[int]:
     return [pk for (pk,) in _unchecked()]
 
 
-def _uncheck(held: Held, trigger: Trigger, rows: QuerySet[Window]) -> None:
+def _uncheck(held: LockedTriggers, trigger: Trigger, rows: QuerySet[Window]) -> None:
     if rows.order_by().update(**waiting_on(UNCHECKED, trigger.pk), since=held.now, wake_at=deadline(trigger, held.now)):
         held.to_fill.add(trigger.pk)
 
 
-def _wake(held: Held, watched_id: int, watched: range) -> None:
-    blockers = Blockers()
+def _wake(held: LockedTriggers, watched_id: int, watched: range) -> None:
+    blockers = DependencyChecker()
     blockers.assume_met(watched_id, watched)
     watchers = _watchers(watched_id, watched.start, watched.stop, limit=STEP)
     by_trigger = defaultdict(list)

@@ -11,7 +11,7 @@ from windows.names import ANY_PIPELINE, name_key
 from windows.refusal import Refusal
 from windows.wording import did_you_mean
 
-HEAD = ("id", "revision", "next_index")
+CACHE_FIELDS = ("id", "revision", "next_index")
 
 # Shared by all threads, so a cached trigger is never changed, only replaced.
 _cache: dict[int, Trigger] = {}
@@ -29,7 +29,7 @@ class Graph(Mapping[int, Trigger]):
 
     @classmethod
     def load(cls) -> Self:
-        return cls.from_heads(Trigger.objects.values_list(*HEAD))
+        return cls.from_heads(Trigger.objects.values_list(*CACHE_FIELDS))
 
     @classmethod
     def from_heads(cls, heads: Iterable[tuple[int, int, int]]) -> Self:

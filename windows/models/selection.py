@@ -6,26 +6,26 @@ from windows.timing import IndexSet
 # Some windows of some triggers, by trigger id. The functions here leave out a trigger that has none.
 Selection = dict[int, IndexSet]
 
-NONE = IndexSet()
+EMPTY = IndexSet()
 
 
 def count(selection: Mapping[int, IndexSet]) -> int:
     return sum(map(len, selection.values()))
 
 
-def merged(*selections: Mapping[int, IndexSet]) -> Selection:
+def union(*selections: Mapping[int, IndexSet]) -> Selection:
     result: Selection = {}
     for selection in selections:
-        result |= {pk: result.get(pk, NONE) | indexes for pk, indexes in selection.items() if indexes}
+        result |= {pk: result.get(pk, EMPTY) | indexes for pk, indexes in selection.items() if indexes}
     return result
 
 
-def without(selection: Mapping[int, IndexSet], removed: Mapping[int, IndexSet]) -> Selection:
-    return {pk: rest for pk, indexes in selection.items() if (rest := indexes - removed.get(pk, NONE))}
+def difference(selection: Mapping[int, IndexSet], removed: Mapping[int, IndexSet]) -> Selection:
+    return {pk: rest for pk, indexes in selection.items() if (rest := indexes - removed.get(pk, EMPTY))}
 
 
-def common(first: Mapping[int, IndexSet], second: Mapping[int, IndexSet]) -> Selection:
-    return {pk: both for pk, indexes in first.items() if (both := indexes & second.get(pk, NONE))}
+def intersection(first: Mapping[int, IndexSet], second: Mapping[int, IndexSet]) -> Selection:
+    return {pk: both for pk, indexes in first.items() if (both := indexes & second.get(pk, EMPTY))}
 
 
 def to_json(selection: Mapping[int, IndexSet]) -> list[Any]:

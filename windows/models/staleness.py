@@ -8,7 +8,7 @@ from windows.timing import IndexSet
 
 
 @dataclass
-class Marks:
+class StaleMarks:
     outdated: Selection
     accepted: Selection
 
@@ -21,9 +21,9 @@ class Staleness(models.Model):
     accepted = models.JSONField(default=list, help_text="Accepted as they are, with nothing upstream run since.")
 
     @classmethod
-    def marks(cls) -> Marks:
+    def marks(cls) -> StaleMarks:
         rows = list(cls.objects.values_list("trigger", "outdated", "accepted"))
-        return Marks(
+        return StaleMarks(
             outdated={pk: IndexSet.from_json(pairs) for pk, pairs, _ in rows if pairs},
             accepted={pk: IndexSet.from_json(pairs) for pk, _, pairs in rows if pairs},
         )

@@ -92,11 +92,11 @@ class WindowQuerySet(models.QuerySet["Window"]):
     def unmet(self) -> Self:
         return self.filter(UNMET)
 
-    def having(self, *statuses: str) -> Self:
+    def with_status(self, *statuses: str) -> Self:
         rows = self if Status.SUCCEEDED in statuses else self.unmet()
         return rows.filter(status=statuses[0]) if len(statuses) == 1 else rows.filter(status__in=statuses)
 
-    def because(self, *reasons: Reason) -> Self:
+    def with_reason(self, *reasons: Reason) -> Self:
         return self.filter(HAS_REASON, reason__in=reasons)
 
     def slices(self, trigger: Trigger, indexes: IndexSet) -> list[Self]:

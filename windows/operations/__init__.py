@@ -5,7 +5,7 @@ from windows.operations.choosing import Chosen, choose
 from windows.operations.deleting import delete
 from windows.operations.plans import Only, Plan, plan_batch_cancel, plan_cancel, plan_rerun, plan_waive
 from windows.operations.previews import Preview, preview, preview_rerun
-from windows.operations.repairs import cancel, carry_out, rerun, see_through
+from windows.operations.repairs import cancel, execute_plan, finish_batch, rerun
 from windows.operations.starting import StartPlan, plan_start, start
 from windows.operations.stopping import stop, would_wake
 
@@ -18,9 +18,10 @@ __all__ = [
     "StartPlan",
     "accept",
     "cancel",
-    "carry_out",
     "choose",
     "delete",
+    "execute_plan",
+    "finish_batch",
     "plan_accept",
     "plan_batch_cancel",
     "plan_cancel",
@@ -30,7 +31,6 @@ __all__ = [
     "preview",
     "preview_rerun",
     "rerun",
-    "see_through",
     "start",
     "stop",
     "would_wake",

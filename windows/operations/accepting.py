@@ -7,14 +7,14 @@ from typing import Any, Self
 
 from django.db.models import Max
 
-from windows.diagnosis import Survey, stale_windows
-from windows.diagnosis.walks import spread
-from windows.engine.advisory import Topic, exclusive
-from windows.engine.locks import locked
-from windows.engine.staleness import last_attempt, note_acceptance
+from windows.diagnosis import StatusSnapshot, stale_windows
+from windows.diagnosis.walks import walk_dependents
+from windows.engine.advisory_locks import LockTopic, advisory_lock
+from windows.engine.locks import lock_triggers
+from windows.engine.staleness import last_attempt, mark_accepted
 from windows.models import Attempt, Dependency, Event, EventKind, Graph, Selection
-from windows.models.selection import common, from_json, to_json, without
-from windows.operations.overtaking import require_untouched
+from windows.models.selection import difference, from_json, intersection, to_json
+from windows.operations.plan_conflicts import require_untouched
 from windows.operations.plans import last_event
 from windows.refusal import Refusal
 from windows.timing import IndexSet
@@ -39,32 +39,32 @@ class AcceptPlan:
 
 def plan_accept(selection: Selection, now: datetime) -> AcceptPlan:
     dependency = Dependency.objects.aggregate(last=Max("id"))["last"] or 0
-    event, attempt, survey = last_event(), last_attempt(), Survey(now)
-    stale = common(selection, stale_windows(survey))
-    opened = common(selection, {pk: trigger.opened for pk, trigger in survey.graph.items()})
-    return AcceptPlan(event, attempt, dependency, stale, without(opened, stale))
+    event, attempt, snapshot = last_event(), last_attempt(), StatusSnapshot(now)
+    stale = intersection(selection, stale_windows(snapshot))
+    opened = intersection(selection, {pk: trigger.opened for pk, trigger in snapshot.graph.items()})
+    return AcceptPlan(event, attempt, dependency, stale, difference(opened, stale))
 
 
 def accept(plan: AcceptPlan, actor: str, now: datetime) -> Selection:
     """Accept those of the plan's windows that are still stale, and return them."""
-    with locked(plan.windows, now) as held:
-        exclusive(Topic.STALENESS)  # upstream triggers are not locked, and one may be beginning an attempt
+    with lock_triggers(plan.windows, now) as held:
+        advisory_lock(LockTopic.STALENESS)  # upstream triggers are not locked, and one may be beginning an attempt
         require_untouched(plan.windows, EventKind.ACCEPTED, plan.last_event)
-        survey = Survey(now)
-        if not (windows := common(plan.windows, stale_windows(survey))):
+        snapshot = StatusSnapshot(now)
+        if not (windows := intersection(plan.windows, stale_windows(snapshot))):
             raise Refusal("There is nothing to accept: none of those windows is stale.")
-        if common(windows, _outdated_since(survey.graph, windows, plan.last_attempt)):
+        if intersection(windows, _outdated_since(snapshot.graph, windows, plan.last_attempt)):
             raise Refusal(
                 "Something that these windows were built from has run again since this plan was made, "
                 "so nothing was accepted. Look at the new plan."
             )
         edited = Dependency.objects.filter(pk__gt=plan.last_dependency).values_list("trigger", flat=True)
-        if in_lineage := survey.graph.with_ancestors(windows).intersection(edited):
+        if in_lineage := snapshot.graph.with_ancestors(windows).intersection(edited):
             raise Refusal(
-                f"{survey.graph[min(in_lineage)].name} has been edited since this plan was made, and new dependencies "
+                f"{snapshot.graph[min(in_lineage)].name} was edited after this plan was made, and new dependencies "
                 "can make windows stale, so nothing was accepted. Look at the new plan."
             )
-        note_acceptance(windows)
+        mark_accepted(windows)
         for pk, indexes in windows.items():
             Event.record(EventKind.ACCEPTED, held.graph[pk], now, actor=actor, windows=indexes)
     return windows
@@ -76,4 +76,4 @@ def _outdated_since(graph: Graph, windows: Selection, attempt_id: int) -> Select
         if pk in ancestors:
             began[pk].append(index)
     seeds = {pk: IndexSet.of(indexes) for pk, indexes in began.items()}
-    return spread(graph, seeds, lambda trigger: IndexSet.between(0, trigger.next_index))
+    return walk_dependents(graph, seeds, lambda trigger: IndexSet.between(0, trigger.next_index))

@@ -11,11 +11,11 @@ from django.db import transaction
 
 from windows.definitions.checkout import Checkout, path_text
 from windows.definitions.checks import check_project
-from windows.definitions.factory import as_draft
-from windows.definitions.findings import InvalidDefinitions, Place
+from windows.definitions.factory_resources import as_draft
+from windows.definitions.findings import InvalidDefinitions, SourceLocation
 from windows.definitions.limits import DEFAULT_LIMITS, Limits
 from windows.definitions.project import Project, read_project
-from windows.engine.locks import writing
+from windows.engine.locks import write_transaction
 from windows.models import Graph, Trigger
 from windows.operations import starting
 from windows.operations.archiving import archive, restore
@@ -23,7 +23,7 @@ from windows.operations.backfills import Backfill, NeedsBackfill, TooManyDue
 from windows.operations.editing import Edit, editing
 from windows.operations.lineage import lost_lineage
 from windows.operations.ownership import CONSOLE, Ownership, Question
-from windows.operations.renaming import Lookalike, lookalikes, rename
+from windows.operations.renaming import RenameCandidate, rename, rename_candidates
 from windows.operations.storing import Change, read_stored, store_pipelines, store_pools, store_triggers
 from windows.refusal import Refusal
 
@@ -36,7 +36,7 @@ class Start:
 
 
 @dataclass
-class Applied:
+class ApplyResult:
     project: Project
     changes: list[Change]
     starts: list[starting.StartPlan] = field(default_factory=list)
@@ -49,19 +49,19 @@ class Applied:
     backfills: list[Backfill] = field(default_factory=list)  # that the edits release with no further start
 
 
-class Base(NamedTuple):
+class BaseVersion(NamedTuple):
     """The version that an edit began from."""
 
     trigger_id: int
     version: int
 
 
-class Outdated(Refusal):
+class EditConflict(Refusal):
     """Someone else changed or deleted the trigger after the edit began."""
 
 
 @dataclass
-class Published:
+class PublishResult:
     project: Project
     changes: list[Change]
     trigger: Trigger  # as stored, before any start
@@ -90,14 +90,14 @@ def apply(
     project_name: str | None = None,
     prune: bool = False,
     agreed: Collection[Question] = (),
-) -> Applied:
+) -> ApplyResult:
     """Store all of the definitions, or none. A dry run does the same and rolls it back, so the two cannot disagree."""
     project = read_project(paths, limits, parameters)
     origin = ", ".join(path_text(path.absolute()) for path in paths)
     checkout = Checkout.of(paths, project_name)
-    with _naming_options(), writing():
+    with _naming_options(), write_transaction():
         with editing(now, actor) as edit:
-            suspects = lookalikes(project, edit.graph, Ownership(project, checkout))
+            suspects = rename_candidates(project, edit.graph, Ownership(project, checkout))
         renames = [each for each in suspects if each.is_plain and prune]
         for each in renames:
             rename(each.old.pk, each.new.name, actor, now)
@@ -130,12 +130,12 @@ def apply(
 
 
 def validate_draft(
-    document: Any, base: Base | None, graph: Graph, now: datetime, limits: Limits = DEFAULT_LIMITS
+    document: Any, base: BaseVersion | None, graph: Graph, now: datetime, limits: Limits = DEFAULT_LIMITS
 ) -> Project:
     """One trigger's document, with the errors and warnings that `publish` would give. It takes no lock."""
     project = Project()
-    project.add_trigger(as_draft(document), Place(""), limits)
-    name = Place("", "name")
+    project.add_trigger(as_draft(document), SourceLocation(""), limits)
+    name = SourceLocation("", "name")
     for key in project.triggers:
         taken = next((trigger for trigger in graph.values() if trigger.key == key), None)
         if base and base.trigger_id in graph and (edited := graph[base.trigger_id]).key != key:
@@ -152,7 +152,7 @@ def validate_draft(
 
 def publish(
     document: Any,
-    base: Base | None,
+    base: BaseVersion | None,
     actor: str,
     now: datetime,
     dry_run: bool = False,
@@ -161,9 +161,9 @@ def publish(
     limits: Limits = DEFAULT_LIMITS,
     start: Start | None = None,
     backfill: bool = False,
-) -> Published:
+) -> PublishResult:
     """Store one trigger: a new one, or the successor of `base`. With `start`, store and start it, or do neither."""
-    with writing():
+    with write_transaction():
         with editing(now, actor, backfill=backfill or dry_run) as edit:
             _require_current(base, edit.graph)
             project = validate_draft(document, base, edit.graph, now, limits)
@@ -173,9 +173,9 @@ def publish(
         [entry] = project.triggers.values()
         for lost in lost_lineage(edit.graph, after, now):
             project.findings.warn(
-                entry.place.at("properties", "typeProperties", "dependsOn"), f"{lost.change} {lost.effect}"
+                entry.location.at("properties", "typeProperties", "dependsOn"), f"{lost.change} {lost.effect}"
             )
-        published = Published(project, applied.changes, after.named(entry.name))
+        published = PublishResult(project, applied.changes, after.named(entry.name))
         published.backfill = next(iter(_released(project, edit)), None)
         try:
             [published.plan] = starting.plan_start([published.trigger.pk], now)
@@ -189,40 +189,40 @@ def publish(
     return published
 
 
-def _store(project: Project, edit: Edit, actor: str, origin: str, now: datetime) -> Applied:
+def _store(project: Project, edit: Edit, actor: str, origin: str, now: datetime) -> ApplyResult:
     if project.findings.errors:
         raise InvalidDefinitions(project.findings)
     changes = store_pools(project) + store_pipelines(project, edit)
-    return Applied(project, changes + store_triggers(project, edit, actor, origin, now))
+    return ApplyResult(project, changes + store_triggers(project, edit, actor, origin, now))
 
 
-def _rename_question(each: Lookalike) -> Question:
+def _rename_question(each: RenameCandidate) -> Question:
     return Question(
         f"{each.old.name} is gone, and {each.new.name} is new, with the same schedule, pipeline and parameters. "
         "This takes it for a rename, which keeps the history and runs nothing again."
     )
 
 
-def _check_lookalikes(project: Project, suspects: list[Lookalike], start: Start | None) -> None:
+def _check_lookalikes(project: Project, suspects: list[RenameCandidate], start: Start | None) -> None:
     for each in suspects:
         if start and each.new.definition.may_start:
             raise Refusal(
                 f"{each}\nNothing was stored. If it is new, apply without --start, then `twmonitor start` it."
             )
-        project.findings.warn(each.new.place, str(each))
+        project.findings.warn(each.new.location, str(each))
 
 
-def _require_current(base: Base | None, graph: Graph) -> None:
+def _require_current(base: BaseVersion | None, graph: Graph) -> None:
     if base and base.trigger_id not in graph:
-        raise Outdated("This trigger has been deleted. Publish the draft as a new trigger, or discard it.")
+        raise EditConflict("This trigger has been deleted. Publish the draft as a new trigger, or discard it.")
     if base and (trigger := graph[base.trigger_id]).version != base.version:
-        raise Outdated(
+        raise EditConflict(
             f"{trigger.name} is at version {trigger.version}, and this edit began from version {base.version}. "
             "Look at what changed, then publish again."
         )
 
 
-def _require_consent(published: Published, start: Start, backfill: bool) -> None:
+def _require_consent(published: PublishResult, start: Start, backfill: bool) -> None:
     if not (plan := published.plan):
         raise Refusal(published.cannot_start)
     plan.backfill.check(agreed=backfill)
@@ -233,7 +233,7 @@ def _require_consent(published: Published, start: Start, backfill: bool) -> None
 def _warn_of_stops(project: Project, before: Graph, after: Graph) -> None:
     for pk, trigger in before.items():
         if trigger.is_started and not after[pk].is_started and (entry := project.triggers.get(trigger.key)):
-            project.findings.warn(entry.place, f"this stops {trigger.name}. {after[pk].state_reason}")
+            project.findings.warn(entry.location, f"this stops {trigger.name}. {after[pk].state_reason}")
 
 
 def _released(project: Project, edit: Edit) -> list[Backfill]:
@@ -244,13 +244,13 @@ def _released(project: Project, edit: Edit) -> list[Backfill]:
         if trigger.is_started or trigger.resume_at:
             released.append(backfill)
         elif trigger.started_at:
-            place = project.triggers[trigger.key].place
-            project.findings.warn(place, f"{backfill}. It is stopped, and its start must agree to that backfill.")
+            location = project.triggers[trigger.key].location
+            project.findings.warn(location, f"{backfill}. It is stopped, and its start must agree to that backfill.")
     return released
 
 
 def _start(
-    applied: Applied, ids: list[int], start: Start, backfill: bool, actor: str, now: datetime, dry_run: bool
+    applied: ApplyResult, ids: list[int], start: Start, backfill: bool, actor: str, now: datetime, dry_run: bool
 ) -> None:
     try:
         if dry_run:

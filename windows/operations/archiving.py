@@ -4,8 +4,8 @@ from collections.abc import Collection
 from datetime import datetime
 
 from windows.definitions.project import Project
-from windows.engine.halting import halt
-from windows.engine.locks import locked
+from windows.engine.locks import lock_triggers
+from windows.engine.stopping import stop_trigger
 from windows.models import Event, EventKind, State, Trigger
 from windows.models.statements import update
 from windows.operations.editing import Edit
@@ -14,7 +14,7 @@ from windows.refusal import Refusal
 
 def archive(trigger_ids: Collection[int], actor: str, now: datetime) -> None:
     """Archive all of these triggers, or none. Running jobs finish. Call it while holding every trigger."""
-    with locked(trigger_ids, now) as held:
+    with lock_triggers(trigger_ids, now) as held:
         for trigger in list(held.graph.values()):
             ids = {edge.trigger_id for edge in trigger.dependents} - set(trigger_ids)
             if needing := sorted(Trigger.objects.filter(pk__in=ids, archived_at=None).values_list("name", flat=True)):
@@ -22,9 +22,9 @@ def archive(trigger_ids: Collection[int], actor: str, now: datetime) -> None:
                     f"{trigger.name} cannot be pruned while others depend on it: {', '.join(needing)}. "
                     "Put its file back, or remove those dependencies. Nothing was stored."
                 )
-            halt(held, trigger, State.STOPPED, "Archived, as it is no longer in its project.", actor)
+            stop_trigger(held, trigger, State.STOPPED, "Archived, as it is no longer in its project.", actor)
             # A trigger that was never started is never late, so one that comes back is quiet until its start.
-            held.revise(trigger, archived_at=now, started_at=None)
+            held.update_trigger(trigger, archived_at=now, started_at=None)
             Event.record(EventKind.ARCHIVED, trigger, now, actor=actor)
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from windows.definitions.limits import BACKFILL_WITHOUT_ASKING
 from windows.models import Trigger
-from windows.operations.plans import MOST_WINDOWS
+from windows.operations.plans import MAX_WINDOWS
 from windows.refusal import Refusal
 from windows.timing import IndexSet
 
@@ -22,9 +22,9 @@ class Backfill(NamedTuple):
         return self.windows > BACKFILL_WITHOUT_ASKING
 
     def check(self, *, agreed: bool) -> None:
-        if self.windows > MOST_WINDOWS:
+        if self.windows > MAX_WINDOWS:
             cure = "Begin later." if self.can_begin_later else "Check its endTime and delay."
-            raise TooManyDue(f"{self}, and the most that can be backfilled is {MOST_WINDOWS:,}. {cure}", self)
+            raise TooManyDue(f"{self}, and the most that can be backfilled is {MAX_WINDOWS:,}. {cure}", self)
         if self.needs_consent and not agreed:
             raise NeedsBackfill(
                 f"{self}, which is over {BACKFILL_WITHOUT_ASKING:,}. "

@@ -1,8 +1,8 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from windows.engine.advisory import Topic, exclusive
-from windows.engine.batches import forget_triggers
+from windows.engine.advisory_locks import LockTopic, advisory_lock
+from windows.engine.batch_steps import forget_triggers
 from windows.models import Attempt, Dependency, Event, EventKind, LogChunk, PastRun, Status, Trigger, Window
 from windows.operations.editing import editing
 from windows.refusal import Refusal
@@ -19,7 +19,7 @@ def delete(trigger_ids: Iterable[int], actor: str, now: datetime) -> None:
                     f"{trigger.name} cannot be deleted while others depend on it: {', '.join(dependents)}. "
                     "Delete them too, or remove those dependencies."
                 )
-            if Window.objects.filter(trigger=trigger.pk).having(Status.RUNNING).exists():
+            if Window.objects.filter(trigger=trigger.pk).with_status(Status.RUNNING).exists():
                 raise Refusal(f"{trigger.name} has a job running. Stop the trigger, and let the job end or cancel it.")
             Event.record(EventKind.DELETED, trigger, now, actor=actor)
         # Bottom up and by hand: Django's own cascade would load every window first.
@@ -28,7 +28,7 @@ def delete(trigger_ids: Iterable[int], actor: str, now: datetime) -> None:
         PastRun.objects.filter(window__trigger__in=doomed).delete()
         Window.objects.filter(trigger__in=doomed).delete()
         Dependency.objects.filter(trigger__in=doomed).delete()
-        exclusive(Topic.INCIDENTS)  # or one could open on a trigger after Django has unlinked its incidents
+        advisory_lock(LockTopic.INCIDENTS)  # or one could open on a trigger after Django has unlinked its incidents
         Trigger.objects.filter(pk__in=doomed).delete()
         forget_triggers(doomed)
         edit.changed(doomed)

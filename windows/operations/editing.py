@@ -8,17 +8,17 @@ from datetime import datetime
 from django.db.models import F, Value
 from django.db.models.functions import Greatest
 
-from windows.diagnosis import Survey
+from windows.diagnosis import StatusSnapshot
 from windows.diagnosis.causes import timed_out_behind
-from windows.engine.advisory import Topic, exclusive
-from windows.engine.batches import revive, revive_behind
-from windows.engine.halting import halt
-from windows.engine.locks import Held, locked, writing
+from windows.engine.advisory_locks import LockTopic, advisory_lock
+from windows.engine.batch_steps import revive, revive_timed_out_behind
+from windows.engine.locks import LockedTriggers, lock_triggers, write_transaction
 from windows.engine.slots import empty_slots
-from windows.engine.staleness import move_marks, note_new_input
+from windows.engine.staleness import mark_outdated_by_new_dependency, move_marks
+from windows.engine.stopping import stop_trigger
 from windows.engine.waiting import STEP, recheck_all
 from windows.models import Dependency, Event, EventKind, Graph, Selection, State, Status, Trigger, Window
-from windows.models.selection import merged
+from windows.models.selection import union
 from windows.models.statements import update
 from windows.models.trigger import new_revision
 from windows.operations import backfills
@@ -42,16 +42,16 @@ def editing(now: datetime, actor: str = "", *, backfill: bool = False) -> Iterat
 
     `backfill` agrees to the windows that the edit makes due in triggers that are started, or will start by themselves.
     """
-    with writing():
-        exclusive(Topic.DEFINITIONS)  # row locks cannot keep out a second edit that creates triggers
-        with locked(Trigger.objects.values_list("pk", flat=True), now, Graph.with_dependents) as held:
+    with write_transaction():
+        advisory_lock(LockTopic.DEFINITIONS)  # row locks cannot keep out a second edit that creates triggers
+        with lock_triggers(Trigger.objects.values_list("pk", flat=True), now, Graph.with_dependents) as held:
             edit = Edit(held.graph)
             yield edit
             if edit.trigger_ids:
                 _follow(held, edit, actor, backfill)
 
 
-def _follow(held: Held, edit: Edit, actor: str, backfill: bool) -> None:
+def _follow(held: LockedTriggers, edit: Edit, actor: str, backfill: bool) -> None:
     before, changed = edit.graph, edit.trigger_ids
     revised = before.with_dependents(changed) | before.with_upstreams(changed)
     revised.update(Dependency.objects.filter(trigger__in=changed).values_list("upstream", flat=True))
@@ -72,24 +72,24 @@ def _follow(held: Held, edit: Edit, actor: str, backfill: bool) -> None:
             reranged.extend(held.graph.with_dependents([pk]))
     for pk in set(reranged):
         recheck_all(held, held.graph[pk])
-    revive_behind(held, merged(extended), actor)
+    revive_timed_out_behind(held, union(extended), actor)
     if reranged:
-        survey = Survey(held.now)
-        timed_out = merged({pk: survey.timed_out(held.graph[pk]) for pk in reranged})
-        revive(held, merged(timed_out, timed_out_behind(survey, timed_out)), actor)
+        snapshot = StatusSnapshot(held.now)
+        timed_out = union({pk: snapshot.timed_out(held.graph[pk]) for pk in reranged})
+        revive(held, union(timed_out, timed_out_behind(snapshot, timed_out)), actor)
 
 
-def _follow_settings(held: Held, old: Trigger, new: Trigger) -> Trigger:
+def _follow_settings(held: LockedTriggers, old: Trigger, new: Trigger) -> Trigger:
     if new.grid != old.grid and new.first_index:
         # It has no windows yet. Keep the moment of the take-over, not its number on the old grid.
         first = min(max(new.grid.index_at(old.grid.boundary(old.first_index)), 0), new.stop_index)
-        new = held.revise(new, first_index=first, next_index=first)
+        new = held.update_trigger(new, first_index=first, next_index=first)
         move_marks(old, new)
     if not new.is_started:
         return new
     if new.pipeline is None:
         reason = "Its new definition names no pipeline that is defined."
-        halt(held, new, State.STOPPED, reason)
+        stop_trigger(held, new, State.STOPPED, reason)
         Event.record(EventKind.STOPPED, new, held.now, detail=reason)
         return held.graph[new.pk]
     update(Trigger, new.pk, next_due_at=new.opens_at(new.next_index))
@@ -99,34 +99,34 @@ def _follow_settings(held: Held, old: Trigger, new: Trigger) -> Trigger:
     if new.dependency_timeout != old.dependency_timeout:
         began = Greatest(F("since"), Value(new.started_at))
         wake_at = began + new.dependency_timeout if new.dependency_timeout else None
-        Window.objects.filter(trigger=new.pk).having(Status.WAITING).update(wake_at=wake_at)
+        Window.objects.filter(trigger=new.pk).with_status(Status.WAITING).update(wake_at=wake_at)
     return new
 
 
-def _guard_backfill(held: Held, edit: Edit, old: Trigger, new: Trigger, agreed: bool) -> None:
+def _guard_backfill(held: LockedTriggers, edit: Edit, old: Trigger, new: Trigger, agreed: bool) -> None:
     """An edit must not do what a start would have asked about. A stopped trigger keeps the count for its start."""
     at = max(held.now, new.resume_at or held.now)
     if not (added := backfills.made_due(old, new, at)):
         return
-    new = held.revise(new, due_by_edits=max(new.due_by_edits + added, 0))
+    new = held.update_trigger(new, due_by_edits=max(new.due_by_edits + added, 0))
     backfill = backfills.at_start(new, at)._replace(is_edit=True)
     is_large = added > 0 and backfill.needs_consent
     if is_large:
         edit.large_backfills.append(backfill)
     if new.is_started or (new.resume_at and is_large):
         backfill.check(agreed=agreed)
-        held.revise(new, due_by_edits=0)
+        held.update_trigger(new, due_by_edits=0)
 
 
-def _note_new_inputs(held: Held, old: Trigger, trigger: Trigger) -> None:
+def _note_new_inputs(held: LockedTriggers, old: Trigger, trigger: Trigger) -> None:
     """Its windows that have run become stale if one of their new inputs ran after them, or has yet to."""
     for edge in trigger.upstreams:
         if (edge.upstream_id, edge.link) not in _ranges(old):
-            note_new_input(edge)
+            mark_outdated_by_new_dependency(edge)
         upstream = held.graph[edge.upstream_id]
         until = edge.link.needs_of(IndexSet.between(0, trigger.next_index).tail(STEP)).bounds.stop
         if until > upstream.needed_early_until:
-            held.revise(upstream, needed_early_until=until)
+            held.update_trigger(upstream, needed_early_until=until)
 
 
 def _ranges(trigger: Trigger) -> list[object]:

@@ -9,17 +9,17 @@ from windows.models import Graph, Pipeline
 from windows.names import ANY_PIPELINE, name_key
 from windows.refusal import Refusal
 from windows.runners.env_file import read_env_file
-from windows.runners.factory_client import FactoryClient, Trouble
+from windows.runners.factory_client import DataFactoryError, FactoryClient
 from windows.wording import did_you_mean
 
 
-class Checked(NamedTuple):
+class CheckResult(NamedTuple):
     factory: str
     pipeline: str  # blank for the factory itself
     problem: str = ""
 
 
-def check_factories(names: Sequence[str]) -> Iterator[Checked]:
+def check_factories(names: Sequence[str]) -> Iterator[CheckResult]:
     """With no names, every Data Factory pipeline that pipelines.toml or a trigger names."""
     stored = {pipeline.key: pipeline for pipeline in Pipeline.objects.all()}
     used = [trigger.pipeline_name for trigger in Graph.load().values() if not trigger.archived_at]
@@ -39,28 +39,28 @@ def check_factories(names: Sequence[str]) -> Iterator[Checked]:
         yield from _check(next(iter(group.values())), [name for name in group if name != ANY_PIPELINE])
 
 
-def _check(pipeline: Pipeline, names: list[str]) -> Iterator[Checked]:
+def _check(pipeline: Pipeline, names: list[str]) -> Iterator[CheckResult]:
     adf = pipeline.remote["adf"]
     factory = f"{adf['resource_group']}/{adf['factory']}"
     try:
         client = FactoryClient(adf, dict(os.environ) | (read_env_file(pipeline.env_file) if pipeline.env_file else {}))
         client.find_factory()
     except ValueError as error:
-        yield Checked(factory, "", str(error))
+        yield CheckResult(factory, "", str(error))
         return
-    except Trouble as trouble:
-        yield Checked(factory, "", _problem(trouble, "Check subscription, resource_group and factory."))
+    except DataFactoryError as trouble:
+        yield CheckResult(factory, "", _problem(trouble, "Check subscription, resource_group and factory."))
         return
-    yield Checked(factory, "")
+    yield CheckResult(factory, "")
     for name in names:
         try:
             client.find_pipeline(name)
-            yield Checked(factory, name)
-        except Trouble as trouble:
-            yield Checked(factory, name, _problem(trouble, "Publish it in the factory, or correct its name."))
+            yield CheckResult(factory, name)
+        except DataFactoryError as trouble:
+            yield CheckResult(factory, name, _problem(trouble, "Publish it in the factory, or correct its name."))
 
 
-def _problem(trouble: Trouble, if_missing: str) -> str:
+def _problem(trouble: DataFactoryError, if_missing: str) -> str:
     cures = {401: "Check the credential.", 403: "Give the credential a role on the factory.", 404: if_missing}
     cure = cures.get(401 if trouble.is_credential else trouble.code, "Check the network, and try again.")
     return f"{' '.join(str(trouble).split()).rstrip('.')}. {cure}"

@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 
 from windows.engine.leases import rescue_attempts
 from windows.engine.liveness import is_alive, remove_lock
-from windows.engine.locks import writing
+from windows.engine.locks import write_transaction
 from windows.models import Attempt, Event, EventKind, Worker
 from windows.refusal import Refusal
 from windows.wording import counted, did_you_mean
@@ -19,7 +19,7 @@ def plan_give_up(name: str) -> list[Attempt]:
 
 def give_up(name: str, actor: str, now: datetime) -> int:
     """Returns how many attempts are lost with it."""
-    with writing():
+    with write_transaction():
         workers = _silent_leases(name)
         lost = _commands_of(workers).count()
         for worker in workers:

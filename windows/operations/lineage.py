@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
 
-from windows.diagnosis import Survey
+from windows.diagnosis import StatusSnapshot
 from windows.models import Graph, Trigger
 from windows.timing import IndexSet, Link
 from windows.wording import counted
@@ -35,7 +35,7 @@ class LostLineage(NamedTuple):
 
 
 def lost_lineage(before: Graph, after: Graph, now: datetime) -> Iterator[LostLineage]:
-    survey = Survey(now)
+    snapshot = StatusSnapshot(now)
     for pk in sorted(before.keys() & after.keys()):
         old, new = before[pk], after[pk]
         if old.version == new.version or old.grid != new.grid:
@@ -44,7 +44,7 @@ def lost_lineage(before: Graph, after: Graph, now: datetime) -> Iterator[LostLin
             kept = _links(new, upstream_id)
             if not (dropped := [link for link in _links(old, upstream_id) if link not in kept]):
                 continue
-            history = IndexSet.between(0, old.next_index) - survey.unmet(new) - survey.waived(new)
+            history = IndexSet.between(0, old.next_index) - snapshot.unmet(new) - snapshot.waived(new)
             existing = IndexSet.between(0, before[upstream_id].next_index)
             built = history & IndexSet.union(link.needed_by(existing, history.bounds) for link in dropped)
             if any(_needs(dropped, index) - _needs(kept, index) for index in built.tail(_SAMPLE)):

@@ -39,7 +39,7 @@ class Ownership:
             kind: {key: Owner(*owner) for key, *owner in model.objects.values_list("key", "project", "source")}
             for kind, model in _MODELS.items()
         }
-        self.checkout = checkout.placed((owner, entry.place) for _, _, entry, owner in self._known())
+        self.checkout = checkout.placed((owner, entry.location) for _, _, entry, owner in self._known())
         edits = Version.objects.filter(origin=CONSOLE, number=F("trigger__version"))
         edits = edits.exclude(number=F("trigger__applied_version"))
         self.console_edits = dict(edits.values_list("trigger__key", "actor"))
@@ -71,7 +71,7 @@ class Ownership:
             moved = {
                 key: new
                 for key, entry in entries.items()
-                if (new := self.checkout.owner_of(entry.place)) != (old := self.owners[kind].get(key))
+                if (new := self.checkout.owner_of(entry.location)) != (old := self.owners[kind].get(key))
                 and (not old or (kind, key) in changed or self._adopts(kind, old))
             }
             rows = _MODELS[kind].objects.only("key").in_bulk(moved, field_name="key")

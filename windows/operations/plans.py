@@ -8,17 +8,17 @@ from typing import Any, Self
 
 from django.db.models import Max
 
-from windows.diagnosis import Survey, stale_windows
-from windows.diagnosis.batches import batch_numbered, unfinished_in, yet_to_be_reached
+from windows.diagnosis import StatusSnapshot, stale_windows
+from windows.diagnosis.batch_progress import get_batch_or_refuse, unfinished_in, yet_to_be_reached
 from windows.diagnosis.causes import revived_by_rerun, timed_out_behind
 from windows.diagnosis.stale import built_from, built_meanwhile
 from windows.models import FINISHED, UNFINISHED, Action, Event, Selection, Status, Trigger
-from windows.models.selection import NONE, common, count, from_json, merged, to_json, without
-from windows.operations.remarks import remark
+from windows.models.selection import EMPTY, count, difference, from_json, intersection, to_json, union
+from windows.operations.comments import clean_comment
 from windows.refusal import Refusal
 from windows.timing import IndexSet
 
-MOST_WINDOWS = 2_000_000
+MAX_WINDOWS = 2_000_000
 
 
 class Only(StrEnum):
@@ -50,11 +50,11 @@ class Plan:
     @property
     def targets(self) -> Selection:
         """The windows that it acts on for their own sake."""
-        return merged(self.windows, self.downstream, self.elsewhere if self.includes_elsewhere else {})
+        return union(self.windows, self.downstream, self.elsewhere if self.includes_elsewhere else {})
 
     @property
     def everything(self) -> Selection:
-        return merged(self.targets, self.revived)
+        return union(self.targets, self.revived)
 
     def to_json(self) -> dict[str, Any]:
         values = {each.name: getattr(self, each.name) for each in fields(self)}
@@ -83,21 +83,21 @@ def plan_rerun(
 ) -> Plan:
     if cap is not None and not 1 <= cap <= 1_000_000:
         raise Refusal("A batch's cap is a whole number from 1 up. Leave it out for no cap.")
-    plan, survey = _plan(Action.RERUN, selection, now, only)
-    plan = replace(plan, includes_elsewhere=include_elsewhere, cap=cap, reason=remark(reason))
+    plan, snapshot = _plan(Action.RERUN, selection, now, only)
+    plan = replace(plan, includes_elsewhere=include_elsewhere, cap=cap, reason=clean_comment(reason))
     if count(selection) > 1:  # a window that is named by itself is meant
-        waived = {} if include_waived else _those(survey, plan.windows, survey.waived)
-        elsewhere = _those(survey, plan.windows, survey.elsewhere) if only == Only.STALE else {}
-        windows = without(plan.windows, merged(waived, elsewhere))
+        waived = {} if include_waived else _those(snapshot, plan.windows, snapshot.waived)
+        elsewhere = _those(snapshot, plan.windows, snapshot.elsewhere) if only == Only.STALE else {}
+        windows = difference(plan.windows, union(waived, elsewhere))
         plan = replace(plan, windows=windows, waived=waived, elsewhere=elsewhere)
     if downstream:
-        plan = _with_downstream(survey, plan)
+        plan = _with_downstream(snapshot, plan)
     if downstream or only == Only.STALE:
-        plan = _as_cascade(survey, plan)
-    plan = replace(plan, revived=revived_by_rerun(survey, plan.targets))
-    if plan.size > MOST_WINDOWS:
-        raise Refusal(f"That is {plan.size:,} windows, and the most at once is {MOST_WINDOWS:,}. Narrow the range.")
-    return replace(plan, skipped=without(plan.skipped, plan.downstream))
+        plan = _as_cascade(snapshot, plan)
+    plan = replace(plan, revived=revived_by_rerun(snapshot, plan.targets))
+    if plan.size > MAX_WINDOWS:
+        raise Refusal(f"That is {plan.size:,} windows, and the most at once is {MAX_WINDOWS:,}. Narrow the range.")
+    return replace(plan, skipped=difference(plan.skipped, plan.downstream))
 
 
 def plan_cancel(selection: Selection, now: datetime) -> Plan:
@@ -105,69 +105,69 @@ def plan_cancel(selection: Selection, now: datetime) -> Plan:
 
 
 def plan_waive(selection: Selection, now: datetime, reason: str) -> Plan:
-    if not (reason := remark(reason)):
+    if not (reason := clean_comment(reason)):
         raise Refusal("A waiver needs a reason, for whoever finds it later. Say why these windows need not run.")
-    plan, survey = _plan(Action.WAIVE, selection, now)
-    return replace(plan, revived=timed_out_behind(survey, plan.windows), reason=reason)
+    plan, snapshot = _plan(Action.WAIVE, selection, now)
+    return replace(plan, revived=timed_out_behind(snapshot, plan.windows), reason=reason)
 
 
 def plan_batch_cancel(batch_id: int, now: datetime) -> Plan:
     """Cancel whatever a rerun batch has not finished."""
-    seen, batch = last_event(), batch_numbered(batch_id)
+    seen, batch = last_event(), get_batch_or_refuse(batch_id)
     if batch.action != Action.RERUN:
         raise Refusal(f"Batch {batch_id} is a {batch.action}, which has no runs of its own to cancel.")
-    return Plan(Action.CANCEL, seen, merged(*unfinished_in(batch)), {}, ends_batch=batch.pk)
+    return Plan(Action.CANCEL, seen, union(*unfinished_in(batch)), {}, ends_batch=batch.pk)
 
 
-def eligible(survey: Survey, action: Action, trigger: Trigger) -> IndexSet:
-    due_stop = trigger.due_stop(survey.now)
+def eligible(snapshot: StatusSnapshot, action: Action, trigger: Trigger) -> IndexSet:
+    due_stop = trigger.due_stop(snapshot.now)
     if action == Action.RERUN and trigger.archived_at:
-        return NONE
+        return EMPTY
     if action == Action.CANCEL:
-        return survey.having(trigger, *UNFINISHED)
+        return snapshot.with_status(trigger, *UNFINISHED)
     if action == Action.WAIVE:
         unopened = IndexSet.between(trigger.next_index, due_stop) - IndexSet(trigger.waivers_ahead)
-        return survey.having(trigger, *set(Status) - {Status.RUNNING, Status.SUCCEEDED}) | unopened
-    return survey.having(trigger, *FINISHED) | survey.elsewhere(trigger)
+        return snapshot.with_status(trigger, *set(Status) - {Status.RUNNING, Status.SUCCEEDED}) | unopened
+    return snapshot.with_status(trigger, *FINISHED) | snapshot.elsewhere(trigger)
 
 
-def _plan(action: Action, selection: Selection, now: datetime, only: Only | None = None) -> tuple[Plan, Survey]:
+def _plan(action: Action, selection: Selection, now: datetime, only: Only | None = None) -> tuple[Plan, StatusSnapshot]:
     seen = last_event()
     # They still look finished, but a batch is about to rerun or waive them.
     spoken_for = yet_to_be_reached() if action == Action.RERUN and count(selection) > 1 else {}
-    survey = Survey(now)
-    survey.cover(selection.keys() & survey.graph.keys())
+    snapshot = StatusSnapshot(now)
+    snapshot.prefetch(selection.keys() & snapshot.graph.keys())
     windows, opened = {}, {}
-    for pk in selection.keys() & survey.graph.keys():
-        trigger, indexes = survey.graph[pk], selection[pk]
+    for pk in selection.keys() & snapshot.graph.keys():
+        trigger, indexes = snapshot.graph[pk], selection[pk]
         if only == Only.STALE:
-            indexes &= stale_windows(survey).get(pk, NONE)
+            indexes &= stale_windows(snapshot).get(pk, EMPTY)
         elif only == Only.FAILED:
-            indexes &= survey.having(trigger, Status.FAILED)
-        windows[pk], opened[pk] = indexes & eligible(survey, action, trigger), indexes & trigger.opened
-    windows = without(windows, spoken_for)
-    return Plan(action, seen, windows, without(opened, windows)), survey
+            indexes &= snapshot.with_status(trigger, Status.FAILED)
+        windows[pk], opened[pk] = indexes & eligible(snapshot, action, trigger), indexes & trigger.opened
+    windows = difference(windows, spoken_for)
+    return Plan(action, seen, windows, difference(opened, windows)), snapshot
 
 
-def _with_downstream(survey: Survey, plan: Plan) -> Plan:
-    built = built_from(survey, plan.targets)
-    elsewhere = _those(survey, built, survey.elsewhere)
+def _with_downstream(snapshot: StatusSnapshot, plan: Plan) -> Plan:
+    built = built_from(snapshot, plan.targets)
+    elsewhere = _those(snapshot, built, snapshot.elsewhere)
     if elsewhere and not plan.includes_elsewhere:
-        built = built_from(survey, plan.targets, survey.elsewhere)  # what lies only behind them would stay stale
-    return replace(plan, downstream=without(built, elsewhere), elsewhere=merged(plan.elsewhere, elsewhere))
+        built = built_from(snapshot, plan.targets, snapshot.elsewhere)  # what lies only behind them would stay stale
+    return replace(plan, downstream=difference(built, elsewhere), elsewhere=union(plan.elsewhere, elsewhere))
 
 
-def _as_cascade(survey: Survey, plan: Plan) -> Plan:
+def _as_cascade(snapshot: StatusSnapshot, plan: Plan) -> Plan:
     """A window that is running on the old data is not stale yet, so it joins the plan here."""
     targets = plan.targets
-    built = built_from(survey, targets)
-    spared = without(built, {pk: survey.having(survey.graph[pk], Status.RUNNING) for pk in targets})
-    running = built_meanwhile(survey, targets, lambda trigger: spared.get(trigger.pk, NONE))
-    return replace(plan, is_cascade=True, downstream=merged(plan.downstream, running), spared=without(built, running))
+    built = built_from(snapshot, targets)
+    spared = difference(built, {pk: snapshot.with_status(snapshot.graph[pk], Status.RUNNING) for pk in targets})
+    running = built_meanwhile(snapshot, targets, lambda trigger: spared.get(trigger.pk, EMPTY))
+    return replace(plan, is_cascade=True, downstream=union(plan.downstream, running), spared=difference(built, running))
 
 
-def _those(survey: Survey, windows: Selection, of: Callable[[Trigger], IndexSet]) -> Selection:
-    return common(windows, {pk: of(survey.graph[pk]) for pk in windows})
+def _those(snapshot: StatusSnapshot, windows: Selection, of: Callable[[Trigger], IndexSet]) -> Selection:
+    return intersection(windows, {pk: of(snapshot.graph[pk]) for pk in windows})
 
 
 def last_event() -> int:

@@ -4,14 +4,14 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
-from windows.diagnosis import Survey, walks
+from windows.diagnosis import StatusSnapshot, walks
 from windows.diagnosis.causes import impact
+from windows.diagnosis.explanations import TimeFormatter, describe, describe_stop_state
 from windows.diagnosis.forecast import Outlook, forecast_rerun, is_unserved
 from windows.diagnosis.reports import selection_json
-from windows.diagnosis.sentences import When, describe, halted
 from windows.diagnosis.stale import UNSTARTED, stale_after
 from windows.models import Action, Graph, Selection, Trigger
-from windows.models.selection import NONE, count, without
+from windows.models.selection import EMPTY, count, difference
 from windows.operations.plans import Plan, plan_rerun
 from windows.timing import IndexSet, format_time
 from windows.wording import counted
@@ -39,7 +39,7 @@ class Preview:
             "elsewhere": plan.elsewhere,
             "skipped": plan.skipped,
             "waived": plan.waived,
-            "unopened": without(waived, opened),
+            "unopened": difference(waived, opened),
             "held_up": self.held_up,
             "released": self.released,
             "left_stale": self.left_stale,
@@ -57,32 +57,32 @@ class Preview:
         }
 
 
-def preview(plan: Plan, now: datetime, when: When = format_time) -> Preview:
-    survey = Survey(now)
-    windows = {pk: indexes for pk, indexes in plan.everything.items() if pk in survey.graph}
-    survey.cover(windows)
-    triggers = survey.graph.upstream_first(windows)
+def preview(plan: Plan, now: datetime, when: TimeFormatter = format_time) -> Preview:
+    snapshot = StatusSnapshot(now)
+    windows = {pk: indexes for pk, indexes in plan.everything.items() if pk in snapshot.graph}
+    snapshot.prefetch(windows)
+    triggers = snapshot.graph.upstream_first(windows)
     if plan.action == Action.WAIVE:
-        return Preview({}, without(impact(survey, windows), windows), None, [])
+        return Preview({}, difference(impact(snapshot, windows), windows), None, [])
     if plan.action == Action.CANCEL:
-        return Preview({} if plan.ends_batch else impact(survey, windows), {}, None, [])
-    forecast = forecast_rerun(survey, windows, plan.cap)
+        return Preview({} if plan.ends_batch else impact(snapshot, windows), {}, None, [])
+    forecast = forecast_rerun(snapshot, windows, plan.cap)
     duration = forecast.clears_at - now if forecast.clears_at else None
 
     def is_live(trigger: Trigger) -> IndexSet:
         """Not started yet, or coming due before the plan is through."""
         coming = IndexSet.between(trigger.next_index, trigger.due_stop(now + (duration or timedelta(0))))
-        unstarted = survey.having(trigger, *UNSTARTED)
+        unstarted = snapshot.with_status(trigger, *UNSTARTED)
         return unstarted | coming if trigger.is_started else unstarted
 
     # What already waits behind a failure is not held up by rerunning that failure.
-    met = without(windows, {trigger.pk: survey.unmet(trigger) for trigger in triggers})
-    held_up = without(walks.downstream(survey, met, is_live), windows)
+    met = difference(windows, {trigger.pk: snapshot.unmet(trigger) for trigger in triggers})
+    held_up = difference(walks.downstream(snapshot, met, is_live), windows)
     lead = "This will not finish by itself: some of it" if forecast.outlook == Outlook.BLOCKED else "Some of this"
     warnings = [f"{lead} will wait for {describe(cause, when)}." for cause in forecast.causes[:MAX_BLOCKERS]]
-    warnings += [each for trigger in triggers for each in _warnings(survey, trigger, windows, when)]
+    warnings += [each for trigger in triggers for each in _warnings(snapshot, trigger, windows, when)]
     is_stuck = forecast.outlook in (Outlook.BLOCKED, Outlook.STOPPED, Outlook.NO_WORKER)
-    return Preview(held_up, {}, duration, warnings, stale_after(survey, windows), is_stuck)
+    return Preview(held_up, {}, duration, warnings, stale_after(snapshot, windows), is_stuck)
 
 
 def preview_rerun(trigger: Trigger, index: int, now: datetime) -> Preview:
@@ -90,23 +90,23 @@ def preview_rerun(trigger: Trigger, index: int, now: datetime) -> Preview:
     return preview(plan_rerun({trigger.pk: IndexSet.of([index])}, now), now)
 
 
-def _warnings(survey: Survey, trigger: Trigger, windows: Selection, when: When) -> list[str]:
+def _warnings(snapshot: StatusSnapshot, trigger: Trigger, windows: Selection, when: TimeFormatter) -> list[str]:
     warnings = []
     # Repairing one failure is what a rerun is for, and needs no warning.
-    is_one_failure = count(windows) == 1 and windows[trigger.pk] & survey.unmet(trigger)
-    ran = NONE if is_one_failure else windows[trigger.pk] - survey.timed_out(trigger) - survey.waived(trigger)
+    is_one_failure = count(windows) == 1 and windows[trigger.pk] & snapshot.unmet(trigger)
+    ran = EMPTY if is_one_failure else windows[trigger.pk] - snapshot.timed_out(trigger) - snapshot.waived(trigger)
     if ran and trigger.pipeline and not trigger.pipeline.idempotent:
         those = f"{len(ran):,} of these windows" if count(windows) > 1 else "this window"
         warnings.append(
             f"{trigger.name} has already run {those}, and its pipeline "
             f"{trigger.pipeline_name} is not marked idempotent: running it again may duplicate data."
         )
-    if waived := windows[trigger.pk] & survey.waived(trigger):
+    if waived := windows[trigger.pk] & snapshot.waived(trigger):
         warnings.append(f"This undoes {counted(len(waived), 'waiver')} of {trigger.name}.")
-    if is_unserved(survey, trigger):
+    if is_unserved(snapshot, trigger):
         warnings.append(f"No worker serves the queue {trigger.queue}, so the runs of {trigger.name} will wait for one.")
     if trigger.resume_at:
-        warnings.append(f"{trigger.name} is {halted(trigger, when)}. Its runs will wait until then.")
+        warnings.append(f"{trigger.name} is {describe_stop_state(trigger, when)}. Its runs will wait until then.")
     elif not trigger.is_started:
         warnings.append(f"{trigger.name} is {trigger.state.lower()}, so its runs will wait until it is started.")
     return warnings

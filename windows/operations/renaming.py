@@ -17,7 +17,7 @@ from windows.operations.ownership import Ownership
 from windows.refusal import Refusal
 
 
-class Lookalike(NamedTuple):
+class RenameCandidate(NamedTuple):
     """A new trigger that would run the windows of a stored one again."""
 
     old: Trigger
@@ -58,13 +58,13 @@ def rename(trigger_id: int, name: str, actor: str, now: datetime) -> list[str]:
     return sorted(edit.graph[pk].name for pk in touched - {trigger.pk})
 
 
-def lookalikes(project: Project, graph: Graph, ownership: Ownership) -> list[Lookalike]:
+def rename_candidates(project: Project, graph: Graph, ownership: Ownership) -> list[RenameCandidate]:
     found = list(_matches(project, graph, ownership))
     olds, news = Counter(each.old.pk for each in found), Counter(each.new.name for each in found)
     return [each._replace(is_plain=each.is_plain and olds[each.old.pk] == news[each.new.name] == 1) for each in found]
 
 
-def _matches(project: Project, graph: Graph, ownership: Ownership) -> Iterator[Lookalike]:
+def _matches(project: Project, graph: Graph, ownership: Ownership) -> Iterator[RenameCandidate]:
     stored = {trigger.key for trigger in graph.values()}
     new = [entry for key, entry in project.triggers.items() if key not in stored]
     for old in graph.values():
@@ -79,7 +79,7 @@ def _matches(project: Project, graph: Graph, ownership: Ownership) -> Iterator[L
         same = [entry for entry in alike if entry.definition.properties.pipeline.parameters == old.parameters]
         for entry in same or (alike if is_gone else []):
             has_pipeline = name_key(entry.definition.pipeline_name) == name_key(old.pipeline_name)
-            yield Lookalike(old, entry, is_gone and bool(same) and has_pipeline)
+            yield RenameCandidate(old, entry, is_gone and bool(same) and has_pipeline)
 
 
 def _runs_the_same(old: Trigger, new: TriggerDefinition, project: Project) -> bool:

@@ -4,17 +4,23 @@ from dataclasses import replace
 from datetime import datetime
 
 from windows import clock
-from windows.diagnosis import Survey
-from windows.diagnosis.batches import unfinished_in
+from windows.diagnosis import StatusSnapshot
+from windows.diagnosis.batch_progress import unfinished_in
 from windows.diagnosis.causes import revived_by_rerun
 from windows.diagnosis.stale import built_meanwhile
-from windows.engine.batches import advance, advance_stored, new_batch, record_revivals, revive_behind
-from windows.engine.locks import Held, locked
-from windows.engine.opening import open_early
+from windows.engine.batch_steps import (
+    apply_batch_step,
+    continue_batch,
+    create_batch,
+    record_revivals,
+    revive_timed_out_behind,
+)
+from windows.engine.locks import LockedTriggers, lock_triggers
+from windows.engine.opening import open_taken_over
 from windows.engine.reruns import cancel_windows, rerun_windows
 from windows.models import Action, Batch, Event, EventKind, Graph, Selection, Status, Trigger, Window
-from windows.models.selection import NONE, count, merged, without
-from windows.operations.overtaking import CHANGED, AlreadyDone, require_untouched
+from windows.models.selection import EMPTY, count, difference, union
+from windows.operations.plan_conflicts import CHANGED, AlreadyDone, require_untouched
 from windows.operations.plans import Plan, eligible
 from windows.refusal import Refusal
 from windows.timing import IndexSet
@@ -27,12 +33,12 @@ def rerun(trigger: Trigger, index: int, actor: str, now: datetime, run_id: str |
 
     Pass `run_id` to refuse if that is no longer the window's run.
     """
-    with locked([trigger.pk], now, Graph.with_descendants) as held:
+    with lock_triggers([trigger.pk], now, Graph.with_descendants) as held:
         trigger, this = _current(held, trigger), IndexSet.of([index])
         if trigger.archived_at:
             raise Refusal(f"{trigger.name} is archived, so nothing of it can run. Put its file back and apply that.")
         if index < trigger.due_stop(now):
-            trigger = open_early(held, trigger, this)
+            trigger = open_taken_over(held, trigger, this)
         window = _window(trigger, index)
         if not window.is_finished:
             _check_run(trigger, window, run_id)
@@ -43,11 +49,11 @@ def rerun(trigger: Trigger, index: int, actor: str, now: datetime, run_id: str |
         _check_run(trigger, window, run_id)
         rerun_windows(held, trigger, [window], None, urgent=True)
         Event.record(EventKind.RERUN, trigger, now, actor=actor, windows=this)
-        return {} if window.status == Status.SUCCEEDED else revive_behind(held, {trigger.pk: this}, actor)
+        return {} if window.status == Status.SUCCEEDED else revive_timed_out_behind(held, {trigger.pk: this}, actor)
 
 
 def cancel(trigger: Trigger, index: int, actor: str, now: datetime, run_id: str | None = None) -> None:
-    with locked([trigger.pk], now, Graph.with_descendants) as held:
+    with lock_triggers([trigger.pk], now, Graph.with_descendants) as held:
         trigger = _current(held, trigger)
         window = _window(trigger, index)
         if window.is_finished:
@@ -55,41 +61,41 @@ def cancel(trigger: Trigger, index: int, actor: str, now: datetime, run_id: str 
         _check_run(trigger, window, run_id)
         met = cancel_windows(held, trigger, [window], actor)
         Event.record(EventKind.CANCELLED, trigger, now, actor=actor, windows=IndexSet.of([index]))
-        revive_behind(held, merged({trigger.pk: met}), actor)
+        revive_timed_out_behind(held, union({trigger.pk: met}), actor)
 
 
-def carry_out(plan: Plan, actor: str, now: datetime) -> Batch:
+def execute_plan(plan: Plan, actor: str, now: datetime) -> Batch:
     """Store the plan as a batch and take its first step. The tick takes the rest."""
     if not (plan.size or plan.ends_batch):
         raise Refusal(f"There is nothing to {plan.action} in that selection.")
-    with locked(plan.everything, now, Graph.with_descendants) as held:
-        survey = Survey(now)
+    with lock_triggers(plan.everything, now, Graph.with_descendants) as held:
+        snapshot = StatusSnapshot(now)
         if plan.ends_batch:
             plan = replace(plan, windows=_end_batch(held, plan.ends_batch, actor))
         else:
-            _check_plan(survey, plan)
+            _check_plan(snapshot, plan)
         windows = plan.targets
         # Runs go on timing out while a plan is read, and none may be left behind.
-        revived = revived_by_rerun(survey, windows) if plan.action == Action.RERUN else {}
-        cascade = {pk: plan.spared.get(pk, NONE) for pk in plan.everything} if plan.is_cascade else None
-        batch = new_batch(held, plan.action, merged(windows, revived), actor, plan.reason, plan.cap, cascade)
+        revived = revived_by_rerun(snapshot, windows) if plan.action == Action.RERUN else {}
+        cascade = {pk: plan.spared.get(pk, EMPTY) for pk in plan.everything} if plan.is_cascade else None
+        batch = create_batch(held, plan.action, union(windows, revived), actor, plan.reason, plan.cap, cascade)
         for pk, indexes in windows.items():
             kind = _EVENT_KINDS[plan.action]
             Event.record(kind, held.graph[pk], now, actor=actor, windows=indexes, batch=batch, detail=plan.reason)
         record_revivals(held, revived, actor, batch)
         if plan.action == Action.RERUN and count(plan.windows) == 1 and not plan.includes_elsewhere:
             _rerun_singly(held, plan.windows, batch)
-        advance(held, batch)
+        apply_batch_step(held, batch)
     return batch
 
 
-def see_through(batch: Batch) -> None:
+def finish_batch(batch: Batch) -> None:
     """Take all of a batch's remaining steps, without waiting for the tick."""
     while batch.pending:
-        advance_stored(batch, clock.now(), wait=True)
+        continue_batch(batch, clock.now(), wait=True)
 
 
-def _end_batch(held: Held, batch_id: int, actor: str) -> Selection:
+def _end_batch(held: LockedTriggers, batch_id: int, actor: str) -> Selection:
     """Drop what a batch has yet to reach, and return its unfinished runs."""
     batch = Batch.objects.get(pk=batch_id)
     if batch.cancelled_by:
@@ -97,44 +103,44 @@ def _end_batch(held: Held, batch_id: int, actor: str) -> Selection:
     runs, unreached = unfinished_in(batch)
     if not (runs or unreached):
         raise Refusal(f"Batch {batch_id} has already finished.")
-    if not merged(runs, unreached).keys() <= held.graph.keys():
+    if not union(runs, unreached).keys() <= held.graph.keys():
         raise Refusal(CHANGED)
     Batch.objects.filter(pk=batch_id).update(pending=None, cancelled_by=actor)
-    Window.objects.having(Status.RUNNING).filter(next_batch=batch_id).update(next_batch=None)
+    Window.objects.with_status(Status.RUNNING).filter(next_batch=batch_id).update(next_batch=None)
     return runs
 
 
-def _rerun_singly(held: Held, selection: Selection, batch: Batch) -> None:
+def _rerun_singly(held: LockedTriggers, selection: Selection, batch: Batch) -> None:
     [(pk, this)] = selection.items()
-    trigger = open_early(held, held.graph[pk], this)
+    trigger = open_taken_over(held, held.graph[pk], this)
     rerun_windows(held, trigger, Window.objects.at(trigger, this), batch.pk, urgent=True)
 
 
-def _check_plan(survey: Survey, plan: Plan) -> None:
-    if not plan.everything.keys() <= survey.graph.keys():
+def _check_plan(snapshot: StatusSnapshot, plan: Plan) -> None:
+    if not plan.everything.keys() <= snapshot.graph.keys():
         raise Refusal(CHANGED)
     require_untouched(plan.targets, _EVENT_KINDS[plan.action], plan.last_event)
-    if plan.action == Action.RERUN and (archived := [pk for pk in plan.targets if survey.graph[pk].archived_at]):
-        raise Refusal(f"{survey.graph[archived[0]].name} has been archived. {CHANGED}")
+    if plan.action == Action.RERUN and (archived := [pk for pk in plan.targets if snapshot.graph[pk].archived_at]):
+        raise Refusal(f"{snapshot.graph[archived[0]].name} has been archived. {CHANGED}")
     if plan.is_cascade:
-        _check_growth(survey, plan)
+        _check_growth(snapshot, plan)
     # A backlog moves on while its cancel is confirmed. Whatever finished meanwhile is simply left as it is.
     if plan.action != Action.CANCEL:
-        survey.cover(plan.windows)
-        if without(plan.windows, {pk: eligible(survey, plan.action, survey.graph[pk]) for pk in plan.windows}):
+        snapshot.prefetch(plan.windows)
+        if difference(plan.windows, {pk: eligible(snapshot, plan.action, snapshot.graph[pk]) for pk in plan.windows}):
             raise Refusal(CHANGED)
 
 
-def _check_growth(survey: Survey, plan: Plan) -> None:
+def _check_growth(snapshot: StatusSnapshot, plan: Plan) -> None:
     """A cascade may grow in the triggers that its plan named: those that it reruns, and those that it leaves stale."""
-    grown = built_meanwhile(survey, plan.targets, lambda trigger: plan.spared.get(trigger.pk, NONE))
+    grown = built_meanwhile(snapshot, plan.targets, lambda trigger: plan.spared.get(trigger.pk, EMPTY))
     for pk in sorted(grown.keys() - plan.everything.keys()):
-        trigger = survey.graph[pk]
-        if not plan.spared.get(pk, NONE) - survey.having(trigger, Status.FAILED, Status.CANCELLED):
+        trigger = snapshot.graph[pk]
+        if not plan.spared.get(pk, EMPTY) - snapshot.with_status(trigger, Status.FAILED, Status.CANCELLED):
             raise Refusal(f"{trigger.name} has now run on the old data too. {CHANGED}")
 
 
-def _current(held: Held, trigger: Trigger) -> Trigger:
+def _current(held: LockedTriggers, trigger: Trigger) -> Trigger:
     if trigger.pk not in held.graph:
         raise Refusal(f'The trigger "{trigger.name}" has been deleted.')
     return held.graph[trigger.pk]

@@ -7,15 +7,15 @@ from datetime import datetime
 from windows.definitions.findings import partial_input
 from windows.definitions.limits import BACKFILL_WITHOUT_ASKING
 from windows.definitions.parameters import date_fault
-from windows.diagnosis import Survey
+from windows.diagnosis import StatusSnapshot
 from windows.diagnosis.causes import Cause, classify
-from windows.engine.batches import revive_behind
-from windows.engine.locks import Held, locked
-from windows.engine.starting import begin
+from windows.engine.batch_steps import revive_timed_out_behind
+from windows.engine.locks import LockedTriggers, lock_triggers
+from windows.engine.starting import start_trigger
 from windows.models import Event, EventKind, Graph, Trigger
-from windows.models.selection import merged
+from windows.models.selection import union
 from windows.operations import backfills
-from windows.operations.takeover import Unwaited, left_out, unwaited
+from windows.operations.takeover import SkippedRange, left_out, unwaited
 from windows.refusal import Refusal
 from windows.timing import IndexSet, format_time
 
@@ -29,7 +29,7 @@ class StartPlan:
     backfill: backfills.Backfill  # those of them that nobody has agreed to
     warnings: list[str]  # windows that will run on partial input or none
     waived: int  # how many of those due will open as waived
-    unwaited: list[Unwaited] = field(default_factory=list)
+    unwaited: list[SkippedRange] = field(default_factory=list)
     left_out: list[Trigger] = field(default_factory=list)  # upstreams that are not started, now or by this start
 
     @property
@@ -65,7 +65,7 @@ def start(
 ) -> list[StartPlan]:
     """Start all of these triggers, or none. `shown` is the `backfill_size` that a person saw when agreeing."""
     trigger_ids = set(trigger_ids)
-    with locked(trigger_ids, now, Graph.with_descendants) as held:
+    with lock_triggers(trigger_ids, now, Graph.with_descendants) as held:
         plans = plan_start(trigger_ids, now, first_times)
         for plan in plans:
             plan.backfill.check(agreed=backfill)
@@ -74,12 +74,12 @@ def start(
         changing = [
             plan for plan in plans if not plan.trigger.is_started or plan.first_index != plan.trigger.first_index
         ]
-        survey = Survey(now)
-        survey.cover(plan.trigger.pk for plan in changing)
-        unblocked = merged(*({plan.trigger.pk: _held_up_by_stop(survey, plan.trigger)} for plan in changing))
+        snapshot = StatusSnapshot(now)
+        snapshot.prefetch(plan.trigger.pk for plan in changing)
+        unblocked = union(*({plan.trigger.pk: _held_up_by_stop(snapshot, plan.trigger)} for plan in changing))
         for plan in changing:
-            _start(held, survey, plan, actor)
-        revive_behind(held, unblocked, actor)
+            _start(held, snapshot, plan, actor)
+        revive_timed_out_behind(held, unblocked, actor)
     return plans
 
 
@@ -130,14 +130,14 @@ def _partial_input(trigger: Trigger, first_index: int) -> list[str]:
     ]
 
 
-def _held_up_by_stop(survey: Survey, trigger: Trigger) -> IndexSet:
-    causes = classify(survey, trigger, survey.unmet(trigger) - survey.timed_out(trigger))
+def _held_up_by_stop(snapshot: StatusSnapshot, trigger: Trigger) -> IndexSet:
+    causes = classify(snapshot, trigger, snapshot.unmet(trigger) - snapshot.timed_out(trigger))
     return IndexSet.union(cause.windows for cause in causes if cause.reason == Cause.STOPPED)
 
 
-def _start(held: Held, survey: Survey, plan: StartPlan, actor: str) -> None:
+def _start(held: LockedTriggers, snapshot: StatusSnapshot, plan: StartPlan, actor: str) -> None:
     before = held.graph[plan.trigger.pk]
-    trigger = begin(held, survey, before, plan.first_index)
+    trigger = start_trigger(held, snapshot, before, plan.first_index)
     detail = "This ends its maintenance." if before.resume_at else ""
     if plan.is_first and plan.first_index:
         detail = f"From {trigger.grid.label(plan.first_index)}."

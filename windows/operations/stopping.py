@@ -3,16 +3,16 @@
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
-from windows.engine.halting import halt
-from windows.engine.locks import locked
+from windows.engine.locks import lock_triggers
+from windows.engine.stopping import stop_trigger
 from windows.models import Event, EventKind, State, Trigger
 from windows.operations import backfills
-from windows.operations.remarks import remark
+from windows.operations.comments import clean_comment
 from windows.operations.starting import plan_one
 from windows.refusal import Refusal
 from windows.timing import format_time
 
-LONGEST_MAINTENANCE = timedelta(days=90)
+MAX_MAINTENANCE = timedelta(days=90)
 
 
 def stop(
@@ -28,13 +28,13 @@ def stop(
 
     With `until` it is maintenance: they start again then. That takes `wake` for any that `would_wake` lists.
     """
-    reason = remark(reason)
-    if until and not now < until <= now + LONGEST_MAINTENANCE:
+    reason = clean_comment(reason)
+    if until and not now < until <= now + MAX_MAINTENANCE:
         raise Refusal(
-            f"Maintenance must end in the future, and within {LONGEST_MAINTENANCE.days} days. "
+            f"Maintenance must end in the future, and within {MAX_MAINTENANCE.days} days. "
             f"{format_time(until)} is {'not in the future' if until <= now else 'later than that'}."
         )
-    with locked(trigger_ids, now) as held:
+    with lock_triggers(trigger_ids, now) as held:
         triggers = list(held.graph.values())
         if until:
             for trigger in would_wake(triggers, actor):
@@ -50,7 +50,7 @@ def stop(
         for trigger in changing:
             # A note on another person's open-ended stop does not make it ours to end.
             by = actor if trigger.is_started or trigger.resume_at != until else trigger.stopped_by or actor
-            halt(held, trigger, State.STOPPED, reason or trigger.state_reason, by, until)
+            stop_trigger(held, trigger, State.STOPPED, reason or trigger.state_reason, by, until)
             end = f"Until {format_time(until)}." if until else "No end time any more." if trigger.resume_at else ""
             Event.record(EventKind.STOPPED, trigger, now, actor=actor, detail=f"{end} {reason}".strip())
     return changing

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from django.db.models import F
 
 from windows.definitions.changes import Difference, differences, trigger_differences
-from windows.definitions.checks import Stored, StoredTrigger
+from windows.definitions.checks import StoredDefinitions, StoredTrigger
 from windows.definitions.pipeline import pipeline_differences
 from windows.definitions.project import Project
 from windows.definitions.trigger import TriggerDefinition
@@ -29,7 +29,7 @@ class Change(NamedTuple):
         return not self.differences
 
 
-def read_stored(graph: Graph) -> Stored:
+def read_stored(graph: Graph) -> StoredDefinitions:
     triggers = {}
     for trigger in graph.values():
         triggers[trigger.key] = StoredTrigger(
@@ -46,7 +46,7 @@ def read_stored(graph: Graph) -> Stored:
             is_archived=trigger.archived_at is not None,
         )
     pipelines, pools = (dict(model.objects.values_list("key", "name")) for model in (Pipeline, Pool))
-    return Stored(triggers, pipelines, pools)
+    return StoredDefinitions(triggers, pipelines, pools)
 
 
 def store_pools(project: Project) -> list[Change]:
@@ -65,7 +65,7 @@ def store_pools(project: Project) -> list[Change]:
 def store_pipelines(project: Project, edit: Edit) -> list[Change]:
     stored = {pipeline.key: pipeline for pipeline in Pipeline.objects.all()}
     changes, new = {}, []
-    for key, (name, definition, place) in project.pipelines.items():
+    for key, (name, definition, location) in project.pipelines.items():
         columns = definition.columns()
         if key not in stored:
             new.append(Pipeline(name=name, key=key, **columns))
@@ -78,7 +78,7 @@ def store_pipelines(project: Project, edit: Edit) -> list[Change]:
             has_moved = old.command and definition.command and old.workdir != definition.workdir
             if has_moved and "workdir" not in definition.model_fields_set:
                 project.findings.warn(
-                    place.at("workdir"),
+                    location.at("workdir"),
                     f"is not set, so jobs move to this file's folder, {definition.workdir}. If workers keep the code "
                     f'elsewhere, say where, like workdir = "{old.workdir}".',
                 )

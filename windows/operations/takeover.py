@@ -8,7 +8,7 @@ from windows.timing import IndexSet, Span
 from windows.wording import counted
 
 
-class Unwaited(NamedTuple):
+class SkippedRange(NamedTuple):
     """A stretch of an upstream's time that some windows need, and will run without waiting for."""
 
     edge: Dependency
@@ -24,7 +24,7 @@ class Unwaited(NamedTuple):
         )
 
 
-def unwaited(graph: Graph, trigger: Trigger, first_indexes: Mapping[int, int]) -> Iterator[Unwaited]:
+def unwaited(graph: Graph, trigger: Trigger, first_indexes: Mapping[int, int]) -> Iterator[SkippedRange]:
     """`first_indexes` are where the triggers that are being started begin."""
 
     def first(pk: int) -> int:
@@ -38,13 +38,13 @@ def unwaited(graph: Graph, trigger: Trigger, first_indexes: Mapping[int, int]) -
         if edge.trigger_id == trigger.pk and (clipped := link.clipped(to_come)):
             end = min(link.span(clipped.bounds[-1]).end, link.upstream.start)
             span = link.upstream.on_calendar(Span(link.span(clipped.bounds[0]).start, end))
-            yield Unwaited(edge, len(clipped), span, "before its startTime")
+            yield SkippedRange(edge, len(clipped), span, "before its startTime")
         elsewhere = IndexSet.between(0, first(upstream.pk)) - IndexSet.from_json(upstream.opened_early)
         for part in elsewhere.ranges:
             if needing := link.needed_by(IndexSet([part]), to_come):
                 start, stop = link.needs(needing.bounds[0]).start, link.needs(needing.bounds[-1]).stop
                 span = link.upstream.span(range(max(start, part.start), min(stop, part.stop)))
-                yield Unwaited(edge, len(needing), span, "before its take-over")
+                yield SkippedRange(edge, len(needing), span, "before its take-over")
 
 
 def left_out(graph: Graph, trigger: Trigger, starting: Mapping[int, int]) -> list[Trigger]:

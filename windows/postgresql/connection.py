@@ -25,7 +25,7 @@ _IS_WORKING = """
 """
 
 
-class Silent(psycopg.OperationalError):
+class SilentConnection(psycopg.OperationalError):
     pass
 
 
@@ -69,7 +69,7 @@ class Connection(psycopg.Connection[Any]):
     def wait(self, gen: PQGen[RV], *args: Any, **kwargs: Any) -> RV:
         try:
             return super().wait(self._unless_silent(gen), *args, **kwargs)
-        except Silent:
+        except SilentConnection:
             self.pgconn.finish()
             self._drain_pool()
             raise
@@ -89,7 +89,7 @@ class Connection(psycopg.Connection[Any]):
                     deadline = monotonic() + QUIET_SECONDS
                 elif monotonic() > deadline:
                     if is_doubted:
-                        raise Silent("the connection has gone silent")
+                        raise SilentConnection("the connection has gone silent")
                     is_doubted = not self._is_worked_for()
                     deadline = monotonic() + (GRACE_SECONDS if is_doubted else QUIET_SECONDS)
                 wanted = exchange.send(ready)

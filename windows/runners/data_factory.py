@@ -3,35 +3,35 @@
 from time import monotonic
 
 from windows.models import Reason, Status
-from windows.runners.factory_client import SECRETS, FactoryClient, Trouble
+from windows.runners.factory_client import SECRETS, DataFactoryError, FactoryClient
 from windows.runners.job import SUCCESS, Job, Outcome
-from windows.runners.remote import NotYet, Service, Started
+from windows.runners.remote import Pending, RemoteService, Started
 
 # A run that was created a moment ago may not be listed yet.
 PATIENCE_WITH_404 = 300
 
 
-class DataFactoryService(Service):
+class DataFactoryService(RemoteService):
     def __init__(self, job: Job, environment: dict[str, str]) -> None:
         super().__init__(job, environment)
         job.output.hide(environment.get(name, "") for name in SECRETS)
         self.client = FactoryClient(job.pipeline.remote["adf"], environment)
         self.missing_since: float | None = None
 
-    def start(self) -> NotYet | Outcome:
+    def start(self) -> Pending | Outcome:
         name, parameters = self.job.pipeline_name, {key: each.value for key, each in self.job.parameters.items()}
         try:
             run_id = self.client.create_run(name, parameters)
-        except Trouble as trouble:
+        except DataFactoryError as trouble:
             self.say(f"Starting {name}: {trouble}")
             return trouble.later if trouble.code == 429 else _not_started(trouble)
         self.say(f"Started {name} in {self.job.pipeline.remote['adf']['factory']}, as run {run_id}.")
         return Started(handle=run_id)
 
-    def poll(self, handle: str) -> NotYet | Outcome:
+    def poll(self, handle: str) -> Pending | Outcome:
         try:
             status, message = self.client.read_run(handle)
-        except Trouble as trouble:
+        except DataFactoryError as trouble:
             self.say(f"Asking after run {handle}: {trouble}")
             self.missing_since = (self.missing_since or monotonic()) if trouble.code == 404 else None
             if self.missing_since and monotonic() - self.missing_since > PATIENCE_WITH_404:
@@ -46,12 +46,12 @@ class DataFactoryService(Service):
                 return Outcome.failure(Reason.REMOTE, f"Data Factory run {handle} failed.")
             case "cancelled" | "canceled":
                 return Outcome(Status.CANCELLED, Reason.REMOTE, f"Data Factory run {handle} was cancelled there.")
-        return NotYet()
+        return Pending()
 
-    def cancel(self, handle: str) -> NotYet | bool:
+    def cancel(self, handle: str) -> Pending | bool:
         try:
             self.client.cancel_run(handle)
-        except Trouble as trouble:
+        except DataFactoryError as trouble:
             self.say(f"Cancelling run {handle}: {trouble}")
             if trouble.code in (400, 409):
                 return True  # it may have just ended, and the next poll says how
@@ -63,7 +63,7 @@ class DataFactoryService(Service):
         return True
 
 
-def _not_started(trouble: Trouble) -> Outcome:
+def _not_started(trouble: DataFactoryError) -> Outcome:
     if trouble.is_credential:
         return Outcome.failure(Reason.CANNOT_START, "Could not sign in to Azure. Try `twmonitor check`.")
     if trouble.is_unsent:

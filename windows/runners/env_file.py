@@ -13,7 +13,7 @@ from windows.models import Reason
 from windows.runners.job import Job, Outcome
 from windows.runners.processes import LINUX
 
-LARGEST = 1_000_000
+MAX_BYTES = 1_000_000
 _POLL_SECONDS = 0.1
 
 
@@ -48,8 +48,8 @@ def read_env_file(path: str, give_up: Callable[[], bool] = lambda: False) -> dic
         if give_up() and content.cancel():
             raise EnvFileBlocked(f"{where} was still being read. Check its mount, or what writes to it.")
     try:
-        if len(content.result()) > LARGEST:
-            raise ValueError(f"{where} is over {LARGEST:,} bytes.")
+        if len(content.result()) > MAX_BYTES:
+            raise ValueError(f"{where} is over {MAX_BYTES:,} bytes.")
         text = content.result().decode("utf-8-sig")
     except OSError as error:
         raise ValueError(f"{where} cannot be read: {error.strerror}.") from None
@@ -79,14 +79,14 @@ def _read(path: str, content: Future[bytes]) -> None:
 def _read_unless(is_abandoned: Callable[[], bool], path: str) -> bytes:
     if not LINUX:  # where polling a named pipe does not tell one that has no writer yet from one that has ended
         with Path(path).open("rb") as file:
-            return file.read(LARGEST + 1)
+            return file.read(MAX_BYTES + 1)
     # Without blocking, or a reader that was given up on would take what a pipe's writer meant for the next attempt.
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     try:
         poller = select.poll()
         poller.register(descriptor, select.POLLIN)
         data = b""
-        while len(data) <= LARGEST:
+        while len(data) <= MAX_BYTES:
             is_ready = poller.poll(1000 * _POLL_SECONDS)
             if is_abandoned():
                 break

@@ -10,7 +10,7 @@ from time import time
 from typing import TYPE_CHECKING, Any
 
 from windows.definitions import remote
-from windows.runners.remote import REQUEST_SECONDS, NotYet, retry_after, was_never_sent
+from windows.runners.remote import REQUEST_SECONDS, Pending, retry_after, was_never_sent
 
 if TYPE_CHECKING:
     from azure.core.credentials import AccessToken, TokenCredential
@@ -21,12 +21,12 @@ SECRETS = (TOKEN, "AZURE_CLIENT_SECRET")
 
 
 @dataclass
-class Trouble(Exception):
+class DataFactoryError(Exception):
     """A call failed. `message` is Azure's own text, and `code` is 0 if the factory gave no answer."""
 
     message: str
     code: int = 0
-    later: NotYet = NotYet()  # noqa: RUF009
+    later: Pending = Pending()  # noqa: RUF009
     is_credential: bool = False  # no token was to be had, so nothing was sent
     is_unsent: bool = False  # no connection was made
 
@@ -66,7 +66,7 @@ class FactoryClient:
         # Given an empty dict, the SDK sends "{}" as text/plain. Given bytes, it calls them JSON.
         run_id = self._call(self._sdk.pipelines.create_run, pipeline, parameters=parameters or b"{}").get("runId")
         if not (isinstance(run_id, str) and re.fullmatch(r"[\w-]{1,100}", run_id)):  # it reaches alerts
-            raise Trouble("The answer held no run id.")
+            raise DataFactoryError("The answer held no run id.")
         return run_id
 
     def read_run(self, run_id: str) -> tuple[str, str]:
@@ -92,16 +92,18 @@ class FactoryClient:
         except (AzureError, ValueError, TypeError, AttributeError) as error:
             response = getattr(error, "response", None)
             if isinstance(error, ClientAuthenticationError) and not _is_from_factory(response):
-                raise Trouble(str(error), is_credential=True) from None
+                raise DataFactoryError(str(error), is_credential=True) from None
             if was_never_sent(error):
-                raise Trouble(f"Could not connect ({type(error).__name__}).", is_unsent=True) from None
+                raise DataFactoryError(f"Could not connect ({type(error).__name__}).", is_unsent=True) from None
             if response is None:
-                raise Trouble(f"No usable answer ({type(error).__name__}).") from None
+                raise DataFactoryError(f"No usable answer ({type(error).__name__}).") from None
             said = getattr(error, "error", None)
             message = f"{said.code}: {said.message}" if said else str(response.reason)
-            raise Trouble(message, response.status_code, retry_after(response.headers.get("Retry-After"))) from None
+            raise DataFactoryError(
+                message, response.status_code, retry_after(response.headers.get("Retry-After"))
+            ) from None
         if not isinstance(answer, Mapping):
-            raise Trouble("The answer was not a JSON object.")
+            raise DataFactoryError("The answer was not a JSON object.")
         return answer
 
 

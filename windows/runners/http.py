@@ -19,7 +19,7 @@ from windows.definitions.parameters import MASK
 from windows.models import Reason, Status
 from windows.runners.http_body import Body, JobStatus, read_body
 from windows.runners.job import CANCELLED, SUCCESS, Job, Outcome
-from windows.runners.remote import REQUEST_SECONDS, NotYet, Service, Started, retry_after, was_never_sent
+from windows.runners.remote import REQUEST_SECONDS, Pending, RemoteService, Started, retry_after, was_never_sent
 
 BODY_KEPT = 64 * 1024
 MAX_REDIRECTS = 5
@@ -59,7 +59,7 @@ class _Reply(NamedTuple):
     body: Body
 
     @property
-    def later(self) -> NotYet:
+    def later(self) -> Pending:
         return retry_after(self.headers.get("Retry-After"))
 
     @property
@@ -96,7 +96,7 @@ class _Reply(NamedTuple):
         return ""
 
 
-class HttpService(Service):
+class HttpService(RemoteService):
     answers_at_the_end = True
 
     def __init__(self, job: Job, environment: dict[str, str]) -> None:
@@ -111,7 +111,7 @@ class HttpService(Service):
         self.moved_to = ""  # a 202 may name a new address to poll
         self.is_seen_running = False
 
-    def start(self) -> NotYet | Outcome:
+    def start(self) -> Pending | Outcome:
         job = self.job
         payload = {
             "trigger": job.trigger_name,
@@ -132,7 +132,7 @@ class HttpService(Service):
         is_key_reused = job.number > job.known_failures + 1
         return reply.later if reply.code == 429 else _after_post(reply, is_key_reused)
 
-    def poll(self, handle: str) -> NotYet | Outcome:
+    def poll(self, handle: str) -> Pending | Outcome:
         target = _Handle.parse(handle)
         reply = self._try("GET", self.moved_to or target.url)
         if reply and target.post_succeeded and reply.code in (405, 501):
@@ -143,7 +143,7 @@ class HttpService(Service):
             if reply and reply.code in _REDIRECTS and reply.location:
                 reply = self._try("GET", reply.location)
         if reply is None:
-            return NotYet()
+            return Pending()
         self.is_seen_running |= reply.code == 202 or reply.body.status == JobStatus.RUNNING
         answer = _after_poll(reply, target.needs_status)
         # After a cancel, an address that is gone or has nothing more to say shows that the cancel worked.
@@ -151,14 +151,14 @@ class HttpService(Service):
             return CANCELLED
         return answer
 
-    def cancel(self, handle: str) -> NotYet | Outcome | bool:
+    def cancel(self, handle: str) -> Pending | Outcome | bool:
         url, _, terminate_url, was_created, *_ = _Handle.parse(handle)
         if was_created and not (terminate_url or self.is_seen_running):
             self.say("No cancel was sent: the address may be what the job made, and DELETE would remove that.")
             return False
         reply = self._try("POST", terminate_url) if terminate_url else self._try("DELETE", url)
         if reply is None or reply.code in (408, 429, 500, 502, 503, 504):
-            return reply.later if reply else NotYet()
+            return reply.later if reply else Pending()
         if reply.code == 202 or (reply.is_final and reply.body.status == JobStatus.RUNNING):
             return True
         is_refused = reply.body.status == JobStatus.FAILED and not reply.body.is_explicit
@@ -243,7 +243,7 @@ def _after_post(reply: _Reply, is_key_reused: bool) -> Started | Outcome:
     return _unanswered(f"The service answered {code}")
 
 
-def _after_poll(reply: _Reply, needs_status: bool) -> NotYet | Outcome:
+def _after_poll(reply: _Reply, needs_status: bool) -> Pending | Outcome:
     body = reply.body
     # In {"status": "ok", "data": {"state": "EXECUTING"}}, "ok" is about the poll.
     if body.is_html or (body.is_doubtful and body.status == JobStatus.SUCCEEDED and not body.is_explicit):

@@ -9,8 +9,8 @@ from windows.definitions.parameters import MASK
 from windows.runners.secrets import secret_parts
 
 # Hiding every "1" or "no" would ruin a log and protect nothing.
-SHORTEST_SECRET = 4
-_SHORTEST_ENCODED = 7
+MIN_SECRET = 4
+_MIN_ENCODED = 7
 
 
 class Masker:
@@ -46,7 +46,7 @@ class Masker:
 def _spellings(secret: str) -> frozenset[bytes]:
     """The secret, each of its lines and any password inside it, in the forms that programs print."""
     pieces = {secret, *map(str.strip, secret.splitlines()), *secret_parts(secret)}
-    texts = {text for piece in pieces if len(piece) >= SHORTEST_SECRET for text in _escaped(piece)}
+    texts = {text for piece in pieces if len(piece) >= MIN_SECRET for text in _escaped(piece)}
     encoded = {form for piece in pieces for form in _in_base64(piece.encode(errors="surrogateescape"))}
     return frozenset({text.encode(errors="surrogateescape") for text in texts} | encoded)
 
@@ -59,7 +59,7 @@ def _escaped(text: str) -> Iterable[str]:
 
 def _in_base64(secret: bytes) -> Iterable[bytes]:
     """As in the Basic header that `curl -v` prints. What comes before it gives one of three alignments."""
-    for shift in range(3) if len(secret) >= _SHORTEST_ENCODED else ():
+    for shift in range(3) if len(secret) >= _MIN_ENCODED else ():
         # The characters at either end also depend on the neighbouring bytes.
         yield b64encode(bytes(shift) + secret)[(0, 2, 3)[shift] : (shift + len(secret)) * 8 // 6]
 

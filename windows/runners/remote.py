@@ -18,7 +18,7 @@ from windows.runners.env_file import job_secrets, read_env_file
 from windows.runners.job import CANCELLED, Job, Outcome
 
 REQUEST_SECONDS = 30
-SHORTEST_PAUSE, LONGEST_PAUSE = 0.25, 30
+MIN_PAUSE, MAX_PAUSE = 0.25, 30
 CANCEL_SECONDS = 600  # how long a cancelled job is followed, in the hope of seeing it end
 MAY_BE_RUNNING = " Its service has not confirmed that it ended, so it may still be running."
 
@@ -26,18 +26,18 @@ _LET_GO = Outcome.failure(Reason.WORKER_LOST, "Its worker let go of it.")
 
 
 @dataclass(frozen=True)
-class NotYet:
+class Pending:
     """The service was busy, or the job is still running. `seconds` is how long the service asked to be left alone."""
 
     seconds: float | None = None
 
 
 @dataclass(frozen=True)
-class Started(NotYet):
+class Started(Pending):
     handle: str = ""
 
 
-class Service(ABC):
+class RemoteService(ABC):
     """One attempt's dealings with one kind of service. An outcome's detail reaches alerts, so it quotes no reply."""
 
     # Whether `start` may last as long as the job does, and so must be walked away from on a cancel.
@@ -50,15 +50,15 @@ class Service(ABC):
         self._said = ""
 
     @abstractmethod
-    def start(self) -> Started | NotYet | Outcome:
+    def start(self) -> Started | Pending | Outcome:
         """Give NotYet only if the job is certain not to have started, since this is then called again."""
 
     @abstractmethod
-    def poll(self, handle: str) -> NotYet | Outcome:
+    def poll(self, handle: str) -> Pending | Outcome:
         """Give NotYet for any trouble that may pass: ending the attempt would let a retry start a second job."""
 
     @abstractmethod
-    def cancel(self, handle: str) -> NotYet | Outcome | bool:
+    def cancel(self, handle: str) -> Pending | Outcome | bool:
         """An outcome if that ended the job, NotYet to be asked again, or else whether there is an end to wait for."""
 
     def cancelled_handle(self, handle: str) -> str:
@@ -72,19 +72,19 @@ class Service(ABC):
             self.job.output.write(f"{clock.now():%H:%M:%S} {line}\n".encode(errors="replace"))
 
 
-def service_for(job: Job) -> type[Service]:
+def service_for(job: Job) -> type[RemoteService]:
     """Imported on first use: each brings libraries that most workers never need."""
     name = "data_factory:DataFactoryService" if "adf" in job.pipeline.remote else "http:HttpService"
-    service: type[Service] = resolve_name(f"windows.runners.{name}")
+    service: type[RemoteService] = resolve_name(f"windows.runners.{name}")
     return service
 
 
-def retry_after(header: str | None) -> NotYet:
+def retry_after(header: str | None) -> Pending:
     with suppress(TypeError, ValueError, OverflowError):
         if header and header.strip().isdecimal():
-            return NotYet(float(int(header)))
-        return NotYet((parsedate_to_datetime(header or "") - clock.now()).total_seconds())
-    return NotYet()
+            return Pending(float(int(header)))
+        return Pending((parsedate_to_datetime(header or "") - clock.now()).total_seconds())
+    return Pending()
 
 
 def was_never_sent(error: BaseException | None) -> bool:
@@ -98,7 +98,7 @@ def was_never_sent(error: BaseException | None) -> bool:
 
 
 def run_remote(
-    job: Job, kind: type[Service], may_start: Callable[[], bool], keep_handle: Callable[[str], bool]
+    job: Job, kind: type[RemoteService], may_start: Callable[[], bool], keep_handle: Callable[[str], bool]
 ) -> Outcome:
     """`may_start` says whether the lease still holds. `keep_handle` stores a handle, if the attempt is still live."""
     try:
@@ -114,16 +114,16 @@ def run_remote(
     try:
         if job.handle:
             service.say(f"Picked up again on {socket.gethostname()}.")
-            return follower.follow(job.handle, NotYet(0))
+            return follower.follow(job.handle, Pending(0))
         answer = follower.start(may_start)
         if isinstance(answer, Outcome):
             return answer
         if not keep_handle(answer.handle):
             # The attempt has been recorded as lost, and may be retried.
             for _ in range(5):
-                if not isinstance(service.cancel(answer.handle), NotYet):
+                if not isinstance(service.cancel(answer.handle), Pending):
                     break
-                sleep(SHORTEST_PAUSE * 8)
+                sleep(MIN_PAUSE * 8)
             return _LET_GO
         job.handle = answer.handle
         return follower.follow(answer.handle, answer)
@@ -146,7 +146,7 @@ def _secrets_to_follow(job: Job) -> dict[str, str]:
 def _cannot_follow(job: Job, error: ValueError) -> Outcome:
     """Another worker, or this one once it is put right, can still follow the job. But not for ever."""
     job.output.write(f"{error}\n".encode(), final=True)
-    if not job.let_go.wait(LONGEST_PAUSE / 6):
+    if not job.let_go.wait(MAX_PAUSE / 6):
         if job.interruption.outcome == CANCELLED:
             return _unconfirmed(CANCELLED)
         if monotonic() > _deadline(job) + CANCEL_SECONDS:
@@ -155,7 +155,7 @@ def _cannot_follow(job: Job, error: ValueError) -> Outcome:
 
 
 class _Follower:
-    def __init__(self, job: Job, service: Service, keep_handle: Callable[[str], bool]) -> None:
+    def __init__(self, job: Job, service: RemoteService, keep_handle: Callable[[str], bool]) -> None:
         self.job, self.service, self.keep_handle = job, service, keep_handle
         self.woken = Event()
         self.pause, self.deadline = 0.5, service.deadline
@@ -170,8 +170,8 @@ class _Follower:
             self._wait(answer)
         return self.job.interruption.outcome
 
-    def follow(self, handle: str, answer: NotYet | Outcome) -> Outcome:
-        while isinstance(answer, NotYet):
+    def follow(self, handle: str, answer: Pending | Outcome) -> Outcome:
+        while isinstance(answer, Pending):
             self._wait(answer, or_until=self.job.let_go)
             interruption = self.job.interruption.outcome
             if self.job.let_go.is_set():
@@ -179,7 +179,7 @@ class _Follower:
                 return _LET_GO
             # Even after a time-out or a cancel: the job may have ended first, and then its own result stands.
             answer = self.service.poll(handle)
-            if interruption and isinstance(answer, NotYet):
+            if interruption and isinstance(answer, Pending):
                 return self._cancel(handle, interruption)
             if interruption and answer == CANCELLED:  # by the worker that had it before, perhaps for a time-out
                 return interruption
@@ -194,19 +194,19 @@ class _Follower:
                 return answer if answer.status == Status.SUCCEEDED else interruption
             if answer is False:
                 # A job that has just ended cannot be cancelled.
-                if isinstance(last := self.service.poll(handle), NotYet):
+                if isinstance(last := self.service.poll(handle), Pending):
                     break
                 return last if last.status == Status.SUCCEEDED else interruption
             if answer is True and (cancelled := self.service.cancelled_handle(handle)) != handle:
                 self.keep_handle(handle := cancelled)
             is_asked = is_asked or answer is True
-            if self.job.let_go.wait(self._seconds(NotYet() if answer is True else answer)):
+            if self.job.let_go.wait(self._seconds(Pending() if answer is True else answer)):
                 return _LET_GO
         self.service.say("The service has not confirmed that the job ended. It may still be running.")
         return _unconfirmed(interruption)
 
-    def _start_or_walk_away(self) -> NotYet | Outcome:
-        answers: list[NotYet | Outcome] = []
+    def _start_or_walk_away(self) -> Pending | Outcome:
+        answers: list[Pending | Outcome] = []
         first = Lock()  # taken by whichever comes first: the answer, or the end of the wait
 
         def ask() -> None:
@@ -227,7 +227,7 @@ class _Follower:
         self.service.say("Stopped waiting for the answer. The service may still be working on it.")
         return _unconfirmed(self.job.interruption.outcome or self.job.timed_out())
 
-    def _wait(self, answer: NotYet, or_until: Event | None = None) -> None:
+    def _wait(self, answer: Pending, or_until: Event | None = None) -> None:
         until = min(monotonic() + self._seconds(answer), self.deadline)
         while (
             not (self.job.interruption.outcome or (or_until and or_until.is_set()))
@@ -237,9 +237,9 @@ class _Follower:
         if monotonic() >= self.deadline:
             self.job.interruption.request(self.job.timed_out())
 
-    def _seconds(self, answer: NotYet) -> float:
-        self.pause = min(self.pause * 1.3, LONGEST_PAUSE)
-        return self.pause if answer.seconds is None else min(max(answer.seconds, SHORTEST_PAUSE), 3600)
+    def _seconds(self, answer: Pending) -> float:
+        self.pause = min(self.pause * 1.3, MAX_PAUSE)
+        return self.pause if answer.seconds is None else min(max(answer.seconds, MIN_PAUSE), 3600)
 
 
 def _unconfirmed(interruption: Outcome) -> Outcome:

@@ -8,7 +8,7 @@ from windows.timing.instants import EARLIEST, LATEST
 
 DAY = timedelta(days=1)
 AVERAGE_MONTH = timedelta(days=30.436875)
-LONGEST = 1200 * AVERAGE_MONTH + DAY
+MAX_TIMESPAN = 1200 * AVERAGE_MONTH + DAY
 
 _CLOCK = re.compile(
     r"(?P<sign>[-+])?(?:(?P<days>\d{1,9})\.)?"
@@ -44,7 +44,7 @@ class Timespan:
         months = int(12 * part.get("years", 0) + part.get("months", 0))
         days = int(7 * part.get("weeks", 0) + part["days"])
         seconds = 3600 * part["hours"] + 60 * part["minutes"] + part["seconds"]
-        if months * AVERAGE_MONTH.total_seconds() + days * 86400 + seconds > LONGEST.total_seconds():
+        if months * AVERAGE_MONTH.total_seconds() + days * 86400 + seconds > MAX_TIMESPAN.total_seconds():
             raise ValueError(f'"{text}" is too long. A timespan is at most 100 years.')
         return cls(months, days, timedelta(seconds=seconds)) * (-1 if match["sign"] == "-" else 1)
 

@@ -42,13 +42,13 @@ class Scheduler:
 
     def step(self, seconds=0):
         from monitoring.alerts.delivery import deliver
-        from monitoring.alerts.destinations import Undelivered
-        from monitoring.incidents.keeping import reconcile
+        from monitoring.alerts.destinations import DeliveryError
+        from monitoring.incidents.reconcile import reconcile
 
         self.world.tick(timedelta(seconds=seconds))
         reconcile(self.world.now, self.destinations, self.remind_after)
         for destination in self.destinations:
-            with suppress(Undelivered):
+            with suppress(DeliveryError):
                 while deliver(destination, "http://console", self.world.now):
                     pass
 

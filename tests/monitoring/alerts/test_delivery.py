@@ -6,7 +6,7 @@ from django.db.models.functions import Now
 from monitoring.alerts import outbox
 from monitoring.alerts.delivery import deliver
 from monitoring.alerts.destinations import Destination
-from monitoring.incidents.handling import mute
+from monitoring.incidents.actions import mute
 from monitoring.models import Alert, Incident
 from tests.support.receiver import Receiver
 from tests.support.world import FAILURE, HOUR, PREVIOUS_HOUR
@@ -33,7 +33,7 @@ def test_an_outage_that_fails_30_windows_and_blocks_500_is_one_alert_and_one_cle
             assert Alert.objects.get().failures == 3
             receiver.listen()
     assert world.statuses("Balance") == ["waiting"] * 500
-    world.carry_out(operations.plan_rerun(world.select(Load=range(30)), world.now))
+    world.execute_plan(operations.plan_rerun(world.select(Load=range(30)), world.now))
     finished = 0
     while job := world.claim():
         world.traveller.shift(timedelta(seconds=20))

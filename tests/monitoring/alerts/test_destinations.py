@@ -7,13 +7,13 @@ import pytest
 
 from monitoring.alerts.destinations import read_destinations
 from monitoring.alerts.messages import Message, compose
-from monitoring.models import Alert, News
+from monitoring.models import Alert, AlertKind
 from windows.refusal import Refusal
 
 KEY, UUID = "a" * 32, "12345678-1234-4234-8234-123456789abc"
 ODD = Alert(
     incident_id=1,
-    news=News.OPENED,
+    news=AlertKind.OPENED,
     title="@everyone [a](b) load_raw\r\nBcc: x failed",
     text="<!channel> <at>ada</at> <b>*bold*</b> &lt;",
 )
@@ -41,7 +41,7 @@ def send(url, message):
     ],
 )
 def test_a_paging_service_resolves_the_page_that_it_opened(any_service, url, word):
-    for news in (News.OPENED, News.CLEARED):
+    for news in (AlertKind.OPENED, AlertKind.CLEARED):
         send(url, Message(news, "Load failed", ["x" * 3000], "http://console/", "page-7"))
     opened, cleared = (json.dumps(each).lower() for each in any_service.messages)
     assert '"page-7"' in opened
@@ -51,7 +51,7 @@ def test_a_paging_service_resolves_the_page_that_it_opened(any_service, url, wor
 
 
 def test_a_message_is_cut_to_what_the_service_takes_and_keeps_its_link(any_service):
-    send("pagerduty://routing@key", Message(News.OPENED, "Load failed", ["x" * 3000], "http://console/", "1"))
+    send("pagerduty://routing@key", Message(AlertKind.OPENED, "Load failed", ["x" * 3000], "http://console/", "1"))
     summary = any_service.messages[0]["payload"]["summary"]
     assert len(summary) <= 1024
     assert summary.endswith("…\nhttp://console/")

@@ -7,7 +7,7 @@ import pytest
 from monitoring.alerts import outbox
 from monitoring.alerts.destinations import read_destinations
 from monitoring.alerts.messages import Message
-from monitoring.models import News
+from monitoring.models import AlertKind
 from tests.support.world import HOUR
 
 
@@ -63,7 +63,7 @@ def test_a_dead_recipient_costs_the_others_nothing_and_loses_nothing(world, sche
 def test_each_channel_of_a_chat_is_a_destination_and_a_page_stays_one(any_service):
     chats = read_destinations("slack://T1JJ3T3L2/A1BRTD4JD/TIiajkdnlazkcOXrIdevi7FQ/#data/#ops")
     for position, each in enumerate(chats, 1):
-        each.send(Message(News.OPENED, "Load failed", [], "http://console/", "1"))
+        each.send(Message(AlertKind.OPENED, "Load failed", [], "http://console/", "1"))
         assert len(any_service.messages) == position
     assert [each["channel"] for each in any_service.messages] == ["#data", "#ops"]
     assert len(read_destinations("opsgenie://key/@ada/@bob")) == 1

@@ -2,14 +2,14 @@
 
 import pytest
 
-from monitoring.incidents.handling import acknowledge, mute
-from monitoring.incidents.keeping import reconcile
+from monitoring.incidents.actions import acknowledge, mute
+from monitoring.incidents.reconcile import reconcile
 from monitoring.models import Incident
 from tests.support.failures import fail_next
 from tests.support.world import DAY, HOUR, START
 from windows import operations
-from windows.engine.halting import halt
-from windows.engine.locks import locked
+from windows.engine.locks import lock_triggers
+from windows.engine.stopping import stop_trigger
 from windows.models import State
 
 FAILED, ANEW, REMINDER = "Load failed", "Load failed in a new way", "Reminder: Load failed"
@@ -26,7 +26,7 @@ def holiday(world, scheduler):
 
 
 def repair(world, scheduler):
-    world.carry_out(operations.plan_rerun(world.select(Load=range(10)), world.now))
+    world.execute_plan(operations.plan_rerun(world.select(Load=range(10)), world.now))
     world.run_all()
     scheduler.settle()
 
@@ -143,8 +143,8 @@ def test_a_late_incident_alerts_again_when_its_repair_stalls_and_when_it_is_disa
     assert receiver.titles == ["Load is stopped"]
     for _ in range(3):
         scheduler.step(3600)
-    with locked([load.pk], world.now) as held:
-        halt(held, held.graph[load.pk], State.DISABLED, "ValueError: no")
+    with lock_triggers([load.pk], world.now) as held:
+        stop_trigger(held, held.graph[load.pk], State.DISABLED, "ValueError: no")
     scheduler.settle()
     assert receiver.titles[1:] == ["Load has stopped gaining ground", "Load is disabled"]
     assert Incident.objects.count() == 1
@@ -158,7 +158,7 @@ def test_a_rerun_that_fails_as_before_ends_the_acknowledgement_and_pages_once(ho
             scheduler.settle()
 
     def rerun_all():
-        world.carry_out(operations.plan_rerun(world.select(Load=range(10)), world.now))
+        world.execute_plan(operations.plan_rerun(world.select(Load=range(10)), world.now))
 
     scheduler.use("pagerduty://routing@key")
     scheduler.settle()

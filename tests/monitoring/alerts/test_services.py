@@ -14,15 +14,15 @@ from django.utils import timezone
 from monitoring.alerts import delivery, lock_alarm
 from monitoring.alerts.destinations import read_destinations
 from monitoring.health.handover import Handover
-from monitoring.models import Alert, Checkpoint, Incident, Kind, News
+from monitoring.models import Alert, AlertKind, Checkpoint, Incident, IncidentKind
 from tests.support.product import hour, trigger
 from tests.support.receiver import Receiver
 from tests.support.waiting import wait_until
-from twmonitor.services import watch
-from twmonitor.services.threads import Watchdog
-from windows.diagnosis import Survey
-from windows.engine.connections import Trouble
-from windows.engine.scheduler import Ticker
+from twmonitor.services import alerting
+from twmonitor.services.watchdog import Watchdog
+from windows.diagnosis import StatusSnapshot
+from windows.engine.connections import ErrorGuard
+from windows.engine.scheduler import SchedulerLoop
 
 
 def test_up_alerts_clears_and_beats(product, receiver):
@@ -57,10 +57,10 @@ def test_up_and_status_say_once_that_alerts_are_off(product, receiver):
 
 def test_the_handover_says_when_no_scheduler_sends_alerts(world, operator):
     world.trigger("Load")
-    Ticker().tick()
+    SchedulerLoop().tick()
     assert "Nobody is told of an incident" in operator.get("/").text
-    Ticker(sends_alerts=True).tick()
-    assert not Handover(Survey(world.now)).alerts_off
+    SchedulerLoop(sends_alerts=True).tick()
+    assert not Handover(StatusSnapshot(world.now)).alerts_off
 
 
 def test_drain_keeps_what_it_cannot_deliver_and_the_next_one_delivers_it(product, receiver):
@@ -88,7 +88,7 @@ def test_a_wrong_url_stops_start_up_with_one_line(product, name):
 
 def test_apprise_is_not_loaded_without_a_destination(product):
     code = (
-        "from twmonitor.boot import boot; boot(); from twmonitor.services.watch import Watch, Watchdog;"
+        "from twmonitor.boot import boot; boot(); from twmonitor.services.alerting import Watch, Watchdog;"
         "Watch(Watchdog()).close();"
         "import sys; assert not {'apprise', 'requests'} & set(sys.modules)"
     )
@@ -97,10 +97,10 @@ def test_apprise_is_not_loaded_without_a_destination(product):
 
 def test_each_heartbeat_needs_a_new_tick(transactional_db, receiver, monkeypatch):
     monkeypatch.setenv("TWMONITOR_HEARTBEAT_URL", f"http://{receiver.listen().address}/ping")
-    monkeypatch.setattr(watch, "HEARTBEAT_SECONDS", 0)
+    monkeypatch.setattr(alerting, "HEARTBEAT_SECONDS", 0)
     looks = []
-    monkeypatch.setattr(watch, "reconcile", lambda *_: looks.append(1))
-    running = watch.Watch(Watchdog())
+    monkeypatch.setattr(alerting, "reconcile", lambda *_: looks.append(1))
+    running = alerting.AlertService(Watchdog())
     wait_until(lambda: looks)
     running.ticked()
     wait_until(lambda: len(looks) > 1 and receiver.pings)
@@ -114,19 +114,19 @@ def test_the_heartbeat_stops_while_nobody_could_be_told(transactional_db, receiv
     with Receiver() as pager:
         monkeypatch.setenv("TWMONITOR_HEARTBEAT_URL", f"http://{receiver.address}/ping")
         monkeypatch.setenv("TWMONITOR_ALERT_URLS", pager.url)
-        monkeypatch.setattr(watch, "HEARTBEAT_SECONDS", 0)
-        monkeypatch.setattr(watch, "reconcile", lambda *_: 1 / 0)
-        monkeypatch.setattr(watch, "UNHEARD_SECONDS", 0)
-        running = watch.Watch(Watchdog())
+        monkeypatch.setattr(alerting, "HEARTBEAT_SECONDS", 0)
+        monkeypatch.setattr(alerting, "reconcile", lambda *_: 1 / 0)
+        monkeypatch.setattr(alerting, "UNHEARD_SECONDS", 0)
+        running = alerting.AlertService(Watchdog())
         try:
             wait_until(lambda: running.ticked() or "incidents cannot be looked for" in caplog.text)
             assert receiver.pings == []
-            monkeypatch.setattr(watch, "reconcile", lambda *_: False)
-            monkeypatch.setattr(watch, "UNHEARD_SECONDS", 2)
+            monkeypatch.setattr(alerting, "reconcile", lambda *_: False)
+            monkeypatch.setattr(alerting, "UNHEARD_SECONDS", 2)
             wait_until(lambda: running.ticked() or receiver.pings)
             name, past = read_destinations(pager.url)[0].name, timezone.now() - timedelta(minutes=1)
-            incident = Incident.objects.create(kind=Kind.NO_WORKER, opened_at=past)
-            Alert.objects.create(incident=incident, destination=name, news=News.OPENED, text="x", created_at=past)
+            incident = Incident.objects.create(kind=IncidentKind.NO_WORKER, opened_at=past)
+            Alert.objects.create(incident=incident, destination=name, news=AlertKind.OPENED, text="x", created_at=past)
             wait_until(lambda: running.ticked() or f"alerts do not reach {name}" in caplog.text)
             before = len(receiver.pings)
             pager.listen()
@@ -142,14 +142,14 @@ def test_an_error_before_a_send_stops_the_heartbeat_until_a_mute(
 ):
     monkeypatch.setenv("TWMONITOR_HEARTBEAT_URL", f"http://{receiver.listen().address}/ping")
     monkeypatch.setenv("TWMONITOR_ALERT_URLS", receiver.url)
-    monkeypatch.setattr(watch, "HEARTBEAT_SECONDS", 0)
-    monkeypatch.setattr(watch, "UNHEARD_SECONDS", 1.5)
-    monkeypatch.setattr(watch, "reconcile", lambda *_: True)
+    monkeypatch.setattr(alerting, "HEARTBEAT_SECONDS", 0)
+    monkeypatch.setattr(alerting, "UNHEARD_SECONDS", 1.5)
+    monkeypatch.setattr(alerting, "reconcile", lambda *_: True)
     monkeypatch.setattr(delivery, broken, lambda *_: 1 / 0)
     name, past = read_destinations(receiver.url)[0].name, timezone.now() - timedelta(minutes=1)
-    incident = Incident.objects.create(kind=Kind.NO_WORKER, opened_at=past)
-    Alert.objects.create(incident=incident, destination=name, news=News.OPENED, text="x", created_at=past)
-    running = watch.Watch(Watchdog())
+    incident = Incident.objects.create(kind=IncidentKind.NO_WORKER, opened_at=past)
+    Alert.objects.create(incident=incident, destination=name, news=AlertKind.OPENED, text="x", created_at=past)
+    running = alerting.AlertService(Watchdog())
     try:
         wait_until(lambda: running.ticked() or f"alerts do not reach {name}" in caplog.text)
         before = len(receiver.pings)
@@ -162,8 +162,10 @@ def test_an_error_before_a_send_stops_the_heartbeat_until_a_mute(
 def test_a_slow_send_holds_no_transaction_and_keeps_a_second_scheduler_off(transactional_db, receiver, monkeypatch):
     monkeypatch.setattr(delivery, "CLAIM", timedelta(seconds=0.5))
     (destination,), now, seen = read_destinations(receiver.listen().url), timezone.now(), Event()
-    incident = Incident.objects.create(kind=Kind.NO_WORKER, opened_at=now)
-    Alert.objects.create(incident=incident, destination=destination.name, news=News.OPENED, text="x", created_at=now)
+    incident = Incident.objects.create(kind=IncidentKind.NO_WORKER, opened_at=now)
+    Alert.objects.create(
+        incident=incident, destination=destination.name, news=AlertKind.OPENED, text="x", created_at=now
+    )
 
     def second_scheduler():
         receiver.before_answer = lambda: None
@@ -184,11 +186,11 @@ def test_a_backlog_of_alerts_is_progress_to_the_watchdog(transactional_db, recei
     steps = []
 
     def deliver(*_, hurry):
-        steps.append(Trouble.steps[current_thread()])
+        steps.append(ErrorGuard.steps[current_thread()])
         return len(steps) < 6
 
-    monkeypatch.setattr(watch, "deliver", deliver)
-    watch.Watch(Watchdog()).close()
+    monkeypatch.setattr(alerting, "deliver", deliver)
+    alerting.AlertService(Watchdog()).close()
     assert len(set(steps)) == len(steps) >= 6
 
 

@@ -30,8 +30,8 @@ class Api:
 
 @pytest.fixture
 def api_as(world):
-    from monitoring.people.accounts import add_user  # pytest may load this file before Django is set up
-    from monitoring.people.tokens import add_token
+    from monitoring.accounts.tokens import add_token
+    from monitoring.accounts.users import add_user  # pytest may load this file before Django is set up
 
     return lambda role: Api(add_token(add_user(role, role).name, "test"))
 

@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from monitoring.incidents.keeping import reconcile
+from monitoring.incidents.reconcile import reconcile
 from tests.support.product import hour, trigger
 from windows.models import Pipeline
 

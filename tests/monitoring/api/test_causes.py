@@ -1,4 +1,4 @@
-from monitoring.incidents.keeping import reconcile
+from monitoring.incidents.reconcile import reconcile
 from tests.support.failures import fail_next
 from tests.support.world import HOUR
 

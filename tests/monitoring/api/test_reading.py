@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from monitoring.incidents.keeping import reconcile
+from monitoring.incidents.reconcile import reconcile
 from tests.support.product import hour
 from tests.support.world import FAILURE
 from twmonitor.cli import main

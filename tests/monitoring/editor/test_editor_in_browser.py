@@ -3,12 +3,12 @@ from datetime import UTC, datetime, timedelta
 
 from playwright.sync_api import expect
 
-from monitoring.people.accounts import add_user, sign_in_path
+from monitoring.accounts.users import add_user, sign_in_path
 from tests.support.chart import box
 from tests.support.product import trigger
 from tests.support.waiting import wait_until
 from windows.models import Version
-from windows.operations.apply import Base, publish
+from windows.operations.apply import BaseVersion, publish
 
 
 def test_a_rolling_week_is_built_previewed_published_and_run(product, page):
@@ -85,7 +85,7 @@ def test_a_draft_survives_mistakes_both_tabs_and_a_colleague(live_server, world,
     assert leaving.value.type == "beforeunload"
 
     document["properties"]["typeProperties"]["maxConcurrency"] = 9
-    publish(document, Base(pk, 1), "bob", world.now)
+    publish(document, BaseVersion(pk, 1), "bob", world.now)
     page.get_by_role("button", name="Publish…").click()
     expect(page.get_by_role("dialog")).to_contain_text(re.compile("bob published version 2.*maxConcurrency", re.DOTALL))
     page.get_by_role("button", name="Merge and review").click()

@@ -5,7 +5,7 @@ import pytest
 from django.urls import reverse
 from playwright.sync_api import expect
 
-from monitoring.people.accounts import sign_in_path
+from monitoring.accounts.users import sign_in_path
 from tests.support.chart import box, click, middle, shown_range, wait_for_no_box
 from windows.models import Status, Window
 

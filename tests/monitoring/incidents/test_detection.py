@@ -4,14 +4,14 @@ import pytest
 from django.db.models.functions import Now
 
 from monitoring.incidents.downtime import record_uptime
-from monitoring.incidents.keeping import reconcile
+from monitoring.incidents.reconcile import reconcile
 from monitoring.incidents.reports import open_incidents, reports
 from monitoring.models import Incident
 from tests.support.world import DAY, FAILURE, HOUR, PREVIOUS_HOUR, START
 from windows import operations
-from windows.diagnosis import Survey
-from windows.engine.halting import halt
-from windows.engine.locks import locked
+from windows.diagnosis import StatusSnapshot
+from windows.engine.locks import lock_triggers
+from windows.engine.stopping import stop_trigger
 from windows.models import Attempt, State, Worker
 
 MINUTE = timedelta(minutes=1)
@@ -20,7 +20,7 @@ MINUTE = timedelta(minutes=1)
 def look(world):
     """The titles of the open incidents."""
     reconcile(world.now)
-    return [report.title for report in reports(Survey(world.now), open_incidents())]
+    return [report.title for report in reports(StatusSnapshot(world.now), open_incidents())]
 
 
 def live(world, hours, failing=()):
@@ -84,8 +84,8 @@ def test_an_ended_upstream_is_one_incident(world):
 def test_a_disabled_trigger_is_one_incident_at_once(world):
     load = world.trigger("Load")
     world.trigger("Report", "Load")
-    with locked([load.pk], world.now) as held:
-        halt(held, held.graph[load.pk], State.DISABLED, "ValueError: no")
+    with lock_triggers([load.pk], world.now) as held:
+        stop_trigger(held, held.graph[load.pk], State.DISABLED, "ValueError: no")
     assert_only(world, "Load is disabled")
     live(world, 4)
     assert_only(world, "Load is disabled")
@@ -149,7 +149,7 @@ def test_a_backfill_that_loses_ground_is_one_incident(world):
     world.tick()
     work(world, 90 * MINUTE, jobs=5)
     assert_only(world, "Load is late")
-    assert reports(Survey(world.now), open_incidents())[0].forecast.startswith("Never clears")
+    assert reports(StatusSnapshot(world.now), open_incidents())[0].forecast.startswith("Never clears")
 
 
 def test_a_rerun_of_an_old_window_raises_none(world):
@@ -179,7 +179,7 @@ def test_today_stays_overdue_while_last_month_is_backfilled(world):
     world.claim()
     world.tick(HOUR)
     assert_only(world, "Load is late")
-    world.carry_out(operations.plan_rerun(world.select(Load=range(24)), world.now))
+    world.execute_plan(operations.plan_rerun(world.select(Load=range(24)), world.now))
     work(world, MINUTE)
     assert world.statuses("Load")[:24] == ["succeeded"] * 24
     assert_only(world, "Load is late")
@@ -237,7 +237,7 @@ def test_a_backlog_whose_first_window_keeps_retrying_is_an_incident_after_late_a
     world.tick(MINUTE)
     assert_only(world, "Load is late")
     retry_for(world, 2)
-    assert reports(Survey(world.now), open_incidents())[0].forecast.endswith(
+    assert reports(StatusSnapshot(world.now), open_incidents())[0].forecast.endswith(
         "It has gained no ground since 2026-03-01T00:00:00Z."
     )
     world.run_all()
@@ -312,7 +312,7 @@ def test_runs_queued_beside_free_slots_are_an_incident_after_a_minute(world, set
     for _ in range(4):
         assert_only(world, "A worker takes no work")
         world.tick(HOUR)
-    assert str(Worker.objects.get()) in reports(Survey(world.now), open_incidents())[0].cause
+    assert str(Worker.objects.get()) in reports(StatusSnapshot(world.now), open_incidents())[0].cause
     work(world, timedelta(seconds=10))
     assert (look(world), Incident.objects.count()) == ([], 1)
 
@@ -344,7 +344,7 @@ def test_a_cleared_incident_remembers_every_window(world):
     for index in (0, 1, 3):
         world.waive("Load", index)
         look(world)
-    shown = reports(Survey(world.now), [Incident.objects.exclude(closed_at=None).get()])[0].to_json(world.now)
+    shown = reports(StatusSnapshot(world.now), [Incident.objects.exclude(closed_at=None).get()])[0].to_json(world.now)
     assert (shown["windows"], shown["window_start"]) == (3, "2026-03-01T00:00:00Z")
 
 

@@ -11,18 +11,18 @@ from django.urls import reverse
 from monitoring.incidents import grouping
 from monitoring.incidents.fingerprints import blanked
 from monitoring.incidents.groups import windows_of_cause
-from monitoring.incidents.keeping import reconcile
+from monitoring.incidents.reconcile import reconcile
 from monitoring.incidents.reports import open_incidents, reports
 from monitoring.models import FailureGroup, Incident
 from tests.support.failures import fail_next
 from tests.support.world import DAY, START
 from twmonitor.cli import main
-from windows.diagnosis import Survey
+from windows.diagnosis import StatusSnapshot
 
 
 def causes(world):
     reconcile(world.now)
-    [report] = reports(Survey(world.now), open_incidents())
+    [report] = reports(StatusSnapshot(world.now), open_incidents())
     return [(each["number"], each["windows"], each["last_line"]) for each in report.to_json(world.now)["causes"]]
 
 
@@ -73,7 +73,7 @@ def test_windows_are_grouped_by_exit_code_and_last_line(world, incident):
 def test_a_window_that_fails_anew_between_two_looks_changes_group(world, incident):
     world.rerun("Load", 0)
     fail_next(world, "<b>Bad</b> checksum\n")
-    assert world.named(windows_of_cause(Survey(world.now), incident, 1)) == {("Load", 2), ("Load", 3)}
+    assert world.named(windows_of_cause(StatusSnapshot(world.now), incident, 1)) == {("Load", 2), ("Load", 3)}
     assert [each[:2] for each in causes(world)] == [(2, 2), (1, 2)]
 
 
@@ -101,7 +101,7 @@ def test_a_look_reads_so_many_logs_and_none_twice(world, load, monkeypatch):
         fail_next(world, "No file")
     for left in (6, 2, 0):
         assert reconcile(world.now) == bool(left)
-        assert reports(Survey(world.now), open_incidents())[0].ungrouped == left
+        assert reports(StatusSnapshot(world.now), open_incidents())[0].ungrouped == left
     with CaptureQueriesContext(connection) as captured:
         reconcile(world.now)
     assert not [each for each in captured if re.search("logchunk|^(UPDATE|INSERT)", each["sql"] or "")]

@@ -3,18 +3,18 @@ from datetime import timedelta
 import pytest
 
 from monitoring.incidents.endings import outcomes
-from monitoring.incidents.keeping import reconcile
+from monitoring.incidents.reconcile import reconcile
 from monitoring.incidents.reports import open_incidents, reports
 from monitoring.models import Incident
 from tests.support.world import HOUR
-from windows.diagnosis import Survey
+from windows.diagnosis import StatusSnapshot
 from windows.engine.leases import end_lease, renew_lease
 from windows.models import Scheduler, Worker
 
 
 def look(world):
     reconcile(world.now)
-    return reports(Survey(world.now), open_incidents())
+    return reports(StatusSnapshot(world.now), open_incidents())
 
 
 @pytest.mark.parametrize(("what", "ending"), [(renew_lease, "is live again"), (end_lease, "recorded as lost")])
@@ -29,7 +29,7 @@ def test_a_silent_worker_is_an_incident_until_it_renews_or_its_lease_ends(world,
     what(job.worker_id)
     assert look(world) == []
     incident = Incident.objects.get()
-    assert ending in outcomes(Survey(world.now), [incident])[incident.pk]
+    assert ending in outcomes(StatusSnapshot(world.now), [incident])[incident.pk]
     assert "Worker etl-2:7 was silent" in operator.get(f"/incidents/{incident.pk}/").text
 
 

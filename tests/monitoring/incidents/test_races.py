@@ -1,6 +1,6 @@
 import pytest
 
-from monitoring.incidents import handling, keeping
+from monitoring.incidents import actions, reconcile
 from monitoring.models import Incident
 from tests.support.world import HOUR
 from tests.windows.engine.test_races import both_orders, race
@@ -20,15 +20,15 @@ def delete(world):
 
 @both_orders
 def test_a_trigger_can_be_deleted_as_its_incident_opens(world, delete, order):
-    race(*[delete, lambda: keeping.reconcile(world.now)][::order])
-    keeping.reconcile(world.now)
+    race(*[delete, lambda: reconcile.reconcile(world.now)][::order])
+    reconcile.reconcile(world.now)
     assert not Trigger.objects.exists()
     assert not Incident.objects.filter(closed_at=None).exists()
 
 
 @both_orders
 def test_a_trigger_can_be_deleted_as_its_incident_is_acknowledged(world, delete, order):
-    keeping.reconcile(world.now)
+    reconcile.reconcile(world.now)
     pk = Incident.objects.get().pk
-    race(*[delete, lambda: handling.acknowledge(pk, "ada", world.now)][::order])
+    race(*[delete, lambda: actions.acknowledge(pk, "ada", world.now)][::order])
     assert (Trigger.objects.count(), Incident.objects.get().acknowledged_by) == (0, "ada")

@@ -1,4 +1,4 @@
-from monitoring.people.accounts import add_user, sign_in_path
+from monitoring.accounts.users import add_user, sign_in_path
 from tests.support.world import HOUR
 
 

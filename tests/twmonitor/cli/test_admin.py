@@ -1,7 +1,7 @@
 import json
 
+from monitoring.accounts.tokens import user_of_token
 from monitoring.models import User
-from monitoring.people.tokens import user_of_token
 from twmonitor.links import remember_console
 
 

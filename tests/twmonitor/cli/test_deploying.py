@@ -10,10 +10,10 @@ from tests.support.product import trigger
 from tests.support.world import DAY, HOUR
 from windows import operations
 from windows.definitions.checkout import Checkout
-from windows.diagnosis import Survey
+from windows.diagnosis import StatusSnapshot
 from windows.diagnosis.lateness import late_windows
 from windows.models import Attempt, Pool, Trigger
-from windows.operations.apply import Base, publish
+from windows.operations.apply import BaseVersion, publish
 
 CI = ("--start", "--prune")
 ETL, HR = "git@git.example.com:acme/etl.git", "https://git.example.com/acme/hr"
@@ -108,8 +108,10 @@ def test_an_archived_trigger_is_never_late_raises_no_incident_and_cannot_start(w
     operations.stop([world["Old"].pk], "ada", world.now, until=world.now + HOUR)
     deploy(hourly("Load"))
     world.tick(DAY)
-    assert world["Old"].pk not in late_windows(Survey(world.now))
-    assert world["Old"] not in [trouble.trigger for trouble in detect(Survey(world.now), {}, Checkpoints(world.now))]
+    assert world["Old"].pk not in late_windows(StatusSnapshot(world.now))
+    assert world["Old"] not in [
+        trouble.trigger for trouble in detect(StatusSnapshot(world.now), {}, Checkpoints(world.now))
+    ]
     assert "archived" in cli("start", "Old", code=1).output
     assert not world["Old"].is_started
 
@@ -158,7 +160,7 @@ def test_another_projects_definitions_are_overwritten_only_once_agreed(world, de
 
 def test_a_console_edit_is_protected_through_a_rename_until_the_files_catch_up(world, cli, deploy):
     deploy(hourly("Load"))
-    publish(hourly("Load", maxConcurrency=1), Base(world["Load"].pk, 1), "ada", world.now)
+    publish(hourly("Load", maxConcurrency=1), BaseVersion(world["Load"].pk, 1), "ada", world.now)
     cli("rename", "Load", "New")
     asked = deploy(hourly("New", pipeline="Load"), code=1)
     assert "edited in the console" in asked

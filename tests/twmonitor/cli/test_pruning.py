@@ -4,11 +4,11 @@ import pytest
 from django.contrib.sessions.models import Session
 from django.urls import reverse
 
+from monitoring.accounts.users import add_user
 from monitoring.models import Alert, Incident, SignInLink
-from monitoring.people.accounts import add_user
 from tests.support.product import hour
 from tests.support.world import DAY, FAILURE, HOUR, START
-from twmonitor.keeping import pruning
+from twmonitor.storage import pruning
 from windows.models import Attempt, LogChunk, Window, Worker
 
 

@@ -1,8 +1,8 @@
 import pytest
 
 from tests.support.world import DAY, HOUR
-from twmonitor.keeping import marks
-from twmonitor.keeping.restoring import stop_after_restore
+from twmonitor.storage import marks
+from twmonitor.storage.restoring import stop_after_restore
 from windows import operations
 from windows.models import State, Status, Worker
 
@@ -15,7 +15,7 @@ def test_no_maintenance_queued_run_or_sweeping_start_undoes_the_stop(world, cli)
     world.tick(2 * HOUR)
     world.claim()
     for _ in range(2):
-        stop_after_restore("bob", world.now, marks.Mark(marks.Kind.BACKUP, world.now))
+        stop_after_restore("bob", world.now, marks.Mark(marks.MarkKind.BACKUP, world.now))
     world.tick(2 * DAY)
     assert world.claim(world.new_worker()) is None
     assert {world[name].state for name in ("Running", "Paused", "Parked")} == {State.STOPPED}

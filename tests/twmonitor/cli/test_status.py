@@ -1,7 +1,7 @@
 import json
 from datetime import timedelta
 
-from monitoring.incidents import handling
+from monitoring.incidents import actions
 from tests.support.world import HOUR
 from windows import operations
 
@@ -15,7 +15,7 @@ def test_status_is_current_with_no_scheduler_and_says_who_did_what(cli, world):
     ids = [world["Export"].pk, world["Import"].pk]
     operations.stop(ids, "ada", world.now, until=world.now + HOUR, reason="New disks")
     [incident] = json.loads(cli("status", "--json").stdout)["incidents"]
-    handling.mute(incident["id"], world.now + HOUR, "grace", world.now)
+    actions.mute(incident["id"], world.now + HOUR, "grace", world.now)
     told = cli("status").stdout
     assert "no open incident, 1 muted. 1 of 3 triggers started.\nNo scheduler is running" in told
     assert "Muted by grace until 2026-03-01T03:00:00Z" in told

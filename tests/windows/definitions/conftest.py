@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.support.product import START
-from windows.definitions.checks import Stored, check_project
+from windows.definitions.checks import StoredDefinitions, check_project
 from windows.definitions.limits import DEFAULT_LIMITS
 from windows.definitions.project import read_project
 
@@ -22,7 +22,7 @@ def read(tmp_path, monkeypatch):
             (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
         project = read_project([tmp_path.relative_to(tmp_path)], limits)
         names = [entry.definition.pipeline_name for entry in project.triggers.values()] if pipelines else []
-        check_project(project, Stored(pipelines={name.casefold(): name for name in names}), now)
+        check_project(project, StoredDefinitions(pipelines={name.casefold(): name for name in names}), now)
         return project
 
     return read

@@ -78,7 +78,7 @@ def test_formats_are_those_of_dot_net(pattern, expected):
 )
 def test_a_mistake_in_any_branch_is_an_error_when_the_trigger_is_saved(read, untaken, words):
     (error,) = read(trigger("Load", parameters={"p": f"@if(true, 1, {untaken})"})).findings.errors
-    assert error.place.field == "properties.pipeline.parameters.p"
+    assert error.location.field == "properties.pipeline.parameters.p"
     assert words in error.message
 
 

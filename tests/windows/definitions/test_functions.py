@@ -6,7 +6,7 @@ from datetime import UTC
 import pytest
 
 from windows.definitions.parameters import evaluate
-from windows.definitions.templates.scope import Effort, TemplateScope, Unresolved
+from windows.definitions.templates.scope import EvaluationBudget, TemplateScope, Unresolved
 from windows.timing import Span, parse_time
 
 NOW = parse_time("2026-03-01T00:00:00Z")
@@ -17,7 +17,7 @@ def in_parameter(source):
 
 
 def in_template(source):
-    return TemplateScope({}, {}, Effort()).resolve(f"[{source}]")
+    return TemplateScope({}, {}, EvaluationBudget()).resolve(f"[{source}]")
 
 
 SHARED = [

@@ -21,7 +21,7 @@ def report(*needs, **properties):
 
 def only(findings):
     (finding,) = findings
-    return f"{finding.place.field.partition('typeProperties.')[2]}: {finding.message}"
+    return f"{finding.location.field.partition('typeProperties.')[2]}: {finding.message}"
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_lacking_pipelines_are_one_warning_whose_lines_define_them(read):
 
 def test_the_demos_dependencies_draw_no_warning(read):
     found = read(*(path.read_text() for path in (PROJECT / "triggers").iterdir())).findings
-    assert [each for each in found.errors + found.warnings if "dependsOn" in each.place.field] == []
+    assert [each for each in found.errors + found.warnings if "dependsOn" in each.location.field] == []
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ def shop(day, **properties):
 
 def test_the_error_names_the_field_a_window_that_goes_wrong_and_the_cure(read):
     [error] = read(shop(spelled("@formatDateTime(START, 'yyyy-MM-dd')"))).findings.errors
-    assert error.place.field == "properties.pipeline.parameters.day"
+    assert error.location.field == "properties.pipeline.parameters.day"
     assert 'window of 2025-03-31 it gets "2025-03-30", where Europe/Lisbon has "2025-03-31"' in error.message
     for cure in ("trigger().outputs.windowDate", "convertFromUtc(TIME, 'Europe/Lisbon')", "(TIME, 'UTC')"):
         assert cure in error.message
@@ -162,7 +162,7 @@ def test_window_date_is_the_date_of_the_start_in_the_triggers_zone(text, zone, d
 def test_data_factory_has_no_window_date(read, day):
     assert not read(trigger("Load", parameters={"day": spelled(day), "note": "windowDate"})).findings.errors
     [error] = read(limits=Limits(adf=True)).findings.errors
-    assert error.place.field == "properties.pipeline.parameters.day"
+    assert error.location.field == "properties.pipeline.parameters.day"
     assert "Data Factory has no windowDate" in error.message
 
 
@@ -170,4 +170,4 @@ def test_data_factory_has_no_window_date(read, day):
 def test_a_command_that_cuts_a_wrong_date_from_the_start_draws_a_warning(read, zone, count):
     files = {"pipelines.toml": "[Shop]\ncommand = 'touch ${TW_WINDOW_START%T*}'"}
     warnings = read(shop(1, timeZone=zone), files=files).findings.warnings
-    assert [each.place.field for each in warnings if "TW_WINDOW_DATE" in each.message] == ["Shop.command"] * count
+    assert [each.location.field for each in warnings if "TW_WINDOW_DATE" in each.message] == ["Shop.command"] * count

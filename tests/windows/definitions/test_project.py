@@ -66,7 +66,7 @@ def test_a_file_saved_on_windows_reads_the_same(read, encoding):
 def test_a_damaged_trigger_is_an_error_and_never_skipped(read, content, words):
     project = read(content, trigger("Fine"))
     assert words in errors(project)
-    assert {error.place.file for error in project.findings.errors} == {"0.json"}
+    assert {error.location.file for error in project.findings.errors} == {"0.json"}
 
 
 def test_a_path_with_nothing_to_read_is_an_error(read):
@@ -180,7 +180,7 @@ def test_the_azure_clis_output_is_the_same_trigger_as_its_own_file(read):
 @pytest.mark.parametrize(("fields", "field"), [({"interval": 0}, "interval"), ({"dependOn": []}, "dependOn")])
 def test_a_mistake_in_the_azure_clis_output_is_named_where_the_file_has_it(read, fields, field):
     (error,) = read(as_the_azure_cli_prints(trigger("Load", **fields))).findings.errors
-    assert error.place.field == f"properties.{field}"
+    assert error.location.field == f"properties.{field}"
 
 
 @pytest.mark.parametrize(
@@ -194,7 +194,7 @@ def test_bicep_and_terraform_are_answered_with_what_to_give_instead(read, name, 
     files = {name: text, "network.tf": "", "built.bicep": text, "built.json": LOAD}
     (warning,) = read(files=files).findings.warnings
     (error,) = read_project([Path(name)], DEFAULT_LIMITS).findings.errors
-    assert (warning.place.file, cure in warning.message, cure in error.message) == (name, True, True)
+    assert (warning.location.file, cure in warning.message, cure in error.message) == (name, True, True)
 
 
 def test_data_files_do_not_fail_a_folder_whatever_their_size(read, monkeypatch):
@@ -217,7 +217,7 @@ def test_a_small_file_of_too_many_values_is_refused_unparsed(read):
 def test_a_linked_folder_is_not_left_out_in_silence(read, tmp_path, tmp_path_factory):
     (tmp_path / "shared").symlink_to(tmp_path_factory.mktemp("elsewhere"))
     (warning,) = read(LOAD).findings.warnings
-    assert warning.place.file == "shared"
+    assert warning.location.file == "shared"
 
 
 @pytest.mark.parametrize(
@@ -233,7 +233,7 @@ def test_a_key_whose_loss_would_go_unnoticed_is_an_error_where_it_has_no_effect(
     document = trigger("Load") | {"dependsOn": ["[resourceId('x')]"]}
     member(document, *path)[key] = value
     findings = read(document).findings
-    assert ([error.place.field for error in findings.errors], findings.warnings) == ([".".join([*path, key])], [])
+    assert ([error.location.field for error in findings.errors], findings.warnings) == ([".".join([*path, key])], [])
 
 
 def test_a_stored_pipeline_that_outranks_the_files_catch_all_draws_a_warning(read):

@@ -65,7 +65,7 @@ def test_the_parameters_file_beside_a_template_is_used_unless_another_is_named(r
     files = {f"{name}.json": written, f"{beside}.json": values(P="beside"), "prod.json": values(p="named", typo=1)}
     assert given(read(files=files)) == {"p": "beside"}
     named = read_project([Path()], DEFAULT_LIMITS, Path("prod.json"))
-    assert (given(named), [warning.place.field for warning in named.findings.warnings]) == ({"p": "named"}, ["typo"])
+    assert (given(named), [warning.location.field for warning in named.findings.warnings]) == ({"p": "named"}, ["typo"])
 
 
 def test_nested_and_linked_templates_get_their_values_from_the_outer_one(read):
@@ -111,15 +111,15 @@ def test_what_cannot_be_resolved_is_named_at_its_place(read, written, words):
     doubling = {f"v{n}": f"[concat(variables('v{n + 1}'), variables('v{n + 1}'))]" for n in range(30)} | {"v30": "x"}
     variables = {"loop": "[variables('loop')]"} | doubling
     (error,) = read(template(resource(endTime=written), variables=variables)).findings.errors
-    assert (error.place.field, words in error.message) == ("resources[0].properties.typeProperties.endTime", True)
+    assert (error.location.field, words in error.message) == ("resources[0].properties.typeProperties.endTime", True)
 
 
 def test_its_own_file_wins_and_then_the_last_export(read):
     exports = {"a/z.json": template(resource(maxConcurrency=7)), "b.json": [trigger("Load", maxConcurrency=8)]}
-    assert read(files=exports).triggers["load"].place.file == "b.json"
+    assert read(files=exports).triggers["load"].location.file == "b.json"
     project = read(trigger("Load", maxConcurrency=8))
     (warning,) = project.findings.warnings
-    assert (project.triggers["load"].place.file, warning.place.file) == ("0.json", "a/z.json")
+    assert (project.triggers["load"].location.file, warning.location.file) == ("0.json", "a/z.json")
     assert "differs in maxConcurrency" in warning.message
 
 
@@ -142,7 +142,7 @@ def test_broken_json_blocks_a_project_only_if_it_might_be_a_trigger(read, name, 
 def test_a_trigger_in_an_unknown_wrapper_is_not_dropped_in_silence(read):
     project = read(trigger("Load"), {"mine": [trigger("Other")]})
     (warning,), (skipped,) = project.findings.warnings, project.skipped
-    assert (warning.place.file, skipped.name) == ("1.json", "Other")
+    assert (warning.location.file, skipped.name) == ("1.json", "Other")
 
 
 def test_loops_within_loops_are_refused_whole(read):
@@ -209,8 +209,8 @@ def test_a_template_may_have_line_breaks_in_strings_beside_comments(read):
 def test_a_slip_in_the_parameters_file_beside_a_template_is_reported(read):
     written = template(resource(parameters={"p": "[parameters('p')]"}), p="default")
     (warning,) = read(files={"a.json": written, "a.parameters.json": values(pp=1)}).findings.warnings
-    assert warning.place == ("a.parameters.json", "pp")
+    assert warning.location == ("a.parameters.json", "pp")
     (error,) = read(files={"a.parameters.json": values(p=1, P=2)}).findings.errors
     assert "is given twice" in error.message
     (error,) = read(files={"a.parameters.json": {"parameters": {"p": "bare"}}}).findings.errors
-    assert error.place == ("a.parameters.json", "parameters.p")
+    assert error.location == ("a.parameters.json", "parameters.p")

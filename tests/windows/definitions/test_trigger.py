@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.support.product import trigger
 from windows.definitions.changes import trigger_differences
-from windows.definitions.findings import Place
+from windows.definitions.findings import SourceLocation
 from windows.definitions.limits import DEFAULT_LIMITS, Limits
 from windows.definitions.project import Project
 from windows.definitions.trigger import TriggerDefinition
@@ -25,7 +25,7 @@ def definition(*needs, **properties):
 
 def only(findings):
     (finding,) = findings
-    return finding.place.field.removeprefix("properties.").removeprefix("typeProperties."), finding.message
+    return finding.location.field.removeprefix("properties.").removeprefix("typeProperties."), finding.message
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,7 @@ def test_all_errors_are_reported_at_once_and_a_misspelt_key_is_one(read):
     document = load(interval=0, delay="soon", maxConcurency=1)
     del document["properties"]["typeProperties"]["maxConcurrency"]
     errors = read(document, trigger("Other", frequency="Year")).findings.errors
-    assert [(error.place.file, error.place.field.split(".")[-1]) for error in errors] == [
+    assert [(error.location.file, error.location.field.split(".")[-1]) for error in errors] == [
         ("0.json", "interval"),
         ("0.json", "delay"),
         ("0.json", "maxConcurency"),
@@ -183,7 +183,7 @@ def test_any_edit_gives_errors_or_a_definition_that_reads_back_unchanged(data):
     parent, key = data.draw(st.sampled_from(list(slots(document))))
     parent[key] = data.draw(JSON)
     project = Project()
-    project.add_trigger(document, Place("file"), DEFAULT_LIMITS)
+    project.add_trigger(document, SourceLocation("file"), DEFAULT_LIMITS)
     assert bool(project.triggers) != bool(project.findings.errors)
     for _, original, _ in project.triggers.values():
         again = TriggerDefinition.model_validate(json.loads(json.dumps(original.to_json())))

@@ -2,13 +2,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.world import DAY, HOUR, PREVIOUS_HOUR, START
-from windows.diagnosis import Survey, explain, range_of, why, windows_by_range_state
+from windows.diagnosis import StatusSnapshot, explain, explain_status, range_of, windows_by_range_state
 from windows.models import Trigger, Window
 from windows.timing import IndexSet
 
 
 def explained(world, name, index):
-    return explain(Survey(world.now), world[name], index)
+    return explain(StatusSnapshot(world.now), world[name], index)
 
 
 def test_a_root_cause_is_found_through_any_number_of_triggers(world):
@@ -48,10 +48,10 @@ def test_a_range_is_red_for_a_failure_blue_while_pending_and_green_when_met(worl
     report = world.trigger("Report", "Load", interval=2)
     world.tick(5 * HOUR)
     world.run_all(failing=[("Load", 3)])
-    survey, [edge] = Survey(world.now), report.upstreams
-    states = [range_of(survey, edge, index).state for index in range(4)]
+    snapshot, [edge] = StatusSnapshot(world.now), report.upstreams
+    states = [range_of(snapshot, edge, index).state for index in range(4)]
     assert states == ["succeeded", "failed", "pending", "failed"]
-    assert windows_by_range_state(survey, edge, range(4)) == {
+    assert windows_by_range_state(snapshot, edge, range(4)) == {
         state: IndexSet.of(index for index in range(4) if states[index] == state) for state in states
     }
 
@@ -67,13 +67,15 @@ def test_a_window_that_has_not_opened_is_explained_too(world):
 def test_a_ready_run_says_whether_it_lacks_a_slot_or_a_start(world):
     world.trigger("Load", max_concurrency=1)
     world.tick(2 * HOUR)
-    assert "maxConcurrency is 1" in why(Survey(world.now), world["Load"], 1, world.window("Load", 1))
+    assert "maxConcurrency is 1" in explain_status(StatusSnapshot(world.now), world["Load"], 1, world.window("Load", 1))
     world.stop("Load")
-    assert "the trigger is stopped" in why(Survey(world.now), world["Load"], 1, world.window("Load", 1))
+    assert "the trigger is stopped" in explain_status(
+        StatusSnapshot(world.now), world["Load"], 1, world.window("Load", 1)
+    )
 
 
-def test_a_survey_finds_exactly_the_windows_in_a_status_however_they_are_scattered(world, monkeypatch):
-    for module in ("islands", "survey"):
+def test_a_snapshot_finds_exactly_the_windows_in_a_status_however_they_are_scattered(world, monkeypatch):
+    for module in ("islands", "snapshot"):
         monkeypatch.setattr(f"windows.diagnosis.{module}.FEW", 4)
     monkeypatch.setattr("windows.diagnosis.islands.HEAD", 3)
     load = world.trigger("Load")
@@ -88,9 +90,9 @@ def test_a_survey_finds_exactly_the_windows_in_a_status_however_they_are_scatter
         Window.objects.filter(index__in=failed).update(status="failed", reason="exit_code")
         Window.objects.filter(index__in=timed_out).update(reason="dependency_timeout")
         Trigger.objects.update(unmet_rows=len(failed))
-        survey = Survey(world.now)
-        assert set(survey.having(survey.graph[load.pk], "failed")) == failed
-        assert set(survey.timed_out(survey.graph[load.pk])) == timed_out
-        assert set(survey.having(survey.graph[load.pk], "succeeded")) == set(range(40)) - failed
+        snapshot = StatusSnapshot(world.now)
+        assert set(snapshot.with_status(snapshot.graph[load.pk], "failed")) == failed
+        assert set(snapshot.timed_out(snapshot.graph[load.pk])) == timed_out
+        assert set(snapshot.with_status(snapshot.graph[load.pk], "succeeded")) == set(range(40)) - failed
 
     check()

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from tests.support.world import DAY, HOUR, PREVIOUS_HOUR, START
-from windows.diagnosis import Survey
+from windows.diagnosis import StatusSnapshot
 from windows.diagnosis.forecast import forecasts
 
 MINUTE = timedelta(minutes=1)
@@ -19,7 +19,7 @@ def wave(world, length):
 
 
 def forecast(world, name):
-    return forecasts(Survey(world.now)).get(world[name].pk)
+    return forecasts(StatusSnapshot(world.now)).get(world[name].pk)
 
 
 @pytest.mark.parametrize(

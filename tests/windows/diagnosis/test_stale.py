@@ -46,7 +46,7 @@ def test_a_rerun_on_inputs_that_are_still_stale_clears_nothing(chain):
 
 
 def test_rerunning_all_that_is_stale_clears_it_and_leaves_no_mark(chain):
-    chain.carry_out(plan_rerun(chain.select(Load=range(9), Balance=range(9)), chain.now, only=Only.STALE))
+    chain.execute_plan(plan_rerun(chain.select(Load=range(9), Balance=range(9)), chain.now, only=Only.STALE))
     assert chain.run_all() == sorted(balances(1, 2, 3))
     assert (chain.stale(), Staleness.objects.count()) == (set(), 0)
 

@@ -48,7 +48,7 @@ def test_a_newly_due_window_takes_its_triggers_next_slot_from_a_bulk_rerun(world
     world.trigger("Load", max_concurrency=1)
     world.tick(5 * HOUR)
     world.run_all()
-    world.carry_out(plan_rerun(world.select(Load=range(5)), world.now))
+    world.execute_plan(plan_rerun(world.select(Load=range(5)), world.now))
     job = world.claim()
     world.tick(HOUR)
     world.finish(job)

@@ -7,11 +7,11 @@ import pytest
 from django.db.models import F
 
 from tests.support.world import FAILURE, HOUR
-from windows.engine import lease_watch, liveness
+from windows.engine import lease_monitor, liveness
 from windows.engine.adoption import adopt, store_handle
-from windows.engine.lease_watch import LeaseWatch
+from windows.engine.lease_monitor import LeaseMonitor
 from windows.engine.leases import renew_lease
-from windows.engine.scheduler import Ticker
+from windows.engine.scheduler import SchedulerLoop
 from windows.models import Attempt, Worker
 from windows.runners import processes
 from windows.runners.processes import mark_with_lease
@@ -22,13 +22,13 @@ SECOND = timedelta(seconds=1)
 @pytest.fixture
 def several_machines(monkeypatch):
     """PostgreSQL's rules for leases, on either database."""
-    for module in (lease_watch, liveness):
+    for module in (lease_monitor, liveness):
         monkeypatch.setattr(module, "is_embedded", lambda: False)
 
 
 @pytest.fixture
 def one_machine(monkeypatch):
-    for module in (lease_watch, liveness):
+    for module in (lease_monitor, liveness):
         monkeypatch.setattr(module, "is_embedded", lambda: True)
 
 
@@ -40,11 +40,11 @@ def job(world):
 
 
 class Watcher:
-    """A `LeaseWatch` on a monotonic clock that the test moves. The world's workers have a lease of 60 seconds."""
+    """A `LeaseMonitor` on a monotonic clock that the test moves. The world's workers have a lease of 60 seconds."""
 
     def __init__(self, world):
         Worker.objects.update(pid_namespace="pid:[1]")  # or they are this process, and known to be alive
-        self.world, self.leases, self.seconds = world, LeaseWatch(), 0
+        self.world, self.leases, self.seconds = world, LeaseMonitor(), 0
         self.look()
 
     def look(self):
@@ -121,7 +121,7 @@ def test_an_outage_of_the_watcher_does_not_count_against_a_lease(world):
 
 def test_a_step_back_does_not_lengthen_the_wait_for_a_retry(world):
     world.trigger("Load", retry_count=1, windows=1)
-    ticker = Ticker()
+    ticker = SchedulerLoop()
     world.traveller.shift(3 * HOUR)
     ticker.tick()
     world.finish(world.claim(), FAILURE)

@@ -5,14 +5,14 @@ from collections import Counter
 import pytest
 
 from tests.support.world import DAY, HOUR, START
-from windows.diagnosis import Survey, why
+from windows.diagnosis import StatusSnapshot, explain_status
 from windows.diagnosis.forecast import forecasts
 from windows.models import Window
 from windows.operations import plan_rerun
 
 
 def reason(world, name, index):
-    return why(Survey(world.now), world[name], index, world.window(name, index))
+    return explain_status(StatusSnapshot(world.now), world[name], index, world.window(name, index))
 
 
 def test_a_full_pool_holds_up_its_own_runs_and_nothing_else(world):
@@ -59,7 +59,7 @@ def test_the_forecast_allows_for_a_shared_pool(world):
     world.tick(HOUR)
     for job in jobs:
         world.finish(job)
-    assert {each.clears_at for each in forecasts(Survey(world.now)).values()} == {world.now + 10 * HOUR}
+    assert {each.clears_at for each in forecasts(StatusSnapshot(world.now)).values()} == {world.now + 10 * HOUR}
 
 
 def test_a_quarter_is_rerun_two_at_a_time_while_live_windows_start_on_time(world):
@@ -68,7 +68,7 @@ def test_a_quarter_is_rerun_two_at_a_time_while_live_windows_start_on_time(world
     for _ in range(3):
         world.tick()
     Window.objects.update(status="succeeded")
-    world.carry_out(plan_rerun(world.select(Load=range(quarter)), world.now, cap=2))
+    world.execute_plan(plan_rerun(world.select(Load=range(quarter)), world.now, cap=2))
     rerun, running = [], []
     while len(rerun) < quarter:
         if len(rerun) % 200 == 0:

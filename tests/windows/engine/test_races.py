@@ -10,9 +10,9 @@ from django.db import connection
 
 from tests.support.waiting import wait_until
 from tests.support.world import DAY, HOUR
-from windows.diagnosis import Survey
+from windows.diagnosis import StatusSnapshot
 from windows.engine.leases import end_lease
-from windows.engine.locks import writing
+from windows.engine.locks import write_transaction
 from windows.models import Attempt
 from windows.refusal import Refusal
 
@@ -38,7 +38,7 @@ def race(first, second):
             connection.close()
 
     with ThreadPoolExecutor(1) as pool:
-        with writing():
+        with write_transaction():
             result = first()
             future = pool.submit(other)
             began.wait()
@@ -158,7 +158,7 @@ def test_two_clicks_on_rerun_make_one_run(world):
     assert world.window("Load", 0).reruns == 1
 
 
-def test_a_survey_never_takes_a_window_that_changes_status_under_it_for_a_success(world):
+def test_a_snapshot_never_takes_a_window_that_changes_status_under_it_for_a_success(world):
     load = world.trigger("Load")
     world.tick(3 * HOUR)
     world.run_all(failing=[("Load", 0), ("Load", 2)])
@@ -174,9 +174,9 @@ def test_a_survey_never_takes_a_window_that_changes_status_under_it_for_a_succes
                 pool.submit(rerun).result()
         return rows
 
-    survey = Survey(world.now)
+    snapshot = StatusSnapshot(world.now)
     with connection.execute_wrapper(rerun_after_the_first_count):
-        assert list(survey.having(survey.graph[load.pk], "succeeded")) == [1]
+        assert list(snapshot.with_status(snapshot.graph[load.pk], "succeeded")) == [1]
     assert world.statuses("Load")[0] == "queued"
 
 

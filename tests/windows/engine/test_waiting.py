@@ -49,7 +49,7 @@ def test_a_dependent_rerun_together_with_its_upstream_waits_for_the_new_run(worl
     world.start("B")
     world.tick(HOUR)
     world.run_all()
-    world.carry_out(plan_rerun(world.select(B=range(1), A=range(1)), world.now))
+    world.execute_plan(plan_rerun(world.select(B=range(1), A=range(1)), world.now))
     assert (world.statuses("A"), world.statuses("B")) == (["queued"], ["waiting"])
     assert world.run_all() == [("A", 0), ("B", 0)]
 

@@ -137,7 +137,7 @@ def test_the_grid_is_frozen_only_once_a_window_has_opened(world, deploy, field, 
     with pytest.raises(InvalidDefinitions) as refused:
         deploy(edited)
     (error,) = refused.value.findings.errors
-    assert error.place.field.endswith(field)
+    assert error.location.field.endswith(field)
     assert f"Put it back ({was})" in error.message
 
 

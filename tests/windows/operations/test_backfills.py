@@ -98,7 +98,7 @@ def test_undoing_the_edit_or_waiving_its_windows_leaves_nothing_to_agree_to(ende
     ended.stop("Load")
     ended.tick(500 * HOUR)
     ended.edit("Load", end_time=None)
-    ended.carry_out(operations.plan_waive(ended.select(Load=range(2, 1500)), ended.now, "Not wanted."))
+    ended.execute_plan(operations.plan_waive(ended.select(Load=range(2, 1500)), ended.now, "Not wanted."))
     ended.tick()
     [plan] = start(ended)
     assert (plan.due, plan.waived) == (1501, 1498)

@@ -1,6 +1,6 @@
 from tests.support.world import DAY, FAILURE, HOUR, PREVIOUS_HOUR, START
 from windows import operations
-from windows.diagnosis.batches import progress_of, running_batches
+from windows.diagnosis.batch_progress import progress_of, running_batches
 from windows.engine.waiting import STEP
 from windows.models import Batch, Window
 from windows.operations import Only, plan_batch_cancel, plan_rerun, preview
@@ -31,7 +31,7 @@ def test_a_cascade_holds_every_later_day_of_a_cumulative_trigger_and_all_that_th
     world.run_all()
     plan = cascade(world, Total=range(3, 4))
     assert world.named(plan.downstream) == {("Total", 4), ("Total", 5), ("Pair", 1), ("Pair", 2)}
-    world.carry_out(plan)
+    world.execute_plan(plan)
     ran = world.run_all()
     assert sorted(ran) == sorted(world.named(plan.everything))
     assert ran.index(("Total", 3)) < ran.index(("Pair", 1))
@@ -54,7 +54,7 @@ def test_a_running_window_gets_its_new_run_as_the_old_ends_and_releases_nothing_
     world.tick(HOUR)
     world.finish(world.claim())
     running = world.claim()
-    world.carry_out(cascade(world, A=range(1)))
+    world.execute_plan(cascade(world, A=range(1)))
     world.finish(running)
     assert world.statuses("B") + world.statuses("C") == ["waiting", "waiting"]
     assert world.run_all() == [("A", 0), ("B", 0), ("C", 0)]
@@ -73,7 +73,7 @@ def test_a_batchs_cap_holds_across_triggers_and_leaves_room_for_live_windows(wor
     world.trigger("B")
     world.tick(3 * HOUR)
     world.run_all()
-    world.carry_out(plan_rerun(world.select(A=range(3), B=range(3)), world.now, cap=2))
+    world.execute_plan(plan_rerun(world.select(A=range(3), B=range(3)), world.now, cap=2))
     jobs = [world.claim(), world.claim()]
     assert world.claim() is None
     world.tick(HOUR)
@@ -92,8 +92,8 @@ def test_a_capped_batch_does_not_hold_up_a_later_one(world):
     world.trigger("Load", max_concurrency=3)
     world.tick(8 * HOUR)
     world.run_all()
-    world.carry_out(plan_rerun(world.select(Load=range(6)), world.now, cap=1))
-    world.carry_out(plan_rerun(world.select(Load=range(6, 8)), world.now))
+    world.execute_plan(plan_rerun(world.select(Load=range(6)), world.now, cap=1))
+    world.execute_plan(plan_rerun(world.select(Load=range(6, 8)), world.now))
     assert world.statuses("Load") == ["queued"] + 5 * ["ready"] + 2 * ["queued"]
 
 
@@ -101,12 +101,12 @@ def test_a_window_of_a_cancelled_batch_runs_when_it_is_rerun_later(world):
     world.trigger("Load")
     world.tick(4 * HOUR)
     world.run_all()
-    batch = world.carry_out(plan_rerun(world.select(Load=range(4)), world.now))
+    batch = world.execute_plan(plan_rerun(world.select(Load=range(4)), world.now))
     world.finish(world.claim(), FAILURE)
     running = world.claim()
     [progress] = progress_of(running_batches())
     assert (progress.state, progress.done, progress.runs) == ("running", 1, {"failed": 1, "running": 1, "queued": 2})
-    world.carry_out(plan_batch_cancel(batch.pk, world.now))
+    world.execute_plan(plan_batch_cancel(batch.pk, world.now))
     world.finish(running, CANCELLED)
     assert world.statuses("Load") == ["failed", "cancelled", "succeeded", "succeeded"]
     assert (running_batches(), progress_of([Batch.objects.get(pk=batch.pk)])[0].state) == ([], "cancelled")
@@ -120,8 +120,8 @@ def test_cancelling_a_large_batch_drops_what_it_has_not_reached(world):
     world.tick()
     world.tick()
     Window.objects.update(status="succeeded")
-    batch = world.carry_out(plan_rerun(world.select(Load=range(STEP + 5)), world.now))
-    operations.see_through(world.carry_out(plan_batch_cancel(batch.pk, world.now)))
+    batch = world.execute_plan(plan_rerun(world.select(Load=range(STEP + 5)), world.now))
+    operations.finish_batch(world.execute_plan(plan_batch_cancel(batch.pk, world.now)))
     world.tick()
     assert set(world.statuses("Load")) == {"succeeded"}
 
@@ -148,5 +148,5 @@ def test_an_archived_trigger_is_neither_stale_nor_rerun(world):
     world.edit("Old", archived_at=world.now)
     plan = cascade(world, Load=range(1), Old=range(1))
     assert world.named(plan.everything) == {("Load", 0)}
-    world.carry_out(plan)
+    world.execute_plan(plan)
     assert (world.run_all(), world.stale()) == ([("Load", 0)], set())

@@ -3,11 +3,11 @@
 import pytest
 
 from tests.support.world import FAILURE, HOUR, PREVIOUS_HOUR, START
-from windows.diagnosis.batches import progress_of
+from windows.diagnosis.batch_progress import progress_of
 from windows.models import Batch
 from windows.operations import Only, accept, plan_accept, plan_batch_cancel, plan_cancel, plan_rerun, preview
-from windows.operations.overtaking import AlreadyDone, Overtaken
-from windows.operations.repairs import carry_out
+from windows.operations.plan_conflicts import AlreadyDone, PlanConflict
+from windows.operations.repairs import execute_plan
 from windows.refusal import Refusal
 
 
@@ -64,13 +64,13 @@ def test_a_cascade_lists_what_ran_elsewhere_and_leaves_it_and_what_is_behind_it_
     plan = cascade(taken_over, Load=range(1, 2))
     assert taken_over.named(plan.elsewhere) == hours("Total", 1, 2)
     assert taken_over.named(preview(plan, taken_over.now).left_stale) == hours("Total", 1, 2, 3, 4, 5)
-    taken_over.carry_out(plan)
+    taken_over.execute_plan(plan)
     assert taken_over.run_all() == [("Load", 1), ("Sum", 0)]
     assert taken_over.stale() == hours("Total", 1, 2, 3, 4, 5)
 
 
 def test_a_cascade_that_includes_what_ran_elsewhere_leaves_nothing_stale(taken_over):
-    taken_over.carry_out(cascade(taken_over, include_elsewhere=True, Load=range(1, 2)))
+    taken_over.execute_plan(cascade(taken_over, include_elsewhere=True, Load=range(1, 2)))
     ran = taken_over.run_all()
     assert [each for each in ran if each != ("Sum", 0)] == [("Load", 1), *sorted(hours("Total", 1, 2, 3, 4, 5))]
     assert (len(ran), taken_over.stale()) == (7, set())
@@ -82,7 +82,7 @@ def test_all_that_is_stale_takes_what_ran_elsewhere_only_when_asked(taken_over):
     plan = all_stale(taken_over)
     assert taken_over.named(plan.everything) == hours("Total", 3, 4, 5)
     assert taken_over.named(preview(plan, taken_over.now).left_stale) == hours("Total", 3, 4, 5)
-    taken_over.carry_out(all_stale(taken_over, include_elsewhere=True))
+    taken_over.execute_plan(all_stale(taken_over, include_elsewhere=True))
     assert taken_over.run_all() == sorted(hours("Total", 1, 2, 3, 4, 5))
     assert taken_over.stale() == {("Sum", 0)}
 
@@ -135,7 +135,7 @@ def test_a_cascade_takes_in_what_ran_between_its_plan_and_its_confirmation(chain
     plan = cascade(chain, Load=range(2, 3))
     chain.tick(HOUR)
     chain.run_all()
-    assert chain.carry_out(plan).size == 4
+    assert chain.execute_plan(plan).size == 4
     assert (chain.run_all(), chain.stale()) == ([("Load", 2), *sorted(hours("Total", 2, 3, 4))], set())
 
 
@@ -145,7 +145,7 @@ def test_all_that_is_stale_takes_in_what_ran_on_it_meanwhile(chain):
     plan = all_stale(chain)
     chain.tick(HOUR)
     chain.run_all()
-    chain.carry_out(plan)
+    chain.execute_plan(plan)
     assert (chain.run_all(), chain.stale()) == (sorted(hours("Total", 2, 3, 4)), set())
 
 
@@ -155,18 +155,18 @@ def test_a_part_of_what_is_stale_does_not_take_in_the_rest(chain):
     plan = plan_rerun(chain.select(Total=range(2)), chain.now, only=Only.STALE)
     chain.tick(HOUR)
     chain.run_all()
-    chain.carry_out(plan)
+    chain.execute_plan(plan)
     assert (chain.run_all(), chain.stale()) == (sorted(hours("Total", 0, 1)), hours("Total", 2, 3, 4))
 
 
 def test_a_cascade_takes_in_what_runs_between_its_steps(chain, monkeypatch):
-    monkeypatch.setattr("windows.engine.batches.STEP", 2)
-    batch = chain.carry_out(cascade(chain, Load=range(1)))
+    monkeypatch.setattr("windows.engine.batch_steps.STEP", 2)
+    batch = chain.execute_plan(cascade(chain, Load=range(1)))
     assert batch.not_reached
-    monkeypatch.setattr("windows.engine.batches.STEP", 0)  # the tick opens an hour, and the batch stands still
+    monkeypatch.setattr("windows.engine.batch_steps.STEP", 0)  # the tick opens an hour, and the batch stands still
     chain.tick(HOUR)
     assert ("Total", 4) in chain.run_all()  # on the old Total 3
-    monkeypatch.setattr("windows.engine.batches.STEP", 2)
+    monkeypatch.setattr("windows.engine.batch_steps.STEP", 2)
     for _ in range(2):
         chain.tick()
     assert (chain.run_all(), chain.stale()) == (sorted(hours("Total", 1, 2, 3, 4)), set())
@@ -180,7 +180,7 @@ def test_growth_into_a_trigger_that_the_plan_did_not_name_is_a_changed_plan(chai
     chain.tick(HOUR)
     chain.run_all()
     with pytest.raises(Refusal, match="Export has now run on the old data too"):
-        chain.carry_out(plan)
+        chain.execute_plan(plan)
     assert ("Export", 0) in chain.named(cascade(chain, Load=range(1)).downstream)
 
 
@@ -207,22 +207,22 @@ def test_accepting_is_not_put_off_by_runs_that_have_nothing_to_do_with_it(chain)
 
 def test_a_second_confirmation_names_the_first_and_a_partial_overlap_is_a_changed_plan(chain):
     small, large = cascade(chain, Load=range(3, 4)), cascade(chain, Load=range(2, 4))
-    batch = carry_out(small, "ada", chain.now)
+    batch = execute_plan(small, "ada", chain.now)
     chain.run_all()
     with pytest.raises(AlreadyDone, match=f"ada has already rerun these windows, as batch {batch.pk}"):
-        carry_out(small, "bo", chain.now)
-    with pytest.raises(Overtaken, match="ada got there first") as refusal:
-        carry_out(large, "bo", chain.now)
-    assert (type(refusal.value), refusal.value.batch_id, chain.run_all()) == (Overtaken, batch.pk, [])
+        execute_plan(small, "bo", chain.now)
+    with pytest.raises(PlanConflict, match="ada got there first") as refusal:
+        execute_plan(large, "bo", chain.now)
+    assert (type(refusal.value), refusal.value.batch_id, chain.run_all()) == (PlanConflict, batch.pk, [])
 
 
 def test_a_batch_is_cancelled_once(chain):
-    batch = chain.carry_out(cascade(chain, Load=range(1)))
+    batch = chain.execute_plan(cascade(chain, Load=range(1)))
     chain.claim()
     plan = plan_batch_cancel(batch.pk, chain.now)
-    carry_out(plan, "ada", chain.now)
+    execute_plan(plan, "ada", chain.now)
     with pytest.raises(AlreadyDone, match=f"ada has already cancelled batch {batch.pk}"):
-        carry_out(plan, "bo", chain.now)
+        execute_plan(plan, "bo", chain.now)
 
 
 @pytest.fixture
@@ -242,16 +242,16 @@ def test_a_range_leaves_waivers_standing_unless_asked(with_waiver, indexes, incl
     plan = plan_rerun(with_waiver.select(Load=indexes), with_waiver.now, include_waived=include_waived)
     assert with_waiver.named(plan.waived) == hours("Load", *left)
     assert ("This undoes 1 waiver of Load." in preview(plan, with_waiver.now).warnings) == (1 in rerun)
-    with_waiver.carry_out(plan)
+    with_waiver.execute_plan(plan)
     assert with_waiver.run_all() == sorted(hours("Load", *rerun))
 
 
 def test_a_batch_does_not_undo_a_waiver_given_while_it_was_under_way(world, monkeypatch):
-    monkeypatch.setattr("windows.engine.batches.STEP", 2)
+    monkeypatch.setattr("windows.engine.batch_steps.STEP", 2)
     world.trigger("Load")
     world.tick(3 * HOUR)
     world.run_all(failing=hours("Load", 0, 1, 2))
-    world.carry_out(plan_rerun(world.select(Load=range(3)), world.now))
+    world.execute_plan(plan_rerun(world.select(Load=range(3)), world.now))
     world.traveller.shift(HOUR / 60)
     world.waive("Load", 2)
     world.tick()
@@ -273,8 +273,8 @@ def test_a_plan_that_will_wait_behind_trouble_gives_no_time_and_names_it(chain, 
 
 
 def test_a_batch_falls_short_if_a_run_was_cancelled_or_waived(chain):
-    batches = [chain.carry_out(plan_rerun(chain.select(Load=part), chain.now)) for part in (range(2), range(2, 4))]
-    chain.carry_out(plan_cancel(chain.select(Load=range(2)), chain.now))
+    batches = [chain.execute_plan(plan_rerun(chain.select(Load=part), chain.now)) for part in (range(2), range(2, 4))]
+    chain.execute_plan(plan_cancel(chain.select(Load=range(2)), chain.now))
     chain.waive("Load", 3)
     chain.run_all()
     assert [(each.state, each.succeeded, each.waived, each.fell_short) for each in progress_of(batches)] == [

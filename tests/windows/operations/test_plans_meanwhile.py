@@ -4,16 +4,16 @@ import pytest
 
 from tests.support.world import DAY, FAILURE, HOUR, PREVIOUS_HOUR, START
 from windows import operations
-from windows.diagnosis.batches import progress_of
+from windows.diagnosis.batch_progress import progress_of
 from windows.models import Pipeline
-from windows.operations import Only, plan_accept, plan_batch_cancel, plan_rerun, plan_waive, preview, see_through
+from windows.operations import Only, finish_batch, plan_accept, plan_batch_cancel, plan_rerun, plan_waive, preview
 from windows.operations.archiving import archive
 from windows.refusal import Refusal
 
 
 @pytest.fixture
 def small_steps(monkeypatch):
-    monkeypatch.setattr("windows.engine.batches.STEP", 2)
+    monkeypatch.setattr("windows.engine.batch_steps.STEP", 2)
 
 
 def all_stale(world, *names):
@@ -37,7 +37,7 @@ def test_rerunning_all_stale_takes_in_a_window_that_was_running_when_the_plan_wa
     running = world.claim()
     plan = all_stale(world, "Balance")
     world.finish(running)
-    world.carry_out(plan)
+    world.execute_plan(plan)
     assert world.run_all() == [("Balance", 1), ("Balance", 2)]
     assert world.stale() == set()
 
@@ -69,7 +69,7 @@ def test_a_failure_in_a_trigger_that_the_plan_does_not_name_does_not_hide_growth
     plan = all_stale(world, "A", "B", "C")
     assert world.run_all() == [("C", 1)]
     with pytest.raises(Refusal, match="C has now run on the old data too"):
-        world.carry_out(plan)
+        world.execute_plan(plan)
 
 
 def test_a_plan_is_refused_once_a_trigger_downstream_in_it_is_archived(world):
@@ -77,14 +77,14 @@ def test_a_plan_is_refused_once_a_trigger_downstream_in_it_is_archived(world):
     plan = plan_rerun(world.select(A=range(1)), world.now, downstream=True)
     archive([world["B"].pk], "tester", world.now)
     with pytest.raises(Refusal, match="B has been archived"):
-        world.carry_out(plan)
+        world.execute_plan(plan)
 
 
 def test_a_batch_under_way_gives_no_run_to_a_trigger_that_has_been_archived(world, small_steps):
     pair(world, 2)
-    batch = world.carry_out(plan_rerun(world.select(A=range(2)), world.now, downstream=True))
+    batch = world.execute_plan(plan_rerun(world.select(A=range(2)), world.now, downstream=True))
     archive([world["B"].pk], "tester", world.now)
-    see_through(batch)
+    finish_batch(batch)
     world.run_all()
     assert world.statuses("B") == 2 * ["succeeded"]
     [progress] = progress_of([batch])
@@ -98,7 +98,7 @@ def test_a_plan_leaves_out_the_windows_that_a_batch_under_way_has_yet_to_reach(w
     world.run_all(failing=[("A", index) for index in range(5)])
     windows = world.select(A=range(5))
     first = plan_rerun(windows, world.now) if action == "rerun" else plan_waive(windows, world.now, "Gone.")
-    world.carry_out(first)
+    world.execute_plan(first)
     assert plan_rerun(windows, world.now, only=Only.FAILED).size == 0
 
 
@@ -110,7 +110,7 @@ def test_a_cascade_succeeds_though_a_running_window_of_its_plan_went_on_to_retry
     running = world.claim()
     plan = plan_rerun(world.select(A=range(1)), world.now, downstream=True)
     world.finish(running, FAILURE)
-    batch = world.carry_out(plan)
+    batch = world.execute_plan(plan)
     world.tick(HOUR / 2)
     assert world.run_all() == [("A", 0), ("B", 0)]
     assert not progress_of([batch])[0].fell_short
@@ -118,7 +118,7 @@ def test_a_cascade_succeeds_though_a_running_window_of_its_plan_went_on_to_retry
 
 def test_a_batch_whose_run_was_waived_does_not_turn_green_when_that_window_is_rerun(world):
     pair(world)
-    batch = world.carry_out(plan_rerun(world.select(A=range(1)), world.now))
+    batch = world.execute_plan(plan_rerun(world.select(A=range(1)), world.now))
     world.waive("A", 0)
     world.rerun("A", 0)
     [progress] = progress_of([batch])
@@ -127,10 +127,10 @@ def test_a_batch_whose_run_was_waived_does_not_turn_green_when_that_window_is_re
 
 def test_a_second_cancel_of_a_batch_is_told_who_got_there_first(world):
     pair(world)
-    batch = world.carry_out(plan_rerun(world.select(A=range(1)), world.now))
-    world.carry_out(plan_batch_cancel(batch.pk, world.now))
+    batch = world.execute_plan(plan_rerun(world.select(A=range(1)), world.now))
+    world.execute_plan(plan_batch_cancel(batch.pk, world.now))
     with pytest.raises(Refusal, match=f"tester has already cancelled batch {batch.pk}"):
-        world.carry_out(plan_batch_cancel(batch.pk, world.now))
+        world.execute_plan(plan_batch_cancel(batch.pk, world.now))
 
 
 def stale_then_other_input(world):

@@ -61,7 +61,7 @@ def test_a_plan_is_refused_once_somebody_has_acted_on_its_windows(loaded):
     loaded.rerun("Load", 2)
     loaded.run_all()
     with pytest.raises(Refusal, match="Things have changed"):
-        loaded.carry_out(plan)
+        loaded.execute_plan(plan)
     assert loaded.statuses("Load") == 3 * ["succeeded"]
 
 
@@ -69,7 +69,7 @@ def test_a_plan_does_not_grow_to_take_in_windows_that_finished_later(loaded):
     plan = plan_rerun(loaded.select(Load=range(10)), loaded.now)
     loaded.tick(HOUR)
     loaded.run_all()
-    loaded.carry_out(plan)
+    loaded.execute_plan(plan)
     assert loaded.run_all() == [("Load", 0), ("Load", 1), ("Load", 2)]
 
 
@@ -78,7 +78,7 @@ def test_a_large_rerun_is_stored_whole_and_finished_by_the_tick(world):
     world.tick()
     world.tick()
     Window.objects.update(status="succeeded", watch_trigger=None, wake_at=None)
-    world.carry_out(plan_rerun(world.select(Chain=range(STEP + 5)), world.now))
+    world.execute_plan(plan_rerun(world.select(Chain=range(STEP + 5)), world.now))
     assert world.statuses("Chain").count("succeeded") == 5
     world.tick()
     assert world.statuses("Chain") == ["queued"] + (STEP + 4) * ["waiting"]
@@ -91,7 +91,7 @@ def test_cancel_works_in_every_unfinished_status(world):
     world.finish(world.claim(), FAILURE)
     job = world.claim()
     assert world.statuses("Load") + world.statuses("Report") == ["retrying", "running", "queued", "ready", "waiting"]
-    world.carry_out(plan_cancel(world.select(Load=range(4), Report=range(1)), world.now))
+    world.execute_plan(plan_cancel(world.select(Load=range(4), Report=range(1)), world.now))
     world.finish(job, CANCELLED)
     world.tick(HOUR / 2)
     assert world.statuses("Load") + world.statuses("Report") == 5 * ["cancelled"]
@@ -138,6 +138,6 @@ def test_a_window_from_before_a_take_over_counts_as_met_until_it_is_rerun(world)
     world.start("Load", first=START - HOUR / 2)
     world.trigger("Day", "Load", start_time=START - DAY, interval=24)
     world.tick()
-    world.carry_out(plan_rerun(world.select(Load=range(3, 5)), world.now))
+    world.execute_plan(plan_rerun(world.select(Load=range(3, 5)), world.now))
     assert world.run_all(failing=[("Load", 4)]) == [("Load", 23), ("Load", 3), ("Load", 4)]
     assert world.root_causes("Day", 0) == [("Load", 4, "failed")]

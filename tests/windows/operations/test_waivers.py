@@ -41,7 +41,7 @@ def test_a_waiver_skips_what_is_running_or_succeeded_and_what_is_not_due(world):
 
 def test_windows_waived_before_a_take_over_never_run(world):
     world.trigger("Balance", PREVIOUS_HOUR, start_time=START - 6 * HOUR, start=False)
-    world.carry_out(plan_waive(world.select(Balance=range(3, 5)), world.now, "Ran elsewhere."))
+    world.execute_plan(plan_waive(world.select(Balance=range(3, 5)), world.now, "Ran elsewhere."))
     world.start("Balance", first=START - 4 * HOUR)
     world.tick()
     assert world.statuses("Balance") == ["queued", "succeeded", "succeeded", "queued"]

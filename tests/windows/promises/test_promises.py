@@ -22,17 +22,17 @@ from hypothesis.stateful import (
 
 from tests.support.world import FAILURE, HOUR, START, World
 from tests.windows.promises.model import TIMEOUT, Model, Trigger
-from windows.diagnosis import Survey, root_causes, stale_windows
+from windows.diagnosis import StatusSnapshot, root_causes, stale_windows
 from windows.diagnosis.causes import impact_of
 from windows.engine import tick
 from windows.engine.deadlines import overdue
 from windows.engine.leases import end_lease
-from windows.engine.locks import locked
+from windows.engine.locks import lock_triggers
 from windows.engine.opening import open_due
 from windows.engine.waiting import check_unchecked, triggers_with_unchecked_runs
 from windows.models import Attempt, Batch, PastRun, Window
 from windows.models import Trigger as StoredTrigger
-from windows.operations import Only, accept, plan_accept, plan_cancel, plan_rerun, plan_waive, see_through
+from windows.operations import Only, accept, finish_batch, plan_accept, plan_cancel, plan_rerun, plan_waive
 from windows.refusal import Refusal
 from windows.runners.job import SUCCESS
 
@@ -40,13 +40,13 @@ NAMES = "ABCD"
 INSTANT = timedelta(microseconds=1)  # so that no attempt begins at the very moment that anything ends
 THRESHOLDS = {
     "windows.engine.waiting": ["STEP"],
-    "windows.engine.batches": ["STEP"],
+    "windows.engine.batch_steps": ["STEP"],
     "windows.engine.deadlines": ["STEP"],
     "windows.engine.tick": ["STEP", "_TRIGGERS_PER_TRANSACTION"],
     "windows.engine.staleness": ["_ROWS_AT_ONCE"],
     "windows.operations.editing": ["STEP"],
     "windows.diagnosis.islands": ["FEW", "HEAD"],
-    "windows.diagnosis.survey": ["FEW", "_MANY"],
+    "windows.diagnosis.snapshot": ["FEW", "_MANY"],
     "windows.models.window": ["_RANGES_PER_QUERY"],
 }
 names = st.sampled_from(NAMES)
@@ -202,7 +202,7 @@ class Promises(RuleBasedStateMachine):
             skipped,
         ]
         if windows:
-            self.world.carry_out(plan)
+            self.world.execute_plan(plan)
             getattr(self.model, action)(windows)
 
     @precondition(lambda self: self._finished())
@@ -246,7 +246,7 @@ class Promises(RuleBasedStateMachine):
         windows = {(name, index) for index in indexes[:2] if self.model.may_waive((name, index))}
         assert self.world.named(plan.windows) == windows
         if windows:
-            self.world.carry_out(plan)
+            self.world.execute_plan(plan)
             self.model.waive(windows)
 
     @precondition(lambda self: self.model.stale())
@@ -319,16 +319,16 @@ class Promises(RuleBasedStateMachine):
     @invariant()
     def stale_marks_root_causes_and_impact_are_those_found_by_brute_force(self):
         self._settle()
-        survey = Survey(self.world.now)
-        triggers = {trigger.name: trigger for trigger in survey.graph.values()}
-        assert self.world.named(stale_windows(survey), survey.graph) == self.model.stale()
+        snapshot = StatusSnapshot(self.world.now)
+        triggers = {trigger.name: trigger for trigger in snapshot.graph.values()}
+        assert self.world.named(stale_windows(snapshot), snapshot.graph) == self.model.stale()
         for window in filter(self.model.is_blocked, self.model.runs):
-            causes = root_causes(survey, triggers[window[0]], window[1])
+            causes = root_causes(snapshot, triggers[window[0]], window[1])
             found = {(cause.trigger.name, index): cause.reason for cause in causes for index in cause.windows}
             assert found == self.model.root_causes(window)
         for name, index in (window for window, run in self.model.runs.items() if run.state == "failed"):
-            behind = impact_of(survey, triggers[name], index)
-            assert self.world.named(behind, survey.graph) == self.model.impact({(name, index)})
+            behind = impact_of(snapshot, triggers[name], index)
+            assert self.world.named(behind, snapshot.graph) == self.model.impact({(name, index)})
 
     @precondition(lambda self: not self.jobs)
     @invariant()
@@ -361,9 +361,9 @@ class Promises(RuleBasedStateMachine):
         left_stale = {each[0] for each in spared if self.model.state(each) not in ("failed", "cancelled")}
         if {name for name, _ in more} - told - left_stale:
             with pytest.raises(Refusal, match="has now run on the old data too"):
-                self.world.carry_out(plan)
+                self.world.execute_plan(plan)
         else:
-            self.world.carry_out(plan)
+            self.world.execute_plan(plan)
             others = {each for each in self.model.known() if each[0] not in told}
             more &= self.model.built_from(windows, spared | self.model.elsewhere() | others)
             self.model.rerun(windows | more)
@@ -371,9 +371,9 @@ class Promises(RuleBasedStateMachine):
     def _settle(self):
         """Take the remaining steps of whatever was too large for one transaction, as the next ticks would."""
         while batch := Batch.objects.filter(pending__isnull=False).order_by("pk").first():
-            see_through(batch)
+            finish_batch(batch)
         while unchecked := triggers_with_unchecked_runs():
-            with locked(unchecked, self.world.now) as held:
+            with lock_triggers(unchecked, self.world.now) as held:
                 check_unchecked(held, held.graph[unchecked[0]])
         self.model.settle()
 
@@ -382,7 +382,7 @@ class Promises(RuleBasedStateMachine):
         self._settle()
         self.world.traveller.shift(after)
         while due := StoredTrigger.objects.filter(next_due_at__lte=self.world.now).first():
-            with locked([due.pk], self.world.now) as held:
+            with lock_triggers([due.pk], self.world.now) as held:
                 open_due(held, held.graph[due.pk], tick.STEP)
         self.world.tick()
         while overdue(self.world.now):

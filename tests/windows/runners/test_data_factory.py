@@ -21,8 +21,8 @@ from windows.timing import Span
 
 @pytest.fixture
 def job(factory, monkeypatch):
-    monkeypatch.setattr(remote, "SHORTEST_PAUSE", 0.01)
-    monkeypatch.setattr(remote, "LONGEST_PAUSE", 0.01)
+    monkeypatch.setattr(remote, "MIN_PAUSE", 0.01)
+    monkeypatch.setattr(remote, "MAX_PAUSE", 0.01)
     monkeypatch.setattr(factory_client, "REQUEST_SECONDS", 1)
     window, now = Span(START, START + HOUR), timezone.now()
     written = {"from": "@trigger().outputs.windowStartTime", "key": {"type": "SecureString", "value": "s3cret"}, "n": 3}

@@ -26,8 +26,8 @@ TOKEN = "tok-3n-value"
 @pytest.fixture(autouse=True)
 def hurry(monkeypatch):
     monkeypatch.setenv("JOB_TOKEN", TOKEN)
-    monkeypatch.setattr(remote, "SHORTEST_PAUSE", 0.01)
-    monkeypatch.setattr(remote, "LONGEST_PAUSE", 0.01)
+    monkeypatch.setattr(remote, "MIN_PAUSE", 0.01)
+    monkeypatch.setattr(remote, "MAX_PAUSE", 0.01)
     monkeypatch.setattr(http, "REQUEST_SECONDS", 1)
 
 

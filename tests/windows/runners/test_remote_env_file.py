@@ -28,7 +28,7 @@ def test_it_yields_to_the_time_out_and_a_cancel(
     tmp_path, monkeypatch, is_started, seconds_left, is_cancelled, status, reason, may_be_running
 ):
     monkeypatch.setattr(remote, "REQUEST_SECONDS", 0)
-    monkeypatch.setattr(remote, "LONGEST_PAUSE", 0)
+    monkeypatch.setattr(remote, "MAX_PAUSE", 0)
     os.mkfifo(path := tmp_path / "service.env")
     with JobService(POST=[(200,)]) as service:
         pipeline = Pipeline(remote={"url": service.url}, timeout=HOUR, env_file=str(path))

@@ -7,7 +7,7 @@ from typing import Any
 from windows.definitions.documents import parse, unstorable
 from windows.definitions.expressions.syntax import quoted
 from windows.definitions.expressions.text import string
-from windows.definitions.findings import Place
+from windows.definitions.findings import SourceLocation
 from windows.definitions.parameters import MAX_BYTES, TOO_LARGE
 
 
@@ -26,7 +26,7 @@ def join(items: list[Any], separator: str) -> str:
 
 def from_json(text: str) -> Any:
     value = parse(text.encode())
-    for fault in unstorable(value, Place(quoted(text))):
+    for fault in unstorable(value, SourceLocation(quoted(text))):
         raise ValueError(str(fault))
     return value
 

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from windows.definitions import factory
+from windows.definitions import factory_resources
 from windows.definitions.documents import load, member, rebuilt
 from windows.definitions.expressions.syntax import quoted
-from windows.definitions.factory import Found, Skipped
-from windows.definitions.findings import Finding, Findings, Place
+from windows.definitions.factory_resources import Resource, SkippedTrigger
+from windows.definitions.findings import Finding, Findings, SourceLocation
 from windows.definitions.parameters import is_secret
 from windows.definitions.templates import parameter_files
-from windows.definitions.templates.scope import GAP, Effort, Secret, TemplateScope, Unresolved
+from windows.definitions.templates.scope import GAP, EvaluationBudget, Secret, TemplateScope, Unresolved
 
 MAX_LEVELS = 10
 
@@ -24,42 +24,46 @@ _PARAMETERS = ("properties", "pipeline", "parameters")
 
 @dataclass
 class Deployment:
-    found: list[Found] = field(default_factory=list)
+    found: list[Resource] = field(default_factory=list)
     findings: Findings = field(default_factory=Findings)
     linked: set[str] = field(default_factory=set)  # real paths
-    skipped: list[Skipped] = field(default_factory=list)
-    _effort: Effort = field(default_factory=Effort)
-    _effort_on_skipped: Effort = field(default_factory=Effort)
+    skipped: list[SkippedTrigger] = field(default_factory=list)
+    _effort: EvaluationBudget = field(default_factory=EvaluationBudget)
+    _effort_on_skipped: EvaluationBudget = field(default_factory=EvaluationBudget)
 
     def read(self, template: Any, path: Path, given: dict[str, Any] | None) -> None:
         """With nothing `given`, the parameters file beside the template is used."""
-        place, about_parameters = Place(str(path)), Findings()
+        location, about_parameters = SourceLocation(str(path)), Findings()
         if given is None:
             file = parameter_files.beside(path)
             given = parameter_files.read(file, about_parameters) if file else {}
             for name in parameter_files.undeclared(given, [template]):
-                about_parameters.warn(Place(str(file), name), f"{path.name} has no such parameter. Check its spelling.")
+                about_parameters.warn(
+                    SourceLocation(str(file), name), f"{path.name} has no such parameter. Check its spelling."
+                )
         try:
-            self._walk(template, place, TemplateScope(template, given, self._effort), 0)
+            self._walk(template, location, TemplateScope(template, given, self._effort), 0)
         except RecursionError:
-            self.findings.error(place, "its values or variables are nested too deeply. Write them more directly.")
+            self.findings.error(location, "its values or variables are nested too deeply. Write them more directly.")
         except Unresolved as unresolved:
-            self.findings.error(place, unresolved.reason)
+            self.findings.error(location, unresolved.reason)
             self.found.clear()  # checking thousands of copies would only delay the refusal
         if self.found or self.skipped:
             self.findings.errors += about_parameters.errors
             self.findings.warnings += about_parameters.warnings
-        elif not self.findings.errors and (names := factory.buried_triggers(template)):
-            self.skipped += [Skipped(name, place, "no resource deploys it") for name in names]
-            self.findings.warn(place, "holds a tumbling window trigger that no resource deploys, so it is not read.")
+        elif not self.findings.errors and (names := factory_resources.buried_triggers(template)):
+            self.skipped += [SkippedTrigger(name, location, "no resource deploys it") for name in names]
+            self.findings.warn(location, "holds a tumbling window trigger that no resource deploys, so it is not read.")
         if self._effort.reads_clock:
-            self.findings.warn(place, "uses utcNow(), so each apply sees another value. Fix it with --parameters FILE.")
+            self.findings.warn(
+                location, "uses utcNow(), so each apply sees another value. Fix it with --parameters FILE."
+            )
 
-    def _walk(self, parent: Any, place: Place, scope: TemplateScope, level: int) -> None:
+    def _walk(self, parent: Any, location: SourceLocation, scope: TemplateScope, level: int) -> None:
         resources = member(parent, "resources")
         listed = enumerate(resources) if isinstance(resources, list) else ()
         for step, resource in resources.items() if isinstance(resources, dict) else listed:
-            at, kind = place.at("resources", step), str(member(resource, "type")).casefold().rpartition("/")[2]
+            at, kind = location.at("resources", step), str(member(resource, "type")).casefold().rpartition("/")[2]
             self._effort.resources -= 1
             if level > MAX_LEVELS or self._effort.resources < 0:
                 raise Unresolved(f"deploys too many resources, or more than {MAX_LEVELS} levels of them. Split it.")
@@ -69,23 +73,29 @@ class Deployment:
                         self._skip_deployment(resource, at, scope, level + 1, skip_reason)
                     else:
                         self._deploy(_body(resource), at.at("properties"), scope, level + 1)
-            elif factory.is_other_trigger(resource):
-                self.found.append(Found(_named(resource, scope) | {"properties": _body(resource)}, at, is_export=True))
-            elif factory.is_tumbling(resource) or (kind == "triggers" and isinstance(_body(resource), str | dict)):
+            elif factory_resources.is_other_trigger(resource):
+                self.found.append(
+                    Resource(_named(resource, scope) | {"properties": _body(resource)}, at, is_export=True)
+                )
+            elif factory_resources.is_tumbling(resource) or (
+                kind == "triggers" and isinstance(_body(resource), str | dict)
+            ):
                 for skip_reason in self._instances(resource, at, scope):
                     if skip_reason:
-                        self.skipped.append(Skipped.of(Found(_named(resource, scope), at, is_export=True), skip_reason))
+                        self.skipped.append(
+                            SkippedTrigger.of(Resource(_named(resource, scope), at, is_export=True), skip_reason)
+                        )
                     else:
                         self._add_trigger(resource, at, scope)
             else:
                 # A child is deployed whatever its parent's condition says.
                 self._walk(resource, at, scope, level + 1)
 
-    def _instances(self, resource: Any, place: Place, scope: TemplateScope) -> Iterator[str]:
+    def _instances(self, resource: Any, location: SourceLocation, scope: TemplateScope) -> Iterator[str]:
         """For each copy, with the scope set to it: why it is not deployed, or blank if it is."""
         loop = member(resource, "copy")
         if isinstance(count := scope.count(loop) if loop else 1, Unresolved):
-            self._refuse(resource, place.at("copy", "count"), count.reason)
+            self._refuse(resource, location.at("copy", "count"), count.reason)
             return
         if not count:
             yield "its copy count is 0"
@@ -102,62 +112,64 @@ class Deployment:
                     yield "its condition is false"
                 else:
                     reason = condition.reason if isinstance(condition, Unresolved) else "must be true or false."
-                    self._refuse(resource, place.at("condition"), reason)
+                    self._refuse(resource, location.at("condition"), reason)
                     return
 
-    def _refuse(self, resource: Any, place: Place, message: str) -> None:
-        if factory.buried_triggers(resource) or factory.is_tumbling(resource):
-            self.findings.error(place, message)
+    def _refuse(self, resource: Any, location: SourceLocation, message: str) -> None:
+        if factory_resources.buried_triggers(resource) or factory_resources.is_tumbling(resource):
+            self.findings.error(location, message)
         elif member(resource, "properties", "templateLink"):
-            self.findings.warn(place, f"{message} Until then, the linked template is not followed.")
+            self.findings.warn(location, f"{message} Until then, the linked template is not followed.")
 
-    def _add_trigger(self, resource: Any, place: Place, scope: TemplateScope) -> None:
+    def _add_trigger(self, resource: Any, location: SourceLocation, scope: TemplateScope) -> None:
         faults: list[Finding] = []
         self._effort.resources -= 4 + len(repr(resource)) // 1000
         written = _named(resource, scope) | {"properties": scope.resolve(_body(resource))}
-        trigger = _settled(written, place, faults, ())
-        if faults or factory.is_tumbling(trigger) or factory.is_other_trigger(trigger):
-            self.found.append(Found(trigger, place, is_export=True, faults=tuple(faults)))
+        trigger = _settled(written, location, faults, ())
+        if faults or factory_resources.is_tumbling(trigger) or factory_resources.is_other_trigger(trigger):
+            self.found.append(Resource(trigger, location, is_export=True, faults=tuple(faults)))
 
-    def _deploy(self, properties: Any, place: Place, scope: TemplateScope, level: int) -> None:
+    def _deploy(self, properties: Any, location: SourceLocation, scope: TemplateScope, level: int) -> None:
         template, link = member(properties, "template"), member(properties, "templateLink")
         default_scope = "inner" if member(scope.template, "languageVersion") == "2.0" else "outer"
         is_inner = str(member(properties, "expressionEvaluationOptions", "scope") or default_scope).lower() == "inner"
         if link:
-            if not (path := self._linked_path(link, place.at("templateLink"), scope)):
+            if not (path := self._linked_path(link, location.at("templateLink"), scope)):
                 return
-            place = Place(str(path))
+            location = SourceLocation(str(path))
             try:
                 template = load(path)
             except ValueError as error:
-                self.findings.error(place, str(error))
+                self.findings.error(location, str(error))
                 return
             self._effort.resources -= path.stat().st_size // 10_000
         else:
-            place = place.at("template")
+            location = location.at("template")
         if link or is_inner:
             given = parameter_files.values(scope.resolve(member(properties, "parameters")))
             scope = TemplateScope(template, given, self._effort)
-        self._walk(template, place, scope, level)
+        self._walk(template, location, scope, level)
 
-    def _skip_deployment(self, resource: Any, place: Place, scope: TemplateScope, level: int, reason: str) -> None:
+    def _skip_deployment(
+        self, resource: Any, location: SourceLocation, scope: TemplateScope, level: int, reason: str
+    ) -> None:
         """Walk it only for its triggers' names and its links: a file that is not known as linked is read by itself."""
         effort = self._effort_on_skipped
         unused = Deployment(linked=self.linked, _effort=effort, _effort_on_skipped=effort)
         with suppress(Unresolved):
-            unused._deploy(_body(resource), place.at("properties"), scope, level)
-        self.skipped += [Skipped.of(found, reason) for found in unused.found] + unused.skipped
+            unused._deploy(_body(resource), location.at("properties"), scope, level)
+        self.skipped += [SkippedTrigger.of(found, reason) for found in unused.found] + unused.skipped
 
-    def _linked_path(self, link: Any, place: Place, scope: TemplateScope) -> Path | None:
+    def _linked_path(self, link: Any, location: SourceLocation, scope: TemplateScope) -> Path | None:
         """Nothing is fetched: a link is matched to the file under this template's folder that its address ends in."""
         address = _outline(scope.resolve(member(link, "relativePath") or member(link, "uri")))
         steps = re.split(f"[/{GAP}]", address[: address.lower().rfind(".json") + 5])[-4:]
         for first in range(len(steps)):
-            path = Path(place.file).parent.joinpath(*steps[first:])
+            path = Path(location.file).parent.joinpath(*steps[first:])
             if path.suffix.lower() == ".json" and os.path.isfile(path):  # noqa: PTH113 (it never raises)
                 self.linked.add(os.path.realpath(path))
                 return path
-        self.findings.warn(place, "the linked template is not read. If it holds triggers, save it beside this file.")
+        self.findings.warn(location, "the linked template is not read. If it holds triggers, save it beside this file.")
         return None
 
 
@@ -176,26 +188,28 @@ def _named(resource: Any, scope: TemplateScope) -> dict[str, Any]:
     return {"name": name if GAP in last else last}
 
 
-def _settled(value: Any, place: Place, faults: list[Finding], steps: tuple[str, ...]) -> Any:
+def _settled(value: Any, location: SourceLocation, faults: list[Finding], steps: tuple[str, ...]) -> Any:
     """Plain JSON: what is unresolved becomes a fault, and a Secret becomes a secure pipeline parameter."""
     match value:
         case Unresolved():
-            faults.append(Finding(place, value.reason))
+            faults.append(Finding(location, value.reason))
             return None
         case Secret(dict() as secrets) if steps == _PARAMETERS:
-            return _settled({name: Secret(each) for name, each in secrets.items()}, place, faults, steps)
+            return _settled({name: Secret(each) for name, each in secrets.items()}, location, faults, steps)
         case Secret() if steps[:3] != _PARAMETERS or steps == _PARAMETERS:
             message = f"{quoted(steps[-1])} is shown to all, but its parameter is secure. Use an ordinary one."
-            faults.append(Finding(place, message))
+            faults.append(Finding(location, message))
             return None
         case Secret():
-            plain = _settled(value.value, place, faults, steps)
+            plain = _settled(value.value, location, faults, steps)
             kind = "SecureString" if isinstance(plain, str) else "SecureObject"
             return plain if is_secret(plain) else {"type": kind, "value": plain}
         case dict():
-            items = {key: _settled(each, place.at(key), faults, (*steps, key.lower())) for key, each in value.items()}
+            items = {
+                key: _settled(each, location.at(key), faults, (*steps, key.lower())) for key, each in value.items()
+            }
             inner = member(items, "value")
             return inner if is_secret(items) and is_secret(inner) else rebuilt(value, items.items())
         case list():
-            return [_settled(each, place.at(position), faults, steps) for position, each in enumerate(value)]
+            return [_settled(each, location.at(position), faults, steps) for position, each in enumerate(value)]
     return value

@@ -8,7 +8,7 @@ from typing import Any
 
 from windows.definitions.documents import load, member
 from windows.definitions.expressions.syntax import quoted
-from windows.definitions.findings import Findings, Place
+from windows.definitions.findings import Findings, SourceLocation
 from windows.definitions.templates.scope import Unresolved, by_name
 
 
@@ -27,16 +27,16 @@ def read(path: Path, findings: Findings) -> dict[str, Any]:
     try:
         document = load(path)
     except ValueError as error:
-        findings.error(Place(str(path)), str(error))
+        findings.error(SourceLocation(str(path)), str(error))
         return {}
     entries = member(document, "parameters") if member(document, "parameters") is not None else document
     cure = 'Write {"parameters": {"name": {"value": ...}}}.'
     if not isinstance(entries, dict) or (entries is document and not all(map(_is_entry, entries.values()))):
-        findings.error(Place(str(path)), f"is not a parameters file. {cure}")
+        findings.error(SourceLocation(str(path)), f"is not a parameters file. {cure}")
         return {}
     for name, entry in entries.items():
         if not _is_entry(entry):
-            findings.error(Place(str(path)).at("parameters", name), f'has no "value". {cure}')
+            findings.error(SourceLocation(str(path)).at("parameters", name), f'has no "value". {cure}')
     return values(entries)
 
 

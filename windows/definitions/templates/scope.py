@@ -42,7 +42,7 @@ class Secret:
 
 
 @dataclass
-class Effort:
+class EvaluationBudget:
     """Shared by a template and all that it deploys, so that loops and links cannot multiply the limits."""
 
     allowance: int = 100 * MAX_BYTES
@@ -77,7 +77,7 @@ def _utc_now(scope: "TemplateScope", format: Format = _COMPACT) -> str:
 class TemplateScope(Scope):
     template: Any
     given: dict[str, Any]  # by name in lower case
-    effort: Effort
+    effort: EvaluationBudget
     loops: dict[str, int] = field(default_factory=dict)  # the index in each loop, by its name in lower case
     _known: dict[tuple[str, str], Any] = field(default_factory=dict)
     _sections: dict[str, dict[str, Any]] = field(default_factory=dict)

@@ -1,0 +1,83 @@
+"""Who may use a view. Every view says so, with `requires`, `requires_token` or `public`."""
+
+from collections.abc import Callable
+from datetime import tzinfo
+from functools import wraps
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.utils.cache import add_never_cache_headers
+from django_htmx.http import HttpResponseClientRedirect
+from django_htmx.middleware import HtmxDetails
+
+from monitoring.accounts.rights import Right, why_not
+from monitoring.accounts.tokens import user_of_token
+from monitoring.models import User
+
+View = Callable[..., HttpResponseBase]
+
+
+class ConsoleRequest(HttpRequest):
+    """A request that has passed `requires`."""
+
+    user: User
+    zone: tzinfo
+    htmx: HtmxDetails
+
+
+def requires(right: Right) -> Callable[[View], View]:
+    def decorate(view: View) -> View:
+        @wraps(view)
+        def guarded(request: ConsoleRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+            if not request.user.is_authenticated:
+                return _to_sign_in(request)
+            if not request.user.may(right):
+                raise PermissionDenied(why_not(request.user.role, right))
+            request.zone = request.user.zone
+            response = view(request, *args, **kwargs)
+            # A page and its polled part share a URL, so Back must never be served the part from a cache.
+            add_never_cache_headers(response)
+            return response
+
+        vars(guarded)["right"] = right
+        return guarded
+
+    return decorate
+
+
+def requires_token(right: Right) -> Callable[[View], View]:
+    def decorate(view: View) -> View:
+        @wraps(view)
+        def guarded(request: HttpRequest) -> HttpResponseBase:
+            if (user := bearer_of(request)) is None:
+                advice = 'Send "Authorization: Bearer TOKEN". `twmonitor token add USER` makes a token.\n'
+                return HttpResponse(advice, "text/plain", status=401, headers={"WWW-Authenticate": "Bearer"})
+            if not user.may(right):
+                raise PermissionDenied(why_not(user.role, right))
+            return view(request)
+
+        vars(guarded)["right"] = right
+        return guarded
+
+    return decorate
+
+
+def bearer_of(request: HttpRequest) -> User | None:
+    scheme, _, text = request.headers.get("Authorization", "").partition(" ")
+    return user_of_token(text.strip()) if scheme.lower() == "bearer" else None
+
+
+def public(view: View) -> View:
+    vars(view)["right"] = None
+    return view
+
+
+def _to_sign_in(request: ConsoleRequest) -> HttpResponse:
+    if not request.htmx:
+        return redirect_to_login(request.get_full_path() if request.method == "GET" else "/")
+    # htmx would follow a plain redirect, and draw the sign-in page inside the polled part.
+    page = urlsplit(request.htmx.current_url or "/")._replace(scheme="", netloc="")
+    return HttpResponseClientRedirect(redirect_to_login(page.geturl()).url)

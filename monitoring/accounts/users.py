@@ -1,0 +1,138 @@
+"""Users, and the one-time links that sign them in."""
+
+import secrets
+from datetime import timedelta
+from hashlib import sha256
+
+from django.contrib.auth.hashers import make_password
+from django.db import IntegrityError, transaction
+from django.db.models import QuerySet
+
+from monitoring.models import Role, SignInLink, User
+from windows import clock
+from windows.models import Event, EventKind
+from windows.names import name_key
+from windows.refusal import Refusal
+from windows.wording import did_you_mean
+
+LINK_LIFETIME = timedelta(hours=24)
+MIN_PASSWORD = 8
+
+
+def has_users() -> bool:
+    return User.objects.exists()
+
+
+def add_user(name: str, role: str, password: str | None = None, *, actor: str = "") -> User:
+    """Without a password, the user signs in by links only."""
+    name = User.normalize_username(name.strip())
+    if not (0 < len(name) <= 150 and name.isprintable()):
+        raise Refusal("A user's name is 1 to 150 printable characters.")
+    user = User(name=name, key=name_key(name), role=_checked_role(role), password=_hashed(password))
+    try:
+        with transaction.atomic():
+            user.save()
+            record(actor, f"Added {name} as {role}")
+    except IntegrityError:
+        raise Refusal(f'There is already a user named "{name}". A sign-in link lets them in.') from None
+    return user
+
+
+def user_named(name: str) -> User:
+    try:
+        return User.objects.get_by_natural_key(User.normalize_username(name.strip()))
+    except User.DoesNotExist:
+        hint = did_you_mean(name, User.objects.values_list("name", flat=True))
+        raise Refusal(f'There is no user named "{name}".{hint or " `twmonitor user add` makes one."}') from None
+
+
+@transaction.atomic
+def set_role(name: str, role: str, *, actor: str) -> User:
+    user = _locked(name)
+    if _checked_role(role) != user.role:
+        _step_down(user)
+        record(actor, f"Changed {user.name} from {user.role} to {role}")
+        user.role = role
+        user.save(update_fields=["role"])
+    return user
+
+
+def set_password(name: str, password: str, *, actor: str) -> User:
+    """It ends the user's sessions, which Django ties to the password, and their unused links."""
+    hashed = _hashed(password)
+    with transaction.atomic():
+        user = _locked(name)
+        user.password = hashed
+        user.save(update_fields=["password"])
+        SignInLink.objects.filter(user=user).delete()
+        record(actor, f"Set the password of {user.name}")
+    return user
+
+
+@transaction.atomic
+def remove_user(name: str, *, actor: str) -> str:
+    user = _locked(name)
+    _step_down(user)
+    user.delete()
+    record(actor, f"Removed {user.name}")
+    return user.name
+
+
+@transaction.atomic
+def sign_in_path(name: str, *, actor: str = "") -> str:
+    user = user_named(name)
+    token, now = secrets.token_urlsafe(24), clock.now()
+    SignInLink.objects.filter(expires_at__lte=now).delete()
+    SignInLink.objects.create(user=user, digest=digest(token), expires_at=now + LINK_LIFETIME, made_by=actor)
+    record(actor, f"Made a sign-in link for {user.name}")
+    # Not reverse(), which would import every view into the command that prints this.
+    return f"/sign-in/{token}/"
+
+
+def link_works(token: str) -> bool:
+    return _links(token).exists()
+
+
+def redeem_link(token: str) -> User | None:
+    """The link's user. Of two requests that race, only the one that deletes the row gets them."""
+    link = _links(token).select_related("user").first()
+    return link.user if link and _links(token).delete()[0] else None
+
+
+def _links(token: str) -> QuerySet[SignInLink]:
+    return SignInLink.objects.filter(digest=digest(token), expires_at__gt=clock.now())
+
+
+def digest(token: str) -> str:
+    return sha256(token.encode()).hexdigest()
+
+
+def record(actor: str, what: str) -> None:
+    Event.objects.create(at=clock.now(), kind=EventKind.ACCESS, actor=actor, detail=what)
+
+
+def _checked_role(role: str) -> str:
+    if role not in Role.values:
+        raise Refusal(f'There is no role "{role[:60]}". Use one of: {", ".join(Role.values)}.')
+    return role
+
+
+def _hashed(password: str | None) -> str:
+    if password is not None and len(password) < MIN_PASSWORD:
+        raise Refusal(f"That password is too short. Use at least {MIN_PASSWORD} characters.")
+    return make_password(password)
+
+
+def _locked(name: str) -> User:
+    # Lock them all, or two admins who remove each other each see another one left.
+    list(User.objects.select_for_update(no_key=True).order_by("pk").values_list("pk"))
+    return user_named(name)
+
+
+def _step_down(user: User) -> None:
+    if user.role != Role.ADMIN:
+        return
+    if not User.objects.filter(role=Role.ADMIN).exclude(pk=user.pk).exists():
+        raise Refusal(f"{user.name} is the only admin. Make someone else an admin first.")
+    # A link that they made for another user would let them back in as that user.
+    SignInLink.objects.filter(made_by=user.name).delete()

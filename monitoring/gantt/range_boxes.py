@@ -1,0 +1,160 @@
+"""The transparent boxes of one dependency, stacked in a bounded number of rows."""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import lru_cache
+from math import ceil
+
+from monitoring import times
+from monitoring.gantt.boxes import Box, Group, group_size, groups, least_width, zoom_to
+from monitoring.gantt.scene import BoxKind, Ranges, WindowKey
+from monitoring.gantt.viewport import Viewport
+from monitoring.gantt.wording import window_name
+from windows.timing import IndexSet, Link, Span
+from windows.wording import counted
+
+ROWS_WHEN_SAMPLED = 3
+NAMED_WIDTH = 130  # pixels that a label needs besides the name
+_SIGNS = {BoxKind.RANGE_FAILED: "✕ ", BoxKind.RANGE_PENDING: "", BoxKind.RANGE_SUCCEEDED: "✓ "}
+_SEVERITY = list(BoxKind).index
+
+
+@dataclass
+class Stack:
+    rows: list[list[Box]]
+    left_out: int = 0
+    owner: str = ""  # whose ranges they are, if the boxes are too narrow to say
+
+
+def stack(ranges: Ranges, selected: WindowKey | None, most_rows: int, budget: int, view: Viewport) -> Stack:
+    """Every range if they fit. Narrow ones merge. Of ranges that overlap too deeply, the selected and worst stay."""
+    windows = IndexSet.union(ranges.windows.values())
+    if not windows:
+        return Stack([])
+    period = ranges.dependent.grid.period.nominal
+    start, end = ranges.link.span(windows.bounds[-1])
+    length = max(end - start, timedelta(seconds=1))
+    # A tenth of a period is slack for months and clock changes.
+    depth = ceil(length / period - 0.1)
+    whose = "its own later windows" if ranges.link.is_self else _short_name(ranges)
+    owner = f"↑ needed by {whose}" if view.pixels(length) < NAMED_WIDTH + 7 * len(_short_name(ranges)) else ""
+    size = group_size(max(period, length / most_rows), len(windows), budget, view)
+    if size > 1 and view.pixels(length) < 40:
+        size = group_size(period, len(windows), budget, view)
+        merged = [_merged(ranges, group, selected, view) for group in groups(ranges.windows, windows.bounds, size)]
+        return Stack([merged], owner=owner)
+
+    is_sample = size > 1 or depth > most_rows
+    if is_sample:
+        most_rows = min(most_rows, ROWS_WHEN_SAMPLED)
+        size = max(size, ceil(depth / most_rows))
+    chosen = [(group.look, group.worst.start) for group in groups(ranges.windows, windows.bounds, size)]
+    if is_sample:
+        chosen.sort(key=lambda each: _SEVERITY(each[0]))
+        if selected and selected.trigger == ranges.dependent.trigger:
+            own = [(look, selected.position) for look, held in ranges.windows.items() if selected.position in held]
+            chosen = own + [each for each in chosen if each not in own]
+    rows = _pack(ranges, chosen, selected, most_rows, view)
+    return Stack(rows, len(windows) - len({box.window for row in rows for box in row}), owner)
+
+
+def _pack(
+    ranges: Ranges, chosen: list[tuple[BoxKind, int]], selected: WindowKey | None, most_rows: int, view: Viewport
+) -> list[list[Box]]:
+    """Each range goes in the first row with room for it, if there is one."""
+    rows: list[list[Box]] = [[] for _ in range(most_rows)]
+    taken: list[list[Span]] = [[] for _ in range(most_rows)]
+    for look, index in chosen:
+        span = ranges.link.span(index)
+        for row, spans in zip(rows, taken, strict=True):
+            at = bisect_left(spans, span)
+            if (at == 0 or spans[at - 1].end <= span.start) and (at == len(spans) or span.end <= spans[at].start):
+                spans.insert(at, span)
+                row += _pieces(ranges, look, index, selected, view)
+                break
+    return [sorted(row, key=lambda box: box.left) for row in rows if row]
+
+
+def _pieces(ranges: Ranges, look: BoxKind, index: int, selected: WindowKey | None, view: Viewport) -> list[Box]:
+    """One range: the part before the upstream's first window, if that is in sight, and the part that is waited for."""
+    span, first = ranges.link.span(index), ranges.upstream.grid.start
+    whole = _single(ranges, look, index, selected, view)
+    if max(span.start, view.span.start) >= first:
+        return [whole]
+    before = Span(span.start, min(span.end, first))
+    why = f"{BoxKind.RANGE_CLIPPED.value}: before the first window of {ranges.upstream.name}"
+    lines = [whole.lines[0], _period(ranges, before, view), why]
+    labels = ["before the first window · not waited for", "not waited for"]
+    clipped = Box(BoxKind.RANGE_CLIPPED, *view.place(before, 2, gap=2), lines, labels, whole.window)
+    return [clipped, whole] if first < min(span.end, view.span.end) else [clipped]
+
+
+def _period(ranges: Ranges, span: Span, view: Viewport) -> str:
+    """A range is shown as the windows in it are."""
+    return times.period(ranges.upstream.grid.on_calendar(span), view.zone)
+
+
+def _short_name(ranges: Ranges) -> str:
+    name = ranges.dependent.name
+    return name if len(name) <= 32 else f"{name[:31]}…"
+
+
+def _waited_for(link: Link, index: int) -> Span:
+    span = link.span(index)
+    return Span(min(max(span.start, link.upstream.start), span.end), span.end)
+
+
+def _single(ranges: Ranges, look: BoxKind, index: int, selected: WindowKey | None, view: Viewport) -> Box:
+    dependent, span, needs = ranges.dependent, _waited_for(ranges.link, index), ranges.link.needs(index)
+    met = len(needs) - sum(map(len, ranges.upstream.unmet.within(needs)))
+    when, score, sign = window_name(dependent.grid.window(index), view.zone), f"{met:,}/{len(needs):,}", _SIGNS[look]
+    name = _short_name(ranges)
+    lines = [
+        f"Needed by {dependent.name} {when}",
+        _period(ranges, span, view),
+        f"{look.value}: {met:,} of {counted(len(needs), 'window')} succeeded",
+    ]
+    labels = [f"needed by {name} {when} · {score}", f"{name} {when} · {score}", f"for {when} · {score}", f"for {when}"]
+    window = WindowKey(dependent.trigger, index)
+    return Box(
+        look,
+        *view.place(span, least_width(look), gap=2),
+        lines,
+        [sign + label for label in labels],
+        window,
+        is_related=window == selected or _holds(ranges, needs, selected),
+    )
+
+
+def _merged(ranges: Ranges, group: Group, selected: WindowKey | None, view: Viewport) -> Box:
+    if len(group.indexes) == 1:
+        return _single(ranges, group.look, group.indexes.start, selected, view)
+    span = _covered(ranges, group.indexes)
+    lines = [
+        f"Needed by {ranges.dependent.name}",
+        _period(ranges, span, view),
+        f"{counted(group.counts.total(), 'range')}: {group.tally()}",
+    ]
+    is_own = selected and selected.trigger == ranges.dependent.trigger and selected.position in group.indexes
+    return Box(
+        group.look,
+        *view.place(span, least_width(group.look), gap=2),
+        lines,
+        zoom=zoom_to(_covered(ranges, group.worst), ranges.dependent.grid.period.nominal, view),
+        is_related=is_own or _holds(ranges, ranges.upstream.grid.overlapping(span), selected),
+    )
+
+
+def _covered(ranges: Ranges, indexes: range) -> Span:
+    return _between(ranges.link, indexes[0], indexes[-1])
+
+
+@lru_cache(maxsize=4096)
+def _between(link: Link, first_index: int, last_index: int) -> Span:
+    first, last = _waited_for(link, first_index), _waited_for(link, last_index)
+    return Span(min(first.start, last.start), max(first.end, last.end))
+
+
+def _holds(ranges: Ranges, needs: range, selected: WindowKey | None) -> bool:
+    return selected is not None and selected.trigger == ranges.upstream.trigger and selected.position in needs

@@ -1,0 +1,79 @@
+"""What people do about an incident. Each leaves an entry in the audit log."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+
+from django.db.models import F
+
+from monitoring.alerts.outbox import withdraw_reminders
+from monitoring.incidents.detection import UNDER_WAY
+from monitoring.models import Incident, Note
+from windows.diagnosis import StatusSnapshot
+from windows.engine.advisory_locks import LockTopic, advisory_lock
+from windows.engine.locks import write_transaction
+from windows.models import Event, EventKind
+from windows.operations.comments import clean_comment
+from windows.refusal import Refusal
+from windows.timing import format_time
+
+MAX_MUTE = timedelta(days=90)
+
+
+def acknowledge(incident_id: int, actor: str, now: datetime) -> None:
+    """Tell the others that somebody is on it, and end the reminders."""
+    with _handling(incident_id, EventKind.ACKNOWLEDGED, actor, now, "") as incident:
+        incident.acknowledged_by, incident.has_failed_again = actor, False
+        incident.revision += 1
+        incident.save(update_fields=["acknowledged_by", "has_failed_again", "revision"])
+        withdraw_reminders(incident)
+
+
+def has_lapsed(snapshot: StatusSnapshot, incident: Incident) -> bool:
+    """Whether a rerun has failed as before since the acknowledgement. It waits for the rest, so as to alert once."""
+    if not incident.has_failed_again:
+        return False
+    return not incident.windows & snapshot.with_status(snapshot.graph[incident.trigger_id or 0], *UNDER_WAY)
+
+
+def end_acknowledgement(incident: Incident) -> None:
+    incident.acknowledged_by, incident.has_failed_again = "", False
+    incident.lapse_number, incident.revision = incident.last_number() + 1, F("revision") + 1
+    incident.save(update_fields=["acknowledged_by", "has_failed_again", "lapse_number", "revision"])
+
+
+def mute(incident_id: int, until: datetime | None, actor: str, now: datetime) -> None:
+    """Raise no alert about this incident before `until`. None lifts the mute."""
+    if until and not now < until <= now + MAX_MUTE:
+        raise Refusal(f"A mute must end in the future, and within {MAX_MUTE.days} days.")
+    detail = f"Until {format_time(until)}." if until else "Lifted."
+    with _handling(incident_id, EventKind.MUTED, actor, now, detail) as incident:
+        incident.muted_until, incident.muted_by = until, actor if until else ""
+        incident.save(update_fields=["muted_until", "muted_by"])
+
+
+def add_note(incident_id: int, text: str, actor: str, now: datetime) -> None:
+    if not (text := clean_comment(text)):
+        raise Refusal("The note is empty.")
+    with _handling(incident_id, EventKind.NOTED, actor, now, text) as incident:
+        Note.objects.create(incident=incident, at=now, author=actor, text=text)
+
+
+@contextmanager
+def _handling(incident_id: int, kind: EventKind, actor: str, now: datetime, detail: str) -> Iterator[Incident]:
+    with write_transaction():
+        advisory_lock(LockTopic.INCIDENTS)  # or its trigger could be deleted before the entry that names it is stored
+        incident = Incident.objects.filter(pk=incident_id).first()
+        if incident is None:
+            raise Refusal(f"There is no incident {incident_id}. `twmonitor incidents` lists the open ones.")
+        if incident.closed_at and kind != EventKind.NOTED:
+            raise Refusal(f"Incident {incident_id} has already cleared.")
+        yield incident
+        Event.objects.create(
+            at=now,
+            kind=kind,
+            actor=actor,
+            trigger_id=incident.trigger_id,
+            trigger_name=incident.subject,
+            detail=f"Incident {incident_id}. {detail}".strip(),
+        )

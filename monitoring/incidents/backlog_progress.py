@@ -1,0 +1,102 @@
+"""Whether a late backlog is gaining ground, by what has happened to it. No excuse for lateness outlasts this."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from monitoring.incidents.checkpoints import Checkpoints
+from monitoring.incidents.unserved_queues import MIN_LATE_AFTER
+from monitoring.models import Checkpoint
+from windows.diagnosis import StatusSnapshot
+from windows.diagnosis.lateness import late_windows
+from windows.models import Status, Trigger, Window
+from windows.timing import IndexSet
+
+
+def stalled(snapshot: StatusSnapshot, roots: Collection[Trigger], checkpoints: Checkpoints) -> set[int]:
+    """Those of these triggers, each at the root of some lateness, that have gained no ground in the time allowed."""
+    # One that makes nothing late any more is followed to the end of its backlog, as others still wait behind that.
+    followed = [each for each in snapshot.graph.values() if _key(each) in checkpoints and _due(snapshot, each)]
+    triggers = {*roots, *followed} if roots else set()
+    backlogs = [_Backlog(snapshot, each, checkpoints.keep(_key(each), _due(snapshot, each))) for each in triggers]
+    gaining_lines = {each.line for each in backlogs if each.has_shrunk}
+    found = set()
+    for backlog in backlogs:
+        trigger = backlog.trigger
+        if backlog.age < backlog.allowed / 10:
+            continue  # or a quick backfill would cost a write at every look
+        is_carried = backlog.line in gaining_lines and backlog.is_waiting_its_turn
+        if trigger not in roots or backlog.has_gained or is_carried:
+            checkpoints.restart(_key(trigger), _due(snapshot, trigger))
+        elif backlog.age >= backlog.allowed:
+            found.add(trigger.pk)
+    return found
+
+
+def stalled_since(snapshot: StatusSnapshot, trigger: Trigger) -> datetime | None:
+    """When it last gained ground, if that was too long ago."""
+    last = Checkpoint.objects.filter(key=_key(trigger)).defer("indexes").first()
+    return last.at if last and snapshot.now - last.at >= _Backlog(snapshot, trigger, last).allowed else None
+
+
+@dataclass(frozen=True)
+class _Backlog:
+    snapshot: StatusSnapshot
+    trigger: Trigger
+    last: Checkpoint
+
+    @property
+    def age(self) -> timedelta:
+        return self.snapshot.now - self.last.at
+
+    @cached_property
+    def allowed(self) -> timedelta:
+        """The shortest `lateAfter` among the late triggers from this one down."""
+        graph = self.snapshot.graph
+        late = graph.with_descendants([self.trigger.pk]) & late_windows(self.snapshot).keys()
+        lengths = [graph[pk].late_after for pk in late]
+        return min(filter(None, lengths), default=self.trigger.late_after or MIN_LATE_AFTER)
+
+    @cached_property
+    def came_due(self) -> IndexSet:
+        return IndexSet.between(self.trigger.due_stop(self.last.at), self.trigger.due_stop(self.snapshot.now))
+
+    @cached_property
+    def succeeded(self) -> IndexSet:
+        return (self.last.windows | self.came_due) - self.snapshot.unmet(self.trigger)
+
+    @cached_property
+    def has_shrunk(self) -> bool:
+        if self.trigger.due_stop(self.snapshot.now) >= self.trigger.stop_index:
+            return len(self.succeeded) > len(self.came_due)
+        # In fractions of a window, so that hourly windows which take 55 minutes are seen to gain with every one.
+        return len(self.succeeded) > self.age / self.trigger.grid.period.nominal
+
+    @property
+    def has_gained(self) -> bool:
+        """It takes an overdue window: new ones that finish a little sooner than the last would hide a stuck one."""
+        return self.has_shrunk and self.succeeded.bounds.start < self.trigger.due_stop(self.last.at - self.allowed)
+
+    @property
+    def line(self) -> tuple[str, str]:
+        """Backlogs in one line take turns, and so gain ground together."""
+        return self.trigger.queue, self.trigger.pool
+
+    @property
+    def is_waiting_its_turn(self) -> bool:
+        """It has not grown, and lacks nothing but a slot."""
+        if self.snapshot.with_status(self.trigger, Status.RUNNING, Status.RETRYING):
+            return False
+        queued = self.snapshot.with_status(self.trigger, Status.QUEUED)
+        if not queued or len(self.succeeded) < len(self.came_due):
+            return False
+        return not any(rows.filter(attempts__gt=0).exists() for rows in Window.objects.slices(self.trigger, queued))
+
+
+def _due(snapshot: StatusSnapshot, trigger: Trigger) -> IndexSet:
+    return snapshot.unmet(trigger) & IndexSet.between(0, trigger.due_stop(snapshot.now))
+
+
+def _key(trigger: Trigger) -> str:
+    return f"backlog:{trigger.pk}"

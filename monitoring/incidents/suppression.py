@@ -1,0 +1,68 @@
+"""Lateness that maintenance caused. It is no incident while it gains ground and has time left, and one after that."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from datetime import datetime
+
+from monitoring.incidents.unserved_queues import workers_returned_at
+from windows.diagnosis import Cause, RootCause, StatusSnapshot
+from windows.diagnosis.maintenance import backlog
+from windows.models import Selection, Trigger
+from windows.models.selection import EMPTY, difference, union
+
+
+def suppress_maintenance_lateness(
+    snapshot: StatusSnapshot, causes: list[RootCause], known: Collection[int], stalled: Collection[int]
+) -> tuple[list[RootCause], Selection]:
+    """The causes that owe nothing to maintenance, and the triggers that fail to catch up, with their own late windows.
+
+    A trigger in `known` has an incident already, which maintenance does not clear.
+    """
+    causes = [each for each in causes if not each.is_maintenance or each.trigger.pk in known]
+    overdue: Selection = {}
+    # Those with time left go first, so that a window behind two stops has the later deadline.
+    for trigger in sorted(_catching_up(snapshot), key=lambda each: is_out_of_time(snapshot, each)):
+        behind = left_behind(snapshot, trigger)
+        moving = [each for each in causes if each.reason == Cause.IN_PROGRESS]
+        ours = [each for each in moving if each.trigger.pk == trigger.pk or each.trigger.pk not in known]
+        taken = union(*({each.trigger.pk: each.windows & behind.get(each.trigger.pk, EMPTY)} for each in ours))
+        causes = [
+            replace(each, windows=rest) for each in causes if (rest := each.windows - taken.get(each.trigger.pk, EMPTY))
+        ]
+        is_served = any(snapshot.workers_of(snapshot.graph[pk]) for pk in taken)
+        is_failing = any(pk in stalled for pk in taken) or (is_served and is_out_of_time(snapshot, trigger))
+        if taken and (trigger.pk in known or is_failing):
+            overdue[trigger.pk] = taken.get(trigger.pk, EMPTY)
+    return causes, overdue
+
+
+def caught_up(snapshot: StatusSnapshot, troubled: Collection[int]) -> Iterator[Trigger]:
+    """Those whose catching up is over: the backlog is gone, or its time is up and none of it has an incident."""
+    for trigger in _catching_up(snapshot):
+        if trigger.pk in troubled:
+            continue
+        left = left_behind(snapshot, trigger)
+        if is_out_of_time(snapshot, trigger) or not difference(left, _waiting(snapshot, left)):
+            yield trigger
+
+
+def left_behind(snapshot: StatusSnapshot, trigger: Trigger) -> Selection:
+    """What is due and unmet of the backlog, and of the windows that have queued up behind it."""
+    return backlog(snapshot, trigger, trigger.catch_up_from, snapshot.now) if trigger.catch_up_by else {}
+
+
+def is_out_of_time(snapshot: StatusSnapshot, trigger: Trigger) -> bool:
+    if not (trigger.catch_up_by and trigger.started_at) or snapshot.now < trigger.catch_up_by:
+        return False
+    # Time without a worker does not count.
+    queues = {snapshot.graph[pk].queue for pk in snapshot.graph.with_descendants([trigger.pk])}
+    began: datetime = max(workers_returned_at(queue, snapshot.now, trigger.started_at) for queue in queues)
+    return snapshot.now - began >= trigger.catch_up_by - trigger.started_at
+
+
+def _waiting(snapshot: StatusSnapshot, windows: Selection) -> Selection:
+    return {pk: snapshot.blocked(snapshot.graph[pk]) for pk in windows}
+
+
+def _catching_up(snapshot: StatusSnapshot) -> list[Trigger]:
+    return snapshot.graph.upstream_first(each.pk for each in snapshot.graph.values() if each.catch_up_by)

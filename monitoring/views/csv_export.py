@@ -1,0 +1,52 @@
+"""The runs list as CSV."""
+
+import csv
+from collections.abc import Iterator
+from io import StringIO
+from itertools import islice
+
+from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
+
+from monitoring.accounts.access import ConsoleRequest, requires
+from monitoring.accounts.rights import Right
+from monitoring.runs.filters import RunFilter
+from monitoring.runs.paging import newest_first
+from windows import clock
+from windows.diagnosis import StatusSnapshot
+from windows.diagnosis.reports import window_json
+from windows.models import Selection
+
+COLUMNS = (
+    *("trigger", "window_start", "window_end", "status", "stale", "waived", "run_id"),
+    *("attempts", "reruns", "started_at", "ended_at", "reason", "detail"),
+)
+
+
+@requires(Right.READ)
+def runs_csv(request: ConsoleRequest) -> HttpResponseBase:
+    snapshot = StatusSnapshot(clock.now())
+    filters = RunFilter(request.GET, snapshot, request.zone)
+    if filters.errors:
+        problems = (f"{field}: {problem}\n" for field, each in filters.errors.items() for problem in each)
+        return HttpResponse(problems, "text/plain; charset=utf-8", status=400)
+    return StreamingHttpResponse(
+        _chunks(snapshot, filters.matches()),
+        content_type="text/csv; charset=utf-8",
+        headers={"Content-Disposition": f'attachment; filename="runs-{snapshot.now:%Y%m%dT%H%M%SZ}.csv"'},
+    )
+
+
+def _chunks(snapshot: StatusSnapshot, selection: Selection) -> Iterator[str]:
+    # Without the byte order mark, Excel garbles names that are not ASCII.
+    yield f"\ufeff{','.join(COLUMNS)}\r\n"
+    runs = (window_json(snapshot, window) for window in newest_first(snapshot.graph, selection))
+    while rows := [[_cell(run[column]) for column in COLUMNS] for run in islice(runs, 500)]:
+        csv.writer(chunk := StringIO()).writerows(rows)
+        yield chunk.getvalue()
+
+
+def _cell(value: object) -> object:
+    """A spreadsheet would run text that begins like a formula, unless an apostrophe comes first."""
+    if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@＝＋－＠")):  # noqa: RUF001
+        return f"'{value}"
+    return str(value).lower() if isinstance(value, bool) else value

@@ -1,0 +1,170 @@
+"""Repairing many windows: a plan to read, then that plan."""
+
+import re
+from dataclasses import replace
+from functools import partial
+from typing import Any
+from urllib.parse import urlencode
+
+from django.contrib import messages
+from django.core import signing
+from django.forms import Form
+from django.http import Http404, HttpResponse, HttpResponseRedirect
+from django.shortcuts import render
+from django.urls import reverse
+from django.utils.html import format_html
+from django.views.decorators.http import require_POST
+
+from monitoring import times
+from monitoring.accounts.access import ConsoleRequest, requires
+from monitoring.accounts.rights import Right
+from monitoring.runs.filters import RunFilter
+from monitoring.runs.planning import ACCEPT, ACTIONS, PlanForm, plan_for, plan_lines
+from monitoring.views.redirects import local_page
+from monitoring.window_refs import parse_keys, selection_of
+from windows import clock, operations
+from windows.diagnosis import StatusSnapshot
+from windows.models import Action, Selection
+from windows.models.selection import count
+from windows.operations.comments import MAX_COMMENT_LENGTH, clean_comment
+from windows.operations.plan_conflicts import CHANGED, AlreadyDone
+from windows.refusal import Refusal
+from windows.wording import counted, roughly
+
+PLAN_SECONDS = 3600
+SALT = "monitoring.plan.2"  # changes with the shape of what is signed
+DOING = {Action.RERUN: "Rerunning", Action.CANCEL: "Cancelling", Action.WAIVE: "Waiving"}
+SKIPPED_FOR = {"rerun": "unfinished", "cancel": "finished", "waive": "running or succeeded", ACCEPT: "not stale"}
+
+
+@requires(Right.OPERATE)
+def plan(request: ConsoleRequest, action: str) -> HttpResponse:
+    if action not in ACTIONS:
+        raise Http404("There is no such action.")
+    snapshot = StatusSnapshot(clock.now())
+    filters, options = RunFilter(request.GET, snapshot, request.zone), PlanForm(request.GET)
+    keys, batch = parse_keys(request.GET.getlist("window")), request.GET.get("ends", "")
+    batch = batch if action == Action.CANCEL and re.fullmatch("[0-9]{1,15}", batch) else ""
+    page = local_page(request.GET.get("next", ""))
+    back = page or (reverse("batch", args=[batch]) if batch else f"{reverse('runs')}?{filters.query()}".rstrip("?"))
+    if filters.errors:
+        messages.error(request, _errors(filters))
+        return HttpResponseRedirect(back)
+    is_all = "all" in request.GET
+    # With its times in UTC, so that planning again means the same windows whatever the user's zone is by then.
+    asked = filters.query(
+        all=["1"] * is_all,
+        window=[f"{pk}:{index}" for pk, index in keys],
+        ends=[batch] * bool(batch),
+        next=[page] * bool(page),
+    )
+    selection = filters.matches() if is_all else selection_of(keys)
+    context = {
+        "action": action,
+        "batch": batch,
+        "options": options,
+        "longest_reason": MAX_COMMENT_LENGTH,
+        "is_empty": not (selection or batch),
+        "skipped_for": SKIPPED_FOR[action],
+        "filters": filters,
+        "address": f"{request.path}?{asked}",
+        "next": page,
+        "back": back,
+        # Taken here, so that they stay above the plan and do not fade as a toast would.
+        "notices": list(messages.get_messages(request)),
+        "messages": [],
+    }
+    try:
+        if options.errors:
+            raise Refusal(_errors(options))
+        if action == ACCEPT:
+            context |= _acceptance(snapshot, selection)
+        elif batch:
+            context |= _described(request, snapshot, operations.plan_batch_cancel(int(batch), snapshot.now), options)
+        else:
+            only = operations.Only.STALE if is_all and filters.cleaned_data["stale"] else None
+            context |= _described(request, snapshot, plan_for(action, selection, options, snapshot, only), options)
+    except Refusal as refusal:
+        context["problem"] = str(refusal)
+    return render(request, "monitoring/plan.html", context)
+
+
+@requires(Right.OPERATE)
+@require_POST
+def confirm(request: ConsoleRequest) -> HttpResponse:
+    options, page = PlanForm(request.POST), local_page(request.POST.get("next", ""))
+    try:
+        signed = signing.loads(request.POST.get("plan", ""), salt=SALT, max_age=PLAN_SECONDS)
+        if ACCEPT in signed:
+            return _accept(request, signed[ACCEPT], page)
+        return _carry_out(request, signed, options, page)
+    except signing.BadSignature:
+        messages.error(request, "That plan is out of date, so nothing was done. Look at the new plan.")
+    except AlreadyDone as done:
+        # A second press, or a colleague's: show what the first did, and offer nothing again.
+        messages.add_message(request, messages.SUCCESS if done.actor == request.user.name else messages.INFO, str(done))
+        return HttpResponseRedirect(
+            reverse("batch", args=[done.batch_id]) if done.batch_id else page or reverse("runs")
+        )
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+    if not (address := local_page(request.POST.get("address", ""))):
+        return HttpResponseRedirect(page or reverse("runs"))
+    typed = {name: text[:MAX_COMMENT_LENGTH] for name in options.fields if (text := request.POST.get(name))}
+    return HttpResponseRedirect(f"{address}&{urlencode(typed)}")
+
+
+def _carry_out(request: ConsoleRequest, signed: dict[str, Any], options: PlanForm, page: str) -> HttpResponse:
+    if options.errors:
+        raise Refusal(_errors(options))
+    # Confirm can be pressed after an option has changed and before its plan has arrived.
+    if options.reach != signed["reach"]:
+        raise Refusal(CHANGED)
+    planned, reason = operations.Plan.from_json(signed["plan"]), clean_comment(options.cleaned_data["reason"])
+    if planned.action == Action.WAIVE and not reason:
+        raise Refusal("A waiver needs a reason. Say why these windows need not run.")
+    cap = options.cleaned_data["cap"] if planned.action == Action.RERUN else None
+    batch = operations.execute_plan(replace(planned, reason=reason, cap=cap), request.user.name, clock.now())
+    progress = reverse("batch", args=[planned.ends_batch or batch.pk])
+    done = f"{DOING[planned.action]} {counted(batch.size, 'window')}."
+    messages.success(request, format_html('{} <a href="{}">See progress</a>', done, progress) if page else done)
+    return HttpResponseRedirect(page or progress)
+
+
+def _accept(request: ConsoleRequest, signed: list[Any], page: str) -> HttpResponse:
+    accepted = count(operations.accept(operations.AcceptPlan.from_json(signed), request.user.name, clock.now()))
+    messages.success(request, f"Accepted {counted(accepted, 'stale window')}.")
+    return HttpResponseRedirect(page or reverse("runs"))
+
+
+def _described(
+    request: ConsoleRequest, snapshot: StatusSnapshot, planned: operations.Plan, options: PlanForm
+) -> dict[str, Any]:
+    preview = operations.preview(planned, snapshot.now, partial(times.moment, zone=request.zone, seconds=False))
+    parts = {
+        name: getattr(planned, name) for name in ("windows", "downstream", "elsewhere", "revived", "waived", "skipped")
+    }
+    parts |= {"held_up": preview.held_up, "released": preview.released, "left_stale": preview.left_stale}
+    return {name: plan_lines(snapshot.graph, selection) for name, selection in parts.items()} | {
+        # What a waiver brings back is rerun, not waived.
+        "size": count(planned.windows) if planned.action == Action.WAIVE else planned.size,
+        "estimate": None if preview.estimate is None else roughly(preview.estimate),
+        "warnings": preview.warnings,
+        "is_stuck": preview.is_stuck,
+        "is_cascade": planned.is_cascade,
+        "signed": signing.dumps({"plan": planned.to_json(), "reach": options.reach}, salt=SALT, compress=True),
+    }
+
+
+def _acceptance(snapshot: StatusSnapshot, selection: Selection) -> dict[str, Any]:
+    planned = operations.plan_accept(selection, snapshot.now)
+    return {
+        "size": count(planned.windows),
+        "windows": plan_lines(snapshot.graph, planned.windows),
+        "skipped": plan_lines(snapshot.graph, planned.skipped),
+        "signed": signing.dumps({ACCEPT: planned.to_json()}, salt=SALT, compress=True),
+    }
+
+
+def _errors(form: Form) -> str:
+    return " ".join(str(error) for errors in form.errors.values() for error in errors)

@@ -1,0 +1,57 @@
+"""Lets people who watch the same page, as in an incident, share the work of its polls."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache, wraps
+from threading import Lock
+from time import monotonic
+from typing import Any
+
+from django.http import HttpResponse
+
+from monitoring.accounts.access import ConsoleRequest, View
+from monitoring.views.polling import SHOWN, unless_shown
+
+# With a poll each second, what a page shows is still less than two seconds old.
+SECONDS = 0.8
+
+
+@dataclass
+class _Answer:
+    lock: Lock = field(default_factory=Lock)
+    expires_at: float = 0
+    content: bytes = b""
+    content_type: str = ""
+    given_to: set[str | None] = field(default_factory=set)
+
+
+def shared_poll(view: Callable[..., Any]) -> View:
+    """For a view whose polled part depends on nothing of the user's but role and time zone.
+
+    No session gets the same answer twice, so somebody who watches alone always gets a fresh one.
+    """
+
+    @wraps(view)
+    def share(request: ConsoleRequest, **kwargs: Any) -> Any:
+        if not request.htmx or any(request.headers.get(name) for name in ("X-Rows", "X-Incident")):
+            return view(request, **kwargs)
+        answer = _answer_to(request.get_full_path(), request.user.role, request.user.time_zone)
+        with answer.lock:
+            if monotonic() >= answer.expires_at or request.session.session_key in answer.given_to:
+                began, shown = monotonic(), request.META.pop(SHOWN, "")  # the whole answer, whatever this browser has
+                response = view(request, **kwargs)
+                request.META[SHOWN] = shown
+                if response.status_code != 200:
+                    return response
+                answer.expires_at, answer.given_to = began + SECONDS, set()
+                answer.content, answer.content_type = response.content, response["Content-Type"]
+            answer.given_to.add(request.session.session_key)
+            response = HttpResponse(answer.content, answer.content_type)
+        return unless_shown(request, response)
+
+    return share
+
+
+@lru_cache(maxsize=32)
+def _answer_to(path: str, role: str, zone: str) -> _Answer:
+    return _Answer()

@@ -1,0 +1,129 @@
+"""A window's status, explained in one sentence."""
+
+from collections.abc import Callable
+from datetime import datetime
+
+from windows.diagnosis.causes import Cause, RootCause, root_causes
+from windows.diagnosis.snapshot import StatusSnapshot
+from windows.diagnosis.stale import is_stale
+from windows.models import Graph, Reason, Selection, Status, Trigger, Window
+from windows.models.selection import count
+from windows.names import DEFAULT_QUEUE
+from windows.timing import format_time
+from windows.wording import counted
+
+TimeFormatter = Callable[[datetime], str]
+
+_CAUSES_NAMED = 2
+_TRIGGERS_NAMED = 4
+
+
+def explain_status(
+    snapshot: StatusSnapshot, trigger: Trigger, index: int, window: Window | None, when: TimeFormatter = format_time
+) -> str:
+    if index < trigger.first_index and _ran_elsewhere(window) and is_stale(snapshot, trigger, index):
+        return "It ran before this trigger took over, and is stale: something that it was built from has run again."
+    if window is None:
+        return _why_unopened(snapshot, trigger, index, when)
+    match window.status:
+        case Status.WAITING:
+            causes = _causes(snapshot, trigger, index, when)
+            return f"Waiting for {causes}." if causes else "Its dependencies are being checked."
+        case Status.READY if not trigger.is_started:
+            return f"Its dependencies are met, but the trigger is {describe_stop_state(trigger, when)}."
+        case Status.READY if window.lane:
+            return f"Waiting for a slot, as part of batch {window.lane}."
+        case Status.READY:
+            return f"Waiting for a slot: maxConcurrency is {trigger.max_concurrency}."
+        case Status.QUEUED:
+            return _why_queued(snapshot, trigger)
+        case Status.RUNNING if window.cancelling:
+            return "Cancelled, and waiting for its job to end."
+        case Status.RUNNING:
+            again = ", and it will run again on fresh inputs" if window.next_batch_id else ""
+            return f"Attempt {window.attempts} has been running since {when(window.since)}{again}."
+        case Status.RETRYING if window.wake_at:
+            return f"Retrying at {when(window.wake_at)}. {window.detail}"
+        case Status.FAILED if not window.attempts and (causes := _causes(snapshot, trigger, index, when)):
+            return f"Timed out waiting for {causes}."
+        case Status.SUCCEEDED if is_stale(snapshot, trigger, index):
+            return "Something that it was built from has run again since, so it is stale."
+    return window.detail
+
+
+def _ran_elsewhere(window: Window | None) -> bool:
+    return window is None or window.reason == Reason.ELSEWHERE
+
+
+def describe(cause: RootCause, when: TimeFormatter = format_time) -> str:
+    """Such as "HourlyLoad 2026-03-02T05:00:00Z, which failed"."""
+    trigger, size, first = cause.trigger, len(cause.windows), cause.windows.bounds.start
+    start = trigger.grid.label(first, when)
+    subject = f"{trigger.name} {start}" if size == 1 else f"{size:,} windows of {trigger.name} from {start}"
+    is_, was = ("is", "was") if size == 1 else ("are", "were")
+    predicate = {
+        Cause.FAILED: "which failed",
+        Cause.CANCELLED: f"which {was} cancelled",
+        Cause.ENDED: f"which {is_} past that trigger's endTime and will never run",
+        Cause.STOPPED: f"whose trigger is {describe_stop_state(trigger, when)}",
+        Cause.NOT_DUE: f"due by {when(trigger.due_at(cause.windows.bounds[-1]))}",
+        Cause.IN_PROGRESS: f"which {is_} in progress",
+    }[cause.reason]
+    return f"{subject}, {predicate}"
+
+
+def describe_impact(snapshot: StatusSnapshot, behind: Selection) -> str:
+    """Such as "Blocks 26 windows: 24 of Balance, 1 of Rollup and 1 of Report."."""
+    return f"Blocks {tally(snapshot.graph, behind)}." if behind else "Blocks nothing."
+
+
+def tally(graph: Graph, windows: Selection) -> str:
+    """Such as "25 windows: 24 of Balance and 1 of Rollup"."""
+    triggers = graph.upstream_first(windows)
+    if len(triggers) == 1:
+        return f"{counted(count(windows), 'window')} of {triggers[0].name}"
+    parts = [f"{len(windows[each.pk]):,} of {each.name}" for each in triggers[:_TRIGGERS_NAMED]]
+    if others := triggers[_TRIGGERS_NAMED:]:
+        parts.append(f"{sum(len(windows[each.pk]) for each in others):,} in {counted(len(others), 'other trigger')}")
+    return f"{counted(count(windows), 'window')}: {', '.join(parts[:-1])} and {parts[-1]}"
+
+
+def _causes(snapshot: StatusSnapshot, trigger: Trigger, index: int, when: TimeFormatter) -> str:
+    causes = root_causes(snapshot, trigger, index)
+    named = [describe(cause, when) for cause in causes[:_CAUSES_NAMED]]
+    if others := sum(len(cause.windows) for cause in causes[_CAUSES_NAMED:]):
+        named.append(f"{others:,} more")
+    return "; and ".join(filter(None, ["; ".join(named[:-1]), *named[-1:]]))
+
+
+def _why_queued(snapshot: StatusSnapshot, trigger: Trigger) -> str:
+    if not snapshot.workers_of(trigger):
+        if not snapshot.workers and trigger.queue == DEFAULT_QUEUE:
+            return "No worker is running."
+        return f"No worker serves {trigger.queue}."
+    if trigger.pool and (pool := snapshot.pools.get(trigger.pool)) and not pool.free:
+        return f"Waiting for the pool {pool.name}, which is full at {counted(pool.size, 'job')}."
+    return "Waiting for a free worker."
+
+
+def _why_unopened(snapshot: StatusSnapshot, trigger: Trigger, index: int, when: TimeFormatter) -> str:
+    if index < trigger.first_index:
+        return "It is from before this trigger took over, and counts as met."
+    if index >= trigger.stop_index:
+        return "It ends after the trigger's endTime, so it will never run."
+    for indexes, detail in trigger.waivers_ahead.items():
+        if index in indexes:
+            return f"It will open as waived. {detail}"
+    if not trigger.is_started:
+        return f"Not opened: the trigger is {describe_stop_state(trigger, when)}."
+    if index >= trigger.due_stop(snapshot.now):
+        return f"Not due until {when(trigger.due_at(index))}."
+    return "Due, and waiting for the scheduler to open it."
+
+
+def describe_stop_state(trigger: Trigger, when: TimeFormatter = format_time) -> str:
+    """Such as "stopped until 2026-03-02T06:00:00Z, by ops: database upgrade"."""
+    until = f" until {when(trigger.resume_at)}{',' if trigger.stopped_by else ''}" if trigger.resume_at else ""
+    by = f" by {trigger.stopped_by}" if trigger.stopped_by else ""
+    reason = f": {trigger.state_reason.rstrip('.')}" if trigger.state_reason else ""
+    return f"{trigger.state.lower()}{until}{by}{reason}"

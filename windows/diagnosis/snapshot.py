@@ -1,0 +1,159 @@
+from collections.abc import Callable, Iterable
+from datetime import datetime
+from functools import cached_property, wraps
+from typing import Any, TypeVar, cast
+
+from django.db.models import QuerySet
+
+from windows.diagnosis.islands import FEW, consistent_read, islands, outlines
+from windows.diagnosis.pools import PoolUse, pool_use
+from windows.models import Graph, Reason, Status, Trigger, Window, Worker
+from windows.models.selection import EMPTY
+from windows.models.statements import compiled
+from windows.timing import IndexSet
+
+UNSUCCEEDED = [status for status in Status if status != Status.SUCCEEDED]
+_MANY = 100
+_RAN_NO_JOB = (Reason.WAIVED, Reason.ELSEWHERE)
+_OTHER_REASONS = [reason for reason in Reason if reason not in (Reason.NONE, Reason.DEPENDENCY_TIMEOUT)]
+
+Answer = TypeVar("Answer")
+
+
+class StatusSnapshot:
+    """One reading of which windows are in which status, as index ranges. Make a new one for each question.
+
+    It reads only the windows that have not succeeded: the other opened ones have. So history costs nothing.
+    """
+
+    def __init__(self, now: datetime) -> None:
+        self.now = now
+        self.graph = Graph.load()
+        self.unsettled: set[int] = set()  # the covered triggers that have an opened window which has not succeeded
+        self.answers: dict[object, Any] = {}  # see cached_per_snapshot
+        self._covered: set[int] = set()
+        self._statuses: dict[tuple[str, int], IndexSet] = {}
+        self._reasons: dict[tuple[str, int], IndexSet] = {}
+        self._unmet: dict[int, IndexSet] = {}
+        self._blocked: dict[int, IndexSet] = {}
+
+    def prefetch(self, trigger_ids: Iterable[int]) -> None:
+        """Read these triggers now, in a few queries for all of them."""
+        new = {pk for pk in trigger_ids if pk not in self._covered}
+        if not new:
+            return
+        self._covered |= new
+        with consistent_read():
+            sizes = {pk: size for pk, size in _unmet_rows() if pk in new}
+            rows = Window.objects.filter(trigger__in=[pk for pk, size in sizes.items() if size <= FEW])
+            statuses = islands(rows.with_status(*UNSUCCEEDED), "status")
+            if any(status == Status.FAILED for status, _ in statuses):
+                self._reasons |= islands(rows.with_reason(Reason.DEPENDENCY_TIMEOUT), "reason")
+            # Naming a thousand triggers costs more than reading the few waivers of those not asked for.
+            rows = Window.objects.filter(trigger__in=new) if len(new) < _MANY else Window.objects.all()
+            self._reasons |= {
+                key: each for key, each in islands(rows.with_reason(*_RAN_NO_JOB), "reason").items() if key[1] in new
+            }
+            for pk in (pk for pk, size in sizes.items() if size > FEW):
+                statuses |= self._read_large(pk, sizes[pk])
+        self._statuses |= statuses
+        self.unsettled |= {pk for _, pk in statuses}
+
+    def with_status(self, trigger: Trigger, *statuses: str) -> IndexSet:
+        if trigger.pk not in self._covered:
+            self.prefetch([trigger.pk])
+        if trigger.pk not in self.unsettled:
+            return trigger.opened if Status.SUCCEEDED in statuses else EMPTY
+        if Status.SUCCEEDED in statuses:
+            return trigger.opened - self.with_status(trigger, *(set(UNSUCCEEDED) - set(statuses)))
+        found = IndexSet.union(self._statuses.get((status, trigger.pk), EMPTY) for status in statuses)
+        return found & trigger.opened if found else found
+
+    def unmet(self, trigger: Trigger) -> IndexSet:
+        """The windows that a dependent would wait for, all that have yet to open included."""
+        if trigger.pk not in self._unmet:
+            self._unmet[trigger.pk] = self.with_status(trigger, *UNSUCCEEDED) | IndexSet.between(trigger.next_index)
+        return self._unmet[trigger.pk]
+
+    def waived(self, trigger: Trigger) -> IndexSet:
+        return self._because(trigger, Reason.WAIVED)
+
+    def elsewhere(self, trigger: Trigger) -> IndexSet:
+        """The windows that ran before the trigger took over, and not here since. Most of them have no row."""
+        if not trigger.first_index:
+            return EMPTY
+        return (taken_over(trigger, self.now) - trigger.opened) | self._because(trigger, Reason.ELSEWHERE)
+
+    def built(self, trigger: Trigger) -> IndexSet:
+        """The windows that succeeded by running a job here."""
+        return (
+            self.with_status(trigger, Status.SUCCEEDED)
+            - self.waived(trigger)
+            - self._because(trigger, Reason.ELSEWHERE)
+        )
+
+    def timed_out(self, trigger: Trigger) -> IndexSet:
+        """The windows that gave up waiting without ever making an attempt."""
+        return self._because(trigger, Reason.DEPENDENCY_TIMEOUT)
+
+    def blocked(self, trigger: Trigger) -> IndexSet:
+        """The windows whose trouble lies upstream: waiting, or timed out on a range that is still not met."""
+        if trigger.pk not in self._blocked:
+            blocked = self.with_status(trigger, Status.WAITING)
+            if timed_out := self.timed_out(trigger):
+                for edge in trigger.upstreams:
+                    unmet = self.unmet(self.graph[edge.upstream_id])
+                    blocked |= timed_out & edge.link.needed_by(unmet, timed_out.bounds)
+            self._blocked[trigger.pk] = blocked
+        return self._blocked[trigger.pk]
+
+    @cached_property
+    def workers(self) -> list[Worker]:
+        """The workers that are alive and taking work."""
+        return list(Worker.live().filter(stopping=False))
+
+    def workers_of(self, trigger: Trigger) -> list[Worker]:
+        """Those that serve its pipeline's queue."""
+        return [worker for worker in self.workers if trigger.queue in worker.queues]
+
+    @cached_property
+    def pools(self) -> dict[str, PoolUse]:
+        return pool_use()
+
+    def _read_large(self, pk: int, size: int) -> dict[tuple[str, int], IndexSet]:
+        rows = Window.objects.filter(trigger=pk)
+        statuses: dict[tuple[str, int], IndexSet] = {
+            (status, pk): each for status, each in outlines(pk, UNSUCCEEDED, size).items()
+        }
+        statuses = statuses or islands(rows.with_status(*UNSUCCEEDED), "status")
+        # Time-outs come by the thousand, so they are the failures that have no other reason.
+        self._reasons |= (reasons := islands(rows.with_reason(*_OTHER_REASONS), "reason"))
+        timed_out = statuses.get((Status.FAILED, pk), EMPTY) - IndexSet.union(reasons.values())
+        self._reasons[Reason.DEPENDENCY_TIMEOUT, pk] = timed_out
+        return statuses
+
+    def _because(self, trigger: Trigger, reason: Reason) -> IndexSet:
+        self.prefetch([trigger.pk])
+        return self._reasons.get((reason, trigger.pk), EMPTY)
+
+
+def taken_over(trigger: Trigger, now: datetime) -> IndexSet:
+    """The due windows from before the trigger's take-over."""
+    return IndexSet.between(0, min(trigger.first_index, trigger.due_stop(now)))
+
+
+def cached_per_snapshot(question: Callable[[StatusSnapshot], Answer]) -> Callable[[StatusSnapshot], Answer]:
+    """Callers share the answer, so none may change it."""
+
+    @wraps(question)
+    def ask(snapshot: StatusSnapshot) -> Answer:
+        if question not in snapshot.answers:
+            snapshot.answers[question] = question(snapshot)
+        return cast(Answer, snapshot.answers[question])
+
+    return ask
+
+
+@compiled
+def _unmet_rows() -> QuerySet[Trigger, Any]:
+    return Trigger.objects.exclude(unmet_rows=0).values_list("pk", "unmet_rows")

@@ -1,0 +1,289 @@
+"""A worker: slots that pull runs from the database, and the beat that looks after their attempts."""
+
+import logging
+import resource
+import time
+from collections import deque
+from collections.abc import Callable, Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
+from threading import BoundedSemaphore, Event, Lock, Thread
+
+from django.db import connection
+from django.db.models import Q
+
+from windows import clock
+from windows.engine.adoption import adopt, store_handle
+from windows.engine.claiming import Claim, Claimant, claim
+from windows.engine.clock_sync import synchronise
+from windows.engine.connections import ErrorGuard, release_connection
+from windows.engine.job_log import log_outcome, log_start
+from windows.engine.lease_monitor import LeaseMonitor
+from windows.engine.locks import lock_triggers, write_transaction
+from windows.engine.logs import save_output
+from windows.engine.results import AttemptRef, record_result
+from windows.engine.worker_lease import WorkerLease
+from windows.models import Attempt, Graph, Reason
+from windows.names import DEFAULT_QUEUE
+from windows.runners.command import run_command
+from windows.runners.job import CANCELLED, Job, Outcome
+from windows.runners.remote import run_remote, service_for
+from windows.runners.secrets import worker_secrets
+
+log = logging.getLogger(__name__)
+
+SHUT_DOWN = Outcome.failure(Reason.WORKER_LOST, "Its worker was shut down before the job had finished.")
+NEVER_STARTED = Outcome.failure(Reason.NOT_STARTED, "The database connection broke as the attempt was claimed.")
+FORGOTTEN = Outcome.failure(Reason.WORKER_LOST, "Its result was lost in a fail-over of the database.")
+DISOWNED = Outcome.failure(Reason.WORKER_LOST, "The database no longer has this attempt as running.")
+
+# Fewer than the connection pool holds, so that the beat and the tick always get one.
+_TRANSACTIONS_AT_ONCE = 4
+
+
+@dataclass(eq=False)
+class _Slot:
+    claiming: Job | None = None  # while its claim commits
+    job: Job | None = None  # from then until its result has committed
+
+
+class WorkerPool:
+    def __init__(
+        self, slots: int, lease: timedelta, environment: Mapping[str, str], queues: Collection[str] = (DEFAULT_QUEUE,)
+    ) -> None:
+        _allow_open_files(256 + 6 * slots)
+        self._size = slots
+        self._secrets = worker_secrets(environment)
+        self._lease = WorkerLease(slots, lease, environment, queues)
+        self._claimant = Claimant(worker_id=0, queues=queues)
+        self._slots: set[_Slot] = set()
+        self._slots_lock = Lock()
+        # By token, the latest last. If a commit's reply is lost, or a fail-over loses a result, the beat records these.
+        self._outcomes: deque[tuple[int, Outcome]] = deque(maxlen=20_000)
+        self._threads = ThreadPoolExecutor(slots, "slot")
+        self._transactions = BoundedSemaphore(_TRANSACTIONS_AT_ONCE)
+        self._errors = ErrorGuard("The worker")
+        self._stopping = self._ending = self._any_adrift = False
+        self._closed = Event()
+        self._others = LeaseMonitor()  # only a process of the same machine can prove that another is dead
+        self._renew()
+        # On two threads: waiting for the database is not being frozen.
+        steps = {"lease": self._beat, "pulse": self._lease.spawner.pulse}
+        self.beats = [Thread(target=self._repeat, args=[step], name=name, daemon=True) for name, step in steps.items()]
+        for thread in self.beats:
+            thread.start()
+
+    @property
+    def jobs(self) -> list[Job]:
+        with self._slots_lock:
+            return [job for slot in self._slots if (job := slot.job)]
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._slots)
+
+    def wake(self) -> None:
+        """Have one free slot look for work. If it finds more than it can take, it wakes the next."""
+        with self._slots_lock:
+            if self._stopping or len(self._slots) >= self._size:
+                return
+            self._slots.add(slot := _Slot())
+            self._threads.submit(self._pull, slot)
+
+    def stop_claiming(self) -> None:
+        with self._slots_lock:
+            self._stopping = True
+        self._let_go()
+
+    def end_jobs(self) -> None:
+        self._ending = True
+        for job in self.jobs:
+            job.interruption.request(SHUT_DOWN)
+
+    def close(self) -> None:
+        """Wait for the jobs and their results, then give up the lease."""
+        self.stop_claiming()
+        self._threads.shutdown()
+        self._closed.set()
+        for thread in self.beats:
+            thread.join()
+        with self._errors.catch_errors():
+            self._lease.close()
+
+    def _pull(self, slot: _Slot) -> None:
+        try:
+            found = self._find_work(slot)
+            while found.job:
+                if found.more:
+                    self.wake()
+                found = self._report_result(slot, found.job, self._run(found.job))
+                if found.more and not found.job:
+                    found = self._find_work(slot)
+        finally:
+            with self._slots_lock:
+                self._slots.remove(slot)
+
+    def _find_work(self, slot: _Slot) -> Claim:
+        # Claims skip locked triggers. A lock is usually gone in a moment; if not, the next tick wakes a slot again.
+        for _ in range(50):
+            found = self._turn(slot, None, claiming=True) or Claim(None, False)
+            if found.job or not found.more:
+                break
+            time.sleep(0.005)
+        return found
+
+    def _run(self, job: Job) -> Outcome:
+        self._end_twins(job)
+        log_start(job)
+        if self._ending:
+            return Outcome.failure(Reason.NOT_STARTED, "Its worker was shut down before the job had started.")
+        try:
+            job.output.hide(self._secrets)
+            if job.fault or not job.pipeline.remote:
+                return job.fault or run_command(job, self._lease.spawner)
+            if self._stopping:
+                job.let_go.set()
+            may_start = partial(self._lease.holds, job.worker_id)
+            return run_remote(job, service_for(job), may_start, partial(self._keep_handle, job))
+        except Exception as error:
+            log.exception("The worker could not run a job of %s.", job.trigger_name)
+            if job.handle:
+                time.sleep(self._lease.period)  # it is still running, and will be picked up again
+            reason = Reason.WORKER_LOST if job.handle else Reason.CANNOT_START
+            return Outcome.failure(reason, f"The worker could not run the job: {type(error).__name__}.")
+
+    def _end_twins(self, job: Job) -> None:
+        """After a fail-over that lost a claim, this worker can be given a window that it is still running."""
+        twins = [each for each in self.jobs if each.window == job.window and each.trigger_name == job.trigger_name]
+        for twin in twins:
+            if twin.token != job.token and twin.claimed_at < job.claimed_at:
+                twin.interruption.request(DISOWNED)
+                twin.is_over.wait()
+
+    def _keep_handle(self, job: Job, handle: str) -> bool:
+        while True:
+            with self._transactions, self._errors.catch_errors():
+                is_kept = store_handle(job, handle)
+                release_connection()
+                return is_kept
+            time.sleep(self._lease.period / 2)
+
+    def _adopt(self, slot: _Slot) -> Claim | None:
+        if not self._any_adrift:
+            return None
+        # After a silence its own attempts are adrift. The slot that has one lets go of it before any takes it again.
+        in_hand = {job.token for job in self.jobs if job is not slot.job}
+        job = adopt(self._claimant.worker_id, self._claimant.queues, in_hand)
+        self._any_adrift = job is not None
+        return Claim(job, True) if job else None
+
+    def _let_go(self) -> None:
+        """Remote jobs need no waiting for: they run on, and the next worker picks them up."""
+        for job in self.jobs:
+            job.let_go.set()
+
+    def _report_result(self, slot: _Slot, job: Job, outcome: Outcome) -> Claim:
+        """A result is never given up on: it is offered until the database takes it."""
+        job.is_over.set()
+        log_outcome(job, outcome)
+        self._outcomes.append((job.token, outcome))
+        if found := self._turn(slot, (job, outcome), claiming=True):
+            return found
+        while not self._turn(slot, (job, outcome), claiming=False):
+            time.sleep(self._lease.period / 2)
+        return Claim(None, True)
+
+    def _turn(self, slot: _Slot, result: tuple[Job, Outcome] | None, *, claiming: bool) -> Claim | None:
+        """One transaction that records a result and claims the next run, or None if it failed."""
+        found = Claim(None, False)
+        with self._transactions, self._errors.catch_errors():
+            try:
+                with lock_triggers(
+                    [result[0].trigger_id] if result else [], clock.now(), Graph.with_dependents
+                ) as held:
+                    held.now = clock.now()  # the wait for the lock is part of the job's time on its slot
+                    if result:
+                        job, outcome = result
+                        if job.trigger_id in held.graph:
+                            save_output(job)
+                        record_result(held, job, outcome)
+                    if claiming and not self._stopping and self._lease.holds(self._claimant.worker_id):
+                        found = self._adopt(slot) or claim(held, self._claimant)
+                    if found.job:
+                        self._outcomes.append((found.job.token, NEVER_STARTED))
+                    slot.claiming = found.job
+                slot.job = found.job
+                return found
+            finally:
+                slot.claiming = None
+                release_connection()
+        return None
+
+    def _repeat(self, step: Callable[[], None]) -> None:
+        while not self._closed.wait(self._lease.period):
+            with self._errors.catch_errors():
+                step()
+        connection.close()
+
+    def _beat(self) -> None:
+        self._renew()
+        synchronise()
+        self._check_attempts()
+        if self._any_adrift:
+            self.wake()
+        if talkative := [job for job in self.jobs if job.output.unsaved()]:
+            with write_transaction():
+                saved = [save_output(job) for job in talkative]
+            for job, chunks in zip(talkative, saved, strict=True):
+                job.output.mark_saved(chunks)
+
+    def _check_attempts(self) -> None:
+        """Bring this worker's jobs and the database's live attempts into line."""
+        worker_id = self._claimant.worker_id
+        unseen = set(self.jobs)  # before the query, which must therefore find each that has not ended
+        live = Attempt.objects.filter(Q(worker=worker_id) | Q(adrift=True), ended_at=None)
+        columns = ["window__trigger", "pk", "token", "window__cancelling", "adrift", "remote"]
+        rows = list(live.values_list(*columns))
+        with self._slots_lock:
+            # In this order: a job moves from `claiming` to `job`, and must be seen in one or the other.
+            held_now = [job for slot in self._slots for job in (slot.claiming, slot.job) if job]
+        jobs = {job.token: job for job in held_now if job.worker_id == worker_id}
+        for trigger_id, attempt_id, token, cancelling, is_adrift, remote in rows:
+            if is_adrift:
+                self._any_adrift = True
+            elif job := jobs.get(token):
+                unseen.discard(job)
+                if cancelling:
+                    job.interruption.request(CANCELLED)
+                if job.handle and not remote:
+                    store_handle(job, job.handle)
+            else:
+                # If it has only just ended, this does nothing.
+                outcome = dict(self._outcomes.copy()).get(token, FORGOTTEN)
+                with lock_triggers([trigger_id], clock.now(), Graph.with_dependents, wait=False) as held:
+                    record_result(held, AttemptRef(trigger_id, attempt_id, token, worker_id), outcome)
+        for job in unseen:
+            if not job.is_over.is_set():
+                self._disown(job)
+
+    def _disown(self, job: Job) -> None:
+        attempt = Attempt.objects.filter(pk=job.attempt_id, token=job.token, ended_at=None)
+        if attempt.filter(remote__isnull=False).exists():
+            job.let_go.set()  # it is another worker's to follow
+        elif not job.interruption.outcome:
+            log.warning("Ending a job of %s: the database no longer has its attempt as running.", job.trigger_name)
+            job.interruption.request(DISOWNED)
+
+    def _renew(self) -> None:
+        self._lease.renew(stopping=self._stopping)
+        self._claimant.worker_id = self._lease.worker_id
+        self._others.look()
+
+
+def _allow_open_files(count: int) -> None:
+    """The usual soft limit, 1,024 or even 256, runs out at a few hundred jobs."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < count:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (count if hard < 0 else min(count, hard), hard))

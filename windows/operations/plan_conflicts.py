@@ -1,0 +1,46 @@
+"""Noticing that somebody acted on a plan's windows after the plan was made."""
+
+from windows.models import Event, EventKind, Selection
+from windows.models.selection import difference, intersection, union
+from windows.refusal import Refusal
+
+CHANGED = "Things have changed since this plan was made, so nothing was done. Look at the new plan."
+
+_VERBS: dict[str, str] = {
+    EventKind.RERUN: "rerun",
+    EventKind.CANCELLED: "cancelled",
+    EventKind.WAIVED: "waived",
+    EventKind.ACCEPTED: "accepted",
+}
+
+
+class PlanConflict(Refusal):
+    """`actor` got there first, in batch `batch_id` if there was one."""
+
+    def __init__(self, message: str, actor: str, batch_id: int | None) -> None:
+        super().__init__(message)
+        self.actor, self.batch_id = actor, batch_id
+
+
+class AlreadyDone(PlanConflict):
+    """And did all that the plan would have done."""
+
+
+def require_untouched(windows: Selection, kind: EventKind, last_event: int) -> None:
+    """`kind` is the event that the plan would record."""
+    since = Event.objects.filter(pk__gt=last_event, trigger__in=windows, kind__in=_VERBS).exclude(actor="")
+    events = [event for event in since.order_by("pk") if intersection(_windows_of(event), windows)]
+    if not events:
+        return
+    first = events[0]
+    action = [event for event in events if (event.kind, event.at, event.actor) == (first.kind, first.at, first.actor)]
+    verb, batch = _VERBS[first.kind], f", as batch {first.batch_id}" if first.batch_id else ""
+    if first.kind == kind and not difference(windows, union(*map(_windows_of, action))):
+        message = f"{first.actor} has already {verb} these windows{batch}. Nothing was done a second time."
+        raise AlreadyDone(message, first.actor, first.batch_id)
+    message = f"{first.actor} got there first, and has {verb} some of these windows{batch}. {CHANGED}"
+    raise PlanConflict(message, first.actor, first.batch_id)
+
+
+def _windows_of(event: Event) -> Selection:
+    return {event.trigger_id or 0: event.windows}
