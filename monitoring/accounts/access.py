@@ -13,9 +13,9 @@ from django.utils.cache import add_never_cache_headers
 from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
 
-from monitoring.accounts.rights import Right, why_not
 from monitoring.accounts.tokens import user_of_token
 from monitoring.models import User
+from monitoring.models.rights import Right, why_not
 
 View = Callable[..., HttpResponseBase]
 

@@ -9,9 +9,9 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import csrf_exempt
 
 from monitoring.accounts.access import View, bearer_of
-from monitoring.accounts.rights import Right, why_not
 from monitoring.api.errors import ApiError, error_response
 from monitoring.models import User
+from monitoring.models.rights import Right, why_not
 from windows.definitions.documents import parse, unstorable
 from windows.definitions.findings import SourceLocation
 from windows.wording import did_you_mean

@@ -2,7 +2,6 @@
 
 from ninja import Query
 
-from monitoring.accounts.rights import Right
 from monitoring.api.auth import ApiRequest
 from monitoring.api.errors import ApiError
 from monitoring.api.inputs import Id
@@ -10,6 +9,7 @@ from monitoring.api.pagination import Paging, newest
 from monitoring.api.plans import Outcome, execute_and_describe
 from monitoring.api.routing import operation
 from monitoring.api.schemas import Batch, Json, Page
+from monitoring.models.rights import Right
 from windows import clock, models, operations
 from windows.diagnosis.batch_progress import progress_of
 

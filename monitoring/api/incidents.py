@@ -4,7 +4,6 @@ from ninja import Query
 from pydantic import Field
 
 from monitoring import models
-from monitoring.accounts.rights import Right
 from monitoring.api.auth import ApiRequest
 from monitoring.api.errors import ApiError
 from monitoring.api.inputs import Id, Input, Reason, Remark, Time
@@ -15,6 +14,7 @@ from monitoring.api.schemas import Incident, Instant, Json, Page
 from monitoring.incidents import actions
 from monitoring.incidents.groups import windows_of_cause
 from monitoring.incidents.reports import reports
+from monitoring.models.rights import Right
 from windows import clock, operations
 from windows.diagnosis import StatusSnapshot
 from windows.models import Selection

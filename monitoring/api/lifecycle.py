@@ -3,13 +3,13 @@
 from ninja import Status
 from pydantic import Field
 
-from monitoring.accounts.rights import Right
 from monitoring.api.auth import ApiRequest
 from monitoring.api.inputs import Input, Name, Remark, Time, named
 from monitoring.api.routing import operation
 from monitoring.api.schemas import Json
 from monitoring.api.starts import StartPlan, start_json
 from monitoring.api.triggers import DefinedTrigger, trigger_json
+from monitoring.models.rights import Right
 from windows import clock, operations
 from windows.definitions import values
 from windows.models import Graph

@@ -5,12 +5,12 @@ from datetime import timedelta
 from django.core import signing
 from pydantic import Field
 
-from monitoring.accounts.rights import Right
 from monitoring.api.auth import ApiRequest
 from monitoring.api.errors import ApiError
 from monitoring.api.inputs import Input, Name, Reason, Remark, Time, between
 from monitoring.api.routing import operation
 from monitoring.api.schemas import Json, Schema, Selected
+from monitoring.models.rights import Right
 from windows import clock, operations
 from windows.diagnosis.reports import selection_json
 from windows.models import Action, Graph, Selection

@@ -3,7 +3,6 @@
 from ninja import Query
 from pydantic import Field
 
-from monitoring.accounts.rights import Right
 from monitoring.api.auth import ApiRequest
 from monitoring.api.errors import ApiError
 from monitoring.api.inputs import Name
@@ -12,6 +11,7 @@ from monitoring.api.routing import operation
 from monitoring.api.schemas import Batch, Event, Incident, Instant, Json, Page, Schema, Standing
 from monitoring.audit import AuditFilter
 from monitoring.health.handover import Handover
+from monitoring.models.rights import Right
 from monitoring.triggers.choice import Choice
 from windows import clock
 from windows.diagnosis import StatusSnapshot

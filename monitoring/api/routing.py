@@ -9,10 +9,10 @@ from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 from ninja.parser import Parser
 
-from monitoring.accounts.rights import Right
 from monitoring.api.auth import ApiRequest, Requirements
 from monitoring.api.errors import error_response
 from monitoring.api.schemas import Error
+from monitoring.models.rights import Right
 
 FAILURES = frozenset({400, 401, 403, 404, 409, 410, 411, 413, 422, 503})
 SECTIONS = ("triggers", "lifecycle", "runs", "windows", "plans", "batches", "incidents", "workers", "records")

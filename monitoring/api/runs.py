@@ -8,13 +8,13 @@ from django.http import QueryDict
 from ninja import Query
 from pydantic import Field
 
-from monitoring.accounts.rights import Right
 from monitoring.api.auth import ApiRequest
 from monitoring.api.errors import ApiError
 from monitoring.api.inputs import Name, Time, between, named
 from monitoring.api.pagination import Paging, bad_cursor, page
 from monitoring.api.routing import operation
 from monitoring.api.schemas import Json, Page, Run
+from monitoring.models.rights import Right
 from monitoring.runs.filters import RunFilter
 from monitoring.runs.paging import Cursor, in_order
 from monitoring.window_refs import window_refs

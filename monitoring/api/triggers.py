@@ -6,13 +6,13 @@ from django.conf import settings
 from ninja import Body, Query, Status
 from pydantic import BaseModel, Field
 
-from monitoring.accounts.rights import Right
 from monitoring.api.auth import ApiRequest
 from monitoring.api.inputs import Name, named
 from monitoring.api.pagination import Paging, page
 from monitoring.api.routing import operation
 from monitoring.api.schemas import Instant, Json, Page, Schema, Standing
 from monitoring.api.starts import StartPlan, start_json
+from monitoring.models.rights import Right
 from monitoring.triggers.choice import Choice
 from windows import clock
 from windows.diagnosis import StatusSnapshot

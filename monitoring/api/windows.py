@@ -5,7 +5,6 @@ from typing import Any
 
 from pydantic import Field
 
-from monitoring.accounts.rights import Right
 from monitoring.api.auth import ApiRequest
 from monitoring.api.errors import ApiError
 from monitoring.api.inputs import Id, Input, Name, Reason, Time, located
@@ -13,6 +12,7 @@ from monitoring.api.pagination import link
 from monitoring.api.plans import Acceptance, Outcome, accept_and_describe, execute_and_describe
 from monitoring.api.routing import operation
 from monitoring.api.schemas import Bounds, Instant, Json, Range, Run, Schema, Selected, WindowName
+from monitoring.models.rights import Right
 from monitoring.window.history import runs_of
 from monitoring.window_refs import WindowRef, window_refs
 from windows import diagnosis, models, operations

@@ -2,12 +2,12 @@
 
 from pydantic import Field, StrictBool
 
-from monitoring.accounts.rights import Right
 from monitoring.api.auth import ApiRequest
 from monitoring.api.errors import ApiError
 from monitoring.api.inputs import Input, Name
 from monitoring.api.routing import operation
 from monitoring.api.schemas import Json, Schema
+from monitoring.models.rights import Right
 from windows import clock
 from windows.operations.giving_up import give_up
 

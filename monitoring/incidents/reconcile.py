@@ -6,9 +6,10 @@ from datetime import datetime, timedelta
 from django.db.models import Count, Max, Sum
 
 from monitoring.alerts import outbox
-from monitoring.alerts.audience import notices
 from monitoring.alerts.destinations import Destination
 from monitoring.incidents.actions import end_acknowledgement, has_lapsed
+from monitoring.incidents.alert_audience import notices
+from monitoring.incidents.alert_text import draft_alerts
 from monitoring.incidents.checkpoints import Checkpoints
 from monitoring.incidents.detection import DetectedIncident, detect
 from monitoring.incidents.endings import outcomes, successor
@@ -52,7 +53,7 @@ def reconcile(now: datetime, destinations: Sequence[Destination] = (), remind_af
     if not (new or gone or moved or regrouping.changed or lapsed or due):
         return False
     # The words are found first: walking the graph would hold up every writer.
-    alerts = outbox.draft(snapshot, due)
+    alerts = draft_alerts(snapshot, due)
     endings = outcomes(snapshot, [incident for incident in gone if successors[incident.pk] is None])
     with write_transaction():
         advisory_lock(LockTopic.INCIDENTS)

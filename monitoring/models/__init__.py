@@ -1,4 +1,3 @@
-from monitoring.accounts.rights import Role
 from monitoring.models.alert import OPENINGS, Alert, AlertKind
 from monitoring.models.incident import (
     MACHINE_KINDS,
@@ -10,6 +9,7 @@ from monitoring.models.incident import (
     Note,
     Severity,
 )
+from monitoring.models.rights import Role
 from monitoring.models.user import SignInLink, SignInTry, Token, User
 
 __all__ = [

@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
 
-from monitoring.accounts.rights import Right, Role, allows
+from monitoring.models.rights import Right, Role, allows
 from windows.names import name_key
 
 

@@ -11,7 +11,7 @@ from django.views.decorators.http import require_POST
 
 from monitoring.accounts import throttling, tokens, users
 from monitoring.accounts.access import ConsoleRequest, requires
-from monitoring.accounts.rights import Right
+from monitoring.models.rights import Right
 from monitoring.views.redirects import local_page
 from monitoring.views.sign_in import came_by_link
 from windows.refusal import Refusal

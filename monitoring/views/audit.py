@@ -3,8 +3,8 @@
 from django.http import HttpResponse
 
 from monitoring.accounts.access import ConsoleRequest, requires
-from monitoring.accounts.rights import Right
 from monitoring.audit import AuditFilter, entries_of
+from monitoring.models.rights import Right
 from monitoring.views.pagination import paginate_by_id
 from monitoring.views.polling import render_live
 from windows.models import EventKind, Graph

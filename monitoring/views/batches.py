@@ -3,7 +3,7 @@
 from django.http import Http404, HttpResponse
 
 from monitoring.accounts.access import ConsoleRequest, requires
-from monitoring.accounts.rights import Right
+from monitoring.models.rights import Right
 from monitoring.runs.filters import windows_of
 from monitoring.runs.planning import plan_lines
 from monitoring.views.polling import render_live

@@ -8,7 +8,7 @@ from itertools import islice
 from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 
 from monitoring.accounts.access import ConsoleRequest, requires
-from monitoring.accounts.rights import Right
+from monitoring.models.rights import Right
 from monitoring.runs.filters import RunFilter
 from monitoring.runs.paging import newest_first
 from windows import clock

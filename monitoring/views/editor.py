@@ -13,11 +13,11 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from monitoring.accounts.access import ConsoleRequest, View, requires
-from monitoring.accounts.rights import Right
 from monitoring.editor import drafts
 from monitoring.editor.preview import preview
 from monitoring.editor.review import review
 from monitoring.gantt import query
+from monitoring.models.rights import Right
 from monitoring.triggers.choice import Choice
 from windows import clock
 from windows.definitions.findings import Findings, InvalidDefinitions

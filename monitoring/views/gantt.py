@@ -10,12 +10,12 @@ from django.shortcuts import render
 from django.utils.http import urlencode
 
 from monitoring.accounts.access import ConsoleRequest, View, requires
-from monitoring.accounts.rights import Right
 from monitoring.gantt import default_span, lanes, query
 from monitoring.gantt.figure import figure
 from monitoring.gantt.reading import read_scene
 from monitoring.gantt.scene import WindowKey
 from monitoring.gantt.viewport import Viewport
+from monitoring.models.rights import Right
 from monitoring.triggers.choice import Choice, annotations_in
 from monitoring.views.poll_cache import shared_poll
 from monitoring.views.polling import unless_shown

@@ -4,8 +4,8 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from monitoring.accounts.access import ConsoleRequest, public, requires
-from monitoring.accounts.rights import Right
 from monitoring.health import capacity
+from monitoring.models.rights import Right
 from monitoring.views.poll_cache import shared_poll
 from monitoring.views.polling import render_live, render_part
 from windows import clock

@@ -6,11 +6,11 @@ from django.http import Http404, HttpResponse
 from django.views.decorators.http import require_POST
 
 from monitoring.accounts.access import ConsoleRequest, requires
-from monitoring.accounts.rights import Right
 from monitoring.audit import entries_of
 from monitoring.incidents import actions
+from monitoring.incidents.cards import cards_of
 from monitoring.models import Incident
-from monitoring.overview.cards import cards_of
+from monitoring.models.rights import Right
 from monitoring.triggers.choice import Choice, annotations_in
 from monitoring.views.pagination import paginate_by_id
 from monitoring.views.polling import render_live

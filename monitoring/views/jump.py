@@ -8,7 +8,7 @@ from django.shortcuts import render
 from django.urls import reverse
 
 from monitoring.accounts.access import ConsoleRequest, requires
-from monitoring.accounts.rights import Right
+from monitoring.models.rights import Right
 from monitoring.runs.filters import with_run
 from monitoring.window_refs import window_refs
 from windows import clock

@@ -9,7 +9,7 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 
 from monitoring.accounts.access import ConsoleRequest, requires
-from monitoring.accounts.rights import Right
+from monitoring.models.rights import Right
 from monitoring.times import as_typed
 from monitoring.triggers.choice import Choice
 from monitoring.views.redirects import local_page

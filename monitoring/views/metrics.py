@@ -2,7 +2,7 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
 from monitoring.accounts.access import requires_token
-from monitoring.accounts.rights import Right
+from monitoring.models.rights import Right
 from windows import clock
 from windows.diagnosis import StatusSnapshot
 

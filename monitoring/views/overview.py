@@ -8,12 +8,12 @@ from django.core.paginator import Paginator
 from django.http import HttpResponse
 
 from monitoring.accounts.access import ConsoleRequest, requires
-from monitoring.accounts.rights import Right
 from monitoring.health.handover import Handover
+from monitoring.incidents.cards import cards_of
 from monitoring.models import Incident
-from monitoring.overview.cards import cards_of
-from monitoring.overview.rows import TROUBLE, TriggerHealth, TriggerRow, rows_of
+from monitoring.models.rights import Right
 from monitoring.triggers.choice import Choice, annotations_in
+from monitoring.triggers.rows import TROUBLE, TriggerHealth, TriggerRow, rows_of
 from monitoring.views.poll_cache import shared_poll
 from monitoring.views.polling import render_live
 from windows import clock

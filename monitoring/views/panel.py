@@ -8,7 +8,7 @@ from django.http import Http404, HttpResponse, JsonResponse
 from django.views.decorators.http import require_POST
 
 from monitoring.accounts.access import ConsoleRequest, requires
-from monitoring.accounts.rights import Right
+from monitoring.models.rights import Right
 from monitoring.runs.planning import plan_lines
 from monitoring.views.polling import render_part
 from monitoring.views.toasts import act_with_toast

@@ -17,7 +17,7 @@ from django.views.decorators.http import require_POST
 
 from monitoring import times
 from monitoring.accounts.access import ConsoleRequest, requires
-from monitoring.accounts.rights import Right
+from monitoring.models.rights import Right
 from monitoring.runs.filters import RunFilter
 from monitoring.runs.planning import ACCEPT, ACTIONS, PlanForm, plan_for, plan_lines
 from monitoring.views.redirects import local_page

@@ -6,7 +6,7 @@ from typing import Any
 from django.http import HttpResponse, HttpResponseRedirect
 
 from monitoring.accounts.access import ConsoleRequest, requires
-from monitoring.accounts.rights import Right
+from monitoring.models.rights import Right
 from monitoring.runs.filters import RunFilter
 from monitoring.runs.paging import PAGE_SIZE, Cursor, page_of
 from monitoring.triggers.choice import Choice, annotations_in

@@ -9,13 +9,13 @@ from django.core.paginator import Paginator
 from django.http import Http404, HttpResponse
 
 from monitoring.accounts.access import ConsoleRequest, requires
-from monitoring.accounts.rights import Right
 from monitoring.models import Incident, IncidentKind
-from monitoring.overview.rows import TriggerRow, rows_of
+from monitoring.models.rights import Right
 from monitoring.triggers import versions
 from monitoring.triggers.choice import Choice, annotations_in
 from monitoring.triggers.drawing import draw
 from monitoring.triggers.groups import MAX_DRAWN, group_of, groups_of, neighbours
+from monitoring.triggers.rows import TriggerRow, rows_of
 from monitoring.views.poll_cache import shared_poll
 from monitoring.views.polling import render_live
 from monitoring.window.history import printed

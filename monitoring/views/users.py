@@ -8,9 +8,9 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from monitoring.accounts.access import ConsoleRequest, requires
-from monitoring.accounts.rights import Right, Role
 from monitoring.accounts.users import add_user, remove_user, set_role, sign_in_path
 from monitoring.models import User
+from monitoring.models.rights import Right, Role
 from windows.refusal import Refusal
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from django.http import HttpResponse
 
 from monitoring.accounts.access import ConsoleRequest, requires
-from monitoring.accounts.rights import Right
+from monitoring.models.rights import Right
 from monitoring.views.poll_cache import shared_poll
 from monitoring.views.polling import render_live, render_part
 from monitoring.window.tree import Tree

@@ -9,10 +9,10 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.urls import URLResolver, get_resolver, resolve
 
-from monitoring.accounts.rights import Right
 from monitoring.accounts.tokens import add_token, user_of_token
 from monitoring.accounts.users import add_user, sign_in_path
 from monitoring.models import Incident, Token
+from monitoring.models.rights import Right
 from windows.models import Attempt, Batch
 
 # Written out again, so that a slip in the product's own table is caught.

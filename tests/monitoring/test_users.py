@@ -3,10 +3,10 @@ from datetime import timedelta
 import pytest
 from django.test import Client
 
-from monitoring.accounts.rights import Right
 from monitoring.accounts.tokens import MAX_TOKENS, USE_NOTED_EVERY, add_token, user_of_token
 from monitoring.accounts.users import add_user, sign_in_path
 from monitoring.models import Token, User
+from monitoring.models.rights import Right
 from windows.models import Event
 
 pytestmark = [pytest.mark.django_db, pytest.mark.usefixtures("quick_hashing")]

@@ -8,15 +8,13 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from windows.definitions.expressions.limits import MAX_BYTES, TOO_LARGE
 from windows.timing import Grid, Span, format_date, format_time
 
 if TYPE_CHECKING:
     from windows.definitions.expressions.window import WindowScope
 
 MASK = "********"
-# Linux refuses to start a process that has an environment variable of 128 KiB.
-MAX_BYTES = 100_000
-TOO_LARGE = f"a value is over {MAX_BYTES:,} bytes. Put it in a file, and pass the path."
 
 _VARIABLES: dict[str, Callable[["_Evaluation"], str]] = {
     "trigger().outputs.windowstarttime": lambda run: format_time(run.window.start),

@@ -7,8 +7,9 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field
 
 from windows.definitions import values
+from windows.definitions.expressions.limits import MAX_BYTES, TOO_LARGE
 from windows.definitions.findings import Findings, SourceLocation
-from windows.definitions.parameters import MAX_BYTES, TOO_LARGE, check_dates, try_on_sample
+from windows.definitions.parameters import check_dates, try_on_sample
 from windows.definitions.schedule import Schedule
 from windows.definitions.schema import OpenDefinitionSchema
 from windows.names import name_key

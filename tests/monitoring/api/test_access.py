@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from monitoring.accounts.rights import Right
 from monitoring.api.urls import urlpatterns
+from monitoring.models.rights import Right
 
 OPERATIONS = [
     (method, "/api/v1/" + re.sub("<.*?>", "1", str(each.pattern)), right)

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from windows.definitions.documents import parse, unstorable
+from windows.definitions.expressions.limits import MAX_BYTES, TOO_LARGE
 from windows.definitions.expressions.syntax import quoted
 from windows.definitions.expressions.text import string
 from windows.definitions.findings import SourceLocation
-from windows.definitions.parameters import MAX_BYTES, TOO_LARGE
 
 
 def concat(first: Any, *others: Any) -> Any:

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
+from windows.definitions.expressions.limits import MAX_BYTES, TOO_LARGE
 from windows.definitions.expressions.syntax import quoted
 from windows.definitions.expressions.text import string
-from windows.definitions.parameters import MAX_BYTES, TOO_LARGE
 
 # A comma is refused: 1,234 is over a thousand in one country, and under two in the next.
 _FLOAT = re.compile(r"\s*[-+]?([0-9]++\.?[0-9]*+|\.[0-9]++)([eE][-+]?[0-9]++)?\s*")

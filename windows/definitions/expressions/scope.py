@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 
 from windows.definitions.expressions.arguments import convert, kinds
 from windows.definitions.expressions.functions import choose
+from windows.definitions.expressions.limits import MAX_BYTES, TOO_LARGE
 from windows.definitions.expressions.syntax import Call, Literal, Member, Node, quoted
-from windows.definitions.parameters import MAX_BYTES, TOO_LARGE
 from windows.wording import did_you_mean
 
 

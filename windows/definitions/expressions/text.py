@@ -7,8 +7,8 @@ from typing import Any
 from urllib.parse import quote, unquote
 from uuid import uuid4
 
+from windows.definitions.expressions.limits import MAX_BYTES, TOO_LARGE
 from windows.definitions.expressions.syntax import quoted
-from windows.definitions.parameters import MAX_BYTES, TOO_LARGE
 
 
 def string(value: Any) -> str:

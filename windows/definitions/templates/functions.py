@@ -10,9 +10,9 @@ from urllib.parse import urljoin
 from windows.definitions.expressions import collections, formats, text
 from windows.definitions.expressions.arguments import Format
 from windows.definitions.expressions.functions import FUNCTIONS, comparisons
+from windows.definitions.expressions.limits import MAX_BYTES, TOO_LARGE
 from windows.definitions.expressions.syntax import quoted
 from windows.definitions.expressions.text import string
-from windows.definitions.parameters import MAX_BYTES, TOO_LARGE
 from windows.timing import Timespan
 
 _ISO = Format("yyyy-MM-ddTHH:mm:ssZ")

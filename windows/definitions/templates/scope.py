@@ -9,10 +9,10 @@ from windows import clock
 from windows.definitions.documents import member, rebuilt
 from windows.definitions.expressions import formats
 from windows.definitions.expressions.arguments import Format
+from windows.definitions.expressions.limits import MAX_BYTES
 from windows.definitions.expressions.scope import Scope
 from windows.definitions.expressions.syntax import Call, Node, parse, quoted
 from windows.definitions.expressions.text import string
-from windows.definitions.parameters import MAX_BYTES
 from windows.definitions.templates.functions import ARM_FUNCTIONS
 from windows.wording import did_you_mean
 
