@@ -43,10 +43,14 @@ def start_trigger(request: ApiRequest, name: Name, body: Starting = PLAIN_START)
     """Catches up on every window that is due. `dry_run` gives the plan, which says what needs agreeing to."""
     trigger, now = named(Graph.load(), name), clock.now()
     first_times = {trigger.pk: moment(trigger, body.first)} if body.first else {}
-    [plan] = operations.plan_start([trigger.pk], now, first_times)
-    if not body.dry_run:
-        _require_consent(plan, body)
-        [plan] = operations.start([trigger.pk], request.actor, now, first_times, body.backfill)
+    consent = operations.Consent(backfill=body.backfill, partial_input=body.partial_input)
+    try:
+        if body.dry_run:
+            [plan] = operations.plan_start([trigger.pk], now, first_times)
+        else:
+            [plan] = operations.start([trigger.pk], request.actor, now, first_times, consent)
+    except operations.NeedsConsent as refusal:
+        raise Refusal(_how_to_agree(refusal)) from None
     return start_json(plan)
 
 
@@ -55,9 +59,12 @@ def stop_trigger(request: ApiRequest, name: Name, body: Stopping = PLAIN_STOP) -
     """Running jobs finish, and nothing more starts. Stopping again changes the end time, or removes it."""
     trigger = named(Graph.load(), name)
     until = moment(trigger, body.until) if body.until else None
-    if until and not body.wake and operations.would_wake([trigger], request.actor):
-        raise Refusal(f'{trigger.name} is not running, and "until" would start it. Send "wake": true to agree.')
-    operations.stop([trigger.pk], request.actor, clock.now(), until=until, reason=body.reason, wake=body.wake)
+    consent = operations.Consent(wake=body.wake)
+    try:
+        operations.stop([trigger.pk], request.actor, clock.now(), until=until, reason=body.reason, consent=consent)
+    except operations.NeedsConsent:
+        message = f'{trigger.name} is not running, and "until" would start it. Send "wake": true to agree.'
+        raise Refusal(message) from None
     return trigger_json(name)
 
 
@@ -75,12 +82,11 @@ def delete_trigger(request: ApiRequest, name: Name) -> Status[None]:
     return Status(204, None)
 
 
-def _require_consent(plan: operations.StartPlan, body: Starting) -> None:
-    wants = []
-    if plan.needs_backfill and not body.backfill:
-        later = ', or "from" to begin later' if plan.is_first else ""
-        wants.append(f'{plan.backfill}. Send "backfill": true to run them all{later}.')
-    if plan.warnings and not body.partial_input:
-        wants += [*plan.warnings, 'Send "partial_input": true to start all the same.']
-    if wants:
-        raise Refusal(" ".join(wants))
+def _how_to_agree(refusal: operations.NeedsConsent) -> str:
+    sentences = []
+    if refusal.backfill:
+        later = ', or "from" to begin later' if refusal.backfill.can_begin_later else ""
+        sentences.append(f'{refusal.backfill}. Send "backfill": true to run them all{later}.')
+    if refusal.partial_input:
+        sentences += [*refusal.partial_input, 'Send "partial_input": true to start all the same.']
+    return " ".join(sentences)

@@ -22,7 +22,7 @@ from windows.diagnosis.reports import triggers_json
 from windows.models import Graph
 from windows.names import name_key
 from windows.operations import apply
-from windows.operations.backfills import NeedsBackfill
+from windows.operations.consent import Consent, NeedsConsent
 from windows.operations.export import exported
 from windows.refusal import Refusal
 
@@ -164,13 +164,13 @@ def trigger_json(name: str) -> Json:
 
 
 def _publish(request: ApiRequest, base: apply.BaseVersion | None, wish: Publishing) -> Json:
-    start = apply.Start(wish.partial_input) if wish.start else None
+    start, consent = wish.start, Consent(backfill=wish.backfill, partial_input=wish.partial_input)
     limits, now = settings.DEFINITION_LIMITS, clock.now()
     try:
         published = apply.publish(
-            request.document, base, request.actor, now, wish.dry_run, limits=limits, start=start, backfill=wish.backfill
+            request.document, base, request.actor, now, wish.dry_run, limits=limits, start=start, consent=consent
         )
-    except NeedsBackfill as refusal:
+    except NeedsConsent as refusal:
         raise Refusal(f"{refusal} To agree, add backfill=true to the query.") from None
     trigger, differences = published.trigger, [each for change in published.changes for each in change.differences]
     return {

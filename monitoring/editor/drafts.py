@@ -14,7 +14,8 @@ from windows.definitions.parameters import MASK
 from windows.definitions.trigger import TUMBLING, TriggerDefinition
 from windows.diagnosis.redaction import redact_differences, redact_values, secure_parameters
 from windows.models import Trigger, Version
-from windows.operations.apply import BaseVersion, Start
+from windows.operations.apply import BaseVersion
+from windows.operations.consent import Consent
 from windows.operations.export import document_of
 from windows.timing import ENDLESS, format_time
 
@@ -35,9 +36,8 @@ class Draft(forms.Form):
         return BaseVersion(given["trigger"], given["version"] or 0) if given["trigger"] else None
 
     @property
-    def wish_to_start(self) -> Start | None:
-        given = self.cleaned_data
-        return Start(given["partial_input"]) if given["start"] else None
+    def consent(self) -> Consent:
+        return Consent(backfill=self.cleaned_data["backfill"], partial_input=self.cleaned_data["partial_input"])
 
     def parsed(self) -> Any:
         try:

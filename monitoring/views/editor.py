@@ -92,11 +92,11 @@ def check(request: ConsoleRequest, draft: drafts.Draft) -> Json:
 @about_draft
 def publish(request: ConsoleRequest, draft: drafts.Draft) -> Json:
     """Until it is confirmed, this only describes what publishing would do."""
-    base, start, dry_run = draft.base, draft.wish_to_start, not draft.cleaned_data["confirmed"]
-    actor, limits, backfill = request.user.name, settings.DEFINITION_LIMITS, draft.cleaned_data["backfill"]
+    base, start, dry_run = draft.base, draft.cleaned_data["start"], not draft.cleaned_data["confirmed"]
+    actor, limits = request.user.name, settings.DEFINITION_LIMITS
     try:
         published = apply.publish(
-            draft.parsed(), base, actor, clock.now(), dry_run, limits=limits, start=start, backfill=backfill
+            draft.parsed(), base, actor, clock.now(), dry_run, limits=limits, start=start, consent=draft.consent
         )
     except apply.EditConflict:
         news = drafts.since(base) if base else {}

@@ -17,7 +17,7 @@ from windows import clock, operations
 from windows.definitions.limits import BACKFILL_WITHOUT_ASKING
 from windows.models import Graph, Trigger
 from windows.operations import StartPlan, renaming
-from windows.operations.starting import backfill_size
+from windows.operations.backfills import backfill_size
 from windows.refusal import Refusal
 from windows.timing import Span, parse_time
 from windows.wording import counted
@@ -35,17 +35,19 @@ def start(request: ConsoleRequest) -> HttpResponse:
     try:
         first_times = dict.fromkeys(new, _time(typed, request, now)) if typed else None
         plans = operations.plan_start(ids, now, first_times)
-        backfill = backfill_size(plans)
+        backfill = backfill_size(plan.backfill for plan in plans)
         context |= {"plans": [(plan, *_outlook(plan)) for plan in plans], "backfill": backfill}
         # A time typed since the plan was drawn gets a plan of its own first.
         if plans and request.POST.get("planned") == typed and "replan" not in request.POST:
-            if backfill and "backfill" not in request.POST:
-                later = ", or give a later time to begin from" if new else ""
-                raise Refusal(f"Nothing was started. Tick the backfill to run it all{later}.")
             ticked = request.POST.get("backfill", "")
             shown = int(ticked) if ticked.isdecimal() and len(ticked) < 19 else 0
-            operations.start(ids, request.user.name, now, first_times, bool(backfill), shown)
+            # The page warns of partial input above its Start button, so pressing that agrees to it.
+            consent = operations.Consent(backfill="backfill" in request.POST, backfill_shown=shown, partial_input=True)
+            operations.start(ids, request.user.name, now, first_times, consent)
             return _done(request, "Started", chosen, _back(request))
+    except operations.NeedsConsent:
+        later = ", or give a later time to begin from" if new else ""
+        context["problem"] = f"Nothing was started. Tick the backfill to run it all{later}."
     except Refusal as refusal:
         context["problem"] = str(refusal)
     return _ask(request, "start", chosen, context)

@@ -87,7 +87,8 @@ class World:
 
     def start(self, name, first=None):
         pk = self[name].pk
-        return operations.start([pk], "tester", self.now, first and {pk: first}, backfill=True)
+        consent = operations.Consent(backfill=True, partial_input=True)
+        return operations.start([pk], "tester", self.now, first and {pk: first}, consent)
 
     def stop(self, name):
         operations.stop([self[name].pk], "tester", self.now)

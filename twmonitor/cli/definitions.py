@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -31,7 +32,7 @@ from windows.wording import counted
 if TYPE_CHECKING:
     from windows.definitions.project import Project
     from windows.operations.apply import ApplyResult
-    from windows.operations.ownership import Question
+    from windows.operations.backfills import Backfill
 
 paths_argument = click.argument(
     "paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(readable=False, path_type=Path)
@@ -101,11 +102,10 @@ def apply(
     limits = environment.limits()
     connect()
     from windows.operations import apply as operation
+    from windows.operations.backfills import TooManyDue
+    from windows.operations.consent import Consent, NeedsConsent
 
-    agreed: list[Question] = []
-
-    def store(partial_input: bool) -> ApplyResult:
-        wish = operation.Start(partial_input) if start else None
+    def store(consent: Consent) -> ApplyResult:
         try:
             return operation.apply(
                 paths,
@@ -113,33 +113,38 @@ def apply(
                 clock.now(),
                 dry_run,
                 limits=limits,
-                start=wish,
-                backfill=backfill,
+                start=start,
+                consent=consent,
                 parameters=parameters,
                 project_name=project,
                 prune=prune,
-                agreed=agreed,
             )
         except InvalidDefinitions as invalid:
             _report(invalid.findings)
             raise Refusal(f"Found {counted(len(invalid.findings.errors), 'error')}. Nothing was stored.") from None
+        except NeedsConsent as refusal:
+            raise _backfill_refusal(
+                refusal.backfill, f"{refusal}\nNothing was stored.\nTo agree, add --backfill."
+            ) from None
+        except TooManyDue as refusal:
+            raise _backfill_refusal(refusal.backfill, f"{refusal}\nNothing was stored.") from None
 
-    applied = store(partial_input=yes)
+    consent = Consent(backfill=backfill, partial_input=yes)
+    applied = store(consent)
     _report(applied.project.findings, applied.project.notices)
-    partial_input = yes
     # Each try asks afresh, so an edit that lands while a person is reading is not overwritten unseen.
-    while applied.questions or applied.needs_consent:
+    while applied.questions or applied.needs_partial_input:
         _show_questions(applied)
         if dry_run:
             note("Without --dry-run, this asks first.")
             break
         if applied.questions:
             confirm("Go ahead?", yes=yes)
-            agreed += applied.questions
-        if applied.needs_consent:
+            consent = replace(consent, questions=(*consent.questions, *applied.questions))
+        if applied.needs_partial_input:
             confirm("Start on partial input all the same?", yes=yes)
-            partial_input = True
-        applied = store(partial_input)
+            consent = replace(consent, partial_input=True)
+        applied = store(consent)
     _print_changes(applied, prune, dry_run)
     for released in applied.backfills:
         say(f"{released}{'' if backfill else ', which needs --backfill'}.")
@@ -147,6 +152,12 @@ def apply(
     added = sum(change.is_new and change.kind == "trigger" for change in applied.changes)
     if added > len(applied.starts) and not dry_run:
         note("A new trigger is stopped until `twmonitor start` starts it.")
+
+
+def _backfill_refusal(backfill: Backfill | None, message: str) -> Refusal:
+    if backfill and not backfill.is_edit:
+        message += "\nTo begin later, apply without --start and then use `twmonitor start --from TIME`."
+    return Refusal(message)
 
 
 def _validated(paths: Sequence[Path], limits: Limits, parameters: Path | None) -> Project:

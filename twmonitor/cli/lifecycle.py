@@ -59,7 +59,7 @@ def start(
     chosen = among.choose(names) if names or among or not from_file else None
     triggers = chosen.triggers if chosen else named([])
     from windows import operations
-    from windows.operations.starting import backfill_size
+    from windows.operations.backfills import backfill_size
 
     if from_file:
         first_times = _listed(from_file, triggers)
@@ -78,14 +78,17 @@ def start(
     for warning in warnings:
         warn(warning)
     if not dry_run:
-        # Nobody should answer a question only to be refused for want of --backfill.
+        consent = operations.Consent(
+            backfill=backfill or bool(asked),
+            backfill_shown=backfill_size(plan.backfill for plan in plans),
+            partial_input=yes or bool(warnings),
+        )
         with _naming_options():
-            for plan in large:
-                plan.backfill.check(agreed=plan in asked)
+            # Nobody should answer a question only to be refused for want of --backfill.
+            operations.Consent().check(plan.backfill for plan in large if plan not in asked)
             if warnings:
                 confirm("Start all the same?", yes=yes)
-            agreed, shown = backfill or bool(asked), backfill_size(plans)
-            plans = operations.start(ids, actor(), clock.now(), first_times, agreed, shown)
+            plans = operations.start(ids, actor(), clock.now(), first_times, consent)
     report_starts(plans, backfill=backfill or large == asked, dry_run=dry_run)
 
 
@@ -136,7 +139,8 @@ def stop(
     if waking:
         confirm("Have it started then?", yes=yes)
     ids = [trigger.pk for trigger in triggers]
-    changed = operations.stop(ids, actor(), now, until=end, reason=reason, wake=bool(waking))
+    consent = operations.Consent(wake=bool(waking))
+    changed = operations.stop(ids, actor(), now, until=end, reason=reason, consent=consent)
     graph = Graph.load()
     for trigger in triggers:
         if trigger not in changed:
@@ -167,11 +171,14 @@ def report_starts(plans: Sequence[StartPlan], *, backfill: bool, dry_run: bool) 
 
 @contextmanager
 def _naming_options() -> Iterator[None]:
-    from windows.operations.backfills import NeedsBackfill, TooManyDue
+    from windows.operations.backfills import TooManyDue
+    from windows.operations.consent import NeedsConsent
 
     try:
         yield
-    except NeedsBackfill as refusal:
+    except NeedsConsent as refusal:
+        if not refusal.backfill:
+            raise Refusal(f"{refusal} Pass --yes.") from None
         later = " or --from TIME" if refusal.backfill.can_begin_later else ""
         raise Refusal(f"{refusal} Pass --backfill{later}.") from None
     except TooManyDue as refusal:

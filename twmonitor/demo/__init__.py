@@ -41,14 +41,14 @@ def use_demo_home() -> str:
 def set_up_demo() -> None:
     """Store and start the demo's triggers. Django must have been started, on the demo's home."""
     from windows.models import Graph
-    from windows.operations import start
+    from windows.operations import Consent, start
     from windows.operations.apply import apply
 
     now = clock.now()
     project = environment.home() / "project"
     write_project(project, now)
     apply([project], "demo", now)
-    start(list(Graph.load()), "demo", now, backfill=True)
+    start(list(Graph.load()), "demo", now, consent=Consent(backfill=True, partial_input=True))
 
 
 def write_project(folder: Path, now: datetime) -> None:

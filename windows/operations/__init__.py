@@ -2,6 +2,7 @@
 
 from windows.operations.accepting import AcceptPlan, accept, plan_accept
 from windows.operations.choosing import Chosen, choose
+from windows.operations.consent import Consent, NeedsConsent
 from windows.operations.deleting import delete
 from windows.operations.plans import Only, Plan, plan_batch_cancel, plan_cancel, plan_rerun, plan_waive
 from windows.operations.previews import Preview, preview, preview_rerun
@@ -12,6 +13,8 @@ from windows.operations.stopping import stop, would_wake
 __all__ = [
     "AcceptPlan",
     "Chosen",
+    "Consent",
+    "NeedsConsent",
     "Only",
     "Plan",
     "Preview",

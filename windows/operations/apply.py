@@ -1,7 +1,6 @@
 """Checking definitions, from files or from the editor, against what is stored, and storing them."""
 
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -19,20 +18,14 @@ from windows.engine.locks import write_transaction
 from windows.models import Graph, Trigger
 from windows.operations import starting
 from windows.operations.archiving import archive, restore
-from windows.operations.backfills import Backfill, NeedsBackfill, TooManyDue
+from windows.operations.backfills import Backfill, TooManyDue
+from windows.operations.consent import NO_CONSENT, Consent, NeedsConsent, Question
 from windows.operations.editing import Edit, editing
 from windows.operations.lineage import lost_lineage
-from windows.operations.ownership import CONSOLE, Ownership, Question
+from windows.operations.ownership import CONSOLE, Ownership
 from windows.operations.renaming import RenameCandidate, rename, rename_candidates
 from windows.operations.storing import Change, read_stored, store_pipelines, store_pools, store_triggers
 from windows.refusal import Refusal
-
-
-@dataclass(frozen=True)
-class Start:
-    """The wish to start the new triggers as well, and what their start is allowed to bring."""
-
-    partial_input: bool = False
 
 
 @dataclass
@@ -40,7 +33,7 @@ class ApplyResult:
     project: Project
     changes: list[Change]
     starts: list[starting.StartPlan] = field(default_factory=list)
-    needs_consent: bool = False  # nothing was stored, because a start would run windows on partial input
+    needs_partial_input: bool = False  # nothing was stored, because a start would run windows on partial input
     questions: list[Question] = field(default_factory=list)  # nothing was stored, until these are agreed to
     project_name: str = ""
     gone: list[str] = field(default_factory=list)  # no longer in these paths, and archived if pruning
@@ -84,24 +77,23 @@ def apply(
     dry_run: bool = False,
     *,
     limits: Limits = DEFAULT_LIMITS,
-    start: Start | None = None,
-    backfill: bool = False,
+    start: bool = False,
+    consent: Consent = NO_CONSENT,
     parameters: Path | None = None,
     project_name: str | None = None,
     prune: bool = False,
-    agreed: Collection[Question] = (),
 ) -> ApplyResult:
     """Store all of the definitions, or none. A dry run does the same and rolls it back, so the two cannot disagree."""
     project = read_project(paths, limits, parameters)
     origin = ", ".join(path_text(path.absolute()) for path in paths)
     checkout = Checkout.of(paths, project_name)
-    with _naming_options(), write_transaction():
+    with write_transaction():
         with editing(now, actor) as edit:
             suspects = rename_candidates(project, edit.graph, Ownership(project, checkout))
         renames = [each for each in suspects if each.is_plain and prune]
         for each in renames:
             rename(each.old.pk, each.new.name, actor, now)
-        with editing(now, actor, backfill=backfill or dry_run) as edit:
+        with editing(now, actor, Consent(backfill=True) if dry_run else consent) as edit:
             ownership = Ownership(project, checkout)
             check_project(project, read_stored(edit.graph), now)
             applied = _store(project, edit, actor, origin, now)
@@ -116,15 +108,15 @@ def apply(
         after = Graph.load()
         losses = [Question(lost.change, effect=lost.effect) for lost in lost_lineage(edit.graph, after, now)]
         questions = [*map(_rename_question, renames), *ownership.questions(applied.changes), *losses]
-        applied.questions = [each for each in questions if each not in agreed]
+        applied.questions = [each for each in questions if each not in consent.questions]
         _warn_of_stops(project, edit.graph, after)
         applied.backfills = _released(project, edit)
         if start:
             # In the same transaction: triggers stored by a refused start would not be new to the next try.
             new = [after[pk] for pk in after.keys() - edit.graph.keys()]
             ids = [trigger.pk for trigger in new if project.triggers[trigger.key].definition.may_start]
-            _start(applied, ids, start, backfill, actor, now, dry_run)
-        if dry_run or applied.needs_consent or applied.questions:
+            _start(applied, ids, consent, actor, now, dry_run)
+        if dry_run or applied.needs_partial_input or applied.questions:
             transaction.set_rollback(True)
     return applied
 
@@ -159,12 +151,12 @@ def publish(
     *,
     origin: str = CONSOLE,
     limits: Limits = DEFAULT_LIMITS,
-    start: Start | None = None,
-    backfill: bool = False,
+    start: bool = False,
+    consent: Consent = NO_CONSENT,
 ) -> PublishResult:
     """Store one trigger: a new one, or the successor of `base`. With `start`, store and start it, or do neither."""
     with write_transaction():
-        with editing(now, actor, backfill=backfill or dry_run) as edit:
+        with editing(now, actor, Consent(backfill=True) if dry_run else consent) as edit:
             _require_current(base, edit.graph)
             project = validate_draft(document, base, edit.graph, now, limits)
             applied = _store(project, edit, actor, origin, now)
@@ -182,8 +174,12 @@ def publish(
         except Refusal as refusal:
             published.cannot_start = str(refusal)
         if start:
-            _require_consent(published, start, backfill)
-            starting.start([published.trigger.pk], actor, now, backfill=backfill)
+            try:
+                starting.start([published.trigger.pk], actor, now, consent=consent)
+            except NeedsConsent as refusal:
+                if refusal.backfill:
+                    raise
+                raise Refusal(f"{refusal} Agree to that, or publish without starting.") from None
         if dry_run:
             transaction.set_rollback(True)
     return published
@@ -203,7 +199,7 @@ def _rename_question(each: RenameCandidate) -> Question:
     )
 
 
-def _check_lookalikes(project: Project, suspects: list[RenameCandidate], start: Start | None) -> None:
+def _check_lookalikes(project: Project, suspects: list[RenameCandidate], start: bool) -> None:
     for each in suspects:
         if start and each.new.definition.may_start:
             raise Refusal(
@@ -220,14 +216,6 @@ def _require_current(base: BaseVersion | None, graph: Graph) -> None:
             f"{trigger.name} is at version {trigger.version}, and this edit began from version {base.version}. "
             "Look at what changed, then publish again."
         )
-
-
-def _require_consent(published: PublishResult, start: Start, backfill: bool) -> None:
-    if not (plan := published.plan):
-        raise Refusal(published.cannot_start)
-    plan.backfill.check(agreed=backfill)
-    if plan.warnings and not start.partial_input:
-        raise Refusal("Some windows would run on partial input or none. Agree to that, or publish without starting.")
 
 
 def _warn_of_stops(project: Project, before: Graph, after: Graph) -> None:
@@ -249,29 +237,14 @@ def _released(project: Project, edit: Edit) -> list[Backfill]:
     return released
 
 
-def _start(
-    applied: ApplyResult, ids: list[int], start: Start, backfill: bool, actor: str, now: datetime, dry_run: bool
-) -> None:
+def _start(applied: ApplyResult, ids: list[int], consent: Consent, actor: str, now: datetime, dry_run: bool) -> None:
     try:
-        if dry_run:
-            applied.starts = starting.plan_start(ids, now)
-        else:
-            applied.starts = starting.start(ids, actor, now, backfill=backfill)
-            applied.needs_consent = not start.partial_input and any(plan.warnings for plan in applied.starts)
+        applied.starts = starting.plan_start(ids, now) if dry_run else starting.start(ids, actor, now, consent=consent)
+    except NeedsConsent as refusal:
+        if refusal.backfill:
+            raise
+        applied.needs_partial_input = True  # not raised, since the person needs the result's warnings to decide
     except TooManyDue:
         raise
     except Refusal as refusal:
         raise Refusal(f"{refusal}\nNothing was stored.") from None
-
-
-@contextmanager
-def _naming_options() -> Iterator[None]:
-    try:
-        yield
-    except TooManyDue as refusal:
-        lines = [str(refusal), "Nothing was stored."]
-        if isinstance(refusal, NeedsBackfill):
-            lines.append("To agree, add --backfill.")
-        if not refusal.backfill.is_edit:
-            lines.append("To begin later, apply without --start and then use `twmonitor start --from TIME`.")
-        raise Refusal("\n".join(lines)) from None

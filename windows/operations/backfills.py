@@ -1,5 +1,6 @@
-"""The guard on many windows coming due at once. Starts, edits and stops with an end time pass it under their lock."""
+"""Counting the windows that a start or an edit makes due at once, which `Consent` has to cover if they are many."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import NamedTuple
 
@@ -18,28 +19,23 @@ class Backfill(NamedTuple):
     is_edit: bool = False
 
     @property
-    def needs_consent(self) -> bool:
+    def is_large(self) -> bool:
         return self.windows > BACKFILL_WITHOUT_ASKING
-
-    def check(self, *, agreed: bool) -> None:
-        if self.windows > MAX_WINDOWS:
-            cure = "Begin later." if self.can_begin_later else "Check its endTime and delay."
-            raise TooManyDue(f"{self}, and the most that can be backfilled is {MAX_WINDOWS:,}. {cure}", self)
-        if self.needs_consent and not agreed:
-            raise NeedsBackfill(
-                f"{self}, which is over {BACKFILL_WITHOUT_ASKING:,}. "
-                f"Agree to a backfill to run them all, or {self._way_to_skip}.",
-                self,
-            )
 
     @property
     def can_begin_later(self) -> bool:
         return not self.trigger.has_windows
 
-    @property
-    def _way_to_skip(self) -> str:
+    def check_limit(self) -> None:
+        if self.windows > MAX_WINDOWS:
+            cure = "Begin later." if self.can_begin_later else "Check its endTime and delay."
+            raise TooManyDue(f"{self}, and the most that can be backfilled is {MAX_WINDOWS:,}. {cure}", self)
+
+    def ask_for_consent(self) -> str:
         skip = "begin later" if self.can_begin_later else "waive those that should not run"
-        return f"stop it before the edit, and then {skip}" if self.is_edit else skip
+        if self.is_edit:
+            skip = f"stop it before the edit, and then {skip}"
+        return f"{self}, which is over {BACKFILL_WITHOUT_ASKING:,}. Agree to a backfill to run them all, or {skip}."
 
     def __str__(self) -> str:
         if self.is_edit:
@@ -50,13 +46,16 @@ class Backfill(NamedTuple):
 
 
 class TooManyDue(Refusal):
+    """Over the limit that no consent lifts."""
+
     def __init__(self, message: str, backfill: Backfill) -> None:
         super().__init__(message)
         self.backfill = backfill
 
 
-class NeedsBackfill(TooManyDue):
-    """Agreeing to a backfill would cure it."""
+def backfill_size(backfills: Iterable[Backfill]) -> int:
+    """How many windows need consent in all."""
+    return sum(backfill.windows for backfill in backfills if backfill.is_large)
 
 
 def at_start(trigger: Trigger, at: datetime, first_index: int | None = None) -> Backfill:

@@ -22,6 +22,7 @@ from windows.models.selection import union
 from windows.models.statements import update
 from windows.models.trigger import new_revision
 from windows.operations import backfills
+from windows.operations.consent import NO_CONSENT, Consent
 from windows.timing import IndexSet
 
 
@@ -37,10 +38,10 @@ class Edit:
 
 
 @contextmanager
-def editing(now: datetime, actor: str = "", *, backfill: bool = False) -> Iterator[Edit]:
+def editing(now: datetime, actor: str = "", consent: Consent = NO_CONSENT) -> Iterator[Edit]:
     """Holds every trigger. Write the definitions' rows inside; windows that have not started then follow them.
 
-    `backfill` agrees to the windows that the edit makes due in triggers that are started, or will start by themselves.
+    `consent` has to cover the windows that the edit makes due in triggers that are started or under maintenance.
     """
     with write_transaction():
         advisory_lock(LockTopic.DEFINITIONS)  # row locks cannot keep out a second edit that creates triggers
@@ -48,10 +49,10 @@ def editing(now: datetime, actor: str = "", *, backfill: bool = False) -> Iterat
             edit = Edit(held.graph)
             yield edit
             if edit.trigger_ids:
-                _follow(held, edit, actor, backfill)
+                _follow(held, edit, actor, consent)
 
 
-def _follow(held: LockedTriggers, edit: Edit, actor: str, backfill: bool) -> None:
+def _follow(held: LockedTriggers, edit: Edit, actor: str, consent: Consent) -> None:
     before, changed = edit.graph, edit.trigger_ids
     revised = before.with_dependents(changed) | before.with_upstreams(changed)
     revised.update(Dependency.objects.filter(trigger__in=changed).values_list("upstream", flat=True))
@@ -63,7 +64,7 @@ def _follow(held: LockedTriggers, edit: Edit, actor: str, backfill: bool) -> Non
         old, new = before[pk], held.graph[pk]
         if pk in changed:
             new = _follow_settings(held, old, new)
-            _guard_backfill(held, edit, old, new, backfill)
+            _guard_backfill(held, edit, old, new, consent)
             extended[pk] = IndexSet.between(old.stop_index, new.stop_index)
         if _ranges(old) != _ranges(new):
             reranged.append(pk)
@@ -103,18 +104,19 @@ def _follow_settings(held: LockedTriggers, old: Trigger, new: Trigger) -> Trigge
     return new
 
 
-def _guard_backfill(held: LockedTriggers, edit: Edit, old: Trigger, new: Trigger, agreed: bool) -> None:
+def _guard_backfill(held: LockedTriggers, edit: Edit, old: Trigger, new: Trigger, consent: Consent) -> None:
     """An edit must not do what a start would have asked about. A stopped trigger keeps the count for its start."""
     at = max(held.now, new.resume_at or held.now)
     if not (added := backfills.made_due(old, new, at)):
         return
     new = held.update_trigger(new, due_by_edits=max(new.due_by_edits + added, 0))
     backfill = backfills.at_start(new, at)._replace(is_edit=True)
-    is_large = added > 0 and backfill.needs_consent
+    is_large = added > 0 and backfill.is_large
     if is_large:
         edit.large_backfills.append(backfill)
     if new.is_started or (new.resume_at and is_large):
-        backfill.check(agreed=agreed)
+        backfill.check_limit()
+        consent.check([backfill])
         held.update_trigger(new, due_by_edits=0)
 
 

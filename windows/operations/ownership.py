@@ -1,7 +1,6 @@
 """Which project each stored definition came from, and what an `apply` would take from someone else."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 from django.db.models import F
@@ -10,20 +9,12 @@ from windows.definitions.checkout import Checkout, Owner
 from windows.definitions.project import Entry, Project
 from windows.models import Pipeline, Pool, Trigger, Version
 from windows.names import name_key
+from windows.operations.consent import Question
 from windows.operations.storing import Change
 
 CONSOLE = "console"
 
 _MODELS: dict[str, Any] = {"pool": Pool, "pipeline": Pipeline, "trigger": Trigger}
-
-
-@dataclass(frozen=True)
-class Question:
-    """Something that `apply` does only if a person agrees."""
-
-    text: str
-    details: tuple[str, ...] = ()
-    effect: str = field(default="", compare=False)  # a count in it may grow while the person reads
 
 
 class Ownership:

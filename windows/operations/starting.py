@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from windows.definitions.findings import partial_input
-from windows.definitions.limits import BACKFILL_WITHOUT_ASKING
 from windows.definitions.parameters import date_fault
 from windows.diagnosis import StatusSnapshot
 from windows.diagnosis.causes import Cause, classify
@@ -15,6 +14,7 @@ from windows.engine.starting import start_trigger
 from windows.models import Event, EventKind, Graph, Trigger
 from windows.models.selection import union
 from windows.operations import backfills
+from windows.operations.consent import NO_CONSENT, Consent
 from windows.operations.takeover import SkippedRange, left_out, unwaited
 from windows.refusal import Refusal
 from windows.timing import IndexSet, format_time
@@ -34,7 +34,7 @@ class StartPlan:
 
     @property
     def needs_backfill(self) -> bool:
-        return self.backfill.needs_consent
+        return self.backfill.is_large
 
 
 def plan_start(
@@ -60,17 +60,14 @@ def start(
     actor: str,
     now: datetime,
     first_times: Mapping[int, datetime] | None = None,
-    backfill: bool = False,
-    shown: int | None = None,
+    consent: Consent = NO_CONSENT,
 ) -> list[StartPlan]:
-    """Start all of these triggers, or none. `shown` is the `backfill_size` that a person saw when agreeing."""
+    """Start all of these triggers, or none."""
     trigger_ids = set(trigger_ids)
     with lock_triggers(trigger_ids, now, Graph.with_descendants) as held:
         plans = plan_start(trigger_ids, now, first_times)
-        for plan in plans:
-            plan.backfill.check(agreed=backfill)
-        if shown is not None and (size := backfill_size(plans)) > shown + BACKFILL_WITHOUT_ASKING:
-            raise Refusal(f"The backfill has grown from {shown:,} windows to {size:,}, so nothing was started.")
+        warnings = [warning for plan in plans for warning in plan.warnings]
+        consent.check([plan.backfill for plan in plans], warnings)
         changing = [
             plan for plan in plans if not plan.trigger.is_started or plan.first_index != plan.trigger.first_index
         ]
@@ -81,10 +78,6 @@ def start(
             _start(held, snapshot, plan, actor)
         revive_timed_out_behind(held, unblocked, actor)
     return plans
-
-
-def backfill_size(plans: Iterable[StartPlan]) -> int:
-    return sum(plan.backfill.windows for plan in plans if plan.needs_backfill)
 
 
 def plan_one(trigger: Trigger, now: datetime, first_time: datetime | None = None) -> StartPlan:
@@ -116,7 +109,7 @@ def plan_one(trigger: Trigger, now: datetime, first_time: datetime | None = None
     due, waived = len(opening), len(opening & IndexSet(trigger.waivers_ahead))
     is_new_start = is_first and not trigger.is_started
     backfill = backfills.at_start(trigger, now, first_index)
-    backfill.check(agreed=True)  # over the ceiling, there is no plan to agree to
+    backfill.check_limit()
     warnings = _partial_input(trigger, first_index) if is_new_start else []
     return StartPlan(trigger, first_index, is_first, due, backfill, warnings, waived)
 

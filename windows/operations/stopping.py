@@ -8,6 +8,7 @@ from windows.engine.stopping import stop_trigger
 from windows.models import Event, EventKind, State, Trigger
 from windows.operations import backfills
 from windows.operations.comments import clean_comment
+from windows.operations.consent import NO_CONSENT, Consent, NeedsConsent
 from windows.operations.starting import plan_one
 from windows.refusal import Refusal
 from windows.timing import format_time
@@ -22,11 +23,11 @@ def stop(
     *,
     until: datetime | None = None,
     reason: str = "",
-    wake: bool = False,
+    consent: Consent = NO_CONSENT,
 ) -> list[Trigger]:
     """Stop all of these triggers, or none, and return those that changed, as they were.
 
-    With `until` it is maintenance: they start again then. That takes `wake` for any that `would_wake` lists.
+    With `until` it is maintenance: they start again then. That takes `consent.wake` for any that `would_wake` lists.
     """
     reason = clean_comment(reason)
     if until and not now < until <= now + MAX_MAINTENANCE:
@@ -38,9 +39,9 @@ def stop(
         triggers = list(held.graph.values())
         if until:
             for trigger in would_wake(triggers, actor):
-                _check_waking(trigger, until, wake)
+                _check_waking(trigger, until, consent)
             for trigger in triggers:
-                if backfills.at_start(trigger, until).needs_consent:
+                if backfills.at_start(trigger, until).is_large:
                     raise Refusal(f"{trigger.name} would begin with a large backfill. Leave it out, or start it first.")
         changing = [
             each
@@ -65,9 +66,10 @@ def would_wake(triggers: Iterable[Trigger], actor: str) -> list[Trigger]:
     ]
 
 
-def _check_waking(trigger: Trigger, until: datetime, wake: bool) -> None:
-    if not wake or trigger.state == State.DISABLED:
-        raise Refusal(
-            f"{trigger.name} is not running, and an end time would start it. Leave it out, or start it first."
-        )
+def _check_waking(trigger: Trigger, until: datetime, consent: Consent) -> None:
+    message = f"{trigger.name} is not running, and an end time would start it. Leave it out, or start it first."
+    if not consent.wake:
+        raise NeedsConsent(message)
+    if trigger.state == State.DISABLED:
+        raise Refusal(message)
     plan_one(trigger, until)  # which refuses a trigger that cannot start

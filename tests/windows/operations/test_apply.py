@@ -7,8 +7,8 @@ from tests.support.product import hour, trigger
 from tests.support.world import DAY, HOUR, START
 from windows.definitions.findings import InvalidDefinitions
 from windows.models import Event, EventKind, Pipeline, State, Trigger, Version, Window
-from windows.operations import plan_start
-from windows.operations.apply import Start, apply, validate
+from windows.operations import Consent, plan_start
+from windows.operations.apply import apply, validate
 from windows.refusal import Refusal
 
 
@@ -37,7 +37,7 @@ def saying(state, document):
 
 
 def test_applied_triggers_run_in_dependency_order(world, deploy):
-    deploy(trigger("Report", "load", interval=2, windows=2), load(("self", "-PT1H")), start=Start())
+    deploy(trigger("Report", "load", interval=2, windows=2), load(("self", "-PT1H")), start=True)
     world.tick(2 * HOUR)
     assert world.run_all() == [("Load", 0), ("Load", 1), ("Report", 0)]
 
@@ -61,7 +61,7 @@ def test_a_trigger_checked_in_as_started_years_ago_runs_nothing_and_its_start_sh
 
 def test_another_spelling_of_a_running_trigger_changes_nothing(world, deploy):
     report = trigger("Report", ("Load", "1.00:00:00"), parameters={"b": 1.5, "a": [1e15, True]})
-    deploy(load(), report, start=Start())
+    deploy(load(), report, start=True)
     world.tick(3 * HOUR)
     before = list(Trigger.objects.order_by("pk").values()), Event.objects.count()
     respelled = load(frequency="minute", interval="60", startTime="2026-03-01T01:00:00.000+01:00", lateAfter="PT1H")
@@ -102,7 +102,7 @@ def test_a_changed_pipeline_reaches_its_triggers(world, deploy):
 
 
 def test_removing_a_dependency_releases_waiting_windows(world, deploy):
-    deploy(saying("Stopped", load()), trigger("Report", "Load"), start=Start())
+    deploy(saying("Stopped", load()), trigger("Report", "Load"), start=True)
     world.tick(HOUR)
     assert world.run_all() == []
     deploy(trigger("Report"))
@@ -112,7 +112,7 @@ def test_removing_a_dependency_releases_waiting_windows(world, deploy):
 def test_neither_an_error_nor_a_dry_run_stores_anything(deploy):
     with pytest.raises(InvalidDefinitions, match="Nowhere"):
         deploy(load(), trigger("Report", "Nowhere"))
-    applied = deploy(load(), dry_run=True, start=Start())
+    applied = deploy(load(), dry_run=True, start=True)
     assert (len(applied.changes), len(applied.starts)) == (2, 1)
     assert not any(model.objects.exists() for model in (Trigger, Pipeline, Event))
 
@@ -131,7 +131,7 @@ def test_validate_and_apply_both_see_a_cycle_through_stored_triggers(deploy, tmp
 )
 def test_the_grid_is_frozen_only_once_a_window_has_opened(world, deploy, field, value, was):
     edited = load(**{"frequency": "Day", field: value})
-    deploy(edited, start=Start())
+    deploy(edited, start=True)
     assert printed(deploy(load(frequency="Day")))
     world.tick(DAY)
     with pytest.raises(InvalidDefinitions) as refused:
@@ -142,7 +142,7 @@ def test_the_grid_is_frozen_only_once_a_window_has_opened(world, deploy, field, 
 
 
 def test_end_time_may_move_back_to_the_last_opened_window_and_no_further(world, deploy):
-    deploy(load(), start=Start())
+    deploy(load(), start=True)
     world.tick(3 * HOUR)
     with pytest.raises(InvalidDefinitions, match=f'endTime: .* Use "{hour(3)}" or later'):
         deploy(load(endTime="2026-03-01T02:59:59Z"))
@@ -151,22 +151,22 @@ def test_end_time_may_move_back_to_the_last_opened_window_and_no_further(world, 
 
 
 def test_start_never_undoes_a_stop(world, deploy):
-    deploy(load(), start=Start())
+    deploy(load(), start=True)
     world.stop("Load")
-    applied = deploy(load(maxConcurrency=1), trigger("New"), saying("stopped", trigger("Parked")), start=Start())
+    applied = deploy(load(maxConcurrency=1), trigger("New"), saying("stopped", trigger("Parked")), start=True)
     assert [plan.trigger.name for plan in applied.starts] == ["New"]
     assert [each.name for each in Trigger.objects.filter(state=State.STARTED)] == ["New"]
 
 
 def test_a_refused_start_stores_nothing_so_that_the_next_try_starts_it(world, deploy):
     with pytest.raises(Refusal, match="8,760 windows due"):
-        deploy(load(startTime="2025-03-01"), start=Start())
-    deploy(load(startTime="2025-03-01"), start=Start(), backfill=True)
+        deploy(load(startTime="2025-03-01"), start=True)
+    deploy(load(startTime="2025-03-01"), start=True, consent=Consent(backfill=True))
     assert world["Load"].is_started
 
 
 def test_an_edit_that_stops_a_trigger_says_so(deploy):
-    deploy(load(), start=Start())
+    deploy(load(), start=True)
     orphan = load()
     orphan["properties"]["pipeline"]["pipelineReference"]["referenceName"] = "Undefined"
     assert "this stops Load" in deploy(orphan).project.findings.warnings[-1].message

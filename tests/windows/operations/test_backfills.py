@@ -8,7 +8,8 @@ from tests.support.world import DAY, HOUR, START
 from windows import operations
 from windows.models import Trigger
 from windows.operations.archiving import archive
-from windows.operations.backfills import NeedsBackfill, TooManyDue
+from windows.operations.backfills import TooManyDue
+from windows.operations.consent import Consent, NeedsConsent
 from windows.operations.editing import editing
 from windows.refusal import Refusal
 
@@ -26,22 +27,22 @@ def ended(world):
 
 def start(world, first=None, **consent):
     pk = world["Load"].pk
-    return operations.start([pk], "tester", world.now, first and {pk: first}, **consent)
+    return operations.start([pk], "tester", world.now, first and {pk: first}, Consent(**consent))
 
 
 def maintain(world, length):
-    operations.stop([world["Load"].pk], "tester", world.now, until=world.now + length, wake=True)
+    operations.stop([world["Load"].pk], "tester", world.now, until=world.now + length, consent=Consent(wake=True))
 
 
 def edit_with_consent(world, **fields):
-    with editing(world.now, backfill=True) as edit:
+    with editing(world.now, consent=Consent(backfill=True)) as edit:
         Trigger.objects.update(**fields)
         edit.changed(edit.graph)
 
 
 @pytest.mark.parametrize("end_time", [None, START + 1003 * HOUR], ids=["removed", "extended"])
 def test_an_end_time_that_releases_1001_windows_needs_consent(ended, end_time):
-    with pytest.raises(NeedsBackfill, match="This edit makes 1,001 windows of Load due"):
+    with pytest.raises(NeedsConsent, match="This edit makes 1,001 windows of Load due"):
         ended.edit("Load", end_time=end_time)
     assert ended["Load"].end_time == START + 2 * HOUR
     edit_with_consent(ended, end_time=end_time)
@@ -60,13 +61,13 @@ def test_1000_windows_need_none_and_nor_does_an_edit_during_a_backfill(ended):
 
 def test_a_shorter_delay_needs_consent(world):
     world.trigger("Load", frequency="Minute", start_time=START - DAY, delay=DAY)
-    with pytest.raises(NeedsBackfill, match="1,440 windows"):
+    with pytest.raises(NeedsConsent, match="1,440 windows"):
         world.edit("Load", delay=timedelta(0))
 
 
 def test_a_new_schedule_before_the_first_window_needs_consent(world):
     world.trigger("Load")
-    with pytest.raises(NeedsBackfill, match="1,001 windows"):
+    with pytest.raises(NeedsConsent, match="1,001 windows"):
         world.edit("Load", start_time=START - 1001 * HOUR)
 
 
@@ -81,7 +82,7 @@ def test_edits_made_while_stopped_add_up_and_the_start_needs_the_consent(ended):
     ended.stop("Load")
     ended.edit("Load", end_time=START + 600 * HOUR)
     ended.edit("Load", end_time=None)
-    with pytest.raises(NeedsBackfill, match="1,001 windows due because of edits made while it was stopped"):
+    with pytest.raises(NeedsConsent, match="1,001 windows due because of edits made while it was stopped"):
         start(ended)
     with pytest.raises(Refusal, match="large backfill"):
         maintain(ended, HOUR)
@@ -119,7 +120,7 @@ def test_an_edit_during_maintenance_is_judged_by_what_is_due_at_its_end(world):
     world.trigger("Load", frequency="Minute", windows=2)
     world.tick(2 * MINUTE)
     maintain(world, DAY)
-    with pytest.raises(NeedsBackfill, match="1,440 windows of Load due at the end of its maintenance"):
+    with pytest.raises(NeedsConsent, match="1,440 windows of Load due at the end of its maintenance"):
         world.edit("Load", end_time=None)
     edit_with_consent(world, end_time=None)
     world.tick(DAY)
@@ -131,7 +132,7 @@ def test_maintenance_cannot_be_stretched_or_edited_into_a_first_start_with_a_bac
     maintain(world, HOUR)
     with pytest.raises(Refusal, match="large backfill"):
         maintain(world, DAY)
-    with pytest.raises(NeedsBackfill, match="1,500 windows"):
+    with pytest.raises(NeedsConsent, match="1,500 windows"):
         world.edit("Load", start_time=START - DAY)
 
 
@@ -141,16 +142,16 @@ def test_the_first_start_after_the_archive_needs_consent(world):
     archive([world["Load"].pk], "tester", world.now)
     world.tick(1001 * HOUR)
     world.edit("Load", archived_at=None)
-    with pytest.raises(NeedsBackfill, match="Load has 1,001 windows due"):
+    with pytest.raises(NeedsConsent, match="Load has 1,001 windows due"):
         start(world)
 
 
 def test_a_take_over_needs_consent_and_so_does_moving_it_back(world):
     world.trigger("Load", start=False, start_time=START - 5000 * HOUR)
-    with pytest.raises(NeedsBackfill, match="1,001 windows"):
+    with pytest.raises(NeedsConsent, match="1,001 windows"):
         start(world, START - 1001 * HOUR)
     start(world, START)
-    with pytest.raises(NeedsBackfill, match="1,001 windows"):
+    with pytest.raises(NeedsConsent, match="1,001 windows"):
         start(world, START - 1001 * HOUR)
     assert world["Load"].first_index == 5000
 
@@ -159,5 +160,15 @@ def test_consent_does_not_cover_a_backfill_that_has_grown_since_it_was_shown(wor
     world.trigger("Load", start=False, start_time=START - 1500 * HOUR)
     world.edit("Load", start_time=START - 9000 * HOUR)
     with pytest.raises(Refusal, match="grown from 1,500 windows to 9,000"):
-        start(world, backfill=True, shown=1500)
-    assert start(world, backfill=True, shown=8999)[0].due == 9000
+        start(world, backfill=True, backfill_shown=1500)
+    assert start(world, backfill=True, backfill_shown=8999)[0].due == 9000
+
+
+def test_the_operation_itself_refuses_a_start_on_partial_input(world):
+    world.trigger("Source", start=False)
+    world.trigger("Load", ("Source", "-02:00:00"), start=False)
+    with pytest.raises(NeedsConsent, match="partial input"):
+        start(world, backfill=True)
+    assert not world["Load"].is_started
+    start(world, partial_input=True)
+    assert world["Load"].is_started
