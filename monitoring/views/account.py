@@ -1,8 +1,5 @@
 """A user's own password, tokens and time zone."""
 
-from functools import cache
-from zoneinfo import available_timezones
-
 from django.contrib import messages
 from django.contrib.auth import update_session_auth_hash
 from django.http import HttpResponse
@@ -11,11 +8,11 @@ from django.views.decorators.http import require_POST
 
 from monitoring.accounts import throttling, tokens, users
 from monitoring.accounts.access import ConsoleRequest, requires
+from monitoring.forms import PasswordForm, TimeZoneForm, TokenForm, time_zones
 from monitoring.models.rights import Right
 from monitoring.views.redirects import local_page
 from monitoring.views.sign_in import came_by_link
 from windows.refusal import Refusal
-from windows.wording import did_you_mean
 
 
 @requires(Right.READ)
@@ -24,7 +21,7 @@ def account(request: ConsoleRequest) -> HttpResponse:
     if request.method != "POST":
         return _page(request)
     try:
-        return _page(request, secret=tokens.add_token(request.user.name, request.POST.get("label", "")))
+        return _page(request, secret=tokens.add_token(request.user.name, TokenForm(request.POST).value("label")))
     except Refusal as refusal:
         return _page(request, 400, token_problem=str(refusal))
 
@@ -55,24 +52,22 @@ def revoke(request: ConsoleRequest, token_id: int) -> HttpResponse:
 def zone(request: ConsoleRequest) -> HttpResponse:
     """GET lists the zones, for the picker to suggest. POST chooses one."""
     if request.method != "POST":
-        return render(request, "accounts/zones.html", {"zones": _zones().values()})
-    typed = request.POST.get("zone", "").strip().replace(" ", "_")[:60]
-    if name := _zones().get(typed.casefold()):
-        request.user.time_zone = name
+        return render(request, "accounts/zones.html", {"zones": time_zones().values()})
+    form = TimeZoneForm(request.POST)
+    try:
+        request.user.time_zone = form.value("zone")
         request.user.save(update_fields=["time_zone"])
-    else:
-        hint = did_you_mean(typed, _zones().values()) or ' Use a name like "Europe/Paris".'
-        messages.error(request, f'There is no time zone named "{typed}".{hint}')
-    return redirect(local_page(request.POST.get("next", "")) or "home")
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+    return redirect(local_page(form.value("next")) or "home")
 
 
 def _change_password(request: ConsoleRequest) -> None:
-    name, new = request.user.name, request.POST.get("new", "")
-    if new != request.POST.get("again"):
-        raise Refusal("The two new passwords differ. Type the same one twice.")
+    form = PasswordForm(request.POST)
+    name, new = request.user.name, form.value("new")
     if _needs_current(request):
         throttling.record_sign_in_attempt(request, name)
-        if not request.user.check_password(request.POST.get("current", "")):
+        if not request.user.check_password(form.value("current")):
             raise Refusal("That is not your current password. If you forgot it, ask an admin for a sign-in link.")
     throttling.reset_sign_in_attempts(request, name)
     update_session_auth_hash(request, users.set_password(name, new, actor=name))
@@ -90,8 +85,3 @@ def _page(request: ConsoleRequest, status: int = 200, **more: str) -> HttpRespon
         "longest_label": tokens.MAX_LABEL,
     }
     return render(request, "accounts/account.html", context | more, status=status)
-
-
-@cache
-def _zones() -> dict[str, str]:
-    return {name.casefold(): name for name in sorted(available_timezones() - {"localtime", "Factory"})}

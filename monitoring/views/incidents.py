@@ -1,12 +1,11 @@
 """The list of incidents, an incident's page, and the buttons on its card."""
 
-from datetime import timedelta
-
 from django.http import Http404, HttpResponse
 from django.views.decorators.http import require_POST
 
 from monitoring.accounts.access import ConsoleRequest, requires
 from monitoring.audit import entries_of
+from monitoring.forms import MuteForm, NoteForm
 from monitoring.incidents import actions
 from monitoring.incidents.cards import cards_of
 from monitoring.models import Incident
@@ -19,13 +18,11 @@ from monitoring.window_refs import window_refs
 from windows import clock
 from windows.diagnosis import StatusSnapshot
 from windows.models import Event, EventKind, Graph, Trigger
-from windows.refusal import Refusal
 from windows.timing import IndexSet, Span
 
 MAX_WINDOWS = 10
 MAX_TRIGGERS = 20
 MAX_EVENTS = 30
-MUTES = {"1h": timedelta(hours=1), "4h": timedelta(hours=4), "1d": timedelta(days=1), "7d": timedelta(days=7)}
 
 
 @requires(Right.READ)
@@ -44,15 +41,16 @@ def incident(request: ConsoleRequest, incident_id: int) -> HttpResponse:
     snapshot, found = StatusSnapshot(clock.now()), _incident(incident_id)
     [card] = cards_of(snapshot, [found], request.zone, max_groups=None)
     behind = {} if found.closed_at else card.report.impact
+    downstream = snapshot.graph.upstream_first(behind)[:MAX_TRIGGERS]
     events = Event.objects.filter(trigger_name=found.subject, trigger=found.trigger_id, at__gte=found.opened_at)
     events = events.exclude(actor="").exclude(kind=EventKind.NOTED).filter(at__lte=found.closed_at or snapshot.now)
     context = {
         "snapshot": snapshot,
         "card": card,
         "refs": window_refs(
-            snapshot.graph, [(found.trigger_id or 0, each) for each in found.windows.head(MAX_WINDOWS)]
+            snapshot.graph, [(found.trigger_id or 0, index) for index in found.windows.head(MAX_WINDOWS)]
         ),
-        "behind": [_reach(each, behind[each.pk]) for each in snapshot.graph.upstream_first(behind)[:MAX_TRIGGERS]],
+        "behind": [_held_up(trigger, behind[trigger.pk]) for trigger in downstream],
         "entries": entries_of(snapshot.graph, events.order_by("-pk")[:MAX_EVENTS]),
         "is_page": True,
     }
@@ -68,24 +66,19 @@ def acknowledge(request: ConsoleRequest, incident_id: int) -> HttpResponse:
 @requires(Right.OPERATE)
 @require_POST
 def mute(request: ConsoleRequest, incident_id: int) -> HttpResponse:
-    now, length = clock.now(), request.POST.get("for", "")
-
-    def act() -> None:
-        if length != "lift" and length not in MUTES:
-            raise Refusal(f"Say how long to mute it for: {', '.join(MUTES)}.")
-        actions.mute(incident_id, now + MUTES[length] if length in MUTES else None, request.user.name, now)
-
-    return act_with_toast(act, "Muted." if length in MUTES else "The mute is lifted.")
+    form, now = MuteForm(request.POST), clock.now()
+    done = "The mute is lifted." if form["for"].data == "lift" else "Muted."
+    return act_with_toast(lambda: actions.mute(incident_id, form.until(now), request.user.name, now), done)
 
 
 @requires(Right.OPERATE)
 @require_POST
 def note(request: ConsoleRequest, incident_id: int) -> HttpResponse:
-    text = request.POST.get("text", "")
+    text = NoteForm(request.POST).value("text")
     return act_with_toast(lambda: actions.add_note(incident_id, text, request.user.name, clock.now()), "Note added.")
 
 
-def _reach(trigger: Trigger, indexes: IndexSet) -> tuple[Trigger, int, Span, int]:
+def _held_up(trigger: Trigger, indexes: IndexSet) -> tuple[Trigger, int, Span, int]:
     """How many of its windows are held up, the time that they cover, and the first of them."""
     return trigger, len(indexes), trigger.grid.span(indexes.bounds), indexes.bounds.start
 

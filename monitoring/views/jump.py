@@ -8,6 +8,7 @@ from django.shortcuts import render
 from django.urls import reverse
 
 from monitoring.accounts.access import ConsoleRequest, requires
+from monitoring.forms import SearchForm
 from monitoring.models.rights import Right
 from monitoring.runs.filters import with_run
 from monitoring.window_refs import window_refs
@@ -44,7 +45,7 @@ PAGES = [
 
 @requires(Right.READ)
 def jump(request: ConsoleRequest) -> HttpResponse:
-    snapshot, typed = StatusSnapshot(clock.now()), request.GET.get("q", "")
+    snapshot, typed = StatusSnapshot(clock.now()), SearchForm(request.GET).value("q")
     text = name_key(typed)
     words = text.split()
 
@@ -54,7 +55,7 @@ def jump(request: ConsoleRequest) -> HttpResponse:
     def rank(trigger: Trigger) -> tuple[bool, bool, bool, str]:
         return trigger.key != text, bool(trigger.archived_at), not trigger.key.startswith(text), trigger.key
 
-    triggers = sorted((each for each in snapshot.graph.values() if words and fits(each.key)), key=rank)
+    triggers = sorted((trigger for trigger in snapshot.graph.values() if words and fits(trigger.key)), key=rank)
     runs = with_run(text) if RUN_ID.fullmatch(text) else {}
     pages = [
         {"title": page.title, "address": reverse(page.route)}

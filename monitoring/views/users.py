@@ -9,6 +9,7 @@ from django.views.decorators.http import require_POST
 
 from monitoring.accounts.access import ConsoleRequest, requires
 from monitoring.accounts.users import add_user, remove_user, set_role, sign_in_path
+from monitoring.forms import UserForm
 from monitoring.models import User
 from monitoring.models.rights import Right, Role
 from windows.refusal import Refusal
@@ -19,10 +20,11 @@ def users(request: ConsoleRequest) -> HttpResponse:
     """POST adds one, and shows the link that lets them in."""
     if request.method != "POST":
         return _page(request)
+    form = UserForm(request.POST)
     try:
-        added = add_user(request.POST.get("name", ""), request.POST.get("role", ""), actor=request.user.name)
+        added = add_user(form.value("name"), form.value("role"), actor=request.user.name)
     except Refusal as refusal:
-        return _page(request, problem=str(refusal), typed=request.POST)
+        return _page(request, problem=str(refusal), typed=form.cleaned_data)
     return _with_link(request, added)
 
 
@@ -35,7 +37,7 @@ def link(request: ConsoleRequest, user_id: int) -> HttpResponse:
 @require_POST
 def role(request: ConsoleRequest, user_id: int) -> HttpResponse:
     try:
-        user = set_role(_user(user_id).name, request.POST.get("role", ""), actor=request.user.name)
+        user = set_role(_user(user_id).name, UserForm(request.POST).value("role"), actor=request.user.name)
     except Refusal as refusal:
         messages.error(request, str(refusal))
         return redirect("users")
@@ -70,7 +72,7 @@ def _page(request: ConsoleRequest, **more: object) -> HttpResponse:
     everyone = User.objects.annotate(token_count=Count("tokens")).order_by("key")
     context = {
         "users": everyone,
-        "admins": sum(each.role == Role.ADMIN for each in everyone),
+        "admins": sum(user.role == Role.ADMIN for user in everyone),
         "roles": {role: [right.value for right in Right if right.role == role] for role in Role},
     }
     return render(request, "accounts/users.html", context | more, status=400 if "problem" in more else 200)
