@@ -8,7 +8,7 @@ from datetime import timedelta
 from django.db import connection, transaction
 from django.utils import timezone
 
-from windows.engine.dependency_check import deadline
+from windows.engine.transitions import timeout_at
 from windows.models import Attempt, Graph, Trigger, Window, Worker
 from windows.models.window import new_run_id
 
@@ -56,7 +56,7 @@ def _windows(graph, trigger, failed, unmet, now):
         ran = {"attempts": 1, "started_at": end, "ended_at": end + TOOK}
         if blocker := next(blockers, None):
             row |= {"status": "waiting", "watch_trigger": blocker[0], "watch_index": blocker[1]}
-            row["wake_at"] = deadline(trigger, now)
+            row["wake_at"] = timeout_at(trigger, now)
         elif index in failed:
             row |= ran | {"status": "failed", "reason": "exit_code", "detail": "The job exited with code 1."}
         else:

@@ -1,1 +1,1 @@
-"""Every change of a run's status. Each happens under its trigger's lock: see `locks`."""
+"""The scheduler and the worker. Each change of a run is in `transitions`, and happens under a lock from `locks`."""

@@ -7,12 +7,13 @@ from django.db.models import QuerySet
 
 from windows import clock
 from windows.definitions.parameters import MASK, Parameter, evaluate
+from windows.engine import transitions
 from windows.engine.dependency_check import DependencyChecker
 from windows.engine.locks import LockedTriggers
 from windows.engine.staleness import mark_dependents_outdated
 from windows.models import Attempt, Reason, Status, Trigger, Window
 from windows.models.process import new_token
-from windows.models.statements import compiled, insert, update
+from windows.models.statements import compiled, insert
 from windows.runners.job import Job, Outcome
 from windows.runners.remote import MAY_BE_RUNNING
 from windows.timing import Span
@@ -24,9 +25,8 @@ def start_next_attempt(held: LockedTriggers, trigger: Trigger, worker_id: int) -
     [(window_id, index, run_id, attempts, reruns)] = rows
     # Read after the lock is held, so that no attempt seems to begin before what it needed had ended.
     now = clock.now()
-    place = DependencyChecker().placement(trigger, index, now)
-    if place["status"] == Status.WAITING:
-        update(Window, window_id, **place)
+    if blocker := DependencyChecker().blocker(trigger, index):
+        transitions.wait_or_ready(trigger, window_id, blocker, now)
         held.to_fill.add(trigger.pk)
         return None
     if trigger.pipeline is None:
@@ -35,8 +35,7 @@ def start_next_attempt(held: LockedTriggers, trigger: Trigger, worker_id: int) -
     parameters, fault = _parameters(trigger, window, now)
     if attempts or reruns or index < trigger.needed_early_until:
         mark_dependents_outdated(trigger, index, now, is_rerun=bool(reruns))
-    first = {} if attempts else {"started_at": now}
-    update(Window, window_id, status=Status.RUNNING, since=now, attempts=attempts + 1, **first)
+    transitions.start(window_id, attempts + 1, now)
     token = new_token()
     attempt_id = insert(
         Attempt,
@@ -46,7 +45,7 @@ def start_next_attempt(held: LockedTriggers, trigger: Trigger, worker_id: int) -
         number=attempts + 1,
         worker_id=worker_id,
         version=trigger.version,
-        parameters={name: MASK if each.secure else each.value for name, each in parameters.items()},
+        parameters={name: MASK if parameter.secure else parameter.value for name, parameter in parameters.items()},
         pool=trigger.pool,
         started_at=now,
     )
@@ -70,7 +69,7 @@ def start_next_attempt(held: LockedTriggers, trigger: Trigger, worker_id: int) -
 
 
 def _known_failures(window_id: int, run_id: str) -> int:
-    """Any other failure says nothing of a job that this attempt, or one before it, may have started."""
+    """How many of the run's remote jobs are known to be over. After any other failure, the job may still be running."""
     failed = Attempt.objects.filter(window=window_id, run_id=run_id, reason__in=[Reason.REMOTE, Reason.TIMEOUT])
     return failed.exclude(detail__endswith=MAY_BE_RUNNING).count()
 

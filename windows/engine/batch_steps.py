@@ -9,6 +9,7 @@ from django.db.models import Q
 from windows.diagnosis import StatusSnapshot
 from windows.diagnosis.causes import timed_out_behind
 from windows.diagnosis.stale import built_meanwhile
+from windows.engine import transitions
 from windows.engine.locks import LockedTriggers, lock_triggers
 from windows.engine.opening import open_taken_over, waive_ahead
 from windows.engine.reruns import cancel_windows, rerun_windows, waive_windows
@@ -16,7 +17,6 @@ from windows.engine.stopping import disabling_on_error
 from windows.engine.waiting import STEP
 from windows.models import Action, Batch, Event, EventKind, Graph, Reason, Selection, Status, Trigger, Window
 from windows.models.selection import count, from_json, to_json, union
-from windows.models.statements import update
 from windows.timing import IndexSet
 
 
@@ -29,7 +29,7 @@ def create_batch(
     cap: int | None = None,
     cascade: Selection | None = None,
 ) -> Batch:
-    """A rerun with a `cascade` takes in what runs on its old data in those triggers, but for the windows given."""
+    """`cascade` names the triggers in which a rerun may grow (see `_extend_cascade`), with the windows to leave out."""
     # Reruns go upstream first, so that none starts on inputs that are about to be replaced. The others go downstream
     # first, so that a success which they bring about releases nothing that they have yet to reach.
     pending = _upstream_first(Graph.load(), windows)
@@ -48,7 +48,7 @@ def create_batch(
 
 def apply_batch_step(held: LockedTriggers, batch: Batch) -> None:
     if batch.cascade and batch.pending:
-        _take_in(held, batch)
+        _extend_cascade(held, batch)
     pending, room, met = list(batch.pending or []), STEP, []
     while pending and room:
         pk, pairs = pending.pop(0)
@@ -110,8 +110,8 @@ def _upstream_first(graph: Graph, windows: Selection) -> list[Any]:
     return to_json({trigger.pk: windows[trigger.pk] for trigger in graph.upstream_first(windows)})
 
 
-def _take_in(held: LockedTriggers, batch: Batch) -> None:
-    """Until a window has its new run it still counts as met, so others go on being built from its old data."""
+def _extend_cascade(held: LockedTriggers, batch: Batch) -> None:
+    """Add the dependents that ran since the plan was made: until the batch reaches a window, its old data is used."""
     snapshot, spared = StatusSnapshot(held.now), from_json(batch.cascade or [])
     more = built_meanwhile(snapshot, batch.not_reached, lambda trigger: spared.get(trigger.pk, IndexSet.between(0)))
     batch.size += count(more)
@@ -139,10 +139,10 @@ def _apply(held: LockedTriggers, batch: Batch, trigger: Trigger, indexes: IndexS
     waived_since = Q(reason=Reason.WAIVED, ended_at__gt=batch.created_at)
     rows = Window.objects.exclude(waived_since).at(trigger, indexes)
     windows = [window for window in rows if window.batch_id != batch.pk]
-    for window in windows:
-        if window.status == Status.RUNNING:
-            update(Window, window.pk, next_batch_id=batch.pk)
-        elif not window.is_finished:
-            batch.size -= 1  # it has yet to start, so it will find the new inputs with the run that it has
-    rerun_windows(held, trigger, [window for window in windows if window.is_finished], batch.pk)
+    running = [window for window in windows if window.status == Status.RUNNING]
+    finished = [window for window in windows if window.is_finished]
+    transitions.request_rerun(running, batch.pk)
+    rerun_windows(held, trigger, finished, batch.pk)
+    # The rest have yet to start, so they will find the new inputs with the runs that they have.
+    batch.size -= len(windows) - len(running) - len(finished)
     return IndexSet()

@@ -1,11 +1,10 @@
-"""Checking, and mending, two things that the engine takes on trust. Neither check reads a succeeded window."""
+"""Finding and mending a wrong `Trigger.unmet_rows`, and a window that is running with no attempt."""
 
 import logging
 import os
 import socket
 from datetime import datetime, timedelta
 from time import monotonic
-from typing import Any
 
 from django.db.models import Count, Exists, OuterRef, QuerySet
 
@@ -14,7 +13,6 @@ from windows.engine.locks import LockedTriggers, lock_triggers
 from windows.engine.results import AttemptRef, record_result
 from windows.models import Attempt, Graph, Reason, Status, Trigger, Window, Worker
 from windows.models.process import new_token
-from windows.models.statements import compiled, update
 from windows.runners.job import Outcome
 
 log = logging.getLogger(__name__)
@@ -42,11 +40,13 @@ class ConsistencyCheck:
 def repair_trigger(now: datetime) -> None:
     """The searches take no lock. What they find is looked at again under the lock."""
     with consistent_read():
-        miscounted = {trigger_id for trigger_id, _ in set(_stored_counts()) ^ set(_true_counts())}
+        stored = set(Trigger.objects.exclude(unmet_rows=0).values_list("pk", "unmet_rows"))
+        actual = set(Window.objects.unmet().values_list("trigger").annotate(size=Count("*")))
+    miscounted = {trigger_id for trigger_id, _ in stored ^ actual}
     for trigger_id in miscounted:
         with lock_triggers([trigger_id], now):
             _recount(trigger_id)
-    for trigger_id in {trigger_id for (trigger_id,) in _triggers_running_nothing()}:
+    for trigger_id in set(_running_nothing().values_list("trigger", flat=True)):
         with lock_triggers([trigger_id], now, Graph.with_dependents) as held:
             for window in _running_nothing().filter(trigger=trigger_id):
                 _free(held, window)
@@ -55,7 +55,7 @@ def repair_trigger(now: datetime) -> None:
 def _recount(trigger_id: int) -> None:
     actual = Window.objects.unmet().filter(trigger=trigger_id).count()
     if wrong := Trigger.objects.filter(pk=trigger_id).exclude(unmet_rows=actual).first():
-        update(Trigger, trigger_id, unmet_rows=actual)
+        Trigger.objects.filter(pk=trigger_id).update(unmet_rows=actual)
         message = "%s has %d unsucceeded windows, but counted %d. The count is mended."
         log.warning(message, wrong.name, actual, wrong.unmet_rows)
 
@@ -79,22 +79,7 @@ def _free(held: LockedTriggers, window: Window) -> None:
     log.warning("A window of %s was marked as running with no attempt. It is freed.", trigger.name)
 
 
-@compiled
-def _stored_counts() -> QuerySet[Trigger, Any]:
-    return Trigger.objects.exclude(unmet_rows=0).values_list("pk", "unmet_rows")
-
-
-@compiled
-def _true_counts() -> QuerySet[Window, Any]:
-    return Window.objects.unmet().values_list("trigger").annotate(size=Count("*"))
-
-
 def _running_nothing() -> QuerySet[Window]:
     return Window.objects.with_status(Status.RUNNING).exclude(
         Exists(Attempt.objects.filter(window=OuterRef("pk"), ended_at=None))
     )
-
-
-@compiled
-def _triggers_running_nothing() -> QuerySet[Window, Any]:
-    return _running_nothing().values_list("trigger")

@@ -4,16 +4,17 @@ from collections import defaultdict
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Case, QuerySet, Value, When
+from django.db.models import QuerySet
 
 from windows.diagnosis import StatusSnapshot
 from windows.diagnosis.causes import impact, root_causes_of
-from windows.engine.dependency_check import NOT_WAITING, DependencyChecker, deadline
+from windows.engine import transitions
+from windows.engine.dependency_check import DependencyChecker
 from windows.engine.locks import LockedTriggers
 from windows.engine.waiting import STEP
-from windows.models import Event, EventKind, Reason, State, Status, Trigger, Window
+from windows.models import Event, EventKind, State, Status, Trigger, Window
 from windows.models.selection import EMPTY, union
-from windows.models.statements import compiled, update
+from windows.models.statements import compiled
 from windows.timing import IndexSet, Timespan
 
 
@@ -26,13 +27,13 @@ def overdue(now: datetime) -> dict[int, list[int]]:
 
 
 def handle_deadlines(held: LockedTriggers, trigger: Trigger, window_ids: list[int]) -> None:
-    blockers, expired = DependencyChecker(), {}
+    checker, expired = DependencyChecker(), {}
     rows = Window.objects.filter(pk__in=window_ids).values_list("id", "index", "status", "wake_at")
     for window_id, index, status, wake_at in rows:
         if wake_at is None or wake_at > held.now:
             continue
         if status == Status.RETRYING:
-            update(Window, window_id, **blockers.placement(trigger, index, held.now))
+            transitions.wait_or_ready(trigger, window_id, checker.blocker(trigger, index), held.now)
             held.to_fill.add(trigger.pk)
         else:
             expired[index] = window_id
@@ -44,27 +45,13 @@ def _time_out(held: LockedTriggers, trigger: Trigger, expired: dict[int, int]) -
     """Fail the runs that wait behind something that will not clear by itself. The others get another time-out."""
     snapshot, indexes = StatusSnapshot(held.now), IndexSet.of(expired)
     causes = root_causes_of(snapshot, {trigger.pk: indexes})
-    stuck = union(
-        *(
-            {cause.trigger.pk: cause.windows}
-            for cause in causes
-            if not (cause.reason.clears_itself or cause.is_maintenance)
-        )
-    )
+    lasting = [cause for cause in causes if not (cause.reason.clears_itself or cause.is_maintenance)]
+    stuck = union(*({cause.trigger.pk: cause.windows} for cause in lasting))
     failing = impact(snapshot, stuck).get(trigger.pk, EMPTY) & indexes
-    Window.objects.filter(pk__in=[expired[index] for index in indexes - failing]).update(
-        wake_at=deadline(trigger, held.now)
-    )
+    transitions.extend_timeouts(trigger, [expired[index] for index in indexes - failing], held.now)
     if failing and trigger.dependency_timeout:
         detail = f"Its dependencies were not met within {Timespan.of(trigger.dependency_timeout)}."
-        Window.objects.filter(pk__in=[expired[index] for index in failing]).update(
-            status=Status.FAILED,
-            reason=Case(When(attempts=0, then=Value(Reason.DEPENDENCY_TIMEOUT)), default=Value(Reason.RETRY_TIMEOUT)),
-            detail=detail,
-            ended_at=held.now,
-            since=held.now,
-            **NOT_WAITING,
-        )
+        transitions.time_out([expired[index] for index in failing], detail, held.now)
         Event.record(EventKind.FAILED, trigger, held.now, windows=failing, detail=detail)
 
 

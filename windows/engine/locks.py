@@ -13,7 +13,7 @@ from django.db.models import QuerySet
 from windows.engine.slots import fill_slots
 from windows.models import Graph, Trigger
 from windows.models.graph import CACHE_FIELDS
-from windows.models.statements import compiled, update
+from windows.models.statements import compiled
 from windows.models.trigger import new_revision
 
 # Which triggers a transaction must hold, given those that it is about.
@@ -38,7 +38,7 @@ class LockedTriggers:
 
     def update_trigger(self, trigger: Trigger, **values: Any) -> Trigger:
         """Change a trigger's own row, in a way that makes every process read it again."""
-        update(Trigger, trigger.pk, revision=new_revision(), **values)
+        Trigger.objects.filter(pk=trigger.pk).update(revision=new_revision(), **values)
         self.graph |= _lock({trigger.pk})
         return self.graph[trigger.pk]
 
@@ -75,9 +75,9 @@ def lock_triggers(
             graph = _lock(wanted, skip_locked=not wait)
             needed = reach(graph, trigger_ids)
             if needed <= wanted:
-                held = LockedTriggers(
-                    graph if wait or needed <= graph.keys() or reach is only_these else Graph({}), now
-                )
+                # Without all its dependents, a trigger's windows cannot be changed.
+                is_usable = wait or needed <= graph.keys() or reach is only_these
+                held = LockedTriggers(graph if is_usable else Graph({}), now)
                 yield held
                 held.fill_slots()
                 return

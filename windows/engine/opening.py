@@ -1,14 +1,12 @@
 """Giving windows their rows."""
 
 from datetime import datetime, timedelta
-from typing import Any
 
-from windows.engine.dependency_check import DependencyChecker
+from windows.engine import transitions
 from windows.engine.locks import LockedTriggers
 from windows.engine.reruns import waive_windows
 from windows.models import Trigger, Window
-from windows.models.statements import add, update
-from windows.models.window import RAN_ELSEWHERE
+from windows.models.statements import update
 from windows.timing import IndexSet, format_time
 
 # A window this fresh is newly due even if, on a grid of seconds, the next one is due as well.
@@ -17,7 +15,7 @@ _FRESH = timedelta(minutes=1)
 
 def open_due(held: LockedTriggers, trigger: Trigger, limit: int) -> None:
     """Open up to `limit` due windows, oldest first."""
-    now, blockers = held.now, DependencyChecker()
+    now = held.now
     due = range(trigger.next_index, trigger.due_stop(now))[:limit]
     waivers = {
         found: detail
@@ -29,11 +27,9 @@ def open_due(held: LockedTriggers, trigger: Trigger, limit: int) -> None:
         if not dependents <= held.graph.keys():
             return
     urgent = _is_newly_due(trigger, due.start, now)  # if the oldest is not, they are a backlog and keep their order
-    windows = [_row(trigger, index, now, urgent=urgent, **blockers.placement(trigger, index, now)) for index in due]
-    Window.objects.bulk_create(windows)
+    transitions.open_windows(trigger, due, now, urgent=urgent)
     next_index = trigger.next_index + len(due)
     update(Trigger, trigger.pk, next_index=next_index, next_due_at=trigger.opens_at(next_index))
-    add(Trigger, trigger.pk, "unmet_rows", len(due))
     held.to_fill.add(trigger.pk)
     for indexes, detail in waivers.items():
         waive_windows(held, trigger, Window.objects.unmet().at(trigger, indexes), detail)
@@ -52,13 +48,8 @@ def open_taken_over(held: LockedTriggers, trigger: Trigger, indexes: IndexSet) -
     new = (indexes & IndexSet.between(0, trigger.first_index)) - opened
     if not new:
         return trigger
-    Window.objects.bulk_create(_row(trigger, index, held.now, since=held.now, **RAN_ELSEWHERE) for index in new)
+    transitions.open_as_ran_elsewhere(trigger, new, held.now)
     return held.update_trigger(trigger, opened_early=(opened | new).to_json())
-
-
-def _row(trigger: Trigger, index: int, now: datetime, **fields: Any) -> Window:
-    start, end = trigger.grid.window(index)
-    return Window(trigger_id=trigger.pk, index=index, start=start, end=end, created_at=now, **fields)
 
 
 def _is_newly_due(trigger: Trigger, index: int, now: datetime) -> bool:

@@ -4,12 +4,13 @@ from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 
+from windows.engine import transitions
 from windows.engine.dependency_check import DependencyChecker
 from windows.engine.locks import LockedTriggers
 from windows.engine.reruns import rerun_windows
 from windows.engine.waiting import release_dependents
 from windows.models import Attempt, Event, EventKind, Reason, Status, Trigger, Window
-from windows.models.statements import add, compiled, update
+from windows.models.statements import compiled, update
 from windows.runners.job import CANCELLED, Job, Outcome
 from windows.timing import IndexSet
 
@@ -17,7 +18,7 @@ FREE_RETRIES = 3
 
 
 class AttemptRef(NamedTuple):
-    """What a `Job` says of its attempt, for those who have no job in hand."""
+    """Names an attempt, for a caller that has no `Job` for it."""
 
     trigger_id: int
     attempt_id: int
@@ -46,17 +47,16 @@ def record_result(held: LockedTriggers, attempt: Job | AttemptRef, outcome: Outc
             # The job runs on in its service. Unless another worker already has it, it is there to be picked up.
             remote.filter(worker=attempt.worker_id).update(adrift=True)
             return False
-    update(Attempt, attempt_id, ended_at=held.now, **_result(outcome))
+    update(Attempt, attempt_id, ended_at=held.now, status=outcome.status, reason=outcome.reason, detail=outcome.detail)
     held.to_fill.add(trigger_id)
     # A worker that picks up a remote job may find it cancelled, and not know that the cancel came from here.
     if run.cancelling and (outcome.status == Status.FAILED or outcome.reason == Reason.REMOTE):
         outcome = CANCELLED
     if outcome.status == Status.FAILED and not run.next_batch_id and _retry(held, trigger, run, outcome):
         return True
-    update(Window, run.window_id, ended_at=held.now, since=held.now, cancelling=False, **_result(outcome))
+    transitions.finish(trigger, run.window_id, outcome, held.now)
     this = IndexSet.of([run.position])
     if run.next_batch_id:
-        add(Trigger, trigger_id, "unmet_rows", -(outcome.status == Status.SUCCEEDED))  # as the rerun counts it back
         rerun_windows(held, trigger, [Window.objects.get(pk=run.window_id)], run.next_batch_id)
     elif outcome.status == Status.SUCCEEDED:
         release_dependents(held, trigger, this)
@@ -66,25 +66,23 @@ def record_result(held: LockedTriggers, attempt: Job | AttemptRef, outcome: Outc
 
 
 def _retry(held: LockedTriggers, trigger: Trigger, run: _LiveRun, outcome: Outcome) -> bool:
+    """Give the run another attempt, if it has one left. Only one that counts as a failure waits for the interval."""
     idempotent = trigger.pipeline is not None and trigger.pipeline.idempotent
-    if outcome.reason == Reason.NOT_STARTED:
-        charge = {}
-    elif outcome.reason == Reason.WORKER_LOST and idempotent and run.losses < FREE_RETRIES:
-        charge = {"losses": run.losses + 1}
-    elif run.failures < trigger.retry_count:
-        charge = {"failures": run.failures + 1}
+    failures, losses, detail = run.failures, run.losses, outcome.detail
+    if outcome.reason == Reason.WORKER_LOST and idempotent and losses < FREE_RETRIES:
+        losses += 1
+    elif outcome.reason != Reason.NOT_STARTED:
+        if failures >= trigger.retry_count:
+            return False
+        failures += 1
+    if failures > run.failures and trigger.retry_interval:
+        transitions.retry_later(trigger, run.window_id, held.now, detail=detail, failures=failures)
     else:
-        return False
-    if "failures" in charge and trigger.retry_interval:
-        place = {"status": Status.RETRYING, "since": held.now, "wake_at": held.now + trigger.retry_interval}
-    else:
-        place = DependencyChecker().placement(trigger, run.position, held.now)
-    update(Window, run.window_id, detail=outcome.detail, **charge, **place)
+        blocker = DependencyChecker().blocker(trigger, run.position)
+        transitions.retry_now(
+            trigger, run.window_id, blocker, held.now, detail=detail, failures=failures, losses=losses
+        )
     return True
-
-
-def _result(outcome: Outcome) -> dict[str, Any]:
-    return {"status": outcome.status, "reason": outcome.reason, "detail": outcome.detail}
 
 
 @compiled

@@ -2,10 +2,10 @@ import os
 import socket
 from datetime import datetime, timedelta
 
-from django.db.models import F
 from django.db.models.functions import Now
 
 from windows import clock
+from windows.engine import transitions
 from windows.engine.clock_sync import synchronise
 from windows.engine.lease_monitor import LeaseMonitor
 from windows.engine.locks import lock_triggers, write_transaction
@@ -25,7 +25,7 @@ class SchedulerLoop:
         self._is_failing = False
 
     def tick(self) -> None:
-        """While ticks fail it says nothing, or it would look live as it did nothing."""
+        """After a failed tick it reports only once one has worked, or it would look live while doing nothing."""
         skew = synchronise()
         now = clock.now()
         has_failed = self._is_failing
@@ -58,4 +58,4 @@ def _restart_retry_intervals(now: datetime) -> None:
     ahead = Window.objects.with_status(Status.RETRYING).filter(since__gt=now + clock.TOLERANCE)
     if trigger_ids := set(ahead.values_list("trigger", flat=True)):
         with lock_triggers(trigger_ids, now):
-            ahead.filter(trigger__in=trigger_ids).update(wake_at=now + (F("wake_at") - F("since")), since=now)
+            transitions.restart_retry_intervals(ahead.filter(trigger__in=trigger_ids), now)

@@ -7,9 +7,10 @@ from typing import Any
 
 from django.db.models import Count, Exists, F, Func, OuterRef, QuerySet
 
+from windows.engine import transitions
 from windows.engine.advisory_locks import LockTopic, advisory_lock
 from windows.models import HOLDING_SLOT, Batch, Status, Trigger, Window
-from windows.models.statements import compiled, update
+from windows.models.statements import compiled
 
 
 def fill_slots(trigger: Trigger, now: datetime) -> None:
@@ -24,7 +25,7 @@ def fill_slots(trigger: Trigger, now: datetime) -> None:
             window_ids = [window_id for _, window_id in rows]
             room = _room_in_batch(after_lane, len(window_ids)) if after_lane else len(window_ids)
             for window_id in window_ids[:room]:
-                update(Window, window_id, status=Status.QUEUED, since=now)
+                transitions.queue(window_id, now)
             free -= room
             if is_capped := room < len(window_ids):
                 break
@@ -33,7 +34,7 @@ def fill_slots(trigger: Trigger, now: datetime) -> None:
 
 
 def triggers_under_their_cap() -> list[int]:
-    """Where a capped batch has room that a run ending in another trigger has left."""
+    """Triggers with ready runs of a capped batch that has room, as when one of its runs ended in another trigger."""
     roomy = [pk for pk, cap in _capped_with_ready_runs() if _batch_holders(pk)[0][0] < cap]
     if not roomy:
         return []
@@ -49,11 +50,6 @@ def _room_in_batch(batch_id: int, wanted: int) -> int:
     if not advisory_lock(LockTopic.BATCH, batch_id, wait=False):
         return 0
     return int(min(max(cap - _batch_holders(batch_id)[0][0], 0), wanted))
-
-
-def empty_slots(trigger: Trigger, now: datetime) -> None:
-    """Take back the slots of runs that have not started."""
-    Window.objects.filter(trigger=trigger.pk).with_status(Status.QUEUED).update(status=Status.READY, since=now)
 
 
 @compiled
@@ -83,3 +79,6 @@ def _batch_holders(batch_id: int) -> QuerySet[Window, Any]:
 def _capped_with_ready_runs() -> QuerySet[Batch, Any]:
     ready = Window.objects.filter(status=Status.READY, batch=OuterRef("pk"))
     return Batch.objects.filter(Exists(ready), cap__isnull=False).values_list("pk", "cap")
+
+
+empty_slots = transitions.unqueue

@@ -6,11 +6,11 @@ from datetime import datetime
 from windows.definitions.parameters import date_fault
 from windows.diagnosis import StatusSnapshot
 from windows.diagnosis.maintenance import allowance, backlog_from
-from windows.engine.dependency_check import deadline
+from windows.engine import transitions
 from windows.engine.locks import LockedTriggers, lock_triggers
 from windows.engine.stopping import stop_trigger
 from windows.engine.waiting import recheck_all
-from windows.models import Event, EventKind, State, Status, Trigger, Window
+from windows.models import Event, EventKind, State, Trigger
 
 SCHEDULER = "scheduler"  # the audit log lists only entries that have an actor
 
@@ -37,7 +37,7 @@ def start_trigger(held: LockedTriggers, snapshot: StatusSnapshot, before: Trigge
         next_index=next_index,
         next_due_at=before.due_at(next_index) if next_index < before.stop_index else None,
     )
-    Window.objects.filter(trigger=trigger.pk).with_status(Status.WAITING).update(wake_at=deadline(trigger, now))
+    transitions.restart_timeouts(trigger, now)
     held.to_fill.add(trigger.pk)
     if before.state == State.DISABLED:
         recheck_all(held, trigger)
@@ -70,8 +70,8 @@ def resume(held: LockedTriggers, snapshot: StatusSnapshot, trigger: Trigger) -> 
 
 
 def end_catching_up(seen: Collection[Trigger], now: datetime) -> None:
-    """From here on their lateness is judged as any other. One that has changed since it was seen is left."""
-    with lock_triggers([each.pk for each in seen], now, wait=False) as held:
-        for each in seen:
-            if (trigger := held.graph.get(each.pk)) and trigger.catch_up_by == each.catch_up_by:
+    """End the grace for lateness that follows maintenance, unless a trigger has had a new one since it was `seen`."""
+    with lock_triggers([trigger.pk for trigger in seen], now, wait=False) as held:
+        for earlier in seen:
+            if (trigger := held.graph.get(earlier.pk)) and trigger.catch_up_by == earlier.catch_up_by:
                 held.update_trigger(trigger, catch_up_by=None)

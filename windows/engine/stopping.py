@@ -7,9 +7,9 @@ from datetime import datetime
 
 from django.db import InterfaceError, InternalError, OperationalError, connection
 
+from windows.engine import transitions
 from windows.engine.locks import LockedTriggers
-from windows.engine.slots import empty_slots
-from windows.models import Event, EventKind, State, Status, Trigger, Window
+from windows.models import Event, EventKind, State, Trigger
 
 log = logging.getLogger(__name__)
 
@@ -32,8 +32,8 @@ def stop_trigger(
         catch_up_by=None,
         next_due_at=None,
     )
-    empty_slots(trigger, held.now)
-    Window.objects.filter(trigger=trigger.pk).with_status(Status.WAITING).update(wake_at=None)
+    transitions.unqueue(trigger, held.now)
+    transitions.suspend_timeouts(trigger)
 
 
 @contextmanager

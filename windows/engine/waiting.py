@@ -3,27 +3,23 @@
 from collections import defaultdict
 from typing import Any
 
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
 
-from windows.engine.dependency_check import DependencyChecker, deadline, waiting_on
+from windows.engine import transitions
+from windows.engine.dependency_check import DependencyChecker
 from windows.engine.locks import LockedTriggers
 from windows.engine.stopping import disabling_on_error
+from windows.engine.transitions import UNCHECKED
 from windows.models import Status, Trigger, Window
-from windows.models.statements import add, compiled, update
+from windows.models.statements import compiled
 from windows.timing import IndexSet
 
 # The most windows that one transaction handles one by one.
 STEP = 1000
 
-# A run whose ranges are still to be checked watches window `trigger id` of this trigger, which does not exist.
-# The tick works through such runs a step at a time, so no change is too large for one transaction.
-UNCHECKED = 0
-
 
 def release_dependents(held: LockedTriggers, trigger: Trigger, met: IndexSet) -> None:
     """Call this when windows become met, holding their trigger's dependents."""
-    if met:
-        add(Trigger, trigger.pk, "unmet_rows", -len(met))
     if trigger.dependents:
         for indexes in met.ranges:
             _wake(held, trigger.pk, indexes)
@@ -31,22 +27,21 @@ def release_dependents(held: LockedTriggers, trigger: Trigger, met: IndexSet) ->
 
 def hold_back_dependents(held: LockedTriggers, trigger: Trigger, unmet: IndexSet) -> None:
     """Call this when windows cease to be met, holding their trigger's dependents."""
-    add(Trigger, trigger.pk, "unmet_rows", len(unmet))
     for edge in trigger.dependents:
         dependent = held.graph[edge.trigger_id]
         with disabling_on_error(held, dependent):
             affected = edge.link.needed_by(unmet, range(dependent.next_index))
             for rows in Window.objects.with_status(Status.READY, Status.QUEUED).slices(dependent, affected):
-                _uncheck(held, dependent, rows)
+                _hold_back(held, dependent, rows)
             check_unchecked(held, dependent)
 
 
 def recheck_all(held: LockedTriggers, trigger: Trigger) -> None:
     """Call this when a trigger's ranges have changed."""
     rows = Window.objects.filter(trigger=trigger.pk)
-    rows.with_status(Status.WAITING).update(**waiting_on(UNCHECKED, trigger.pk))
+    transitions.mark_unchecked(rows.with_status(Status.WAITING))
     if trigger.upstreams:
-        _uncheck(held, trigger, rows.with_status(Status.READY, Status.QUEUED))
+        _hold_back(held, trigger, rows.with_status(Status.READY, Status.QUEUED))
     check_unchecked(held, trigger)
 
 
@@ -58,14 +53,15 @@ def triggers_with_unchecked_runs() -> list[int]:
     return [pk for (pk,) in _unchecked()]
 
 
-def _uncheck(held: LockedTriggers, trigger: Trigger, rows: QuerySet[Window]) -> None:
-    if rows.order_by().update(**waiting_on(UNCHECKED, trigger.pk), since=held.now, wake_at=deadline(trigger, held.now)):
+def _hold_back(held: LockedTriggers, trigger: Trigger, rows: QuerySet[Window]) -> None:
+    if transitions.hold_back(trigger, rows, held.now):
         held.to_fill.add(trigger.pk)
 
 
 def _wake(held: LockedTriggers, watched_id: int, watched: range) -> None:
-    blockers = DependencyChecker()
-    blockers.assume_met(watched_id, watched)
+    """Check the ranges of the runs that watch these windows. Past a step of them, the rest are left to the tick."""
+    checker = DependencyChecker()
+    checker.assume_met(watched_id, watched)
     watchers = _watchers(watched_id, watched.start, watched.stop, limit=STEP)
     by_trigger = defaultdict(list)
     for trigger_id, window_id, index in watchers:
@@ -74,14 +70,13 @@ def _wake(held: LockedTriggers, watched_id: int, watched: range) -> None:
         trigger = held.graph[trigger_id]
         with disabling_on_error(held, trigger):
             for window_id, index in windows:
-                place = blockers.placement(trigger, index, held.now)
-                if place["status"] == Status.READY:
-                    held.to_fill.add(trigger_id)
+                if blocker := checker.blocker(trigger, index):
+                    transitions.move_watch(window_id, blocker)
                 else:
-                    del place["since"], place["wake_at"]  # it is the same wait, on the same clock
-                update(Window, window_id, **place)
+                    transitions.release(window_id, held.now)
+                    held.to_fill.add(trigger_id)
     if len(watchers) == STEP and watched_id != UNCHECKED:
-        _watching(watched_id, watched.start, watched.stop).update(watch_trigger=UNCHECKED, watch_index=F("trigger"))
+        transitions.mark_unchecked(_watching(watched_id, watched.start, watched.stop))
 
 
 def _watching(trigger_id: int, start: int, stop: int) -> QuerySet[Window]:

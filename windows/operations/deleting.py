@@ -1,9 +1,10 @@
 from collections.abc import Iterable
 from datetime import datetime
 
+from windows.engine import transitions
 from windows.engine.advisory_locks import LockTopic, advisory_lock
 from windows.engine.batch_steps import forget_triggers
-from windows.models import Attempt, Dependency, Event, EventKind, LogChunk, PastRun, Status, Trigger, Window
+from windows.models import Attempt, Dependency, Event, EventKind, LogChunk, Status, Trigger, Window
 from windows.operations.editing import editing
 from windows.refusal import Refusal
 
@@ -25,8 +26,7 @@ def delete(trigger_ids: Iterable[int], actor: str, now: datetime) -> None:
         # Bottom up and by hand: Django's own cascade would load every window first.
         LogChunk.objects.filter(attempt__window__trigger__in=doomed).delete()
         Attempt.objects.filter(window__trigger__in=doomed).delete()
-        PastRun.objects.filter(window__trigger__in=doomed).delete()
-        Window.objects.filter(trigger__in=doomed).delete()
+        transitions.delete_windows(doomed)
         Dependency.objects.filter(trigger__in=doomed).delete()
         advisory_lock(LockTopic.INCIDENTS)  # or one could open on a trigger after Django has unlinked its incidents
         Trigger.objects.filter(pk__in=doomed).delete()

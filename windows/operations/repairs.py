@@ -8,6 +8,7 @@ from windows.diagnosis import StatusSnapshot
 from windows.diagnosis.batch_progress import unfinished_in
 from windows.diagnosis.causes import revived_by_rerun
 from windows.diagnosis.stale import built_meanwhile
+from windows.engine import transitions
 from windows.engine.batch_steps import (
     apply_batch_step,
     continue_batch,
@@ -106,7 +107,7 @@ def _end_batch(held: LockedTriggers, batch_id: int, actor: str) -> Selection:
     if not union(runs, unreached).keys() <= held.graph.keys():
         raise Refusal(CHANGED)
     Batch.objects.filter(pk=batch_id).update(pending=None, cancelled_by=actor)
-    Window.objects.with_status(Status.RUNNING).filter(next_batch=batch_id).update(next_batch=None)
+    transitions.drop_rerun_requests(batch_id)
     return runs
 
 

@@ -1,0 +1,266 @@
+"""Every write to a `Window`: one function for each arrow of the state diagram in docs/architecture.md.
+
+    (none)                  -> waiting, ready       open_windows
+    (none)                  -> succeeded            open_as_ran_elsewhere
+    waiting                 -> ready                release
+    ready                   -> queued               queue
+    queued                  -> ready                unqueue
+    queued                  -> running              start
+    queued                  -> waiting              wait_or_ready
+    ready, queued           -> waiting              hold_back
+    running                 -> retrying             retry_later
+    running                 -> waiting, ready       retry_now
+    retrying                -> waiting, ready       wait_or_ready
+    running                 -> any finished status  finish
+    waiting                 -> failed               time_out
+    unfinished, not running -> cancelled            cancel
+    unmet, not running      -> succeeded            waive
+    finished                -> waiting, ready       rerun
+
+The caller holds the trigger's lock, which is why no write checks the status again. The caller also sees to what follows
+for other windows: their slots, and the dependents. A transition into or out of `succeeded` keeps `Trigger.unmet_rows`.
+"""
+
+from collections.abc import Collection, Iterable
+from datetime import datetime
+from typing import Any
+
+from django.db.models import Case, F, QuerySet, Value, When
+from django.db.models.functions import Greatest
+
+from windows.engine.dependency_check import Blocker, DependencyChecker
+from windows.models import PastRun, Reason, Run, Status, Trigger, Window
+from windows.models.statements import add, update
+from windows.models.window import RAN_ELSEWHERE
+from windows.runners.job import Outcome
+from windows.timing import IndexSet
+
+# A run whose ranges are still to be checked watches this trigger id, which no trigger has, at the index of its own
+# trigger's id. The tick works through such runs a step at a time, so no change is too large for one transaction.
+UNCHECKED = 0
+
+_NOT_WAITING: dict[str, Any] = {"watch_trigger": None, "watch_index": None, "wake_at": None}
+_RUN_FIELDS = [field.attname for field in PastRun._meta.concrete_fields if field.name not in ("id", "window")]
+
+
+# Opening
+
+
+def open_windows(trigger: Trigger, indexes: range, now: datetime, *, urgent: bool) -> None:
+    checker = DependencyChecker()
+    Window.objects.bulk_create(
+        _row(trigger, index, now, urgent=urgent, **_waiting_or_ready(trigger, checker.blocker(trigger, index), now))
+        for index in indexes
+    )
+    _count_unmet(trigger, len(indexes))
+
+
+def open_as_ran_elsewhere(trigger: Trigger, indexes: IndexSet, now: datetime) -> None:
+    Window.objects.bulk_create(_row(trigger, index, now, since=now, **RAN_ELSEWHERE) for index in indexes)
+
+
+# From waiting to running
+
+
+def release(window_id: int, now: datetime) -> None:
+    update(Window, window_id, status=Status.READY, since=now, **_NOT_WAITING)
+
+
+def wait_or_ready(trigger: Trigger, window_id: int, blocker: Blocker | None, now: datetime) -> None:
+    update(Window, window_id, **_waiting_or_ready(trigger, blocker, now))
+
+
+def hold_back(trigger: Trigger, windows: QuerySet[Window], now: datetime) -> int:
+    """These wait until their ranges are checked again. Returns how many they are."""
+    return windows.order_by().update(**_waiting_or_ready(trigger, Blocker(UNCHECKED, trigger.pk), now))
+
+
+def queue(window_id: int, now: datetime) -> None:
+    update(Window, window_id, status=Status.QUEUED, since=now)
+
+
+def unqueue(trigger: Trigger, now: datetime) -> None:
+    _in_status(trigger, Status.QUEUED).update(status=Status.READY, since=now)
+
+
+def start(window_id: int, attempt_number: int, now: datetime) -> None:
+    if attempt_number == 1:
+        update(Window, window_id, status=Status.RUNNING, since=now, attempts=1, started_at=now)
+    else:
+        update(Window, window_id, status=Status.RUNNING, since=now, attempts=attempt_number)
+
+
+# When an attempt ends
+
+
+def retry_later(trigger: Trigger, window_id: int, now: datetime, *, detail: str, failures: int) -> None:
+    wake_at = now + trigger.retry_interval
+    update(Window, window_id, status=Status.RETRYING, since=now, wake_at=wake_at, detail=detail, failures=failures)
+
+
+def retry_now(
+    trigger: Trigger, window_id: int, blocker: Blocker | None, now: datetime, *, detail: str, failures: int, losses: int
+) -> None:
+    fields = _waiting_or_ready(trigger, blocker, now)
+    update(Window, window_id, detail=detail, failures=failures, losses=losses, **fields)
+
+
+def finish(trigger: Trigger, window_id: int, outcome: Outcome, now: datetime) -> None:
+    update(Window, window_id, **_ended(outcome.status, outcome.reason, outcome.detail, now), cancelling=False)
+    if outcome.status == Status.SUCCEEDED:
+        _count_unmet(trigger, -1)
+
+
+# Ending without an attempt, and beginning again
+
+
+def time_out(window_ids: Collection[int], detail: str, now: datetime) -> None:
+    reason = Case(When(attempts=0, then=Value(Reason.DEPENDENCY_TIMEOUT)), default=Value(Reason.RETRY_TIMEOUT))
+    Window.objects.filter(pk__in=window_ids).update(**_ended(Status.FAILED, reason, detail, now), **_NOT_WAITING)
+
+
+def cancel(trigger: Trigger, windows: Iterable[Window], detail: str, now: datetime) -> IndexSet:
+    """Cancelling a rerun that never started brings the run before it back. Returns the windows that this makes met."""
+    met = []
+    for window in windows:
+        window.status, window.ended_at, window.detail = Status.CANCELLED, now, detail
+        standing = _withdraw(window) if window.reruns and not window.attempts else window
+        update(Window, window.pk, since=now, **_NOT_WAITING, **_run_fields(standing))
+        if standing.status == Status.SUCCEEDED:
+            met.append(window.index)
+    _count_unmet(trigger, -len(met))
+    return IndexSet.of(met)
+
+
+def waive(trigger: Trigger, windows: Collection[Window], detail: str, now: datetime) -> None:
+    """A failed or cancelled run goes into history, and the waiver is a new run."""
+    _archive(window for window in windows if window.is_finished)
+    waiver = _ended(Status.SUCCEEDED, Reason.WAIVED, detail, now) | _NOT_WAITING
+    for window in windows:
+        fields = _new_run(window, None, now) | waiver if window.is_finished else waiver
+        update(Window, window.pk, **fields)
+    _count_unmet(trigger, -len(windows))
+
+
+def rerun(trigger: Trigger, windows: list[Window], batch_id: int | None, now: datetime, *, urgent: bool) -> IndexSet:
+    """Give `windows` in index order, so that each waits for the one before if it must. Returns those that were met."""
+    _archive(windows)
+    checker = DependencyChecker()
+    for window in windows:
+        blocker = checker.blocker(trigger, window.index)
+        fields = _new_run(window, batch_id, now) | _waiting_or_ready(trigger, blocker, now)
+        update(Window, window.pk, urgent=urgent, lane=0 if urgent else batch_id, **fields)
+    were_met = IndexSet.of(window.index for window in windows if window.status == Status.SUCCEEDED)
+    _count_unmet(trigger, len(were_met))
+    return were_met
+
+
+# Still waiting
+
+
+def move_watch(window_id: int, blocker: Blocker) -> None:
+    """It is the same wait, so its time-out stays."""
+    update(Window, window_id, watch_trigger=blocker.trigger_id, watch_index=blocker.position)
+
+
+def mark_unchecked(waiting: QuerySet[Window]) -> None:
+    waiting.update(watch_trigger=UNCHECKED, watch_index=F("trigger"))
+
+
+def extend_timeouts(trigger: Trigger, window_ids: Collection[int], now: datetime) -> None:
+    Window.objects.filter(pk__in=window_ids).update(wake_at=timeout_at(trigger, now))
+
+
+def restart_timeouts(trigger: Trigger, now: datetime) -> None:
+    _in_status(trigger, Status.WAITING).update(wake_at=timeout_at(trigger, now))
+
+
+def suspend_timeouts(trigger: Trigger) -> None:
+    _in_status(trigger, Status.WAITING).update(wake_at=None)
+
+
+def recompute_timeouts(trigger: Trigger) -> None:
+    """After an edit of a started trigger's time-out. The time already waited counts."""
+    began = Greatest(F("since"), Value(trigger.started_at))
+    wake_at = began + trigger.dependency_timeout if trigger.dependency_timeout else None
+    _in_status(trigger, Status.WAITING).update(wake_at=wake_at)
+
+
+def timeout_at(trigger: Trigger, now: datetime) -> datetime | None:
+    """When a run that begins to wait now times out. The clock stands still while its trigger is not started."""
+    return now + trigger.dependency_timeout if trigger.is_started and trigger.dependency_timeout else None
+
+
+# Still retrying, or still running
+
+
+def restart_retry_intervals(retrying: QuerySet[Window], now: datetime) -> None:
+    retrying.update(wake_at=now + (F("wake_at") - F("since")), since=now)
+
+
+def request_cancel(running: Iterable[Window]) -> None:
+    """The worker sees the request at its next beat, and ends the job."""
+    Window.objects.filter(pk__in=[window.pk for window in running]).update(cancelling=True, next_batch=None)
+
+
+def request_rerun(running: Iterable[Window], batch_id: int) -> None:
+    """The rerun begins when the live attempt ends."""
+    Window.objects.filter(pk__in=[window.pk for window in running]).update(next_batch=batch_id)
+
+
+def drop_rerun_requests(batch_id: int) -> None:
+    Window.objects.with_status(Status.RUNNING).filter(next_batch=batch_id).update(next_batch=None)
+
+
+# Whole triggers
+
+
+def delete_windows(trigger_ids: Collection[int]) -> None:
+    """Delete their attempts first."""
+    PastRun.objects.filter(window__trigger__in=trigger_ids).delete()
+    Window.objects.filter(trigger__in=trigger_ids).delete()
+
+
+def _count_unmet(trigger: Trigger, change: int) -> None:
+    if change:
+        add(Trigger, trigger.pk, "unmet_rows", change)
+
+
+def _in_status(trigger: Trigger, status: Status) -> QuerySet[Window]:
+    return Window.objects.filter(trigger=trigger.pk).with_status(status)
+
+
+def _row(trigger: Trigger, index: int, now: datetime, **fields: Any) -> Window:
+    span = trigger.grid.window(index)
+    return Window(trigger_id=trigger.pk, index=index, start=span.start, end=span.end, created_at=now, **fields)
+
+
+def _waiting_or_ready(trigger: Trigger, blocker: Blocker | None, now: datetime) -> dict[str, Any]:
+    if blocker is None:
+        return {"status": Status.READY, "since": now, **_NOT_WAITING}
+    watch = {"watch_trigger": blocker.trigger_id, "watch_index": blocker.position}
+    return {"status": Status.WAITING, "since": now, "wake_at": timeout_at(trigger, now), **watch}
+
+
+def _ended(status: Status, reason: Reason | Case, detail: str, now: datetime) -> dict[str, Any]:
+    return {"status": status, "reason": reason, "detail": detail, "ended_at": now, "since": now}
+
+
+def _new_run(window: Window, batch_id: int | None, now: datetime) -> dict[str, Any]:
+    blank = _run_fields(PastRun(created_at=now, batch_id=batch_id))
+    return blank | {"reruns": window.reruns + 1, "failures": 0, "losses": 0, "next_batch_id": None}
+
+
+def _archive(windows: Iterable[Window]) -> None:
+    PastRun.objects.bulk_create(PastRun(window_id=window.pk, **_run_fields(window)) for window in windows)
+
+
+def _withdraw(window: Window) -> Run:
+    """Put a rerun that never started into history, and take the run that it replaced back out."""
+    earlier = window.past_runs.exclude(reason=Reason.WITHDRAWN).latest("id")
+    update(PastRun, earlier.pk, **_run_fields(window) | {"reason": Reason.WITHDRAWN})
+    return earlier
+
+
+def _run_fields(run: Run) -> dict[str, Any]:
+    return {name: getattr(run, name) for name in _RUN_FIELDS}
