@@ -79,6 +79,3 @@ def _batch_holders(batch_id: int) -> QuerySet[Window, Any]:
 def _capped_with_ready_runs() -> QuerySet[Batch, Any]:
     ready = Window.objects.filter(status=Status.READY, batch=OuterRef("pk"))
     return Batch.objects.filter(Exists(ready), cap__isnull=False).values_list("pk", "cap")
-
-
-empty_slots = transitions.unqueue

@@ -5,21 +5,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from django.db.models import F, Value
-from django.db.models.functions import Greatest
-
 from windows.diagnosis import StatusSnapshot
 from windows.diagnosis.causes import timed_out_behind
+from windows.engine import transitions
 from windows.engine.advisory_locks import LockTopic, advisory_lock
 from windows.engine.batch_steps import revive, revive_timed_out_behind
 from windows.engine.locks import LockedTriggers, lock_triggers, write_transaction
-from windows.engine.slots import empty_slots
 from windows.engine.staleness import mark_outdated_by_new_dependency, move_marks
 from windows.engine.stopping import stop_trigger
 from windows.engine.waiting import STEP, recheck_all
-from windows.models import Dependency, Event, EventKind, Graph, Selection, State, Status, Trigger, Window
+from windows.models import Dependency, Event, EventKind, Graph, Selection, State, Trigger
 from windows.models.selection import union
-from windows.models.statements import update
 from windows.models.trigger import new_revision
 from windows.operations import backfills
 from windows.operations.consent import NO_CONSENT, Consent
@@ -93,14 +89,12 @@ def _follow_settings(held: LockedTriggers, old: Trigger, new: Trigger) -> Trigge
         stop_trigger(held, new, State.STOPPED, reason)
         Event.record(EventKind.STOPPED, new, held.now, detail=reason)
         return held.graph[new.pk]
-    update(Trigger, new.pk, next_due_at=new.opens_at(new.next_index))
+    Trigger.objects.filter(pk=new.pk).update(next_due_at=new.opens_at(new.next_index))
     if new.max_concurrency != old.max_concurrency:
-        empty_slots(new, held.now)
+        transitions.unqueue(new, held.now)
         held.to_fill.add(new.pk)
     if new.dependency_timeout != old.dependency_timeout:
-        began = Greatest(F("since"), Value(new.started_at))
-        wake_at = began + new.dependency_timeout if new.dependency_timeout else None
-        Window.objects.filter(trigger=new.pk).with_status(Status.WAITING).update(wake_at=wake_at)
+        transitions.recompute_timeouts(new)
     return new
 
 
