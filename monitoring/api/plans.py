@@ -1,7 +1,5 @@
 """Acting on many windows. A plan travels signed, so what is carried out is what was previewed."""
 
-from datetime import timedelta
-
 from django.core import signing
 from pydantic import Field
 
@@ -14,10 +12,10 @@ from monitoring.models.rights import Right
 from windows import clock, operations
 from windows.diagnosis.reports import selection_json
 from windows.models import Action, Graph, Selection
+from windows.operations.plans import MAX_CAP
 from windows.refusal import Refusal
 
 SALT = "api plan"
-PLAN_LASTS = timedelta(hours=1)
 
 
 class Preview(Schema):
@@ -73,7 +71,7 @@ class Rerunning(Target):
     downstream: bool = Field(False, description="Also rerun every window that was built from these.")
     include_waived: bool = Field(False, description="Undo the waivers among these too.")
     include_elsewhere: bool = Field(False, description="Also stale or downstream windows from before a take-over.")
-    cap: int | None = Field(None, ge=1, le=10**6, description="Run at most this many at a time.")
+    cap: int | None = Field(None, ge=1, le=MAX_CAP, description="Run at most this many at a time.")
     reason: Remark = ""
 
 
@@ -112,7 +110,7 @@ def plan_waive(request: ApiRequest, body: Waiving) -> Json:
 def carry_out_plan(request: ApiRequest, body: Signed) -> Json:
     """Does what the plan showed, as a batch. If it was overtaken or already done, the 409 names the `batch`."""
     try:
-        plan = operations.Plan.from_json(signing.loads(body.plan, salt=SALT, max_age=PLAN_LASTS))
+        plan = operations.Plan.unsign(body.plan, SALT)
     except signing.SignatureExpired:
         raise Refusal("That plan is over an hour old, so nothing was done. Make it again.") from None
     except signing.BadSignature:
@@ -127,7 +125,7 @@ def accept_windows(request: ApiRequest, body: Target) -> Json:
 
 
 def sign_plan(plan: operations.Plan) -> Json:
-    return _previewed(plan) | {"plan": signing.dumps(plan.to_json(), salt=SALT, compress=True)}
+    return _previewed(plan) | {"plan": plan.sign(SALT)}
 
 
 def execute_and_describe(plan: operations.Plan, request: ApiRequest) -> Json:

@@ -1,19 +1,18 @@
-"""What the plan page is asked for, and the plan that answers it."""
+"""The plan page's form, and the lines in which it lists a plan."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from django import forms
 
 from monitoring.runs.filters import Flag
 from windows import operations
-from windows.diagnosis import StatusSnapshot
 from windows.models import Action, Graph, Selection, Trigger
 from windows.operations import Only, Plan
-from windows.operations.comments import clean_comment
+from windows.operations.plans import ACCEPT, MAX_CAP
 from windows.timing import Span
 
-ACCEPT = "accept"  # done at once, so it is no batch and no `Action`
 ACTIONS = (*Action.values, ACCEPT)
 FLAGS = ("downstream", "include_waived", "include_elsewhere")
 MAX_RANGES = 4
@@ -26,7 +25,7 @@ class PlanForm(forms.Form):
     include_elsewhere = Flag()
     only = forms.TypedChoiceField(
         required=False,
-        choices=[(each.value, each.value) for each in Only],
+        choices=[(only.value, only.value) for only in Only],
         coerce=Only,
         empty_value=None,
         error_messages={"invalid_choice": 'only: use "failed" or "stale".'},
@@ -34,15 +33,27 @@ class PlanForm(forms.Form):
     cap = forms.IntegerField(
         required=False,
         min_value=1,
-        max_value=1_000_000,
+        max_value=MAX_CAP,
         error_messages=dict.fromkeys(["invalid", "min_value", "max_value"], _BAD_CAP),
     )
     reason = forms.CharField(required=False)
 
     @property
-    def reach(self) -> list[Any]:
+    def window_options(self) -> list[Any]:
         """The options that decide which windows a plan holds."""
         return [self.cleaned_data.get(name) for name in (*FLAGS, "only")]
+
+    def make_plan(self, action: str, selection: Selection, now: datetime, only: Only | None) -> Plan:
+        """`only` is what the selection was filtered by."""
+        chosen = self.cleaned_data
+        if action == ACCEPT:
+            return operations.plan_accept(selection, now)
+        if action == Action.CANCEL:
+            return operations.plan_cancel(selection, now)
+        if action == Action.WAIVE:
+            return operations.plan_waive(selection, now, chosen["reason"] or None)
+        flags: dict[str, Any] = {name: bool(chosen[name]) for name in FLAGS}
+        return operations.plan_rerun(selection, now, only=chosen["only"] or only, cap=chosen["cap"], **flags)
 
 
 @dataclass(frozen=True)
@@ -53,18 +64,6 @@ class PlanLine:
     count: int
     spans: list[Span]
     more: int  # ranges that are not among `spans`
-
-
-def plan_for(action: str, selection: Selection, options: PlanForm, snapshot: StatusSnapshot, only: Only | None) -> Plan:
-    """`only` is what the selection was filtered by."""
-    chosen = options.cleaned_data
-    if action == Action.CANCEL:
-        return operations.plan_cancel(selection, snapshot.now)
-    if action == Action.WAIVE:
-        # The plan is read before its reason is typed. Confirming supplies the real one, and insists on it.
-        return operations.plan_waive(selection, snapshot.now, clean_comment(chosen["reason"]) or "to be given")
-    flags: dict[str, Any] = {name: bool(chosen[name]) for name in FLAGS}
-    return operations.plan_rerun(selection, snapshot.now, only=chosen["only"] or only, cap=chosen["cap"], **flags)
 
 
 def plan_lines(graph: Graph, selection: Selection) -> list[PlanLine]:

@@ -1,4 +1,4 @@
-"""Repairing many windows: a plan to read, then that plan."""
+"""The plan page for a bulk rerun, cancel, waive or accept, and its Confirm button."""
 
 import re
 from dataclasses import replace
@@ -19,22 +19,21 @@ from monitoring import times
 from monitoring.accounts.access import ConsoleRequest, requires
 from monitoring.models.rights import Right
 from monitoring.runs.filters import RunFilter
-from monitoring.runs.planning import ACCEPT, ACTIONS, PlanForm, plan_for, plan_lines
+from monitoring.runs.planning import ACTIONS, PlanForm, plan_lines
 from monitoring.views.redirects import local_page
 from monitoring.window_refs import parse_keys, selection_of
 from windows import clock, operations
 from windows.diagnosis import StatusSnapshot
-from windows.models import Action, Selection
+from windows.models import Action
 from windows.models.selection import count
-from windows.operations.comments import MAX_COMMENT_LENGTH, clean_comment
+from windows.operations.comments import MAX_COMMENT_LENGTH
 from windows.operations.plan_conflicts import CHANGED, AlreadyDone
+from windows.operations.plans import ACCEPT, SKIPPED_AS, Plan
 from windows.refusal import Refusal
 from windows.wording import counted, roughly
 
-PLAN_SECONDS = 3600
-SALT = "monitoring.plan.2"  # changes with the shape of what is signed
-DOING = {Action.RERUN: "Rerunning", Action.CANCEL: "Cancelling", Action.WAIVE: "Waiving"}
-SKIPPED_FOR = {"rerun": "unfinished", "cancel": "finished", "waive": "running or succeeded", ACCEPT: "not stale"}
+SALT = "monitoring.plan.3"  # changes with the shape of what is signed
+DOING: dict[str, str] = {Action.RERUN: "Rerunning", Action.CANCEL: "Cancelling", Action.WAIVE: "Waiving"}
 
 
 @requires(Right.OPERATE)
@@ -53,10 +52,10 @@ def plan(request: ConsoleRequest, action: str) -> HttpResponse:
     is_all = "all" in request.GET
     # With its times in UTC, so that planning again means the same windows whatever the user's zone is by then.
     asked = filters.query(
-        all=["1"] * is_all,
+        all=["1"] if is_all else [],
         window=[f"{pk}:{index}" for pk, index in keys],
-        ends=[batch] * bool(batch),
-        next=[page] * bool(page),
+        ends=[batch] if batch else [],
+        next=[page] if page else [],
     )
     selection = filters.matches() if is_all else selection_of(keys)
     context = {
@@ -65,7 +64,7 @@ def plan(request: ConsoleRequest, action: str) -> HttpResponse:
         "options": options,
         "longest_reason": MAX_COMMENT_LENGTH,
         "is_empty": not (selection or batch),
-        "skipped_for": SKIPPED_FOR[action],
+        "skipped_for": SKIPPED_AS[action],
         "filters": filters,
         "address": f"{request.path}?{asked}",
         "next": page,
@@ -77,13 +76,12 @@ def plan(request: ConsoleRequest, action: str) -> HttpResponse:
     try:
         if options.errors:
             raise Refusal(_errors(options))
-        if action == ACCEPT:
-            context |= _acceptance(snapshot, selection)
-        elif batch:
-            context |= _described(request, snapshot, operations.plan_batch_cancel(int(batch), snapshot.now), options)
+        if batch:
+            planned = operations.plan_batch_cancel(int(batch), snapshot.now)
         else:
             only = operations.Only.STALE if is_all and filters.cleaned_data["stale"] else None
-            context |= _described(request, snapshot, plan_for(action, selection, options, snapshot, only), options)
+            planned = options.make_plan(action, selection, snapshot.now, only)
+        context |= _plan_context(request, snapshot, replace(planned, form_options=options.window_options))
     except Refusal as refusal:
         context["problem"] = str(refusal)
     return render(request, "monitoring/plan.html", context)
@@ -94,10 +92,10 @@ def plan(request: ConsoleRequest, action: str) -> HttpResponse:
 def confirm(request: ConsoleRequest) -> HttpResponse:
     options, page = PlanForm(request.POST), local_page(request.POST.get("next", ""))
     try:
-        signed = signing.loads(request.POST.get("plan", ""), salt=SALT, max_age=PLAN_SECONDS)
-        if ACCEPT in signed:
-            return _accept(request, signed[ACCEPT], page)
-        return _carry_out(request, signed, options, page)
+        planned = Plan.unsign(request.POST.get("plan", ""), SALT)
+        if planned.action == ACCEPT:
+            return _accept(request, planned, page)
+        return _execute(request, planned, options, page)
     except signing.BadSignature:
         messages.error(request, "That plan is out of date, so nothing was done. Look at the new plan.")
     except AlreadyDone as done:
@@ -114,55 +112,40 @@ def confirm(request: ConsoleRequest) -> HttpResponse:
     return HttpResponseRedirect(f"{address}&{urlencode(typed)}")
 
 
-def _carry_out(request: ConsoleRequest, signed: dict[str, Any], options: PlanForm, page: str) -> HttpResponse:
+def _execute(request: ConsoleRequest, planned: Plan, options: PlanForm, page: str) -> HttpResponse:
     if options.errors:
         raise Refusal(_errors(options))
     # Confirm can be pressed after an option has changed and before its plan has arrived.
-    if options.reach != signed["reach"]:
+    if options.window_options != planned.form_options:
         raise Refusal(CHANGED)
-    planned, reason = operations.Plan.from_json(signed["plan"]), clean_comment(options.cleaned_data["reason"])
-    if planned.action == Action.WAIVE and not reason:
-        raise Refusal("A waiver needs a reason. Say why these windows need not run.")
+    planned = planned.with_reason(options.cleaned_data["reason"])
     cap = options.cleaned_data["cap"] if planned.action == Action.RERUN else None
-    batch = operations.execute_plan(replace(planned, reason=reason, cap=cap), request.user.name, clock.now())
+    batch = operations.execute_plan(replace(planned, cap=cap), request.user.name, clock.now())
     progress = reverse("batch", args=[planned.ends_batch or batch.pk])
     done = f"{DOING[planned.action]} {counted(batch.size, 'window')}."
     messages.success(request, format_html('{} <a href="{}">See progress</a>', done, progress) if page else done)
     return HttpResponseRedirect(page or progress)
 
 
-def _accept(request: ConsoleRequest, signed: list[Any], page: str) -> HttpResponse:
-    accepted = count(operations.accept(operations.AcceptPlan.from_json(signed), request.user.name, clock.now()))
+def _accept(request: ConsoleRequest, planned: Plan, page: str) -> HttpResponse:
+    accepted = count(operations.accept(planned, request.user.name, clock.now()))
     messages.success(request, f"Accepted {counted(accepted, 'stale window')}.")
     return HttpResponseRedirect(page or reverse("runs"))
 
 
-def _described(
-    request: ConsoleRequest, snapshot: StatusSnapshot, planned: operations.Plan, options: PlanForm
-) -> dict[str, Any]:
+def _plan_context(request: ConsoleRequest, snapshot: StatusSnapshot, planned: Plan) -> dict[str, Any]:
     preview = operations.preview(planned, snapshot.now, partial(times.moment, zone=request.zone, seconds=False))
     parts = {
         name: getattr(planned, name) for name in ("windows", "downstream", "elsewhere", "revived", "waived", "skipped")
     }
     parts |= {"held_up": preview.held_up, "released": preview.released, "left_stale": preview.left_stale}
     return {name: plan_lines(snapshot.graph, selection) for name, selection in parts.items()} | {
-        # What a waiver brings back is rerun, not waived.
-        "size": count(planned.windows) if planned.action == Action.WAIVE else planned.size,
+        "size": planned.size_to_confirm,
         "estimate": None if preview.estimate is None else roughly(preview.estimate),
         "warnings": preview.warnings,
         "is_stuck": preview.is_stuck,
         "is_cascade": planned.is_cascade,
-        "signed": signing.dumps({"plan": planned.to_json(), "reach": options.reach}, salt=SALT, compress=True),
-    }
-
-
-def _acceptance(snapshot: StatusSnapshot, selection: Selection) -> dict[str, Any]:
-    planned = operations.plan_accept(selection, snapshot.now)
-    return {
-        "size": count(planned.windows),
-        "windows": plan_lines(snapshot.graph, planned.windows),
-        "skipped": plan_lines(snapshot.graph, planned.skipped),
-        "signed": signing.dumps({ACCEPT: planned.to_json()}, salt=SALT, compress=True),
+        "signed": planned.sign(SALT),
     }
 
 

@@ -35,7 +35,6 @@ if TYPE_CHECKING:
 RANGES_SHOWN = 5
 SKIPS_SHOWN = 3
 _DONE = {"rerun": "Gave a new run to", "cancel": "Cancelled", "waive": "Waived"}
-_SKIPPED = {"rerun": "unfinished", "cancel": "finished", "waive": "running or succeeded"}
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ class PlanOptions:
 
 
 def plan_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the options that say how to go about a plan. It receives them as `manner`."""
+    """Add --dry-run, --yes and --json to a command. It receives them as `how`."""
 
     @dry_run_option
     @yes_option
@@ -61,7 +60,7 @@ def plan_options(command: Callable[..., None]) -> Callable[..., None]:
 def confirm_and_execute(
     plan: Plan, how: PlanOptions, *, nothing: str, ask: bool = True, may_be_empty: bool = False
 ) -> None:
-    """`nothing` says why a plan would be empty, which is a refusal unless it `may_be_empty`."""
+    """Show the plan, ask, and execute it. An empty one is refused, with `nothing` as why, unless it `may_be_empty`."""
     from windows import operations
     from windows.models import Graph
 
@@ -80,13 +79,13 @@ def confirm_and_execute(
     elif how.dry_run:
         note("This was a dry run: nothing was done.")
     else:
-        size = _total(shown["selected"]) if plan.action == "waive" else plan.size
+        size = plan.size_to_confirm
         confirm(f"{plan.action.capitalize()} {counted(size, 'window')}?", yes=how.yes or not ask)
         batch = operations.execute_plan(plan, actor(), clock.now())
         operations.finish_batch(batch)
         if not how.as_json:
             size = size if plan.ends_batch else batch.size
-            say(f"{_DONE[plan.action]} {counted(size, 'window')}, as batch {batch.pk}.{_also(shown)}")
+            say(f"{_DONE[plan.action]} {counted(size, 'window')}, as batch {batch.pk}.{_brought_back(shown)}")
         _follow_up(plan, batch.pk)
     if how.as_json:
         print_json(shown | {"batch": batch and batch.pk})
@@ -104,6 +103,8 @@ def show_windows(parts: dict[str, list[dict[str, Any]]]) -> None:
 
 
 def _show(plan: dict[str, Any]) -> None:
+    from windows.operations.plans import SKIPPED_AS
+
     action, skipped = plan["action"], plan["skipped"]
     # With --all, nearly every trigger has history to skip, which would bury the plan.
     is_listed = len(skipped) <= SKIPS_SHOWN
@@ -114,14 +115,14 @@ def _show(plan: dict[str, Any]) -> None:
             f"{'rerun' if plan['includes_elsewhere'] else 'leave'} (ran elsewhere)": plan["elsewhere"],
             "bring back (timed out)": plan["brought_back"],
             "leave (waived)": plan["waived"],
-            f"skip ({_SKIPPED[action]})": skipped if is_listed else [],
+            f"skip ({SKIPPED_AS[action]})": skipped if is_listed else [],
             "holds up" if action == "rerun" else "leaves blocked": plan["held_up"],
             "unblocks": plan["released"],
             "stale afterwards": plan["left_stale"],
         }
     )
     if not is_listed:
-        say(f"It skips {counted(_total(skipped), f'{_SKIPPED[action]} window')} of {len(skipped):,} triggers.")
+        say(f"It skips {counted(_total(skipped), f'{SKIPPED_AS[action]} window')} of {len(skipped):,} triggers.")
     if plan["unopened"]:
         say(f"{counted(_total(plan['unopened']), 'window')} not opened yet will open as waived, and never run.")
     if plan["waived"]:
@@ -142,15 +143,15 @@ def _show(plan: dict[str, Any]) -> None:
 
 def _rows(label: str, entry: dict[str, Any], trigger: Trigger | None) -> Iterator[list[object]]:
     ranges = entry["ranges"][:RANGES_SHOWN]
-    lines = [times.describe_json(trigger, each) for each in ranges]
-    if rest := entry["windows"] - sum(each["windows"] for each in ranges):
+    lines = [times.describe_json(trigger, part) for part in ranges]
+    if rest := entry["windows"] - sum(part["windows"] for part in ranges):
         lines.append(f"and {rest:,} more, up to {times.from_json(trigger, entry['to'])}")
     yield [label, entry["trigger"], entry["windows"], lines[0]]
     for line in lines[1:]:
         yield [" ", " ", " ", line]
 
 
-def _also(plan: dict[str, Any]) -> str:
+def _brought_back(plan: dict[str, Any]) -> str:
     size = _total(plan["brought_back"])
     return f" Brought back {counted(size, 'timed-out window')}." if size and plan["action"] == "waive" else ""
 

@@ -1,6 +1,6 @@
 """All that people can do. The console, the API and the command line call these, and nothing below them."""
 
-from windows.operations.accepting import AcceptPlan, accept, plan_accept
+from windows.operations.accepting import accept, plan_accept
 from windows.operations.choosing import Chosen, choose
 from windows.operations.consent import Consent, NeedsConsent
 from windows.operations.deleting import delete
@@ -11,7 +11,6 @@ from windows.operations.starting import StartPlan, plan_start, start
 from windows.operations.stopping import stop, would_wake
 
 __all__ = [
-    "AcceptPlan",
     "Chosen",
     "Consent",
     "NeedsConsent",

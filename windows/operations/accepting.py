@@ -1,9 +1,7 @@
-"""Keeping stale windows as they are."""
+"""Accepting stale windows: they keep their results, and lose the stale mark."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Self
 
 from django.db.models import Max
 
@@ -13,39 +11,22 @@ from windows.engine.advisory_locks import LockTopic, advisory_lock
 from windows.engine.locks import lock_triggers
 from windows.engine.staleness import last_attempt, mark_accepted
 from windows.models import Attempt, Dependency, Event, EventKind, Graph, Selection
-from windows.models.selection import difference, from_json, intersection, to_json
+from windows.models.selection import difference, intersection
 from windows.operations.plan_conflicts import require_untouched
-from windows.operations.plans import last_event
+from windows.operations.plans import ACCEPT, Plan, last_event_id
 from windows.refusal import Refusal
 from windows.timing import IndexSet
 
 
-@dataclass(frozen=True)
-class AcceptPlan:
-    last_event: int
-    last_attempt: int  # what a later one makes stale was not shown, and so cannot be accepted
-    last_dependency: int  # the same goes for a later one of these
-    windows: Selection
-    skipped: Selection  # selected and open, but not stale
-
-    def to_json(self) -> list[Any]:
-        return [self.last_event, self.last_attempt, self.last_dependency, to_json(self.windows)]
-
-    @classmethod
-    def from_json(cls, data: list[Any]) -> Self:
-        event, attempt, dependency, windows = data
-        return cls(event, attempt, dependency, from_json(windows), {})
-
-
-def plan_accept(selection: Selection, now: datetime) -> AcceptPlan:
+def plan_accept(selection: Selection, now: datetime) -> Plan:
     dependency = Dependency.objects.aggregate(last=Max("id"))["last"] or 0
-    event, attempt, snapshot = last_event(), last_attempt(), StatusSnapshot(now)
+    event, attempt, snapshot = last_event_id(), last_attempt(), StatusSnapshot(now)
     stale = intersection(selection, stale_windows(snapshot))
     opened = intersection(selection, {pk: trigger.opened for pk, trigger in snapshot.graph.items()})
-    return AcceptPlan(event, attempt, dependency, stale, difference(opened, stale))
+    return Plan(ACCEPT, event, stale, difference(opened, stale), last_attempt=attempt, last_dependency=dependency)
 
 
-def accept(plan: AcceptPlan, actor: str, now: datetime) -> Selection:
+def accept(plan: Plan, actor: str, now: datetime) -> Selection:
     """Accept those of the plan's windows that are still stale, and return them."""
     with lock_triggers(plan.windows, now) as held:
         advisory_lock(LockTopic.STALENESS)  # upstream triggers are not locked, and one may be beginning an attempt
@@ -71,6 +52,7 @@ def accept(plan: AcceptPlan, actor: str, now: datetime) -> Selection:
 
 
 def _outdated_since(graph: Graph, windows: Selection, attempt_id: int) -> Selection:
+    """All that depends on an upstream window which has begun an attempt since that one."""
     ancestors, began = graph.with_ancestors(windows), defaultdict(list)
     for pk, index in Attempt.objects.filter(pk__gt=attempt_id).values_list("window__trigger", "window__index"):
         if pk in ancestors:

@@ -1,17 +1,18 @@
-"""What a bulk action would do, worked out by ranges and changing nothing."""
+"""Plans: which windows a bulk action would touch. Making a plan changes nothing."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, fields, replace
-from datetime import datetime
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
 from enum import StrEnum
-from typing import Any, Self
+from typing import Any, Final, Literal, Self
 
+from django.core import signing
 from django.db.models import Max
 
 from windows.diagnosis import StatusSnapshot, stale_windows
 from windows.diagnosis.batch_progress import get_batch_or_refuse, unfinished_in, yet_to_be_reached
 from windows.diagnosis.causes import revived_by_rerun, timed_out_behind
 from windows.diagnosis.stale import built_from, built_meanwhile
+from windows.diagnosis.walks import WindowsOfTrigger
 from windows.models import FINISHED, UNFINISHED, Action, Event, Selection, Status, Trigger
 from windows.models.selection import EMPTY, count, difference, from_json, intersection, to_json, union
 from windows.operations.comments import clean_comment
@@ -19,6 +20,11 @@ from windows.refusal import Refusal
 from windows.timing import IndexSet
 
 MAX_WINDOWS = 2_000_000
+MAX_CAP = 1_000_000
+MAX_SIGNED_AGE = timedelta(hours=1)
+ACCEPT: Final = "accept"  # done at once, with no batch, so it is not among a batch's `Action`s
+# What the windows are that each action skips.
+SKIPPED_AS = {"rerun": "unfinished", "cancel": "finished", "waive": "running or succeeded", ACCEPT: "not stale"}
 
 
 class Only(StrEnum):
@@ -28,8 +34,8 @@ class Only(StrEnum):
 
 @dataclass(frozen=True)
 class Plan:
-    action: Action
-    last_event: int  # what people did after this may have overtaken the plan
+    action: Action | Literal["accept"]
+    last_event: int  # the newest event when it was made: a later one may conflict with it
     windows: Selection
     skipped: Selection  # selected and open, but in a status that the action does not apply to
     downstream: Selection = field(default_factory=dict)  # built from `windows`, and rerun after them
@@ -41,11 +47,20 @@ class Plan:
     spared: Selection = field(default_factory=dict)  # what had already done so, and is left out of a cascade
     reason: str = ""
     cap: int | None = None  # the most runs of the batch that may hold slots at once
-    ends_batch: int | None = None
+    ends_batch: int | None = None  # the batch that it cancels
+    # Accept only: the newest ids when it was made. What later ones make stale was not shown, so it is not accepted.
+    last_attempt: int = 0
+    last_dependency: int = 0
+    form_options: list[Any] = field(default_factory=list)  # the console's, so that it notices when they have changed
 
     @property
     def size(self) -> int:
         return count(self.everything)
+
+    @property
+    def size_to_confirm(self) -> int:
+        """The N of "Waive N windows?". What a waiver brings back is rerun, not waived, so it does not count."""
+        return count(self.windows) if self.action == Action.WAIVE else self.size
 
     @property
     def targets(self) -> Selection:
@@ -56,14 +71,29 @@ class Plan:
     def everything(self) -> Selection:
         return union(self.targets, self.revived)
 
+    def with_reason(self, reason: str) -> Self:
+        reason = clean_comment(reason)
+        if self.action == Action.WAIVE and not reason:
+            raise Refusal("A waiver needs a reason, for whoever finds it later. Say why these windows need not run.")
+        return replace(self, reason=reason)
+
+    def sign(self, salt: str) -> str:
+        """A token for the client to send back, so that what is executed is what was shown."""
+        return signing.dumps(self.to_json(), salt=salt, compress=True)
+
+    @classmethod
+    def unsign(cls, token: str, salt: str) -> Self:
+        """Raises Django's BadSignature, or its subclass SignatureExpired."""
+        return cls.from_json(signing.loads(token, salt=salt, max_age=MAX_SIGNED_AGE))
+
     def to_json(self) -> dict[str, Any]:
-        values = {each.name: getattr(self, each.name) for each in fields(self)}
-        return values | {name: to_json(values[name]) for name in _SELECTIONS}
+        return vars(self) | {name: to_json(getattr(self, name)) for name in _SELECTIONS}
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
-        selections = {name: from_json(data.get(name, [])) for name in _SELECTIONS}
-        values: dict[str, Any] = data | selections | {"action": Action(data["action"])}
+        values: dict[str, Any] = data | {name: from_json(data.get(name, [])) for name in _SELECTIONS}
+        if values["action"] != ACCEPT:
+            values["action"] = Action(values["action"])
         return cls(**values)
 
 
@@ -81,13 +111,13 @@ def plan_rerun(
     cap: int | None = None,
     reason: str = "",
 ) -> Plan:
-    if cap is not None and not 1 <= cap <= 1_000_000:
+    if cap is not None and not 1 <= cap <= MAX_CAP:
         raise Refusal("A batch's cap is a whole number from 1 up. Leave it out for no cap.")
     plan, snapshot = _plan(Action.RERUN, selection, now, only)
-    plan = replace(plan, includes_elsewhere=include_elsewhere, cap=cap, reason=clean_comment(reason))
-    if count(selection) > 1:  # a window that is named by itself is meant
-        waived = {} if include_waived else _those(snapshot, plan.windows, snapshot.waived)
-        elsewhere = _those(snapshot, plan.windows, snapshot.elsewhere) if only == Only.STALE else {}
+    plan = replace(plan, includes_elsewhere=include_elsewhere, cap=cap).with_reason(reason)
+    if count(selection) > 1:  # a single window is rerun even if it was waived or ran elsewhere
+        waived = {} if include_waived else _subset(snapshot, plan.windows, snapshot.waived)
+        elsewhere = _subset(snapshot, plan.windows, snapshot.elsewhere) if only == Only.STALE else {}
         windows = difference(plan.windows, union(waived, elsewhere))
         plan = replace(plan, windows=windows, waived=waived, elsewhere=elsewhere)
     if downstream:
@@ -104,22 +134,23 @@ def plan_cancel(selection: Selection, now: datetime) -> Plan:
     return _plan(Action.CANCEL, selection, now)[0]
 
 
-def plan_waive(selection: Selection, now: datetime, reason: str) -> Plan:
-    if not (reason := clean_comment(reason)):
-        raise Refusal("A waiver needs a reason, for whoever finds it later. Say why these windows need not run.")
+def plan_waive(selection: Selection, now: datetime, reason: str | None = None) -> Plan:
+    """The plan can be shown before its reason is known. Add that with `with_reason` before executing it."""
     plan, snapshot = _plan(Action.WAIVE, selection, now)
-    return replace(plan, revived=timed_out_behind(snapshot, plan.windows), reason=reason)
+    plan = replace(plan, revived=timed_out_behind(snapshot, plan.windows))
+    return plan if reason is None else plan.with_reason(reason)
 
 
 def plan_batch_cancel(batch_id: int, now: datetime) -> Plan:
     """Cancel whatever a rerun batch has not finished."""
-    seen, batch = last_event(), get_batch_or_refuse(batch_id)
+    seen, batch = last_event_id(), get_batch_or_refuse(batch_id)
     if batch.action != Action.RERUN:
         raise Refusal(f"Batch {batch_id} is a {batch.action}, which has no runs of its own to cancel.")
     return Plan(Action.CANCEL, seen, union(*unfinished_in(batch)), {}, ends_batch=batch.pk)
 
 
-def eligible(snapshot: StatusSnapshot, action: Action, trigger: Trigger) -> IndexSet:
+def eligible(snapshot: StatusSnapshot, action: str, trigger: Trigger) -> IndexSet:
+    """The trigger's windows that a rerun, a cancel or a waiver can apply to."""
     due_stop = trigger.due_stop(snapshot.now)
     if action == Action.RERUN and trigger.archived_at:
         return EMPTY
@@ -132,9 +163,9 @@ def eligible(snapshot: StatusSnapshot, action: Action, trigger: Trigger) -> Inde
 
 
 def _plan(action: Action, selection: Selection, now: datetime, only: Only | None = None) -> tuple[Plan, StatusSnapshot]:
-    seen = last_event()
-    # They still look finished, but a batch is about to rerun or waive them.
-    spoken_for = yet_to_be_reached() if action == Action.RERUN and count(selection) > 1 else {}
+    seen = last_event_id()
+    # These still look finished, but another batch is about to rerun or waive them.
+    in_other_batches = yet_to_be_reached() if action == Action.RERUN and count(selection) > 1 else {}
     snapshot = StatusSnapshot(now)
     snapshot.prefetch(selection.keys() & snapshot.graph.keys())
     windows, opened = {}, {}
@@ -145,13 +176,13 @@ def _plan(action: Action, selection: Selection, now: datetime, only: Only | None
         elif only == Only.FAILED:
             indexes &= snapshot.with_status(trigger, Status.FAILED)
         windows[pk], opened[pk] = indexes & eligible(snapshot, action, trigger), indexes & trigger.opened
-    windows = difference(windows, spoken_for)
+    windows = difference(windows, in_other_batches)
     return Plan(action, seen, windows, difference(opened, windows)), snapshot
 
 
 def _with_downstream(snapshot: StatusSnapshot, plan: Plan) -> Plan:
     built = built_from(snapshot, plan.targets)
-    elsewhere = _those(snapshot, built, snapshot.elsewhere)
+    elsewhere = _subset(snapshot, built, snapshot.elsewhere)
     if elsewhere and not plan.includes_elsewhere:
         built = built_from(snapshot, plan.targets, snapshot.elsewhere)  # what lies only behind them would stay stale
     return replace(plan, downstream=difference(built, elsewhere), elsewhere=union(plan.elsewhere, elsewhere))
@@ -166,9 +197,9 @@ def _as_cascade(snapshot: StatusSnapshot, plan: Plan) -> Plan:
     return replace(plan, is_cascade=True, downstream=union(plan.downstream, running), spared=difference(built, running))
 
 
-def _those(snapshot: StatusSnapshot, windows: Selection, of: Callable[[Trigger], IndexSet]) -> Selection:
-    return intersection(windows, {pk: of(snapshot.graph[pk]) for pk in windows})
+def _subset(snapshot: StatusSnapshot, windows: Selection, kind: WindowsOfTrigger) -> Selection:
+    return intersection(windows, {pk: kind(snapshot.graph[pk]) for pk in windows})
 
 
-def last_event() -> int:
+def last_event_id() -> int:
     return Event.objects.aggregate(last=Max("id"))["last"] or 0

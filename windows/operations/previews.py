@@ -12,7 +12,7 @@ from windows.diagnosis.reports import selection_json
 from windows.diagnosis.stale import UNSTARTED, stale_after
 from windows.models import Action, Graph, Selection, Trigger
 from windows.models.selection import EMPTY, count, difference
-from windows.operations.plans import Plan, plan_rerun
+from windows.operations.plans import ACCEPT, Plan, plan_rerun
 from windows.timing import IndexSet, format_time
 from windows.wording import counted
 
@@ -45,7 +45,7 @@ class Preview:
             "left_stale": self.left_stale,
         }
         return {
-            "action": plan.action.value,
+            "action": str(plan.action),
             "windows": plan.size,
             **{name: selection_json(graph, selection) for name, selection in selections.items()},
             "includes_elsewhere": plan.includes_elsewhere,
@@ -58,6 +58,8 @@ class Preview:
 
 
 def preview(plan: Plan, now: datetime, when: TimeFormatter = format_time) -> Preview:
+    if plan.action == ACCEPT:
+        return Preview({}, {}, None, [])
     snapshot = StatusSnapshot(now)
     windows = {pk: indexes for pk, indexes in plan.everything.items() if pk in snapshot.graph}
     snapshot.prefetch(windows)
@@ -80,13 +82,13 @@ def preview(plan: Plan, now: datetime, when: TimeFormatter = format_time) -> Pre
     held_up = difference(walks.downstream(snapshot, met, is_live), windows)
     lead = "This will not finish by itself: some of it" if forecast.outlook == Outlook.BLOCKED else "Some of this"
     warnings = [f"{lead} will wait for {describe(cause, when)}." for cause in forecast.causes[:MAX_BLOCKERS]]
-    warnings += [each for trigger in triggers for each in _warnings(snapshot, trigger, windows, when)]
+    warnings += [warning for trigger in triggers for warning in _warnings(snapshot, trigger, windows, when)]
     is_stuck = forecast.outlook in (Outlook.BLOCKED, Outlook.STOPPED, Outlook.NO_WORKER)
     return Preview(held_up, {}, duration, warnings, stale_after(snapshot, windows), is_stuck)
 
 
 def preview_rerun(trigger: Trigger, index: int, now: datetime) -> Preview:
-    """For one window that is rerun with no plan shown. Ask before the rerun, and say it afterwards."""
+    """For a single window, which is rerun without confirmation. Call this before the rerun, and show it after."""
     return preview(plan_rerun({trigger.pk: IndexSet.of([index])}, now), now)
 
 
