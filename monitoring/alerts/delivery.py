@@ -34,7 +34,7 @@ def deliver(destination: Destination, console: str, now: datetime, *, hurry: boo
             return False
         # Not by id alone: after a fail-over during the sending, those ids may be other alerts'.
         rows = Alert.objects.filter(
-            pk__in=[each.pk for each in alerts], created_at__lte=max(each.created_at for each in alerts)
+            pk__in=[alert.pk for alert in alerts], created_at__lte=max(alert.created_at for alert in alerts)
         )
         page = _page(alerts[0])
         if alerts[0].news == AlertKind.CLEARED and not _wants_clearing(destination, page):
@@ -57,13 +57,13 @@ def deliver(destination: Destination, console: str, now: datetime, *, hurry: boo
 
 
 def has_failed_alerts(destination: Destination, now: datetime) -> bool:
-    """One that a mute holds is not tried again, so it says nothing of the destination."""
+    """Whether delivery is failing. Muted alerts do not count, as they are not being tried."""
     return unmuted(now).filter(destination=destination.name, failures__gt=0).exists()
 
 
 def _next(destination: Destination, now: datetime, hurry: bool) -> list[Alert]:
     unsent = undelivered().filter(destination=destination.name)
-    waiting = [each for each in unsent if not each.is_held(now)]
+    waiting = [alert for alert in unsent if not alert.is_held(now)]
     if not waiting or unsent.filter(claimed_until__gt=Now(), claimed_until__lt=Now() + 2 * CLAIM).exists():
         return []
     first = waiting[0]
@@ -81,7 +81,7 @@ def _next(destination: Destination, now: datetime, hurry: bool) -> list[Alert]:
     if first.news not in OPENINGS and destination.resolves:
         page = _page(first)
         together = set(_openings(destination.name, page).values_list("incident", flat=True))
-        return [each for each in alerts if each is first or (each.incident_id in together and _page(each) == page)]
+        return [alert for alert in alerts if alert is first or (alert.incident_id in together and _page(alert) == page)]
     return alerts
 
 

@@ -113,16 +113,17 @@ def read_destinations(urls: str, routed: Mapping[str, str] | None = None) -> lis
             service = type(plugin).__module__.split(".")[2].removeprefix("custom_")
             # The same on every machine. Slow and short, so that it is no help in guessing a password in the URL.
             name = f"{service}-{pbkdf2_hmac('sha256', url.encode(), b'twmonitor', 50_000, 4).hex()}"
-            for each in _one_for_each_recipient(Destination(name, service, url), plugin):
-                routes = found[each.name].routes if each.name in found else frozenset()
-                found[each.name] = replace(each, routes=routes | {route_of(ending)})
+            for destination in _one_for_each_recipient(Destination(name, service, url), plugin):
+                routes = found[destination.name].routes if destination.name in found else frozenset()
+                found[destination.name] = replace(destination, routes=routes | {route_of(ending)})
     return list(found.values())
 
 
 def _one_for_each_recipient(whole: Destination, plugin: "NotifyBase") -> list[Destination]:
     # A paging service's targets are the responders of one page.
     several = [] if whole.pages else recipients(plugin)
-    return [replace(whole, name=f"{whole.name}-{each.label}", recipient=each) for each in several] or [whole]
+    split = [replace(whole, name=f"{whole.name}-{recipient.label}", recipient=recipient) for recipient in several]
+    return split or [whole]
 
 
 def route_of(annotation: object) -> str:
@@ -135,8 +136,8 @@ def variable(route: str) -> str:
 
 
 def routes_for(annotations: Iterable[object], destinations: Sequence[Destination]) -> set[str]:
-    """Never none: whatever no annotation routes takes the default."""
-    known = {route for each in destinations for route in each.routes} - {DEFAULT_ROUTE}
+    """The routes for a trigger's annotations, or the default route if none of them has one."""
+    known = {route for destination in destinations for route in destination.routes} - {DEFAULT_ROUTE}
     return known.intersection(map(route_of, annotations)) or {DEFAULT_ROUTE}
 
 

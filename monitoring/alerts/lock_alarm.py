@@ -26,7 +26,7 @@ class LockAlarm:
     """Call `look` once a second. Looks are counted, and not time, so that a paused machine raises no alarm."""
 
     def __init__(self, destinations: Sequence[Destination], console: Callable[[], str], patience_seconds: int) -> None:
-        self._destinations = [each for each in destinations if DEFAULT_ROUTE in each.routes]
+        self._destinations = [destination for destination in destinations if DEFAULT_ROUTE in destination.routes]
         self._console, self._patience = console, patience_seconds
         self._looks_held = 0
         self._opening: Message | None = None
@@ -68,21 +68,21 @@ class LockAlarm:
         log.warning("%s. %s", TITLE, " ".join(lines))
         page = f"twmonitor-locked-{clock.now().timestamp():.0f}"
         self._opening = Message(AlertKind.OPENED, TITLE, lines, f"{self._console()}/", page)
-        self._unsent += [(each, self._opening) for each in self._destinations]
+        self._unsent += [(destination, self._opening) for destination in self._destinations]
 
     def _clear(self, opening: Message) -> None:
         log.warning("The database's write lock is free again.")
         clearing = opening._replace(
             news=AlertKind.CLEARED, title=f"Cleared: {TITLE}", lines=["Its write lock is free."]
         )
-        self._unsent += [(each, clearing) for each in self._destinations if each.takes_clearings]
+        self._unsent += [(destination, clearing) for destination in self._destinations if destination.takes_clearings]
         self._opening = None
 
     def _send(self) -> None:
         """In order for each destination. What fails is tried again at the next look."""
         waiting, self._unsent = self._unsent, []
         for destination, message in waiting:
-            if any(destination is each for each, _ in self._unsent) or not _is_sent(destination, message):
+            if any(destination is failed for failed, _ in self._unsent) or not _is_sent(destination, message):
                 self._unsent.append((destination, message))
 
 

@@ -32,13 +32,13 @@ def compose(alerts: Sequence[Alert], console: str, page: str) -> Message:
     first = alerts[0]
     if first.news == AlertKind.CLEARED:
         # An incident has a clearing for each of its openings. The first says it for all.
-        alerts = list({each.incident_id: each for each in reversed(alerts)}.values())[::-1]
+        alerts = list({alert.incident_id: alert for alert in reversed(alerts)}.values())[::-1]
     if len(alerts) == 1:
         title, lines, link = first.title, first.text.split("\n"), f"{console}/incidents/{first.incident_id}/"
     else:
         title, link = f"{counted(len(alerts), 'incident')}: {first.title}, and {len(alerts) - 1:,} more", f"{console}/"
         room = (MAX_BODY_LENGTH - 400) // min(len(alerts), _LISTED)
-        lines = [_cut(f"{each.title}: {each.text}", room) for each in alerts[:_LISTED]]
+        lines = [_cut(f"{alert.title}: {alert.text}", room) for alert in alerts[:_LISTED]]
         if others := alerts[_LISTED:]:
             lines.append(f"And {len(others):,} more.")
     title = f"Cleared: {title}" if first.news == AlertKind.CLEARED else title

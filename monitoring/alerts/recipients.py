@@ -17,16 +17,16 @@ class Recipient(NamedTuple):
 
 
 def recipients(plugin: "NotifyBase") -> list[Recipient]:
-    """None if there is just one, or if the plugin reaches them all with one request."""
-    found = [(name, each) for name in _lists(plugin) for each in getattr(plugin, name)]
+    """Empty if there is just one, or if the plugin reaches them all with one request."""
+    found = [(name, target) for name in _lists(plugin) for target in getattr(plugin, name)]
     if len(found) != len(plugin):
         return []
     if _is_email(plugin):
-        direct = [each[1] for _, each in found]
+        direct = [target[1] for _, target in found]
         copied = [address for name in _COPIES for address in sorted(getattr(plugin, name))]
-        labelled = [Recipient(each, "targets", (False, each)) for each in dict.fromkeys(direct + copied)]
+        labelled = [Recipient(address, "targets", (False, address)) for address in dict.fromkeys(direct + copied)]
     else:
-        labelled = [Recipient(str(number), *each) for number, each in enumerate(found, 1)]
+        labelled = [Recipient(str(number), *recipient) for number, recipient in enumerate(found, 1)]
     return labelled if len(labelled) > 1 else []
 
 

@@ -36,7 +36,7 @@ def explaining(snapshot: StatusSnapshot, trigger: Trigger, index: int) -> Span:
             needing = edge.trigger.grid.window(first)
             if max(needing.end, own.end) - min(needing.start, own.start) <= reach:
                 spans.append(needing)
-    finest = min(each.grid.period.nominal for each in (trigger, *(edge.upstream for edge in trigger.upstreams)))
+    finest = min(member.grid.period.nominal for member in (trigger, *(edge.upstream for edge in trigger.upstreams)))
     whole = Span(min(span.start for span in spans), max(span.end for span in spans))
     return rounded(padded(whole, finest * MIN_WINDOWS))
 

@@ -106,7 +106,8 @@ def _writing(boxes: list[Box], view: Viewport) -> list[Json]:
 
 
 def _width(text: str) -> float:
-    return LETTER * (len(text) if text.isascii() else sum(1 + (east_asian_width(each) in "WF") for each in text))
+    columns = len(text) if text.isascii() else sum(2 if east_asian_width(char) in "WF" else 1 for char in text)
+    return LETTER * columns
 
 
 def _tick_text(tick: Tick) -> str:

@@ -47,7 +47,7 @@ class Band:
 def lay_out(scene: Scene, view: Viewport) -> list[Band]:
     needed, needing = _neighbours(scene)
     rows = [(lane.grid.period.nominal, _in_sight(lane, view)) for lane in scene.lanes]
-    rows += [(each.dependent.grid.period.nominal, sum(map(len, each.windows.values()))) for each in scene.ranges]
+    rows += [(ranges.dependent.grid.period.nominal, sum(map(len, ranges.windows.values()))) for ranges in scene.ranges]
     budget = _fair_share([ceil(count / group_size(period, count, MAX_BOXES, view)) for period, count in rows])
     bands: list[Band] = []
     for lane in scene.lanes:

@@ -51,10 +51,10 @@ def stack(ranges: Ranges, selected: WindowKey | None, most_rows: int, budget: in
         size = max(size, ceil(depth / most_rows))
     chosen = [(group.look, group.worst.start) for group in groups(ranges.windows, windows.bounds, size)]
     if is_sample:
-        chosen.sort(key=lambda each: _SEVERITY(each[0]))
+        chosen.sort(key=lambda pair: _SEVERITY(pair[0]))
         if selected and selected.trigger == ranges.dependent.trigger:
             own = [(look, selected.position) for look, held in ranges.windows.items() if selected.position in held]
-            chosen = own + [each for each in chosen if each not in own]
+            chosen = own + [entry for entry in chosen if entry not in own]
     rows = _pack(ranges, chosen, selected, most_rows, view)
     return Stack(rows, len(windows) - len({box.window for row in rows for box in row}), owner)
 

@@ -1,3 +1,5 @@
+"""The time range that a chart shows, and its scale in pixels."""
+
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cached_property

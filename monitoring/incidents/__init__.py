@@ -1,1 +1,1 @@
-"""Incidents: finding root causes that need a person, keeping a row for each, and what people do about them."""
+"""Incidents: `detection` finds them, `reconcile` stores them, `reports` words them, `actions` handles them."""

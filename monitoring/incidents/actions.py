@@ -30,7 +30,10 @@ def acknowledge(incident_id: int, actor: str, now: datetime) -> None:
 
 
 def has_lapsed(snapshot: StatusSnapshot, incident: Incident) -> bool:
-    """Whether a rerun has failed as before since the acknowledgement. It waits for the rest, so as to alert once."""
+    """Whether the acknowledgement should end, because a rerun failed in the same way.
+
+    It waits until the other reruns have finished, so that one alert covers them all.
+    """
     if not incident.has_failed_again:
         return False
     return not incident.windows & snapshot.with_status(snapshot.graph[incident.trigger_id or 0], *UNDER_WAY)

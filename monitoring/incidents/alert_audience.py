@@ -1,4 +1,4 @@
-"""Who has yet to hear what. It follows from what is on record, so a look with no destinations loses no news."""
+"""Which alerts are due, and to whom. It compares with the stored alerts, so one that is missed now is due later."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -29,6 +29,8 @@ class Notice(NamedTuple):
 
 
 class _Told(NamedTuple):
+    """The latest alert of one kind that a destination was sent about an incident, and how many are still unsent."""
+
     number: int
     at: datetime
     unsent: int
@@ -41,16 +43,16 @@ def notices(
     destinations: Sequence[Destination],
     remind_after: timedelta | None,
 ) -> Iterator[Notice]:
-    audible = [each for each in incidents if not each.is_muted(snapshot.now)] if destinations else []
-    told = _told([each.pk for each in audible if each.pk])
+    audible = [incident for incident in incidents if not incident.is_muted(snapshot.now)] if destinations else []
+    told = _told([incident.pk for incident in audible if incident.pk])
     for incident in audible:
         trigger = snapshot.graph.get(incident.trigger_id or 0)
         routes = routes_for(trigger.annotations if trigger else (), destinations)
-        for name in (each.name for each in destinations if each.routes & routes):
+        for name in (destination.name for destination in destinations if destination.routes & routes):
             heard = told[incident.pk, name]
             yield from _for_owner(incident, name, heard, groups.get(incident.key, ()), snapshot.now, remind_after)
-        others = [each for each in destinations if not (each.routes & routes or each.pages)]
-        if untold := [each for each in others if not told[incident.pk, each.name]]:
+        others = [destination for destination in destinations if not (destination.routes & routes or destination.pages)]
+        if untold := [destination for destination in others if not told[incident.pk, destination.name]]:
             yield from _for_blocked_teams(snapshot, incident, untold, destinations)
 
 
@@ -75,7 +77,7 @@ def _for_owner(
     now: datetime,
     remind_after: timedelta | None,
 ) -> Iterator[Notice]:
-    newest = max((each.number for each in groups), default=incident.severity)
+    newest = max((group.number for group in groups), default=incident.severity)
     if groups and not incident.acknowledged_by:
         newest = max(newest, incident.lapse_number)
     if AlertKind.OPENED not in heard:
@@ -84,7 +86,7 @@ def _for_owner(
     last_cause = heard.get(AlertKind.NEW_CAUSE)
     known = (last_cause or heard[AlertKind.OPENED]).number
     if newest > known and (last_cause is None or now - last_cause.at >= NEW_CAUSES_EVERY):
-        unheard = [each for each in groups if each.number > known]
+        unheard = [group for group in groups if group.number > known]
         yield Notice(incident, name, AlertKind.NEW_CAUSE, newest, unheard, known=known)
     elif remind_after and not incident.acknowledged_by and _is_quiet_since(heard.values(), now - remind_after):
         reminders = heard[AlertKind.REMINDER].number if AlertKind.REMINDER in heard else 0
@@ -93,7 +95,7 @@ def _for_owner(
 
 def _is_quiet_since(heard: Iterable[_Told], moment: datetime) -> bool:
     """No reminder piles up behind an alert that has yet to leave."""
-    return all(each.at <= moment and not each.unsent for each in heard)
+    return all(told.at <= moment and not told.unsent for told in heard)
 
 
 def _for_blocked_teams(
@@ -105,7 +107,7 @@ def _for_blocked_teams(
     graph = snapshot.graph
     # Walking the windows at every look is for those who may yet be blocked.
     reach = graph.with_descendants([incident.trigger_id]) if incident.trigger_id else graph.keys()
-    if not any(serves(each, graph[pk]) for each in untold for pk in reach):
+    if not any(serves(destination, graph[pk]) for destination in untold for pk in reach):
         return
     blocked = blocked_by(snapshot, incident)
     for destination in untold:

@@ -15,7 +15,7 @@ _CAUSES_LISTED = 5
 
 
 def draft_alerts(snapshot: StatusSnapshot, notices: Sequence[Notice]) -> list[Alert]:
-    incidents = {each.incident.key: each.incident for each in notices}
+    incidents = {notice.incident.key: notice.incident for notice in notices}
     found = dict(zip(incidents, reports(snapshot, [*incidents.values()]), strict=True))
     alerts = []
     for notice in notices:
@@ -51,9 +51,9 @@ def _words(snapshot: StatusSnapshot, notice: Notice, report: IncidentReport) -> 
         return f"{report.trigger.name} has stopped gaining ground", [report.cause, report.impact_sentence]
     if notice.news == AlertKind.NEW_CAUSE and report.trigger and notice.groups:
         lines = [
-            f"Cause {each.group.number}, in {counted(each.group.size, 'window')} "
-            f"from {each.trigger.grid.label(each.group.first_index)}: {each.detail}"
-            for each in reports_of(report.trigger, list(notice.groups[:_CAUSES_LISTED]))
+            f"Cause {cause.group.number}, in {counted(cause.group.size, 'window')} "
+            f"from {cause.trigger.grid.label(cause.group.first_index)}: {cause.detail}"
+            for cause in reports_of(report.trigger, list(notice.groups[:_CAUSES_LISTED]))
         ]
         others = len(notice.groups[_CAUSES_LISTED:])
         lines.append(f"And {counted(others, 'other new cause')}." if others else "")

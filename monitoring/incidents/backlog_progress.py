@@ -1,4 +1,4 @@
-"""Whether a late backlog is gaining ground, by what has happened to it. No excuse for lateness outlasts this."""
+"""Whether a late backlog is shrinking. One that is not becomes an incident, even after maintenance."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -15,12 +15,16 @@ from windows.timing import IndexSet
 
 
 def stalled(snapshot: StatusSnapshot, roots: Collection[Trigger], checkpoints: Checkpoints) -> set[int]:
-    """Those of these triggers, each at the root of some lateness, that have gained no ground in the time allowed."""
+    """The ids of those `roots` whose backlog has not shrunk for as long as `lateAfter` allows."""
     # One that makes nothing late any more is followed to the end of its backlog, as others still wait behind that.
-    followed = [each for each in snapshot.graph.values() if _key(each) in checkpoints and _due(snapshot, each)]
+    followed = [
+        trigger for trigger in snapshot.graph.values() if _key(trigger) in checkpoints and _due(snapshot, trigger)
+    ]
     triggers = {*roots, *followed} if roots else set()
-    backlogs = [_Backlog(snapshot, each, checkpoints.keep(_key(each), _due(snapshot, each))) for each in triggers]
-    gaining_lines = {each.line for each in backlogs if each.has_shrunk}
+    backlogs = [
+        _Backlog(snapshot, trigger, checkpoints.keep(_key(trigger), _due(snapshot, trigger))) for trigger in triggers
+    ]
+    gaining_lines = {backlog.line for backlog in backlogs if backlog.has_shrunk}
     found = set()
     for backlog in backlogs:
         trigger = backlog.trigger
@@ -75,12 +79,12 @@ class _Backlog:
 
     @property
     def has_gained(self) -> bool:
-        """It takes an overdue window: new ones that finish a little sooner than the last would hide a stuck one."""
+        """Whether it shrank, with an overdue window among those done. Quick new ones would hide a stuck one."""
         return self.has_shrunk and self.succeeded.bounds.start < self.trigger.due_stop(self.last.at - self.allowed)
 
     @property
     def line(self) -> tuple[str, str]:
-        """Backlogs in one line take turns, and so gain ground together."""
+        """Its queue and pool. Backlogs that share both take turns, so progress in one counts for the others."""
         return self.trigger.queue, self.trigger.pool
 
     @property

@@ -1,4 +1,4 @@
-"""What one look for incidents leaves for the next, so that it can tell how long something has gone on."""
+"""Times that one `reconcile` stores for the next, to tell how long a condition has lasted."""
 
 from datetime import datetime
 
@@ -12,11 +12,13 @@ SCHEDULER_PREFIX = "scheduler:"  # of the keys that outlast every look
 
 
 class Checkpoints:
-    """Stored, so that a scheduler which keeps restarting still sees time pass. One that a look does not keep goes."""
+    """In the database, so that they outlive a scheduler. `save` deletes those that `keep` was not called for."""
 
     def __init__(self, now: datetime) -> None:
         self._now = now
-        self._stored = {each.key: each for each in Checkpoint.objects.exclude(key__startswith=SCHEDULER_PREFIX)}
+        self._stored = {
+            checkpoint.key: checkpoint for checkpoint in Checkpoint.objects.exclude(key__startswith=SCHEDULER_PREFIX)
+        }
         self._kept: set[str] = set()
         self._changed: dict[str, Checkpoint] = {}
 

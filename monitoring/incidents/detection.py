@@ -44,20 +44,27 @@ class DetectedIncident(NamedTuple):
 def detect(
     snapshot: StatusSnapshot, current: Mapping[str, Incident], checkpoints: Checkpoints
 ) -> list[DetectedIncident]:
-    """`current` holds the open incidents by key. One stays open until its windows are right, not just under way."""
+    """The incidents that should be open. `current` holds those that are, by key.
+
+    A failure stays open until its windows have succeeded or are waived. Starting a rerun does not close it.
+    """
     snapshot.prefetch(snapshot.graph)
     failures = list(_failures(snapshot, current))
     outages = list(_outages(snapshot, current, checkpoints))
-    failed = {trouble.trigger.pk: trouble.windows for trouble in failures if trouble.trigger}
-    known = {each.trigger_id for each in current.values() if each.kind == IncidentKind.LATE and each.trigger_id}
+    failed = {found.trigger.pk: found.windows for found in failures if found.trigger}
+    known = {
+        incident.trigger_id
+        for incident in current.values()
+        if incident.kind == IncidentKind.LATE and incident.trigger_id
+    }
     cancelled = _cancelled_remotely(snapshot)
     lateness = _roots_of_lateness(snapshot, failed, cancelled)
     # Time without a worker does not count against a backlog, since that is an incident of its own.
     workerless = abandoned(snapshot) | {
-        each.subject for each in outages if not has_working_worker(snapshot, each.subject)
+        outage.subject for outage in outages if not has_working_worker(snapshot, outage.subject)
     }
-    moving = [each.trigger for each in lateness if each.reason == Cause.IN_PROGRESS]
-    stuck = stalled(snapshot, {each for each in moving if each.queue not in workerless}, checkpoints)
+    moving = [cause.trigger for cause in lateness if cause.reason == Cause.IN_PROGRESS]
+    stuck = stalled(snapshot, {trigger for trigger in moving if trigger.queue not in workerless}, checkpoints)
     unexcused, overdue = suppress_maintenance_lateness(snapshot, lateness, known, stuck)
     roots: dict[int, list[RootCause]] = {}
     for cause in unexcused:
@@ -67,14 +74,15 @@ def detect(
         causes = roots.get(trigger.pk, [])
         if causes or trigger.pk in overdue or trigger.state == State.DISABLED:
             windows = IndexSet.union(cause.windows for cause in causes) | overdue.get(trigger.pk, EMPTY)
-            trouble = DetectedIncident(IncidentKind.LATE, trigger, windows)
-            is_sure = trouble.key in current or trigger.pk in overdue or trigger.pk in stuck
+            found = DetectedIncident(IncidentKind.LATE, trigger, windows)
+            is_sure = found.key in current or trigger.pk in overdue or trigger.pk in stuck
             if is_sure or _needs_a_person(snapshot, trigger, causes, workerless):
-                is_slow = trouble.key not in current and all(each.reason.clears_itself for each in causes)
+                is_slow = found.key not in current and all(cause.reason.clears_itself for cause in causes)
                 severity = _severity(trigger, is_slow or trigger.pk in stuck, bool(cancelled.get(trigger.pk)))
-                late.append(trouble._replace(severity=severity))
+                late.append(found._replace(severity=severity))
     machines = [DetectedIncident(kind, subject=subject) for kind, subject in detect_machine_incidents()]
-    return [each for each in failures + outages + machines + late if not (each.trigger and each.trigger.archived_at)]
+    detected = failures + outages + machines + late
+    return [found for found in detected if not (found.trigger and found.trigger.archived_at)]
 
 
 def _failures(snapshot: StatusSnapshot, current: Mapping[str, Incident]) -> Iterator[DetectedIncident]:
@@ -151,9 +159,9 @@ def _is_overdue(snapshot: StatusSnapshot, trigger: Trigger, late: IndexSet) -> b
         under_way += rows.filter(status=Status.READY, lane=0).order_by("index")[:1]
     built = snapshot.built(trigger)
     recent = rows.at(trigger, (built & IndexSet.between(0, late.bounds.start) or built).tail(SAMPLES))
-    longest = max((each.duration for each in recent if each.duration), default=None)
+    longest = max((window.duration for window in recent if window.duration), default=None)
     # Waiting for a worker is no fault while the windows ahead are getting their turns.
-    turns = [each.started_at for each in recent + under_way if each.started_at and not each.lane]
+    turns = [window.started_at for window in recent + under_way if window.started_at and not window.lane]
     allowed = trigger.late_after or MIN_LATE_AFTER
     for window in under_way:
         if window.index not in late:

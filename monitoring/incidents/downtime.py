@@ -1,4 +1,4 @@
-"""Time in which no scheduler ran. It does not count against a backlog: the heartbeat is what tells of it."""
+"""Time in which no scheduler ran. It does not count against a backlog: the heartbeat monitor reports it."""
 
 from datetime import datetime, timedelta
 
@@ -15,7 +15,10 @@ _SEEN, _RETURNED = f"{SCHEDULER_PREFIX}seen", f"{SCHEDULER_PREFIX}returned"
 
 
 def record_uptime(now: datetime) -> None:
-    """Checkpoints move on by the downtime and do not begin again, or a scheduler that keeps stopping would hide all."""
+    """Record that a scheduler is running. After downtime, move every checkpoint later by its length.
+
+    Resetting them instead would let a scheduler that keeps stopping hide every stalled backlog.
+    """
     if (seen := _time_of(_SEEN)) and seen <= now < seen + _RECORD_EVERY:
         return
     with write_transaction():

@@ -14,19 +14,22 @@ from windows.wording import counted
 def successor(snapshot: StatusSnapshot, gone: Incident, standing: list[Incident]) -> Incident | None:
     """The open incident that is about the same trigger, or that now explains the same windows."""
     if gone.kind == IncidentKind.IDLE_WORKER:
-        return next((each for each in standing if each.key == outage_key(gone.subject)), None)
+        return next((incident for incident in standing if incident.key == outage_key(gone.subject)), None)
     if gone.trigger_id not in snapshot.graph:
         return None
-    same = next((each for each in standing if each.trigger_id == gone.trigger_id), None)
+    same = next((incident for incident in standing if incident.trigger_id == gone.trigger_id), None)
     if same or not (left := _held_up(snapshot, gone)):
         return same
-    return next((each for each in standing if difference(left, _held_up(snapshot, each)) != left), None)
+    return next((incident for incident in standing if difference(left, _held_up(snapshot, incident)) != left), None)
 
 
 def outcomes(snapshot: StatusSnapshot, cleared: list[Incident]) -> dict[int, str]:
     """For each incident's id, two lines: what has changed, and what is still to catch up."""
     outlooks = forecasts(snapshot) if cleared else {}
-    return {each.pk: f"{_change(snapshot, each)}\n{_catch_up(snapshot, each, outlooks)}".strip() for each in cleared}
+    return {
+        incident.pk: f"{_change(snapshot, incident)}\n{_catch_up(snapshot, incident, outlooks)}".strip()
+        for incident in cleared
+    }
 
 
 def _held_up(snapshot: StatusSnapshot, incident: Incident) -> Selection:
@@ -42,7 +45,7 @@ def _change(snapshot: StatusSnapshot, incident: Incident) -> str:
     if incident.kind == IncidentKind.IDLE_WORKER:
         return "Runs no longer wait beside free slots."
     if incident.kind == IncidentKind.NO_WORKER:
-        if any(incident.subject in each.queues for each in snapshot.workers):
+        if any(incident.subject in worker.queues for worker in snapshot.workers):
             return "A worker is live again."
         return "No trigger uses that queue any more."
     if incident.trigger_id not in snapshot.graph:
@@ -59,9 +62,11 @@ def _catch_up(snapshot: StatusSnapshot, incident: Incident, outlooks: dict[int, 
         if incident.trigger_id not in snapshot.graph:
             return ""
         reached = snapshot.graph.with_descendants([incident.trigger_id or 0])
-        outlooks = {pk: each for pk, each in outlooks.items() if pk in reached}
+        outlooks = {pk: forecast for pk, forecast in outlooks.items() if pk in reached}
     if not outlooks:
         return "Nothing is left to catch up."
-    worst = max(outlooks.values(), key=lambda each: (each.outlook != Outlook.CLEARS, each.clears_at or snapshot.now))
-    backlog = counted(sum(len(each.backlog) for each in outlooks.values()), "window")
+    worst = max(
+        outlooks.values(), key=lambda forecast: (forecast.outlook != Outlook.CLEARS, forecast.clears_at or snapshot.now)
+    )
+    backlog = counted(sum(len(forecast.backlog) for forecast in outlooks.values()), "window")
     return f"Still to catch up: {backlog}. {worst.sentence(snapshot.now)}"

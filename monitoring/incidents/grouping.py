@@ -19,17 +19,17 @@ MAX_GROUPS = 20
 
 @dataclass
 class Regrouping:
-    """What one look changes. The incidents are changed in memory at once, and stored by `save`."""
+    """The changes to groups that one `reconcile` makes: in memory at once, and in the database by `save`."""
 
     changed: list[tuple[Incident, list[FailureGroup]]] = field(default_factory=list)
     is_unfinished: bool = False
 
     def groups(self, incidents: Sequence[Incident]) -> dict[str, list[FailureGroup]]:
         """The groups that have a failed window, by their incident's key."""
-        keys, found = {each.pk: each.key for each in incidents if each.pk}, defaultdict(list)
+        keys, found = {incident.pk: incident.key for incident in incidents if incident.pk}, defaultdict(list)
         for group in FailureGroup.objects.filter(incident__in=keys, size__gt=0).defer("indexes"):
             found[keys[group.incident_id]].append(group)
-        return found | {incident.key: [each for each in groups if each.size] for incident, groups in self.changed}
+        return found | {incident.key: [group for group in groups if group.size] for incident, groups in self.changed}
 
     def save(self, last_event: int) -> None:
         if not self.changed:
@@ -50,7 +50,7 @@ def last_event_id() -> int:
 
 
 def regroup(snapshot: StatusSnapshot, incidents: Sequence[Incident]) -> Regrouping:
-    failing = [each for each in incidents if each.kind == IncidentKind.FAILED]
+    failing = [incident for incident in incidents if incident.kind == IncidentKind.FAILED]
     regrouping, failed_again = Regrouping(), windows_failed_again(failing)
     work = []
     for incident in failing:
@@ -68,8 +68,8 @@ def regroup(snapshot: StatusSnapshot, incidents: Sequence[Incident]) -> Regroupi
 
 
 def windows_failed_again(incidents: Sequence[Incident]) -> dict[int, IndexSet]:
-    """A window can be rerun and fail between two looks, which only its event shows."""
-    marks = {each.trigger_id: each.grouped_until for each in incidents if each.grouped_indexes}
+    """The windows that were rerun and failed again since they were grouped. Only their events show that."""
+    marks = {incident.trigger_id: incident.grouped_until for incident in incidents if incident.grouped_indexes}
     if not marks:
         return {}
     ranges: dict[int, list[list[int]]] = defaultdict(list)

@@ -1,4 +1,4 @@
-"""An incident's groups as people meet them: what each says, and the windows that its repair is for."""
+"""Reading an incident's failure groups: the report of each cause, and the windows to repair for it."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -53,7 +53,9 @@ def group_reports(snapshot: StatusSnapshot, incident: Incident) -> list[GroupRep
 
 
 def reports_of(trigger: Trigger, groups: list[FailureGroup]) -> list[GroupReport]:
-    firsts = {each.position: each for each in failures(trigger, IndexSet.of(group.first_index for group in groups))}
+    firsts = {
+        failure.position: failure for failure in failures(trigger, IndexSet.of(group.first_index for group in groups))
+    }
     return [
         GroupReport(group, trigger, first.detail, redact_log_line(trigger, first.last_line))
         for group in groups

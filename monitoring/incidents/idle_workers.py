@@ -22,7 +22,7 @@ def idle_key(queue: str) -> str:
 
 
 def neglected_queues(snapshot: StatusSnapshot, checkpoints: Checkpoints) -> Iterator[str]:
-    """The queues on which runs have stood beside free slots for a minute, in which those slots took nothing."""
+    """The queues that have had both queued runs and free slots for a minute, with no run started."""
     for queue, workers in idle_workers(snapshot).items():
         since = checkpoints.keep(idle_key(queue)).at
         # A worker with many slots and quick jobs never fills them, however hard it works.
@@ -33,7 +33,9 @@ def neglected_queues(snapshot: StatusSnapshot, checkpoints: Checkpoints) -> Iter
 
 
 def has_working_worker(snapshot: StatusSnapshot, queue: str) -> bool:
-    return any(queue in each.queues and each not in idle_workers(snapshot).get(queue, []) for each in snapshot.workers)
+    return any(
+        queue in worker.queues and worker not in idle_workers(snapshot).get(queue, []) for worker in snapshot.workers
+    )
 
 
 @cached_per_snapshot
@@ -50,12 +52,12 @@ def idle_workers(snapshot: StatusSnapshot) -> dict[str, list[Worker]]:
     busy = Counter(live.values_list("worker", flat=True))
     free = [worker for worker in settled if busy[worker.pk] < worker.slots]
     queues = {trigger.queue for trigger in _with_room(snapshot, queued)} if free else set()
-    return {queue: ours for queue in sorted(queues) if (ours := [each for each in free if queue in each.queues])}
+    return {queue: ours for queue in sorted(queues) if (ours := [worker for worker in free if queue in worker.queues])}
 
 
 def _with_room(snapshot: StatusSnapshot, queued: list[Trigger]) -> Iterator[Trigger]:
     """Those whose pool, if they have one, has a place that is not being kept for another queue's urgent runs."""
-    pooled = [each for each in queued if each.pool and each.pool in snapshot.pools]
+    pooled = [trigger for trigger in queued if trigger.pool and trigger.pool in snapshot.pools]
     rows = Window.objects.with_status(Status.QUEUED).filter(trigger__in=pooled, urgent=True)
     urgent = dict(rows.values_list("trigger").annotate(Count("pk")))
     by_pool, by_queue = Counter[str](), Counter[tuple[str, str]]()
@@ -71,5 +73,5 @@ def _with_room(snapshot: StatusSnapshot, queued: list[Trigger]) -> Iterator[Trig
 def _took_work(workers: Collection[Worker], since: datetime) -> bool:
     # Attempts have no index by worker or by time.
     recent = Attempt.objects.order_by("-pk").values_list("worker", "started_at")[:_RECENT_ATTEMPTS]
-    ids = {each.pk for each in workers}
+    ids = {worker.pk for worker in workers}
     return any(worker_id in ids and started_at > since for worker_id, started_at in recent)

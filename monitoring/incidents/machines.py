@@ -20,7 +20,7 @@ class Wording(NamedTuple):
 
 def detect_machine_incidents() -> Iterator[tuple[IncidentKind, str]]:
     """Each kind with its subject."""
-    for name in sorted({str(each) for each in _silent_workers()}):
+    for name in sorted({str(worker) for worker in _silent_workers()}):
         yield IncidentKind.SILENT_WORKER, name
     if _skewed_schedulers():
         yield IncidentKind.CLOCK, "the clocks"
@@ -33,13 +33,13 @@ def wording(incident: Incident) -> Wording:
 def ending(incident: Incident) -> str:
     if incident.kind == IncidentKind.CLOCK:
         return "The clocks agree again."
-    if any(str(each) == incident.subject for each in Worker.live()):
+    if any(str(worker) == incident.subject for worker in Worker.live()):
         return "The worker is live again."
     return "Its lease has ended, and any job that it was running is recorded as lost."
 
 
 def _of_worker(name: str) -> Wording:
-    title, leases = f"Worker {name} is silent", [each for each in _silent_workers() if str(each) == name]
+    title, leases = f"Worker {name} is silent", [worker for worker in _silent_workers() if str(worker) == name]
     if not leases:
         return Wording(title, "It had stopped renewing its lease.")
     jobs = Attempt.objects.filter(worker__in=leases, ended_at=None, remote__isnull=True).count()
@@ -54,7 +54,7 @@ def _of_clocks() -> Wording:
     title = "The clocks disagree"
     if not (schedulers := _skewed_schedulers()):
         return Wording(title, "A scheduler's clock and the database's were apart.")
-    worst = max(schedulers, key=lambda each: abs(each.skew))
+    worst = max(schedulers, key=lambda scheduler: abs(scheduler.skew))
     side = "behind" if worst.skew > timedelta(0) else "ahead of"
     cause = f"The database's clock is {roughly(abs(worst.skew))} {side} that of the scheduler on {worst.host}."
     return Wording(title, cause, "Windows may open late, but not early.", "It needs the wrong clock put right.")

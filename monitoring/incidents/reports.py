@@ -53,7 +53,7 @@ class IncidentReport:
             "trigger": self.trigger and self.trigger.name,
             "title": self.title,
             "cause": self.cause,
-            "causes": [each.to_json() for each in self.groups],
+            "causes": [group.to_json() for group in self.groups],
             "windows": len(windows),
             "window_start": start and format_time(start),
             "blocked": count(self.impact),
@@ -63,7 +63,7 @@ class IncidentReport:
             "acknowledged_by": incident.acknowledged_by or None,
             "muted_until": muted_until and format_time(muted_until),
             "notes": [
-                {"at": format_time(each.at), "author": each.author, "text": each.text} for each in incident.notes.all()
+                {"at": format_time(note.at), "author": note.author, "text": note.text} for note in incident.notes.all()
             ],
         }
 
@@ -87,8 +87,10 @@ def blocked_by(snapshot: StatusSnapshot, incident: Incident) -> Selection:
     if incident.kind not in QUEUE_KINDS:
         return {}
     snapshot.prefetch(snapshot.graph)
-    triggers = [each for each in snapshot.graph.values() if each.queue == incident.subject and each.is_started]
-    stuck = union({each.pk: snapshot.with_status(each, Status.QUEUED, Status.READY) for each in triggers})
+    triggers = [
+        trigger for trigger in snapshot.graph.values() if trigger.queue == incident.subject and trigger.is_started
+    ]
+    stuck = union({trigger.pk: snapshot.with_status(trigger, Status.QUEUED, Status.READY) for trigger in triggers})
     return union(stuck, impact(snapshot, stuck))
 
 

@@ -1,4 +1,4 @@
-"""Lateness that maintenance caused. It is no incident while it gains ground and has time left, and one after that."""
+"""Lateness after maintenance is no incident while the backlog shrinks and its catch-up deadline has not passed."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -18,16 +18,18 @@ def suppress_maintenance_lateness(
 
     A trigger in `known` has an incident already, which maintenance does not clear.
     """
-    causes = [each for each in causes if not each.is_maintenance or each.trigger.pk in known]
+    causes = [cause for cause in causes if not cause.is_maintenance or cause.trigger.pk in known]
     overdue: Selection = {}
     # Those with time left go first, so that a window behind two stops has the later deadline.
-    for trigger in sorted(_catching_up(snapshot), key=lambda each: is_out_of_time(snapshot, each)):
+    for trigger in sorted(_catching_up(snapshot), key=lambda trigger: is_out_of_time(snapshot, trigger)):
         behind = left_behind(snapshot, trigger)
-        moving = [each for each in causes if each.reason == Cause.IN_PROGRESS]
-        ours = [each for each in moving if each.trigger.pk == trigger.pk or each.trigger.pk not in known]
-        taken = union(*({each.trigger.pk: each.windows & behind.get(each.trigger.pk, EMPTY)} for each in ours))
+        moving = [cause for cause in causes if cause.reason == Cause.IN_PROGRESS]
+        ours = [cause for cause in moving if cause.trigger.pk == trigger.pk or cause.trigger.pk not in known]
+        taken = union(*({cause.trigger.pk: cause.windows & behind.get(cause.trigger.pk, EMPTY)} for cause in ours))
         causes = [
-            replace(each, windows=rest) for each in causes if (rest := each.windows - taken.get(each.trigger.pk, EMPTY))
+            replace(cause, windows=rest)
+            for cause in causes
+            if (rest := cause.windows - taken.get(cause.trigger.pk, EMPTY))
         ]
         is_served = any(snapshot.workers_of(snapshot.graph[pk]) for pk in taken)
         is_failing = any(pk in stalled for pk in taken) or (is_served and is_out_of_time(snapshot, trigger))
@@ -65,4 +67,4 @@ def _waiting(snapshot: StatusSnapshot, windows: Selection) -> Selection:
 
 
 def _catching_up(snapshot: StatusSnapshot) -> list[Trigger]:
-    return snapshot.graph.upstream_first(each.pk for each in snapshot.graph.values() if each.catch_up_by)
+    return snapshot.graph.upstream_first(trigger.pk for trigger in snapshot.graph.values() if trigger.catch_up_by)

@@ -36,8 +36,8 @@ def abandoned(snapshot: StatusSnapshot) -> set[str]:
 
 def is_starved(queue: str, trigger_ids: list[int], now: datetime) -> bool:
     queued = Window.objects.with_status(Status.QUEUED).filter(trigger__in=trigger_ids)
-    recent = [each for each in _recent_workers() if queue in each.queues]
-    if any(each.stopping and not each.ended for each in recent):
+    recent = [worker for worker in _recent_workers() if queue in worker.queues]
+    if any(worker.stopping and not worker.ended for worker in recent):
         # It is finishing its jobs, which may take hours.
         return queued.filter(urgent=True, since__lte=now - MIN_LATE_AFTER).exists()
     if now - scheduler_returned_at(now, now - _patience()) < _patience():

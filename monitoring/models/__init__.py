@@ -1,3 +1,5 @@
+"""The console's tables: users, incidents and alerts. Triggers and windows are in `windows.models`."""
+
 from monitoring.models.alert import OPENINGS, Alert, AlertKind
 from monitoring.models.incident import (
     MACHINE_KINDS,

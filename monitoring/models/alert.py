@@ -1,3 +1,5 @@
+"""The outbox: a row for each alert to each destination."""
+
 from datetime import datetime
 
 from django.db import models

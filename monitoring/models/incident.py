@@ -1,3 +1,5 @@
+"""Incidents, with their failure groups, notes and checkpoints."""
+
 from datetime import datetime
 from enum import IntFlag
 
@@ -22,7 +24,7 @@ MACHINE_KINDS = (IncidentKind.SILENT_WORKER, IncidentKind.CLOCK)
 
 
 class Severity(IntFlag):
-    """All that a late incident has come to. Each added flag is a new cause, so none hides inside an earlier one."""
+    """What has gone wrong in a late incident so far. Each flag that is added raises another alert."""
 
     LATE = 1  # always set: a stop or a cancel is somebody's own decision, and adds nothing
     STALLED = 2

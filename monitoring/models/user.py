@@ -1,3 +1,5 @@
+"""Users, and the links and tokens that they sign in with."""
+
 from datetime import tzinfo
 from zoneinfo import ZoneInfo
 

@@ -42,7 +42,7 @@ def period(context: Context, span: Span) -> str:
 @register.simple_tag
 def options(values: Iterable[object], chosen: object = None) -> str:
     """A template loop takes 20 ms over a thousand triggers."""
-    texts = ((escape(str(each)), " selected" if each == chosen else "") for each in values)
+    texts = ((escape(str(value)), " selected" if value == chosen else "") for value in values)
     return mark_safe("".join(f'<option value="{text}"{mark}>{text}</option>' for text, mark in texts))
 
 

@@ -1,1 +1,1 @@
-"""What the Triggers pages show: schedules in words, versions and the dependency graph."""
+"""What pages show of triggers: each one's row, its schedule in words, its versions and the dependency graph."""

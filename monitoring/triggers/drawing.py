@@ -51,10 +51,12 @@ def draw(graph: Graph, rows: Mapping[int, TriggerRow], wanted: list[int]) -> Dra
     triggers = graph.upstream_first(wanted[:MAX_DRAWN])
     drawn = {trigger.pk for trigger in triggers}
     links: dict[Edge, list[Dependency]] = defaultdict(list)
-    for dependency in (each for trigger in triggers for each in trigger.upstreams if each.upstream_id in drawn):
-        links[dependency.upstream_id, dependency.trigger_id].append(dependency)
-    labels = {edge: reach(each[0]) + (f" +{len(each) - 1} more" if each[1:] else "") for edge, each in links.items()}
-    entering = {each.pk: [edge for edge in links if edge[0] != edge[1] == each.pk] for each in triggers}
+    for trigger in triggers:
+        for dependency in trigger.upstreams:
+            if dependency.upstream_id in drawn:
+                links[dependency.upstream_id, dependency.trigger_id].append(dependency)
+    labels = {edge: reach(first) + (f" +{len(rest)} more" if rest else "") for edge, (first, *rest) in links.items()}
+    entering = {trigger.pk: [edge for edge in links if edge[0] != edge[1] == trigger.pk] for trigger in triggers}
     heights = {pk: max(HEIGHT, PORT * len(edges) + 10) for pk, edges in entering.items()}
     room = {pk: height + 2 * LOOP * ((pk, pk) in links) for pk, height in heights.items()}
     slots, routes = arrange(room, [edge for edges in entering.values() for edge in edges])

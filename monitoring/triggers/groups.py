@@ -15,8 +15,8 @@ def neighbours(graph: Graph, pk: int) -> list[int]:
 def group_of(graph: Graph, pk: int) -> list[int]:
     """The trigger and all that are linked to it through any dependencies, nearest first."""
     found, seen = [pk], {pk}
-    for each in found:
-        new = [end for end in neighbours(graph, each) if end not in seen]
+    for member in found:
+        new = [end for end in neighbours(graph, member) if end not in seen]
         seen.update(new)
         found += new
     return found

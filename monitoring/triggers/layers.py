@@ -71,7 +71,7 @@ def _untangled(columns: list[list[ColumnSlot]]) -> list[list[ColumnSlot]]:
         columns = [list(column) for column in columns]
         rank = {slot: at for column in columns for at, slot in enumerate(column)}
         for column in columns if side == "left" else columns[::-1]:
-            column.sort(key=lambda slot: fmean([rank[each] for each in getattr(slot, side) or [slot]]))
+            column.sort(key=lambda slot: fmean([rank[neighbour] for neighbour in getattr(slot, side) or [slot]]))
             rank |= {slot: at for at, slot in enumerate(column)}
         tried.append(columns)
     return min(tried, key=_crossings)
@@ -82,7 +82,7 @@ def _crossings(columns: list[list[ColumnSlot]]) -> int:
     for column, following in pairwise(columns):
         rank = {slot: at for at, slot in enumerate(following)}
         ends: list[int] = []
-        for end in (end for slot in column for end in sorted(rank[each] for each in slot.right)):
+        for end in (end for slot in column for end in sorted(rank[neighbour] for neighbour in slot.right)):
             count += len(ends) - bisect_right(ends, end)
             insort(ends, end)
     return count
@@ -92,7 +92,7 @@ def _level(columns: list[list[ColumnSlot]]) -> None:
     """Move slots up and down, in their order, to straighten the edges."""
     for side in ("left", "right", "left", "right"):
         for column in columns if side == "left" else columns[::-1]:
-            _pack(column, [fmean([each.y for each in getattr(slot, side) or [slot]]) for slot in column])
+            _pack(column, [fmean([neighbour.y for neighbour in getattr(slot, side) or [slot]]) for slot in column])
     slots = [slot for column in columns for slot in column]
     top = min(slot.y - slot.height / 2 for slot in slots)
     for slot in slots:

@@ -1,4 +1,4 @@
-"""How each trigger stands."""
+"""Each trigger's row on the Overview and Triggers pages: its health, backlog and forecast."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -116,7 +116,8 @@ def rows_of(
 ) -> list[TriggerRow]:
     """Those in trouble first. The rest go by name alone, so that a row does not jump each time that it runs."""
     snapshot.prefetch(snapshot.graph)
-    outlooks, late = forecasts(snapshot), {each.trigger_id for each in open_incidents if each.kind == IncidentKind.LATE}
+    outlooks = forecasts(snapshot)
+    late = {incident.trigger_id for incident in open_incidents if incident.kind == IncidentKind.LATE}
     rows = []
     for trigger in triggers:
         forecast = outlooks.get(trigger.pk)

@@ -40,10 +40,10 @@ def page_holding(trigger: Trigger, number: int) -> "Page[int]":
 
 def steps_of(trigger: Trigger, numbers: list[int]) -> list[VersionChange]:
     versions = list(trigger.versions.filter(number__range=(min(numbers) - 1, max(numbers))).order_by("-number"))
-    read = {each.number: TriggerDefinition.model_validate(each.definition) for each in versions}
+    read = {version.number: TriggerDefinition.model_validate(version.definition) for version in versions}
     changes = {number: trigger_differences(read[number - 1], read[number]) for number in read if number - 1 in read}
     return [
-        VersionChange(each, redact_differences(trigger, changes.get(each.number, [])))
-        for each in versions
-        if each.number in numbers
+        VersionChange(version, redact_differences(trigger, changes.get(version.number, [])))
+        for version in versions
+        if version.number in numbers
     ]

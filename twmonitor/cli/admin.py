@@ -64,19 +64,19 @@ def list_users(as_json: bool) -> None:
 
     items = [
         {
-            "name": each.name,
-            "role": each.role,
-            "has_password": each.has_usable_password(),
-            "signed_in_at": each.last_login and format_time(each.last_login),
+            "name": account.name,
+            "role": account.role,
+            "has_password": account.has_usable_password(),
+            "signed_in_at": account.last_login and format_time(account.last_login),
         }
-        for each in User.objects.order_by("key")
+        for account in User.objects.order_by("key")
     ]
     if as_json:
         print_list(items)
     elif items:
         rows = [
-            [each["name"], each["role"], "set" if each["has_password"] else "none", each["signed_in_at"] or "never"]
-            for each in items
+            [item["name"], item["role"], "set" if item["has_password"] else "none", item["signed_in_at"] or "never"]
+            for item in items
         ]
         table(["NAME", "ROLE", "PASSWORD", "SIGNED IN"], rows)
     else:

@@ -1,3 +1,5 @@
+"""The `alert` commands: testing destinations, and listing or discarding undelivered alerts."""
+
 from uuid import uuid4
 
 import click
@@ -28,16 +30,16 @@ def test(annotation: str | None) -> None:
 
     if not (destinations := read_destinations(environment.text("ALERT_URLS"), environment.alert_routes())):
         raise Refusal("TWMONITOR_ALERT_URLS is not set. Set it to Apprise URLs, separated by spaces.")
-    routes = {route for each in destinations for route in each.routes}
+    routes = {route for destination in destinations for route in destination.routes}
     tested = routes if annotation is None else routes_for([annotation], destinations)
     triggers = Graph.load().values()
     for route in sorted(tested) if len(routes) > 1 else ():
-        served = sorted(each.name for each in triggers if route in routes_for(each.annotations, destinations))
-        where = ", ".join(each.name for each in destinations if route in each.routes)
+        served = sorted(trigger.name for trigger in triggers if route in routes_for(trigger.annotations, destinations))
+        where = ", ".join(destination.name for destination in destinations if route in destination.routes)
         say(f"{variable(route)} ({where}) serves {', '.join(served) or 'no trigger'}.")
         if route and not served:
             warn(f"No trigger has an annotation that fits {variable(route)}. Check the spelling of both.")
-    destinations = [each for each in destinations if each.routes & tested]
+    destinations = [destination for destination in destinations if destination.routes & tested]
     lines = ["Nothing is wrong. Alerts about incidents will arrive here."]
     message = Message(
         AlertKind.OPENED, "Test alert from twmonitor", lines, f"{console_address()}/", f"twmonitor-{uuid4()}"
@@ -65,15 +67,15 @@ def pending(as_json: bool) -> None:
     now = clock.now()
     rows = [
         {
-            "destination": each.destination,
-            "incident": each.incident_id,
-            "news": each.news,
-            "title": each.title,
-            "since": format_time(each.created_at),
-            "failures": each.failures,
-            "why": "The incident is muted." if each.is_held(now) else each.error or "Not tried yet.",
+            "destination": waiting.destination,
+            "incident": waiting.incident_id,
+            "news": waiting.news,
+            "title": waiting.title,
+            "since": format_time(waiting.created_at),
+            "failures": waiting.failures,
+            "why": "The incident is muted." if waiting.is_held(now) else waiting.error or "Not tried yet.",
         }
-        for each in undelivered()
+        for waiting in undelivered()
     ]
     if as_json:
         print_json(rows)

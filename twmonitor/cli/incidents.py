@@ -160,7 +160,7 @@ def _tell(report: IncidentReport, now: datetime) -> None:
             ("Forecast", report.forecast),
             ("Acked", stored.acknowledged_by and f"by {stored.acknowledged_by}"),
             ("Muted", f"until {format_time(muted)} by {stored.muted_by}" if muted else ""),
-            *(("Note", f"{format_time(each.at)} {each.author}: {each.text}") for each in stored.notes.all()),
+            *(("Note", f"{format_time(note.at)} {note.author}: {note.text}") for note in stored.notes.all()),
             *_commands(report),
         ]
     )
@@ -171,12 +171,12 @@ def _causes(report: IncidentReport) -> list[tuple[str, str]]:
     if len(report.groups) < 2:
         return [("Cause", report.cause), unsorted]
     lines = []
-    for each in report.groups:
-        group, start = each.group, each.trigger.grid.timestamp(each.start)
+    for cause in report.groups:
+        group, start = cause.group, cause.trigger.grid.timestamp(cause.start)
         lines += [
-            (f"Cause {group.number}", f"{counted(group.size, 'window')} from {start}. {each.detail}"),
-            ("  Log", "Their logs end in many ways." if group.is_mixed else each.last_line[-200:]),
-            ("  Look", command_line("logs", each.trigger.name, start)),
+            (f"Cause {group.number}", f"{counted(group.size, 'window')} from {start}. {cause.detail}"),
+            ("  Log", "Their logs end in many ways." if group.is_mixed else cause.last_line[-200:]),
+            ("  Look", command_line("logs", cause.trigger.name, start)),
             ("  Repair", command_line("incident", "rerun", str(group.incident_id), "--cause", str(group.number))),
         ]
     return [*lines, unsorted]

@@ -1,4 +1,4 @@
-"""What a command adds when its effect is not there yet."""
+"""Notes after a command that has yet to take effect, as when no scheduler is running."""
 
 from twmonitor.cli.terminal import note
 from windows.wording import counted

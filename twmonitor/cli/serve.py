@@ -1,4 +1,4 @@
-"""The commands that keep running."""
+"""The commands that keep running: `up`, `web`, `scheduler` and `worker`."""
 
 import sys
 
@@ -24,7 +24,7 @@ queues_option = click.option(
     multiple=True,
     default=[DEFAULT_QUEUE],
     show_default=True,
-    callback=lambda _context, _option, names: sorted({name_key(each) for name in names for each in name.split(",")}),
+    callback=lambda _context, _option, names: sorted({name_key(part) for name in names for part in name.split(",")}),
     help="Run only the pipelines of this queue. May be repeated.",
 )
 stop_timeout_option = click.option(

@@ -95,7 +95,7 @@ def fields(pairs: Iterable[tuple[str, str]]) -> None:
     """Labelled lines under a heading. One with no value is left out."""
     pairs = [pair for pair in pairs if pair[1]]
     for label, value in pairs:
-        say(f"  {label:{max(len(each) for each, _ in pairs)}}  {value}")
+        say(f"  {label:{max(len(name) for name, _ in pairs)}}  {value}")
 
 
 def print_json(document: object) -> None:
@@ -122,7 +122,7 @@ def _cell(value: object) -> str:
 def _width(text: str) -> int:
     if text.isascii():
         return len(text)
-    return sum(2 if east_asian_width(each) in "WF" else 1 for each in text if not combining(each))
+    return sum(2 if east_asian_width(character) in "WF" else 1 for character in text if not combining(character))
 
 
 def actor() -> str:

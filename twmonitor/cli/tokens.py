@@ -1,3 +1,5 @@
+"""The `token` commands: making, listing and revoking API tokens."""
+
 import click
 
 from twmonitor.cli.terminal import actor, connect, json_option, note, print_list, say, table
@@ -31,18 +33,18 @@ def list_tokens(user: str | None, as_json: bool) -> None:
 
     items = [
         {
-            "id": each.pk,
-            "user": each.user.name,
-            "label": each.label,
-            "created_at": format_time(each.created_at),
-            "used_at": each.used_at and format_time(each.used_at),
+            "id": stored.pk,
+            "user": stored.user.name,
+            "label": stored.label,
+            "created_at": format_time(stored.created_at),
+            "used_at": stored.used_at and format_time(stored.used_at),
         }
-        for each in tokens_of(None if user is None else user_named(user))
+        for stored in tokens_of(None if user is None else user_named(user))
     ]
     if as_json:
         print_list(items)
     elif items:
-        table(["ID", "USER", "LABEL", "MADE", "LAST USED"], [[str(v or "") for v in each.values()] for each in items])
+        table(["ID", "USER", "LABEL", "MADE", "LAST USED"], [[str(v or "") for v in item.values()] for item in items])
     else:
         note("There are no tokens. `twmonitor token add USER` makes one.")
 

@@ -18,7 +18,7 @@ def backfill(schedule: Schedule, to_come: range, now: datetime, location: Source
         return
     latest = to_come.start + due - 1
     needs = [entry.link(grid, grid).needs(latest) for entry in schedule.depends_on if not entry.upstream_name]
-    lags = [latest - each[-1] for each in needs if each]
+    lags = [latest - need[-1] for need in needs if need]
     at_once = min([schedule.max_concurrency, *lags])
     if 1 in lags:
         yield Finding(

@@ -97,7 +97,7 @@ def path_text(path: Path) -> str:
 
 
 def _nearest(folder: Path, marker: str) -> Path | None:
-    return next((each for each in (folder, *folder.parents) if os.path.lexists(each / marker)), None)
+    return next((parent for parent in (folder, *folder.parents) if os.path.lexists(parent / marker)), None)
 
 
 def _remote(top: Path) -> str:

@@ -78,9 +78,10 @@ class _Checker:
     def __init__(self, project: Project, stored: StoredDefinitions, now: datetime) -> None:
         self.project, self.stored, self.findings, self.now = project, stored, project.findings, now
         self.hints_left = _MAX_HINTS
-        self.archived = {key for key, each in stored.triggers.items() if each.is_archived} - project.triggers.keys()
+        archived = {key for key, trigger in stored.triggers.items() if trigger.is_archived}
+        self.archived = archived - project.triggers.keys()
         self.pipelines = stored.pipelines | {key: entry.name for key, entry in project.pipelines.items()}
-        self.names = {key: each.name for key, each in (stored.triggers | project.triggers).items()}
+        self.names = {key: trigger.name for key, trigger in (stored.triggers | project.triggers).items()}
         self.schedules = stored.triggers | {key: entry.definition.schedule for key, entry in project.triggers.items()}
 
     def to_come(self, trigger: TriggerDefinition) -> range:
@@ -96,7 +97,9 @@ class _Checker:
                     entry.location.at("properties", "pipeline"),
                     "names no pipeline, so the trigger cannot start. Add a pipelineReference.",
                 )
-            elif not any(each in self.pipelines or each in self.project.broken for each in (key, ANY_PIPELINE)):
+            elif not any(
+                candidate in self.pipelines or candidate in self.project.broken for candidate in (key, ANY_PIPELINE)
+            ):
                 lacking.setdefault(key, []).append(entry)
             elif ANY_PIPELINE in self.project.pipelines and not self._pipeline_in_files(entry.definition):
                 self.findings.warn(
@@ -106,8 +109,8 @@ class _Checker:
                 )
         if not lacking:
             return
-        entries = [entry for each in lacking.values() for entry in each]
-        names = [each[0].definition.pipeline_name for each in lacking.values()]
+        entries = [entry for group in lacking.values() for entry in group]
+        names = [group[0].definition.pipeline_name for group in lacking.values()]
         listed = ", ".join(f'"{name}"' for name in names[:_MAX_NAMED])
         listed += f" and {len(names) - _MAX_NAMED:,} more" if len(names) > _MAX_NAMED else ""
         subject, them = (f"pipelines {listed} are", "them") if len(names) > 1 else (f"pipeline {listed} is", "it")
@@ -185,12 +188,12 @@ class _Checker:
                 self.findings.error(reference, f'there is no trigger named "{name}".{cure}')
 
     def check_cycles(self) -> None:
-        upstreams = {key: set(each.upstreams) for key, each in self.stored.triggers.items()}
+        upstreams = {key: set(trigger.upstreams) for key, trigger in self.stored.triggers.items()}
         for key, entry in self.project.triggers.items():
             upstreams[key] = {name_key(name) for _, name in entry.definition.upstream_names()} - {key}
         for _ in range(_MAX_CYCLES):
             try:
-                TopologicalSorter({key: sorted(each) for key, each in upstreams.items()}).prepare()
+                TopologicalSorter({key: sorted(keys) for key, keys in upstreams.items()}).prepare()
                 return
             except CycleError as error:
                 cycle = error.args[1][:0:-1]

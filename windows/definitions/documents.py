@@ -197,12 +197,12 @@ def unstorable(value: Any, location: SourceLocation, depth: int = 0) -> Iterator
         case dict():
             for key in getattr(value, "repeated", ()):
                 yield Finding(location.at(key), "is given twice. Keep one.")
-            for key, each in value.items():
+            for key, child in value.items():
                 yield from unstorable(key, location)
-                yield from unstorable(each, location.at(key), depth + 1)
+                yield from unstorable(child, location.at(key), depth + 1)
         case list():
-            for position, each in enumerate(value):
-                yield from unstorable(each, location.at(position), depth + 1)
+            for position, child in enumerate(value):
+                yield from unstorable(child, location.at(position), depth + 1)
         case str() if found := _UNSTORABLE.search(value):
             yield Finding(location, f"holds the character \\u{ord(found[0]):04x}, which is not text. Remove it.")
         case int() | float() if not abs(value) < 2 ** (63 if isinstance(value, int) else 53):
@@ -213,5 +213,5 @@ def member(value: Any, *keys: str) -> Any:
     """Follow `keys`, in any letter case, down through objects. None if they lead nowhere."""
     for key in keys:
         items = value.items() if isinstance(value, dict) else ()
-        value = next((each for name, each in items if name.casefold() == key.casefold()), None)
+        value = next((child for name, child in items if name.casefold() == key.casefold()), None)
     return value

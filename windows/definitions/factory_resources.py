@@ -72,8 +72,8 @@ def resources(document: Any, path: Path) -> Iterator[Resource]:
     if isinstance(listed := member(document, "value"), list):
         document, location = listed, location.at("value")
     if isinstance(document, list):
-        for position, each in enumerate(document):
-            yield Resource(each, location.at(position), is_export=True)
+        for position, item in enumerate(document):
+            yield Resource(item, location.at(position), is_export=True)
         return
     if isinstance(document, dict) and member(document, "name") is None:
         document["name"] = path.stem
@@ -90,9 +90,9 @@ def buried_triggers(document: Any) -> list[str]:
             if _type(part) == "tumblingwindowtrigger" and (member(part, "typeProperties") or _has_schedule(part)):
                 names.append(name)
             else:
-                pending += ((each, name) for each in part.values())
+                pending += ((child, name) for child in part.values())
         elif isinstance(part, list):
-            pending += ((each, name) for each in part)
+            pending += ((child, name) for child in part)
     return names[::-1]
 
 

@@ -1,4 +1,4 @@
-"""What reading definitions has to say, always with the place that it is about."""
+"""Errors and warnings about definitions, each with its file and field."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self

@@ -1,4 +1,4 @@
-"""Bicep and Terraform, which are not read: what to give in their place."""
+"""Error messages for Bicep and Terraform files, which are not read."""
 
 from pathlib import Path
 

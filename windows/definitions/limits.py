@@ -1,3 +1,5 @@
+"""The limits on a trigger's definition that settings can raise."""
+
 from typing import NamedTuple
 
 

@@ -1,4 +1,4 @@
-"""What a well-formed trigger says that its author may not mean."""
+"""Warnings about a valid trigger that may not do what its author meant."""
 
 import re
 from collections.abc import Iterator

@@ -88,10 +88,10 @@ def is_secret(written: Any) -> bool:
 def masked(written: Any) -> Any:
     """A parameter, or a whole definition, with every secure value in it hidden."""
     if is_secret(written):
-        return {key: MASK if key.casefold() == "value" else each for key, each in written.items()}
+        return {key: MASK if key.casefold() == "value" else part for key, part in written.items()}
     if isinstance(written, dict):
-        return {key: masked(each) for key, each in written.items()}
-    return [masked(each) for each in written] if isinstance(written, list) else written
+        return {key: masked(part) for key, part in written.items()}
+    return [masked(part) for part in written] if isinstance(written, list) else written
 
 
 def _shown(text: str) -> str:
@@ -135,9 +135,9 @@ class _Evaluation:
             case dict() if _wrapper(written) == "expression":
                 return self._value(_member(written, "value"))
             case dict():
-                return {key: self._value(each) for key, each in written.items()}
+                return {key: self._value(part) for key, part in written.items()}
             case list():
-                return [self._value(each) for each in written]
+                return [self._value(part) for part in written]
             case str() if written.startswith("@@"):
                 return "@" + _INTERPOLATION.sub(self._interpolate, written[2:])
             case str() if written.startswith("@") and not written.startswith("@{"):

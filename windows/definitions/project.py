@@ -128,13 +128,13 @@ def read_project(paths: Sequence[Path], limits: Limits, parameters: Path | None 
     if templates or parameters:
         found += _template_triggers(project, templates, parameters)
     copies = defaultdict(list)
-    for each in found:
-        if factory_resources.is_other_trigger(each.resource):
-            project.other_triggers.add(each.key)
-            kind = documents.member(each.resource, "properties", "type")
-            project.skipped.append(SkippedTrigger.of(each, f"its type is {kind}"))
+    for entry in found:
+        if factory_resources.is_other_trigger(entry.resource):
+            project.other_triggers.add(entry.key)
+            kind = documents.member(entry.resource, "properties", "type")
+            project.skipped.append(SkippedTrigger.of(entry, f"its type is {kind}"))
         else:
-            copies[each.key or str(each.location)].append(each)
+            copies[entry.key or str(entry.location)].append(entry)
     for same in copies.values():
         _add_copies(project, same, limits)
     # A broken parameters file or linked template is met once in its folder, and again from its template.
@@ -172,15 +172,16 @@ def _add_unreadable(project: Project, path: Path, error: ValueError, is_named: b
 
 def _plain_triggers(project: Project, document: Any, path: Path, is_named: bool) -> list[Resource]:
     triggers, location = [], SourceLocation(str(path))
-    for each in factory_resources.resources(document, path):
-        if factory_resources.is_tumbling(each.resource) or factory_resources.is_other_trigger(each.resource):
-            triggers.append(factory_resources.as_definition(each))
-        elif names := factory_resources.buried_triggers(each.resource):
+    for resource in factory_resources.resources(document, path):
+        if factory_resources.is_tumbling(resource.resource) or factory_resources.is_other_trigger(resource.resource):
+            triggers.append(factory_resources.as_definition(resource))
+        elif names := factory_resources.buried_triggers(resource.resource):
             project.skipped += [
-                SkippedTrigger(name, each.location, "it is inside JSON of another shape") for name in names
+                SkippedTrigger(name, resource.location, "it is inside JSON of another shape") for name in names
             ]
             project.findings.warn(
-                each.location, "holds a tumbling window trigger where none is read. Give the trigger a file of its own."
+                resource.location,
+                "holds a tumbling window trigger where none is read. Give the trigger a file of its own.",
             )
     if triggers and documents.member(document, "nextLink"):
         project.findings.warn(location.at("nextLink"), "this is one page of a listing. Save the other pages beside it.")
@@ -207,9 +208,13 @@ def _template_triggers(project: Project, templates: dict[Path, Any], parameters:
         deployment = deployments[os.path.realpath(path)] = Deployment()
         deployment.read(template, path, given)
     # A linked template gets its values from the one that links it. Those in a cycle are kept, for their errors.
-    linked = {path for own, each in deployments.items() if own not in each.linked for path in each.linked}
+    linked = {
+        path for own, deployment in deployments.items() if own not in deployment.linked for path in deployment.linked
+    }
     found = []
-    for deployment in (each for own, each in deployments.items() if own not in linked):
+    for own, deployment in deployments.items():
+        if own in linked:
+            continue
         found += deployment.found
         project.findings.errors += deployment.findings.errors
         project.findings.warnings += dict.fromkeys(deployment.findings.warnings)
@@ -220,19 +225,20 @@ def _template_triggers(project: Project, templates: dict[Path, Any], parameters:
 
 def _add_copies(project: Project, copies: list[Resource], limits: Limits) -> None:
     """A trigger's own file wins over exports, and the last export over the rest. Two that tie are an error."""
-    last = max(Path(each.location.file) for each in copies)
-    chosen = [each for each in copies if not each.is_export] or [e for e in copies if Path(e.location.file) == last]
-    for each in chosen:
-        if each.faults:
-            project.findings.errors += each.faults
-            project.broken.add(each.key)
+    last = max(Path(copy.location.file) for copy in copies)
+    own_files = [copy for copy in copies if not copy.is_export]
+    chosen = own_files or [copy for copy in copies if Path(copy.location.file) == last]
+    for entry in chosen:
+        if entry.faults:
+            project.findings.errors += entry.faults
+            project.broken.add(entry.key)
         else:
-            project.add_trigger(each.resource, each.location, limits)
-    winner, locations = project.triggers.get(copies[0].key), {each.location for each in chosen}
-    for each in copies:
-        if winner and each.location not in locations and (how := _difference(winner.definition, each, limits)):
+            project.add_trigger(entry.resource, entry.location, limits)
+    winner, locations = project.triggers.get(copies[0].key), {entry.location for entry in chosen}
+    for copy in copies:
+        if winner and copy.location not in locations and (how := _difference(winner.definition, copy, limits)):
             project.findings.warn(
-                each.location, f'"{winner.name}" is taken from {winner.location.file}. This copy {how}'
+                copy.location, f'"{winner.name}" is taken from {winner.location.file}. This copy {how}'
             )
 
 

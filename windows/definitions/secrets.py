@@ -14,7 +14,8 @@ def with_secrets(
     """`trigger`, with each masked value replaced by the secret at the same place in the `stored` parameters."""
     call, location = trigger.properties.pipeline, location.at("properties", "pipeline", "parameters")
     parameters = {
-        name: _restored(each, stored.get(name), location.at(name), findings) for name, each in call.parameters.items()
+        name: _restored(written, stored.get(name), location.at(name), findings)
+        for name, written in call.parameters.items()
     }
     call = call.model_copy(update={"parameters": parameters})
     return trigger.model_copy(update={"properties": trigger.properties.model_copy(update={"pipeline": call})})
@@ -26,12 +27,12 @@ def _restored(written: Any, stored: Any, location: SourceLocation, findings: Fin
             return written
         if not is_secret(stored):
             findings.error(location, "is masked, and no secure value is stored here to keep. Write the real value.")
-        return {key: member(stored, key) if key.casefold() == "value" else each for key, each in written.items()}
+        return {key: member(stored, key) if key.casefold() == "value" else part for key, part in written.items()}
     if isinstance(written, dict):
         old = stored if isinstance(stored, dict) else {}
-        return {key: _restored(each, old.get(key), location.at(key), findings) for key, each in written.items()}
+        return {key: _restored(part, old.get(key), location.at(key), findings) for key, part in written.items()}
     if isinstance(written, list):
         # Secrets in a list are known only by position, which means nothing once an item is added or removed.
         items = stored if isinstance(stored, list) and len(stored) == len(written) else [None] * len(written)
-        return [_restored(each, items[at], location.at(at), findings) for at, each in enumerate(written)]
+        return [_restored(part, items[at], location.at(at), findings) for at, part in enumerate(written)]
     return stored if written == MASK and is_secret(stored) else written

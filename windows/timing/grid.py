@@ -1,3 +1,5 @@
+"""A trigger's windows: from an index to its start and end, and from a time to its index."""
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo

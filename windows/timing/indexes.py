@@ -1,3 +1,5 @@
+"""Sets of window indexes."""
+
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from itertools import chain, groupby
@@ -39,7 +41,7 @@ class IndexSet:
 
     @classmethod
     def union(cls, sets: Iterable["IndexSet"]) -> Self:
-        return cls(part for each in sets for part in each.ranges)
+        return cls(part for index_set in sets for part in index_set.ranges)
 
     @classmethod
     def from_json(cls, pairs: Iterable[list[int]]) -> Self:
@@ -86,7 +88,7 @@ class IndexSet:
             return self
         if not other.ranges:
             return other
-        few, many = sorted((self, other), key=lambda each: len(each.ranges))
+        few, many = sorted((self, other), key=lambda index_set: len(index_set.ranges))
         return IndexSet(common for part in few.ranges for common in many.within(part))
 
     def __sub__(self, other: "IndexSet") -> "IndexSet":

@@ -1,3 +1,5 @@
+"""A dependency's offset and size, as arithmetic between two grids."""
+
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

@@ -1,3 +1,5 @@
+"""Parsing, printing and adding timespans, such as "-1.00:00:00" or "P1M"."""
+
 import re
 from calendar import monthrange
 from dataclasses import dataclass

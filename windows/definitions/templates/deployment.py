@@ -195,7 +195,7 @@ def _settled(value: Any, location: SourceLocation, faults: list[Finding], steps:
             faults.append(Finding(location, value.reason))
             return None
         case Secret(dict() as secrets) if steps == _PARAMETERS:
-            return _settled({name: Secret(each) for name, each in secrets.items()}, location, faults, steps)
+            return _settled({name: Secret(secret) for name, secret in secrets.items()}, location, faults, steps)
         case Secret() if steps[:3] != _PARAMETERS or steps == _PARAMETERS:
             message = f"{quoted(steps[-1])} is shown to all, but its parameter is secure. Use an ordinary one."
             faults.append(Finding(location, message))
@@ -206,10 +206,10 @@ def _settled(value: Any, location: SourceLocation, faults: list[Finding], steps:
             return plain if is_secret(plain) else {"type": kind, "value": plain}
         case dict():
             items = {
-                key: _settled(each, location.at(key), faults, (*steps, key.lower())) for key, each in value.items()
+                key: _settled(child, location.at(key), faults, (*steps, key.lower())) for key, child in value.items()
             }
             inner = member(items, "value")
             return inner if is_secret(items) and is_secret(inner) else rebuilt(value, items.items())
         case list():
-            return [_settled(each, location.at(position), faults, steps) for position, each in enumerate(value)]
+            return [_settled(child, location.at(position), faults, steps) for position, child in enumerate(value)]
     return value

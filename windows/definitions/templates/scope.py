@@ -96,10 +96,10 @@ class TemplateScope(Scope):
         match written:
             case dict():
                 loops = _property_loops(written)
-                plain = [(key, self.resolve(each)) for key, each in written.items() if each is not loops]
+                plain = [(key, self.resolve(part)) for key, part in written.items() if part is not loops]
                 return rebuilt(written, plain + [(member(loop, "name"), self._copies(loop)) for loop in loops])
             case list():
-                return [self.resolve(each) for each in written]
+                return [self.resolve(part) for part in written]
             case str() if written.startswith("[") and written.endswith("]"):
                 return written[1:] if written.startswith("[[") else self._expression(written[1:-1])
         return written
