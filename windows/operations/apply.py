@@ -89,28 +89,28 @@ def apply(
     checkout = Checkout.of(paths, project_name)
     with write_transaction():
         with editing(now, actor) as edit:
-            suspects = rename_candidates(project, edit.graph, Ownership(project, checkout))
-        renames = [each for each in suspects if each.is_plain and prune]
-        for each in renames:
-            rename(each.old.pk, each.new.name, actor, now)
+            candidates = rename_candidates(project, edit.graph, Ownership(project, checkout))
+        renames = [candidate for candidate in candidates if candidate.is_certain and prune]
+        for candidate in renames:
+            rename(candidate.old.pk, candidate.new.name, actor, now)
         with editing(now, actor, Consent(backfill=True) if dry_run else consent) as edit:
             ownership = Ownership(project, checkout)
             check_project(project, read_stored(edit.graph), now)
             applied = _store(project, edit, actor, origin, now)
             applied.restored = restore(project, edit, actor, now)
             ownership.record(applied.changes)
-        _check_lookalikes(project, [each for each in suspects if each not in renames], start)
-        gone = {pk: each.name for pk, each in edit.graph.items() if ownership.is_gone(each) and not each.archived_at}
+        _check_lookalikes(project, [candidate for candidate in candidates if candidate not in renames], start)
+        gone = {pk: trigger.name for pk, trigger in edit.graph.items() if ownership.is_gone(trigger)}
         if prune and gone:
             archive(gone, actor, now)
         applied.project_name, applied.gone = checkout.project, sorted(gone.values())
-        applied.renamed = [(each.old.name, each.new.name) for each in renames]
+        applied.renamed = [(candidate.old.name, candidate.new.name) for candidate in renames]
         after = Graph.load()
         losses = [Question(lost.change, effect=lost.effect) for lost in lost_lineage(edit.graph, after, now)]
         questions = [*map(_rename_question, renames), *ownership.questions(applied.changes), *losses]
-        applied.questions = [each for each in questions if each not in consent.questions]
+        applied.questions = [question for question in questions if question not in consent.questions]
         _warn_of_stops(project, edit.graph, after)
-        applied.backfills = _released(project, edit)
+        applied.backfills = _released_backfills(project, edit)
         if start:
             # In the same transaction: triggers stored by a refused start would not be new to the next try.
             new = [after[pk] for pk in after.keys() - edit.graph.keys()]
@@ -168,7 +168,7 @@ def publish(
                 entry.location.at("properties", "typeProperties", "dependsOn"), f"{lost.change} {lost.effect}"
             )
         published = PublishResult(project, applied.changes, after.named(entry.name))
-        published.backfill = next(iter(_released(project, edit)), None)
+        published.backfill = next(iter(_released_backfills(project, edit)), None)
         try:
             [published.plan] = starting.plan_start([published.trigger.pk], now)
         except Refusal as refusal:
@@ -192,20 +192,20 @@ def _store(project: Project, edit: Edit, actor: str, origin: str, now: datetime)
     return ApplyResult(project, changes + store_triggers(project, edit, actor, origin, now))
 
 
-def _rename_question(each: RenameCandidate) -> Question:
+def _rename_question(candidate: RenameCandidate) -> Question:
     return Question(
-        f"{each.old.name} is gone, and {each.new.name} is new, with the same schedule, pipeline and parameters. "
-        "This takes it for a rename, which keeps the history and runs nothing again."
+        f"{candidate.old.name} is gone, and {candidate.new.name} is new, with the same schedule, pipeline and "
+        "parameters. This takes it for a rename, which keeps the history and runs nothing again."
     )
 
 
-def _check_lookalikes(project: Project, suspects: list[RenameCandidate], start: bool) -> None:
-    for each in suspects:
-        if start and each.new.definition.may_start:
+def _check_lookalikes(project: Project, candidates: list[RenameCandidate], start: bool) -> None:
+    for candidate in candidates:
+        if start and candidate.new.definition.may_start:
             raise Refusal(
-                f"{each}\nNothing was stored. If it is new, apply without --start, then `twmonitor start` it."
+                f"{candidate}\nNothing was stored. If it is new, apply without --start, then `twmonitor start` it."
             )
-        project.findings.warn(each.new.location, str(each))
+        project.findings.warn(candidate.new.location, str(candidate))
 
 
 def _require_current(base: BaseVersion | None, graph: Graph) -> None:
@@ -224,8 +224,8 @@ def _warn_of_stops(project: Project, before: Graph, after: Graph) -> None:
             project.findings.warn(entry.location, f"this stops {trigger.name}. {after[pk].state_reason}")
 
 
-def _released(project: Project, edit: Edit) -> list[Backfill]:
-    """The large backfills that need no start. The others get a warning, unless a first start would ask in any case."""
+def _released_backfills(project: Project, edit: Edit) -> list[Backfill]:
+    """The edit's large backfills that run with no further start. That of a stopped trigger only gets a warning."""
     released = []
     for backfill in edit.large_backfills:
         trigger = backfill.trigger

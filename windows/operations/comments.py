@@ -1,3 +1,5 @@
+"""Checking the reasons and notes that people type."""
+
 from windows.refusal import Refusal
 
 MAX_COMMENT_LENGTH = 2000

@@ -35,7 +35,7 @@ class Edit:
 
 @contextmanager
 def editing(now: datetime, actor: str = "", consent: Consent = NO_CONSENT) -> Iterator[Edit]:
-    """Holds every trigger. Write the definitions' rows inside; windows that have not started then follow them.
+    """Lock every trigger, for writing definitions. On the way out, windows that have not started take on the changes.
 
     `consent` has to cover the windows that the edit makes due in triggers that are started or under maintenance.
     """
@@ -45,38 +45,38 @@ def editing(now: datetime, actor: str = "", consent: Consent = NO_CONSENT) -> It
             edit = Edit(held.graph)
             yield edit
             if edit.trigger_ids:
-                _follow(held, edit, actor, consent)
+                _propagate(held, edit, actor, consent)
 
 
-def _follow(held: LockedTriggers, edit: Edit, actor: str, consent: Consent) -> None:
+def _propagate(held: LockedTriggers, edit: Edit, actor: str, consent: Consent) -> None:
     before, changed = edit.graph, edit.trigger_ids
     revised = before.with_dependents(changed) | before.with_upstreams(changed)
     revised.update(Dependency.objects.filter(trigger__in=changed).values_list("upstream", flat=True))
     Trigger.objects.filter(pk__in=revised).update(revision=new_revision())
     held.graph = Graph.load()
     extended: Selection = {}
-    reranged = []
+    rewired = []  # triggers whose windows now need other upstream windows
     for pk in sorted(revised & before.keys() & held.graph.keys()):
         old, new = before[pk], held.graph[pk]
         if pk in changed:
-            new = _follow_settings(held, old, new)
-            _guard_backfill(held, edit, old, new, consent)
+            new = _apply_settings(held, old, new)
+            _check_backfill(held, edit, old, new, consent)
             extended[pk] = IndexSet.between(old.stop_index, new.stop_index)
         if _ranges(old) != _ranges(new):
-            reranged.append(pk)
-            _note_new_inputs(held, old, new)
+            rewired.append(pk)
+            _mark_stale_by_new_inputs(held, old, new)
         if new.first_index != old.first_index:
-            reranged.extend(held.graph.with_dependents([pk]))
-    for pk in set(reranged):
+            rewired.extend(held.graph.with_dependents([pk]))
+    for pk in set(rewired):
         recheck_all(held, held.graph[pk])
     revive_timed_out_behind(held, union(extended), actor)
-    if reranged:
+    if rewired:
         snapshot = StatusSnapshot(held.now)
-        timed_out = union({pk: snapshot.timed_out(held.graph[pk]) for pk in reranged})
+        timed_out = union({pk: snapshot.timed_out(held.graph[pk]) for pk in rewired})
         revive(held, union(timed_out, timed_out_behind(snapshot, timed_out)), actor)
 
 
-def _follow_settings(held: LockedTriggers, old: Trigger, new: Trigger) -> Trigger:
+def _apply_settings(held: LockedTriggers, old: Trigger, new: Trigger) -> Trigger:
     if new.grid != old.grid and new.first_index:
         # It has no windows yet. Keep the moment of the take-over, not its number on the old grid.
         first = min(max(new.grid.index_at(old.grid.boundary(old.first_index)), 0), new.stop_index)
@@ -98,8 +98,8 @@ def _follow_settings(held: LockedTriggers, old: Trigger, new: Trigger) -> Trigge
     return new
 
 
-def _guard_backfill(held: LockedTriggers, edit: Edit, old: Trigger, new: Trigger, consent: Consent) -> None:
-    """An edit must not do what a start would have asked about. A stopped trigger keeps the count for its start."""
+def _check_backfill(held: LockedTriggers, edit: Edit, old: Trigger, new: Trigger, consent: Consent) -> None:
+    """An edit that makes many windows due needs consent, as a start does. For a stopped trigger, its start asks."""
     at = max(held.now, new.resume_at or held.now)
     if not (added := backfills.made_due(old, new, at)):
         return
@@ -114,7 +114,7 @@ def _guard_backfill(held: LockedTriggers, edit: Edit, old: Trigger, new: Trigger
         held.update_trigger(new, due_by_edits=0)
 
 
-def _note_new_inputs(held: LockedTriggers, old: Trigger, trigger: Trigger) -> None:
+def _mark_stale_by_new_inputs(held: LockedTriggers, old: Trigger, trigger: Trigger) -> None:
     """Its windows that have run become stale if one of their new inputs ran after them, or has yet to."""
     for edge in trigger.upstreams:
         if (edge.upstream_id, edge.link) not in _ranges(old):

@@ -48,19 +48,19 @@ def _check(pipeline: Pipeline, names: list[str]) -> Iterator[CheckResult]:
     except ValueError as error:
         yield CheckResult(factory, "", str(error))
         return
-    except DataFactoryError as trouble:
-        yield CheckResult(factory, "", _problem(trouble, "Check subscription, resource_group and factory."))
+    except DataFactoryError as error:
+        yield CheckResult(factory, "", _problem(error, "Check subscription, resource_group and factory."))
         return
     yield CheckResult(factory, "")
     for name in names:
         try:
             client.find_pipeline(name)
             yield CheckResult(factory, name)
-        except DataFactoryError as trouble:
-            yield CheckResult(factory, name, _problem(trouble, "Publish it in the factory, or correct its name."))
+        except DataFactoryError as error:
+            yield CheckResult(factory, name, _problem(error, "Publish it in the factory, or correct its name."))
 
 
-def _problem(trouble: DataFactoryError, if_missing: str) -> str:
+def _problem(error: DataFactoryError, if_missing: str) -> str:
     cures = {401: "Check the credential.", 403: "Give the credential a role on the factory.", 404: if_missing}
-    cure = cures.get(401 if trouble.is_credential else trouble.code, "Check the network, and try again.")
-    return f"{' '.join(str(trouble).split()).rstrip('.')}. {cure}"
+    cure = cures.get(401 if error.is_credential else error.code, "Check the network, and try again.")
+    return f"{' '.join(str(error).split()).rstrip('.')}. {cure}"

@@ -14,14 +14,14 @@ from windows.wording import counted, did_you_mean
 
 def plan_give_up(name: str) -> list[Attempt]:
     """The attempts that would be recorded as lost. `name` is the worker's HOST:PID."""
-    return list(_commands_of(_silent_leases(name)).select_related("window__trigger").order_by("started_at"))
+    return list(_running_commands(_silent_leases(name)).select_related("window__trigger").order_by("started_at"))
 
 
 def give_up(name: str, actor: str, now: datetime) -> int:
     """Returns how many attempts are lost with it."""
     with write_transaction():
         workers = _silent_leases(name)
-        lost = _commands_of(workers).count()
+        lost = _running_commands(workers).count()
         for worker in workers:
             if not Worker.objects.filter(pk=worker.pk, renewals=worker.renewals, ended=False).update(ended=True):
                 raise Refusal(f"Worker {worker} has just renewed its lease, or been given up. Nothing was done.")
@@ -36,8 +36,8 @@ def give_up(name: str, actor: str, now: datetime) -> int:
 def _silent_leases(name: str) -> list[Worker]:
     """A restarted container can have the name of its predecessor, so one name may have several leases."""
     name, quiet = name.strip(), list(Worker.quiet())
-    if not (silent := [each for each in quiet if str(each).casefold() == name.casefold()]):
-        if any(str(each).casefold() == name.casefold() for each in Worker.live()):
+    if not (silent := [worker for worker in quiet if str(worker).casefold() == name.casefold()]):
+        if any(str(worker).casefold() == name.casefold() for worker in Worker.live()):
             raise Refusal(f"Worker {name} is not silent, so its machine is on. To stop it, send it SIGTERM.")
         hint = did_you_mean(name, map(str, quiet))
         raise Refusal(f'No worker named "{name}" holds a lease. It may have been given up already.{hint}')
@@ -49,5 +49,5 @@ def _silent_leases(name: str) -> list[Worker]:
     return silent
 
 
-def _commands_of(workers: list[Worker]) -> QuerySet[Attempt]:
+def _running_commands(workers: list[Worker]) -> QuerySet[Attempt]:
     return Attempt.objects.filter(worker__in=workers, ended_at=None, remote__isnull=True)

@@ -18,7 +18,7 @@ _MODELS: dict[str, Any] = {"pool": Pool, "pipeline": Pipeline, "trigger": Trigge
 
 
 class Ownership:
-    """Make it before storing anything: it remembers how things stood."""
+    """Which project each stored definition belongs to. It reads that once, so make it before storing anything."""
 
     def __init__(self, project: Project, checkout: Checkout) -> None:
         self.entries: dict[str, Mapping[str, Entry[Any]]] = {
@@ -36,14 +36,16 @@ class Ownership:
         self.console_edits = dict(edits.values_list("trigger__key", "actor"))
 
     def is_gone(self, trigger: Trigger) -> bool:
-        """Whether it came from these paths and is no longer in them."""
+        """Whether it came from these paths and is no longer in them, and has not been archived for that yet."""
+        if trigger.archived_at:
+            return False
         return trigger.key not in self.entries["trigger"] and self.checkout.covers(self.owners["trigger"][trigger.key])
 
     def is_foreign(self, trigger: Trigger) -> bool:
         return not self.checkout.owns(self.owners["trigger"][trigger.key])
 
     def questions(self, changes: list[Change]) -> Iterator[Question]:
-        changed = {(each.kind, name_key(each.name)): tuple(map(str, each.differences)) for each in changes}
+        changed = {(change.kind, name_key(change.name)): tuple(map(str, change.differences)) for change in changes}
         for kind, key, entry, owner in self._known():
             differences = changed.get((kind, key), ())
             subject = f"{kind.capitalize()} {entry.name}"
@@ -57,14 +59,13 @@ class Ownership:
                 yield Question(f"{subject} came from another project, {owner.project}. This takes it over, as it is.")
 
     def record(self, changes: list[Change]) -> None:
-        changed = {(each.kind, name_key(each.name)) for each in changes if each.is_new or each.differences}
+        changed = {(change.kind, name_key(change.name)) for change in changes}
         for kind, entries in self.entries.items():
-            moved = {
-                key: new
-                for key, entry in entries.items()
-                if (new := self.checkout.owner_of(entry.location)) != (old := self.owners[kind].get(key))
-                and (not old or (kind, key) in changed or self._adopts(kind, old))
-            }
+            moved = {}
+            for key, entry in entries.items():
+                old, new = self.owners[kind].get(key), self.checkout.owner_of(entry.location)
+                if new != old and (not old or (kind, key) in changed or self._adopts(kind, old)):
+                    moved[key] = new
             rows = _MODELS[kind].objects.only("key").in_bulk(moved, field_name="key")
             for key, row in rows.items():
                 row.project, row.source = moved[key]

@@ -22,7 +22,7 @@ class RenameCandidate(NamedTuple):
 
     old: Trigger
     new: Entry[TriggerDefinition]
-    is_plain: bool  # the old one has just gone, it did the very same work, and neither has another match
+    is_certain: bool  # the old one has just gone, it did the very same work, and neither has another match
 
     def __str__(self) -> str:
         command = shlex.join(["twmonitor", "rename", self.old.name, self.new.name])
@@ -59,9 +59,12 @@ def rename(trigger_id: int, name: str, actor: str, now: datetime) -> list[str]:
 
 
 def rename_candidates(project: Project, graph: Graph, ownership: Ownership) -> list[RenameCandidate]:
-    found = list(_matches(project, graph, ownership))
-    olds, news = Counter(each.old.pk for each in found), Counter(each.new.name for each in found)
-    return [each._replace(is_plain=each.is_plain and olds[each.old.pk] == news[each.new.name] == 1) for each in found]
+    matches = list(_matches(project, graph, ownership))
+    by_old, by_new = Counter(match.old.pk for match in matches), Counter(match.new.name for match in matches)
+    return [
+        match if by_old[match.old.pk] == by_new[match.new.name] == 1 else match._replace(is_certain=False)
+        for match in matches
+    ]
 
 
 def _matches(project: Project, graph: Graph, ownership: Ownership) -> Iterator[RenameCandidate]:
@@ -70,7 +73,7 @@ def _matches(project: Project, graph: Graph, ownership: Ownership) -> Iterator[R
     for old in graph.values():
         if old.key in project.triggers or not (old.has_windows or old.started_at):
             continue
-        is_gone = ownership.is_gone(old) and not old.archived_at
+        is_gone = ownership.is_gone(old)
         # It may have been pruned a commit ago, or this may be its own project, not recognised in a new folder.
         may_be_ours = name_key(old.pipeline_name) in project.pipelines and ownership.is_foreign(old)
         if not (is_gone or old.archived_at or may_be_ours):

@@ -15,7 +15,7 @@ from windows.models import Event, EventKind, Graph, Trigger
 from windows.models.selection import union
 from windows.operations import backfills
 from windows.operations.consent import NO_CONSENT, Consent
-from windows.operations.takeover import SkippedRange, left_out, unwaited
+from windows.operations.takeover import SkippedRange, skipped_ranges, stopped_upstreams
 from windows.refusal import Refusal
 from windows.timing import IndexSet, format_time
 
@@ -29,7 +29,7 @@ class StartPlan:
     backfill: backfills.Backfill  # those of them that nobody has agreed to
     warnings: list[str]  # windows that will run on partial input or none
     waived: int  # how many of those due will open as waived
-    unwaited: list[SkippedRange] = field(default_factory=list)
+    unwaited: list[SkippedRange] = field(default_factory=list)  # ranges of upstreams that nothing will wait for
     left_out: list[Trigger] = field(default_factory=list)  # upstreams that are not started, now or by this start
 
     @property
@@ -43,13 +43,15 @@ def plan_start(
     """What starting these triggers would do, upstream first. `first_times` are where they take over."""
     graph = Graph.load()
     first_times = first_times or {}
-    plans = [plan_one(each, now, first_times.get(each.pk)) for each in graph.upstream_first(trigger_ids)]
+    plans = [
+        plan_single_start(trigger, now, first_times.get(trigger.pk)) for trigger in graph.upstream_first(trigger_ids)
+    ]
     firsts = {plan.trigger.pk: plan.first_index for plan in plans}
     return [
         replace(
             plan,
-            unwaited=list(unwaited(graph, plan.trigger, firsts)) if plan.is_first else [],
-            left_out=left_out(graph, plan.trigger, firsts),
+            unwaited=list(skipped_ranges(graph, plan.trigger, firsts)) if plan.is_first else [],
+            left_out=stopped_upstreams(graph, plan.trigger, firsts),
         )
         for plan in plans
     ]
@@ -80,7 +82,7 @@ def start(
     return plans
 
 
-def plan_one(trigger: Trigger, now: datetime, first_time: datetime | None = None) -> StartPlan:
+def plan_single_start(trigger: Trigger, now: datetime, first_time: datetime | None = None) -> StartPlan:
     """Without `unwaited` and `left_out`, which depend on what else is started with it."""
     if trigger.archived_at:
         raise Refusal(f"{trigger.name} is archived. Put its file back and apply that, then start it.")

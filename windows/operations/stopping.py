@@ -9,7 +9,7 @@ from windows.models import Event, EventKind, State, Trigger
 from windows.operations import backfills
 from windows.operations.comments import clean_comment
 from windows.operations.consent import NO_CONSENT, Consent, NeedsConsent
-from windows.operations.starting import plan_one
+from windows.operations.starting import plan_single_start
 from windows.refusal import Refusal
 from windows.timing import format_time
 
@@ -72,4 +72,4 @@ def _check_waking(trigger: Trigger, until: datetime, consent: Consent) -> None:
         raise NeedsConsent(message)
     if trigger.state == State.DISABLED:
         raise Refusal(message)
-    plan_one(trigger, until)  # which refuses a trigger that cannot start
+    plan_single_start(trigger, until)  # which refuses a trigger that cannot start

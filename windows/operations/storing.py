@@ -85,7 +85,7 @@ def store_pipelines(project: Project, edit: Edit) -> list[Change]:
     Pipeline.objects.bulk_create(new)
     # Every cached trigger carries the "*" pipeline, if it names no other, and the names of all the tokens.
     reaches_all = ANY_PIPELINE in changes or _token_names(stored.values()) != _token_names(Pipeline.objects.all())
-    edit.changed(pk for pk, each in edit.graph.items() if reaches_all or name_key(each.pipeline_name) in changes)
+    edit.changed(pk for pk, trigger in edit.graph.items() if reaches_all or name_key(trigger.pipeline_name) in changes)
     return list(changes.values())
 
 

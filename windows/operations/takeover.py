@@ -24,14 +24,15 @@ class SkippedRange(NamedTuple):
         )
 
 
-def unwaited(graph: Graph, trigger: Trigger, first_indexes: Mapping[int, int]) -> Iterator[SkippedRange]:
+def skipped_ranges(graph: Graph, trigger: Trigger, first_indexes: Mapping[int, int]) -> Iterator[SkippedRange]:
     """`first_indexes` are where the triggers that are being started begin."""
 
     def first(pk: int) -> int:
         return first_indexes.get(pk, graph[pk].first_index)
 
     # Dependents that already run are waiting for this trigger, and its take-over releases them.
-    running = [e for e in trigger.dependents if e.trigger_id not in first_indexes and graph[e.trigger_id].is_started]
+    others = [edge for edge in trigger.dependents if edge.trigger_id not in first_indexes]
+    running = [edge for edge in others if graph[edge.trigger_id].is_started]
     for edge in (*trigger.upstreams, *running):
         link, upstream = edge.link, graph[edge.upstream_id]
         to_come = range(first(edge.trigger_id), graph[edge.trigger_id].stop_index)
@@ -47,7 +48,7 @@ def unwaited(graph: Graph, trigger: Trigger, first_indexes: Mapping[int, int]) -
                 yield SkippedRange(edge, len(needing), span, "before its take-over")
 
 
-def left_out(graph: Graph, trigger: Trigger, starting: Mapping[int, int]) -> list[Trigger]:
+def stopped_upstreams(graph: Graph, trigger: Trigger, starting: Mapping[int, int]) -> list[Trigger]:
     """The triggers that this one waits for, and that will still not be running."""
     upstreams = (graph[pk] for pk in sorted(graph.with_upstreams([trigger.pk]) - starting.keys()))
-    return [each for each in upstreams if not each.is_started]
+    return [upstream for upstream in upstreams if not upstream.is_started]
