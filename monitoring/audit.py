@@ -1,13 +1,12 @@
-"""The audit log, as the pages and the API filter and list it."""
+"""The audit log, as the console, the API and the command line filter and list it."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from django import forms
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from windows.diagnosis.redaction import redact_detail
-from windows.diagnosis.reports import audit_events
 from windows.models import Event, EventKind, Graph
 from windows.refusal import Refusal
 from windows.timing import Span
@@ -37,6 +36,22 @@ class AuditFilter(forms.Form):
             except Refusal as refusal:
                 self.add_error("trigger", str(refusal))
         return Event.objects.none()
+
+
+def audit_events(graph: Graph, trigger_name: str | None = None, person: str = "", kind: str = "") -> QuerySet[Event]:
+    """The audit log, newest first. Events with no actor, such as failures, are listed only if `kind` asks for them."""
+    events = Event.objects.filter(kind=kind) if kind else Event.objects.all()
+    if person or not kind:
+        events = events.exclude(actor="").filter(actor__icontains=person)
+    if trigger_name:
+        named = Q(trigger=None, trigger_name__iexact=trigger_name)  # a deleted trigger has only its name
+        try:
+            named |= Q(trigger=graph.named(trigger_name).pk)
+        except Refusal:
+            if not Event.objects.filter(named).exists():
+                raise
+        events = events.filter(named)
+    return events.order_by("-pk")
 
 
 def entries_of(graph: Graph, events: Iterable[Event]) -> list[AuditEntry]:

@@ -1,15 +1,14 @@
-"""What a request passes before its operation sees it: method, token, right, then size and text."""
+"""What a request passes before its operation sees it: token, right, then the size and text of what it sent."""
 
-from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
 
 from django.core.exceptions import TooManyFieldsSent
 from django.http import HttpRequest
-from django.views.decorators.cache import never_cache
-from django.views.decorators.csrf import csrf_exempt
 
-from monitoring.accounts.access import View, bearer_of
-from monitoring.api.errors import ApiError, error_response
+from monitoring.accounts.access import bearer_of
+from monitoring.api.errors import ApiError
 from monitoring.models import User
 from monitoring.models.rights import Right, why_not
 from windows.definitions.documents import parse, unstorable
@@ -20,40 +19,26 @@ MAX_BYTES = 1_000_000
 
 
 class ApiRequest(HttpRequest):
-    """A request that has passed the gate."""
+    """A request that has passed `TokenAuth`."""
 
     actor: str
     document: dict[str, Any]  # its body, if it has one
 
 
-class Requirements(NamedTuple):
-    """What one operation asks of a request."""
+@dataclass(frozen=True)
+class TokenAuth:
+    """One operation's `auth` for ninja, which calls it before it parses anything."""
 
-    right: Right | None  # None is public
-    parameters: Collection[str] = ()
-    has_body: bool = False
+    right: Right
+    query_parameters: Collection[str]
+    has_body: bool
 
-
-def gated(view: View, terms: Mapping[str, Requirements]) -> View:
-    """`terms` has an entry for each method that the address answers to."""
-
-    @csrf_exempt  # cookies count for nothing here
-    @never_cache
-    def gate(request: ApiRequest, **arguments: str) -> Any:
-        try:
-            if not (asked := terms.get(request.method or "")):
-                methods = ", ".join(sorted(terms))
-                raise ApiError(405, f"This address answers only to {methods}.", headers={"Allow": methods})
-            if asked.right:
-                request.actor = _user(request, asked.right).name
-                _check_address(request, arguments, asked.parameters)
-                request.document = _body(request, asked.has_body)
-            return view(request, **arguments)
-        except Exception as error:
-            return error_response(request, error)
-
-    vars(gate)["rights"] = {method: each.right for method, each in terms.items()}
-    return gate
+    def __call__(self, request: ApiRequest) -> User:
+        user = _user(request, self.right)
+        request.actor = user.name
+        _check_address(request, self.query_parameters)
+        request.document = _body(request, self.has_body)
+        return user
 
 
 def _user(request: HttpRequest, right: Right) -> User:
@@ -65,7 +50,7 @@ def _user(request: HttpRequest, right: Right) -> User:
     return user
 
 
-def _check_address(request: HttpRequest, arguments: Mapping[str, str], known: Collection[str]) -> None:
+def _check_address(request: HttpRequest, known: Collection[str]) -> None:
     try:
         query = dict(request.GET.lists())
     except TooManyFieldsSent:
@@ -74,7 +59,8 @@ def _check_address(request: HttpRequest, arguments: Mapping[str, str], known: Co
     for name in query.keys() - known:
         hint = did_you_mean(name, known) or " See /api/v1/docs."
         raise ApiError(422, f"is not a query parameter of this request.{hint}", name or "query")
-    _check_text({**query, **arguments})
+    path_parameters = request.resolver_match.kwargs if request.resolver_match else {}
+    _check_text(query | path_parameters)
 
 
 def _body(request: HttpRequest, is_expected: bool) -> dict[str, Any]:

@@ -5,37 +5,38 @@ from ninja import Query
 from monitoring.api.auth import ApiRequest
 from monitoring.api.errors import ApiError
 from monitoring.api.inputs import Id
-from monitoring.api.pagination import Paging, newest
+from monitoring.api.pagination import PageSchema, Paging, page_by_id
 from monitoring.api.plans import Outcome, execute_and_describe
 from monitoring.api.routing import operation
-from monitoring.api.schemas import Batch, Json, Page
+from monitoring.api.schemas import Json
 from monitoring.models.rights import Right
+from monitoring.schemas.batches import BatchSchema, batch_json
 from windows import clock, models, operations
 from windows.diagnosis.batch_progress import progress_of
 
 
-@operation("GET", "batches", Right.READ, Page[Batch])
+@operation("GET", "batches", Right.READ, PageSchema[BatchSchema])
 def list_batches(request: ApiRequest, query: Query[Paging]) -> Json:
     """Newest first, as `twmonitor batches --json` gives them."""
-    return newest(request, query, models.Batch.objects.all(), _described)
+    return page_by_id(request, query, models.Batch.objects.all(), _batches_json)
 
 
-@operation("GET", "batches/{batch_id}", Right.READ, Batch)
+@operation("GET", "batches/{batch_id}", Right.READ, BatchSchema)
 def get_batch(request: ApiRequest, batch_id: Id) -> Json:
-    return _described([_stored(batch_id)])[0]
+    return _batches_json([_batch_or_404(batch_id)])[0]
 
 
 @operation("POST", "batches/{batch_id}/cancel", Right.OPERATE, Outcome)
 def cancel_batch(request: ApiRequest, batch_id: Id) -> Json:
     """Cancels what a rerun has not finished. A window whose new run had not started keeps its earlier result."""
-    return execute_and_describe(operations.plan_batch_cancel(_stored(batch_id).pk, clock.now()), request)
+    return execute_and_describe(operations.plan_batch_cancel(_batch_or_404(batch_id).pk, clock.now()), request)
 
 
-def _stored(batch_id: int) -> models.Batch:
+def _batch_or_404(batch_id: int) -> models.Batch:
     if not (batch := models.Batch.objects.filter(pk=batch_id).first()):
         raise ApiError(404, f"There is no batch {batch_id}.")
     return batch
 
 
-def _described(batches: list[models.Batch]) -> list[Json]:
-    return [each.to_json() for each in progress_of(batches)]
+def _batches_json(batches: list[models.Batch]) -> list[BatchSchema]:
+    return [batch_json(progress) for progress in progress_of(batches)]

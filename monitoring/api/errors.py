@@ -5,12 +5,24 @@ import logging
 from django.db import OperationalError
 from django.http import HttpRequest, JsonResponse
 from ninja.errors import ValidationError
+from pydantic import BaseModel, Field
 
 from windows.definitions.findings import InvalidDefinitions
 from windows.operations.plan_conflicts import PlanConflict
 from windows.refusal import Refusal
 
 MAX_ERRORS = 100
+
+
+class FieldErrorSchema(BaseModel):
+    field: str
+    message: str
+
+
+class ErrorSchema(BaseModel):
+    message: str
+    errors: list[FieldErrorSchema]
+    batch: int | None = Field(None, description="On a 409 for a plan: the batch that got there first.")
 
 
 class ApiError(Exception):
@@ -24,11 +36,11 @@ def error_response(request: HttpRequest, error: object) -> JsonResponse:
         case ApiError(field=""):
             return JsonResponse({"message": str(error), "errors": []}, status=error.status, headers=error.headers)
         case ApiError():
-            return _of_fields([(error.field, str(error))], error.status)
+            return _field_errors([(error.field, str(error))], error.status)
         case ValidationError():
-            return _of_fields([(_field(each["loc"]), _cure(each["type"], each["msg"])) for each in error.errors])
+            return _field_errors([(_field(item["loc"]), _message(item["type"], item["msg"])) for item in error.errors])
         case InvalidDefinitions():
-            return _of_fields([(each.location.field, each.message) for each in error.findings.errors])
+            return _field_errors([(finding.location.field, finding.message) for finding in error.findings.errors])
         case PlanConflict():
             return JsonResponse({"message": str(error), "errors": [], "batch": error.batch_id}, status=409)
         case Refusal():
@@ -42,7 +54,7 @@ def error_response(request: HttpRequest, error: object) -> JsonResponse:
     return error_response(request, ApiError(500, "Something went wrong in twmonitor. Its log has the details."))
 
 
-def _of_fields(errors: list[tuple[str, str]], status: int = 422) -> JsonResponse:
+def _field_errors(errors: list[tuple[str, str]], status: int = 422) -> JsonResponse:
     errors = errors[:MAX_ERRORS]
     body = {
         "message": "\n".join(f"{field}: {message}".removeprefix(": ") for field, message in errors),
@@ -57,6 +69,6 @@ def _field(location: tuple[str | int, ...]) -> str:
     return ".".join(map(str, steps[1:] if source == "body" else steps)) or str(source)
 
 
-def _cure(kind: str, message: str) -> str:
+def _message(kind: str, message: str) -> str:
     cures = {"missing": "is required.", "extra_forbidden": "is not a field of this request. See /api/v1/docs."}
     return cures.get(kind, message.removeprefix("Value error, "))

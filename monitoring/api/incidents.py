@@ -7,106 +7,108 @@ from monitoring import models
 from monitoring.api.auth import ApiRequest
 from monitoring.api.errors import ApiError
 from monitoring.api.inputs import Id, Input, Reason, Remark, Time
-from monitoring.api.pagination import Paging, newest
+from monitoring.api.pagination import PageSchema, Paging, page_by_id
 from monitoring.api.plans import Plan, sign_plan
 from monitoring.api.routing import operation
-from monitoring.api.schemas import Incident, Instant, Json, Page
+from monitoring.api.schemas import Json
 from monitoring.incidents import actions
 from monitoring.incidents.groups import windows_of_cause
 from monitoring.incidents.reports import reports
 from monitoring.models.rights import Right
+from monitoring.schemas.fields import Instant, time_or_none
+from monitoring.schemas.incidents import IncidentSchema, incident_json
 from windows import clock, operations
 from windows.diagnosis import StatusSnapshot
 from windows.models import Selection
 from windows.refusal import Refusal
 from windows.times import moment
-from windows.timing import format_time
 
 INCIDENT = "incidents/{incident_id}"
 CAUSE = INCIDENT + "/causes/{number}"
 
 
-class AnyIncident(Incident):
+class AnyIncidentSchema(IncidentSchema):
     closed_at: Instant | None
 
 
-class Muting(Input):
+class MutingSchema(Input):
     until: Time | None = Field(description="Null lifts the mute.")
 
 
-class RerunningCause(Input):
+class RerunningCauseSchema(Input):
     cap: int | None = Field(None, ge=1, le=10**6, description="Run at most this many at a time.")
     reason: Remark = ""
 
 
-class WaivingCause(Input):
+class WaivingCauseSchema(Input):
     reason: Reason
 
 
-class Noting(Input):
+class NotingSchema(Input):
     text: Reason
 
 
-@operation("GET", "incidents", Right.READ, Page[Incident])
+@operation("GET", "incidents", Right.READ, PageSchema[IncidentSchema])
 def list_incidents(request: ApiRequest, query: Query[Paging]) -> Json:
     """The open ones, newest first, as `twmonitor incidents --json` gives them."""
-    return newest(request, query, models.Incident.objects.filter(closed_at=None).prefetch_related("notes"), _described)
+    incidents = models.Incident.objects.filter(closed_at=None).prefetch_related("notes")
+    return page_by_id(request, query, incidents, _incidents_json)
 
 
-@operation("GET", INCIDENT, Right.READ, AnyIncident)
+@operation("GET", INCIDENT, Right.READ, AnyIncidentSchema)
 def get_incident(request: ApiRequest, incident_id: Id) -> Json:
-    incident = _stored(incident_id)
-    return _described([incident])[0] | {"closed_at": incident.closed_at and format_time(incident.closed_at)}
+    incident = _incident_or_404(incident_id)
+    return {**_incidents_json([incident])[0], "closed_at": time_or_none(incident.closed_at)}
 
 
-@operation("POST", f"{INCIDENT}/acknowledge", Right.OPERATE, AnyIncident)
+@operation("POST", f"{INCIDENT}/acknowledge", Right.OPERATE, AnyIncidentSchema)
 def acknowledge_incident(request: ApiRequest, incident_id: Id) -> Json:
     """Tells the others that you are on it, and ends its reminders."""
-    actions.acknowledge(_stored(incident_id).pk, request.actor, clock.now())
+    actions.acknowledge(_incident_or_404(incident_id).pk, request.actor, clock.now())
     return get_incident(request, incident_id)
 
 
-@operation("POST", f"{INCIDENT}/mute", Right.OPERATE, AnyIncident)
-def mute_incident(request: ApiRequest, incident_id: Id, body: Muting) -> Json:
+@operation("POST", f"{INCIDENT}/mute", Right.OPERATE, AnyIncidentSchema)
+def mute_incident(request: ApiRequest, incident_id: Id, body: MutingSchema) -> Json:
     """Sends no alert about this incident for a time."""
-    incident = _stored(incident_id)
+    incident = _incident_or_404(incident_id)
     until = moment(incident.trigger, body.until) if body.until else None
     actions.mute(incident.pk, until, request.actor, clock.now())
     return get_incident(request, incident_id)
 
 
-@operation("POST", f"{INCIDENT}/notes", Right.OPERATE, AnyIncident)
-def add_note(request: ApiRequest, incident_id: Id, body: Noting) -> Json:
-    actions.add_note(_stored(incident_id).pk, body.text, request.actor, clock.now())
+@operation("POST", f"{INCIDENT}/notes", Right.OPERATE, AnyIncidentSchema)
+def add_note(request: ApiRequest, incident_id: Id, body: NotingSchema) -> Json:
+    actions.add_note(_incident_or_404(incident_id).pk, body.text, request.actor, clock.now())
     return get_incident(request, incident_id)
 
 
 @operation("POST", f"{CAUSE}/plans/rerun", Right.OPERATE, Plan)
-def plan_rerun_of_cause(request: ApiRequest, incident_id: Id, number: Id, body: RerunningCause) -> Json:
+def plan_rerun_of_cause(request: ApiRequest, incident_id: Id, number: Id, body: RerunningCauseSchema) -> Json:
     """Changes nothing. The plan holds the failed windows of one of the incident's `causes`."""
     windows = _windows(incident_id, number)
     return sign_plan(operations.plan_rerun(windows, clock.now(), cap=body.cap, reason=body.reason))
 
 
 @operation("POST", f"{CAUSE}/plans/waive", Right.OPERATE, Plan)
-def plan_waiver_of_cause(request: ApiRequest, incident_id: Id, number: Id, body: WaivingCause) -> Json:
+def plan_waiver_of_cause(request: ApiRequest, incident_id: Id, number: Id, body: WaivingCauseSchema) -> Json:
     """Changes nothing."""
     return sign_plan(operations.plan_waive(_windows(incident_id, number), clock.now(), body.reason))
 
 
 def _windows(incident_id: int, number: int) -> Selection:
     try:
-        return windows_of_cause(StatusSnapshot(clock.now()), _stored(incident_id).pk, number)
+        return windows_of_cause(StatusSnapshot(clock.now()), _incident_or_404(incident_id).pk, number)
     except Refusal as refusal:
         raise ApiError(404, str(refusal)) from None
 
 
-def _stored(incident_id: int) -> models.Incident:
+def _incident_or_404(incident_id: int) -> models.Incident:
     if not (incident := models.Incident.objects.filter(pk=incident_id).first()):
         raise ApiError(404, f"There is no incident {incident_id}.")
     return incident
 
 
-def _described(incidents: list[models.Incident]) -> list[Json]:
+def _incidents_json(incidents: list[models.Incident]) -> list[IncidentSchema]:
     now = clock.now()
-    return [each.to_json(now) for each in reports(StatusSnapshot(now), incidents)]
+    return [incident_json(report, now) for report in reports(StatusSnapshot(now), incidents)]

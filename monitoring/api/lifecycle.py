@@ -7,9 +7,9 @@ from monitoring.api.auth import ApiRequest
 from monitoring.api.inputs import Input, Name, Remark, Time, named
 from monitoring.api.routing import operation
 from monitoring.api.schemas import Json
-from monitoring.api.starts import StartPlan, start_json
-from monitoring.api.triggers import DefinedTrigger, trigger_json
+from monitoring.api.triggers import DefinedTriggerSchema, trigger_json
 from monitoring.models.rights import Right
+from monitoring.schemas.starts import StartPlanSchema, start_json
 from windows import clock, operations
 from windows.definitions import values
 from windows.models import Graph
@@ -18,28 +18,28 @@ from windows.refusal import Refusal
 from windows.times import moment
 
 
-class Starting(Input):
+class StartingSchema(Input):
     first: Time | None = Field(None, alias="from", description="Take over here: earlier windows count as met.")
     backfill: bool = Field(False, description="Agree to a plan that `needs_backfill`.")
     partial_input: bool = Field(False, description="Agree to a plan that has `warnings`.")
     dry_run: bool = False
 
 
-class Stopping(Input):
+class StoppingSchema(Input):
     until: Time | None = Field(None, description="Start again by itself then.")
     reason: Remark = ""
     wake: bool = Field(False, description="Agree that `until` starts a trigger that somebody else stopped.")
 
 
-class Renaming(Input):
+class RenamingSchema(Input):
     name: values.Name
 
 
-PLAIN_START, PLAIN_STOP = Starting.model_validate({}), Stopping.model_validate({})
+PLAIN_START, PLAIN_STOP = StartingSchema.model_validate({}), StoppingSchema.model_validate({})
 
 
-@operation("POST", "triggers/{name}/start", Right.OPERATE, StartPlan)
-def start_trigger(request: ApiRequest, name: Name, body: Starting = PLAIN_START) -> Json:
+@operation("POST", "triggers/{name}/start", Right.OPERATE, StartPlanSchema)
+def start_trigger(request: ApiRequest, name: Name, body: StartingSchema = PLAIN_START) -> Json:
     """Catches up on every window that is due. `dry_run` gives the plan, which says what needs agreeing to."""
     trigger, now = named(Graph.load(), name), clock.now()
     first_times = {trigger.pk: moment(trigger, body.first)} if body.first else {}
@@ -54,8 +54,8 @@ def start_trigger(request: ApiRequest, name: Name, body: Starting = PLAIN_START)
     return start_json(plan)
 
 
-@operation("POST", "triggers/{name}/stop", Right.OPERATE, DefinedTrigger)
-def stop_trigger(request: ApiRequest, name: Name, body: Stopping = PLAIN_STOP) -> Json:
+@operation("POST", "triggers/{name}/stop", Right.OPERATE, DefinedTriggerSchema)
+def stop_trigger(request: ApiRequest, name: Name, body: StoppingSchema = PLAIN_STOP) -> Json:
     """Running jobs finish, and nothing more starts. Stopping again changes the end time, or removes it."""
     trigger = named(Graph.load(), name)
     until = moment(trigger, body.until) if body.until else None
@@ -68,8 +68,8 @@ def stop_trigger(request: ApiRequest, name: Name, body: Stopping = PLAIN_STOP) -
     return trigger_json(name)
 
 
-@operation("POST", "triggers/{name}/rename", Right.EDIT_TRIGGERS, DefinedTrigger)
-def rename_trigger(request: ApiRequest, name: Name, body: Renaming) -> Json:
+@operation("POST", "triggers/{name}/rename", Right.EDIT_TRIGGERS, DefinedTriggerSchema)
+def rename_trigger(request: ApiRequest, name: Name, body: RenamingSchema) -> Json:
     """Keeps its history, its state and what depends on it."""
     rename(named(Graph.load(), name).pk, body.name, request.actor, clock.now())
     return trigger_json(body.name)

@@ -1,8 +1,7 @@
 """Cursor paging, the same for every list."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 from urllib.parse import urlencode
 
 from django.conf import settings
@@ -12,18 +11,24 @@ from django.utils.encoding import escape_uri_path
 from pydantic import BaseModel, Field
 
 from monitoring.api.errors import ApiError
-from monitoring.api.schemas import Json
+from monitoring.pagination import IdPage
 from monitoring.runs.paging import PAGE_SIZE
 
 MAX_PAGE_SIZE = 200  # 76 ms for runs across 1,000 triggers, where 500 took 147 ms
 
 Row = TypeVar("Row")
+Item = TypeVar("Item")
 Stored = TypeVar("Stored", bound=Model)
 
 
 class Paging(BaseModel):
     limit: int = Field(PAGE_SIZE, ge=1, le=MAX_PAGE_SIZE)
     cursor: str = Field("", description="Follow a page's `next`, which holds it.")
+
+
+class PageSchema(BaseModel, Generic[Item]):
+    items: list[Item]
+    next: str | None = Field(description="The address of the next page, or null on the last.")
 
 
 def bad_cursor() -> ApiError:
@@ -35,22 +40,22 @@ def page(
     paging: Paging,
     rows: Sequence[Row],
     cursor_of: Callable[[Row], object],
-    to_json: Callable[[list[Row]], Iterable[Json]],
-) -> Json:
+    to_json: Callable[[list[Row]], Iterable[Item]],
+) -> PageSchema[Item]:
     """`rows` holds at least one more than the limit, if there are more."""
     shown = list(rows[: paging.limit])
-    more = len(rows) > len(shown)
-    return {"items": list(to_json(shown)), "next": link(request, cursor=cursor_of(shown[-1])) if more else None}
+    next_page = link(request, cursor=cursor_of(shown[-1])) if len(rows) > len(shown) else None
+    return PageSchema(items=list(to_json(shown)), next=next_page)
 
 
-def newest(
-    request: HttpRequest, paging: Paging, rows: QuerySet[Stored], to_json: Callable[[list[Stored]], Iterable[Json]]
-) -> Json:
-    if paging.cursor:
-        if not re.fullmatch(r"[0-9]{1,15}", paging.cursor):
-            raise bad_cursor()
-        rows = rows.filter(pk__lt=paging.cursor)
-    return page(request, paging, list(rows.order_by("-pk")[: paging.limit + 1]), lambda row: row.pk, to_json)
+def page_by_id(
+    request: HttpRequest, paging: Paging, rows: QuerySet[Stored], to_json: Callable[[list[Stored]], Iterable[Item]]
+) -> PageSchema[Item]:
+    found = IdPage(rows, paging.cursor, paging.limit)
+    if paging.cursor and found.before is None:
+        raise bad_cursor()
+    next_page = link(request, cursor=found.older) if found.older else None
+    return PageSchema(items=list(to_json(found.rows)), next=next_page)
 
 
 def link(request: HttpRequest, **changes: Any) -> str:

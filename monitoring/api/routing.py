@@ -2,16 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, cast, get_type_hints
 
 from django.http import Http404, HttpRequest
 from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 from ninja.parser import Parser
 
-from monitoring.api.auth import ApiRequest, Requirements
-from monitoring.api.errors import error_response
-from monitoring.api.schemas import Error
+from monitoring.api.auth import ApiRequest, TokenAuth
+from monitoring.api.errors import ErrorSchema, error_response
 from monitoring.models.rights import Right
 
 FAILURES = frozenset({400, 401, 403, 404, 409, 410, 411, 413, 422, 503})
@@ -20,7 +19,9 @@ SECTIONS = ("triggers", "lifecycle", "runs", "windows", "plans", "batches", "inc
 Operation = TypeVar("Operation", bound=Callable[..., Any])
 
 
-class Parsed(Parser):
+class CheckedBodyParser(Parser):
+    """Hands ninja the body that `TokenAuth` has already parsed."""
+
     def parse_body(self, request: HttpRequest) -> dict[str, Any]:
         return cast(ApiRequest, request).document
 
@@ -31,13 +32,13 @@ api = NinjaAPI(
     description="Make a token with `twmonitor token add USER`, and paste it under Authorize.",
     urls_namespace="api",
     openapi_url=None,
-    parser=Parsed(),
+    parser=CheckedBodyParser(),
     openapi_extra={"security": [{"token": []}], "tags": [{"name": name} for name in SECTIONS]},
 )
 for _kind in (Exception, Http404, HttpError, ValidationError):
     api.add_exception_handler(_kind, error_response)
 
-TERMS: dict[str, dict[str, Requirements]] = defaultdict(dict)  # by route, then by method
+RIGHTS: dict[str, dict[str, Right]] = defaultdict(dict)  # by Django route, then by method
 
 
 def operation(method: str, path: str, right: Right, gives: Any, status: int = 200) -> Callable[[Operation], Operation]:
@@ -45,15 +46,23 @@ def operation(method: str, path: str, right: Right, gives: Any, status: int = 20
         api.api_operation(
             [method],
             path,
-            response={status: gives, FAILURES: Error, 414: None},  # gunicorn itself refuses a long address
+            response={status: gives, FAILURES: ErrorSchema, 414: None},  # gunicorn itself refuses a long address
             operation_id=view.__name__,
             tags=[view.__module__.rpartition(".")[2]],
             description=f"{view.__doc__ or ''}\n\nNeeds the {right.role} role.".strip(),
-            by_alias=True,
+            auth=_auth_for(view, path, right),
         )(view)
-        models = {each.__ninja_param_source__: each for each in vars(view)["_ninja_operation"].models}
-        parameters = list(models["query"].__ninja_flatten_map__) if "query" in models else []
-        TERMS[path.replace("{", "<").replace("}", ">")][method] = Requirements(right, parameters, "body" in models)
+        RIGHTS[path.replace("{", "<").replace("}", ">")][method] = right
         return view
 
     return add
+
+
+def _auth_for(view: Callable[..., Any], path: str, right: Right) -> TokenAuth:
+    """A view takes its body as `body` or `definition`, and its query as a model called `query` or one by one."""
+    arguments = get_type_hints(view)
+    body = arguments.keys() & {"body", "definition"}
+    parameters = [name for name in arguments if name not in {"request", "query", "return", *body}]
+    if model := arguments.get("query"):
+        parameters += [field.alias or name for name, field in model.model_fields.items()]
+    return TokenAuth(right, [name for name in parameters if f"{{{name}}}" not in path], has_body=bool(body))

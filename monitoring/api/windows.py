@@ -1,9 +1,10 @@
 """One window: its history, why it waits, its log and its repairs."""
 
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field
+from typing_extensions import TypedDict
 
 from monitoring.api.auth import ApiRequest
 from monitoring.api.errors import ApiError
@@ -11,21 +12,24 @@ from monitoring.api.inputs import Id, Input, Name, Reason, Time, located
 from monitoring.api.pagination import link
 from monitoring.api.plans import Acceptance, Outcome, accept_and_describe, execute_and_describe
 from monitoring.api.routing import operation
-from monitoring.api.schemas import Bounds, Instant, Json, Range, Run, Schema, Selected, WindowName
+from monitoring.api.schemas import Json
 from monitoring.models.rights import Right
+from monitoring.schemas.explanations import ExplanationSchema, explanation_json
+from monitoring.schemas.fields import Doc, Instant, time_or_none
+from monitoring.schemas.ranges import SelectedSchema, selection_json
+from monitoring.schemas.runs import RunSchema, WindowNameSchema, run_json
 from monitoring.window.history import runs_of
 from monitoring.window_refs import WindowRef, window_refs
 from windows import diagnosis, models, operations
 from windows.diagnosis.logs import PRUNED
 from windows.diagnosis.redaction import redact_values
-from windows.diagnosis.reports import selection_json
 from windows.models import Status, Trigger
 from windows.timing import IndexSet, format_time
 
 WINDOW = "triggers/{name}/windows/{time}"
 
 
-class Execution(Schema):
+class ExecutionSchema(TypedDict):
     run_id: str
     status: Status
     reason: str | None
@@ -34,74 +38,51 @@ class Execution(Schema):
     ended_at: Instant | None
 
 
-class Attempt(Execution):
+class AttemptSchema(ExecutionSchema):
     id: int
     number: int
     worker: str
     version: int
-    parameters: dict[str, Any] = Field(description="Secure ones are masked.")
+    parameters: Annotated[dict[str, Any], Doc("Secure ones are masked.")]
 
 
-class RunHistory(Execution):
+class RunHistorySchema(ExecutionSchema):
     batch: int | None
-    attempts: list[Attempt]
+    attempts: list[AttemptSchema]
 
 
-class Window(WindowName):
-    key: str = Field(description="For `behind` in the list of runs.")
-    status: Status | None = Field(description="Null before it opens.")
+class WindowSchema(WindowNameSchema):
+    key: Annotated[str, Doc("For `behind` in the list of runs.")]
+    status: Annotated[Status | None, Doc("Null before it opens.")]
     stale: bool
-    runs: list[RunHistory] = Field(description="The run that counts, then the 20 latest others.")
+    runs: Annotated[list[RunHistorySchema], Doc("The run that counts, then the 20 latest others.")]
 
 
-class Dependency(Range):
-    trigger: str
-    succeeded: int
-    state: str
-    clipped: Bounds | None
-
-
-class RootCause(Schema):
-    trigger: str
-    window_start: Instant
-    reason: diagnosis.Cause
-
-
-class Explanation(WindowName):
-    status: Status | None
-    stale: bool
-    why: str
-    dependencies: list[Dependency]
-    root_causes: list[RootCause]
-    root_cause_count: int
-    impact: list[Selected]
-
-
-class Log(Schema):
-    attempt: Attempt | None
+class LogSchema(TypedDict):
+    attempt: AttemptSchema | None
     text: str
-    position: int = Field(description="Where to read this attempt on from.")
-    next: str | None = Field(description="Poll this to follow the run, through its retries. Null once all is read.")
+    position: Annotated[int, Doc("Where to read this attempt on from.")]
+    next: Annotated[str | None, Doc("Poll this to follow the run, through its retries. Null once all is read.")]
 
 
-class Rerun(Run):
-    brought_back: list[Selected] = Field(description="Windows that had timed out behind it.")
-    left_stale: list[Selected] = Field(description="Windows that go stale when it runs.")
+class RerunSchema(RunSchema):
+    brought_back: Annotated[list[SelectedSchema], Doc("Windows that had timed out behind it.")]
+    left_stale: Annotated[list[SelectedSchema], Doc("Windows that go stale when it runs.")]
     warnings: list[str]
 
 
-class Guard(Input):
+class GuardSchema(Input):
     run_id: str | None = Field(None, description="Refuse if this is no longer the window's run.")
 
 
-class Waiver(Input):
+class WaiverSchema(Input):
     reason: Reason
 
 
-UNGUARDED = Guard(run_id=None)
+UNGUARDED = GuardSchema(run_id=None)
 
 
-@operation("GET", WINDOW, Right.READ, Window)
+@operation("GET", WINDOW, Right.READ, WindowSchema)
 def get_window(request: ApiRequest, name: Name, time: Time) -> Json:
     snapshot, trigger, index = located(name, time)
     [ref] = window_refs(snapshot.graph, [(trigger.pk, index)])
@@ -110,27 +91,30 @@ def get_window(request: ApiRequest, name: Name, time: Time) -> Json:
         "window_start": format_time(ref.span.start),
         "window_end": format_time(ref.span.end),
         "key": ref.key,
-        "status": ref.window and ref.window.status,
+        "status": Status(ref.window.status) if ref.window else None,
         "stale": diagnosis.is_stale(snapshot, trigger, index),
         "runs": [
-            _execution(each.run)
-            | {"batch": each.run.batch_id, "attempts": [_attempt(trigger, attempt) for attempt in each.attempts]}
-            for each in (runs_of(ref.window) if ref.window else [])
+            {
+                **_execution_json(entry.run),
+                "batch": entry.run.batch_id,
+                "attempts": [_attempt_json(trigger, attempt) for attempt in entry.attempts],
+            }
+            for entry in (runs_of(ref.window) if ref.window else [])
         ],
     }
 
 
-@operation("GET", f"{WINDOW}/explain", Right.READ, Explanation)
+@operation("GET", f"{WINDOW}/explain", Right.READ, ExplanationSchema)
 def explain_window(request: ApiRequest, name: Name, time: Time) -> Json:
     """What it waits for, and why, as `twmonitor explain --json` gives it. It need not have opened."""
-    return diagnosis.explain(*located(name, time))
+    return explanation_json(*located(name, time))
 
 
-@operation("GET", f"{WINDOW}/logs", Right.READ, Log)
+@operation("GET", f"{WINDOW}/logs", Right.READ, LogSchema)
 def read_logs(request: ApiRequest, name: Name, time: Time, attempt: Id | None = None, position: Id = 0) -> Json:
     """The output of the latest attempt of its run, or of the `attempt` with this id, from `position` on."""
     snapshot, trigger, index = located(name, time)
-    # Window, then attempts, then log: whichever says that it has ended, what is read after it is whole.
+    # Read the window, then its attempts, then the log. Otherwise a job that ends meanwhile loses its last lines.
     [ref] = window_refs(snapshot.graph, [(trigger.pk, index)])
     attempts = models.Attempt.objects.filter(window=ref.window.pk if ref.window else 0).order_by("pk")
     run_id = ref.window.run_id if ref.window else ""
@@ -143,37 +127,38 @@ def read_logs(request: ApiRequest, name: Name, time: Time, attempt: Id | None = 
         return {"attempt": None, "text": "", "position": 0, "next": link(request) if _may_run(ref) else None}
     later = attempts.filter(run_id=found.run_id, pk__gt=found.pk).first()
     log = diagnosis.read_log(found, position)
-    onward = None
+    next_address = None
     if later:
-        onward = link(request, attempt=later.pk, position=0)
+        next_address = link(request, attempt=later.pk, position=0)
     elif not found.ended_at or (found.run_id == run_id and _may_run(ref)):
-        onward = link(request, attempt=found.pk, position=log.position)
-    return {"attempt": _attempt(trigger, found), "text": log.text, "position": log.position, "next": onward}
+        next_address = link(request, attempt=found.pk, position=log.position)
+    return {"attempt": _attempt_json(trigger, found), "text": log.text, "position": log.position, "next": next_address}
 
 
-@operation("POST", f"{WINDOW}/rerun", Right.OPERATE, Rerun)
-def rerun_window(request: ApiRequest, name: Name, time: Time, body: Guard = UNGUARDED) -> Json:
+@operation("POST", f"{WINDOW}/rerun", Right.OPERATE, RerunSchema)
+def rerun_window(request: ApiRequest, name: Name, time: Time, body: GuardSchema = UNGUARDED) -> Json:
     """Gives a finished window a new run, ahead of any backlog."""
     snapshot, trigger, index = located(name, time)
     preview = operations.preview_rerun(trigger, index, snapshot.now)
     revived = operations.rerun(trigger, index, request.actor, snapshot.now, body.run_id)
-    return _run(trigger, index, snapshot.now) | {
+    return {
+        **_fresh_run_json(trigger, index, snapshot.now),
         "brought_back": selection_json(snapshot.graph, revived),
         "left_stale": selection_json(snapshot.graph, preview.left_stale),
         "warnings": preview.warnings,
     }
 
 
-@operation("POST", f"{WINDOW}/cancel", Right.OPERATE, Run)
-def cancel_window(request: ApiRequest, name: Name, time: Time, body: Guard = UNGUARDED) -> Json:
+@operation("POST", f"{WINDOW}/cancel", Right.OPERATE, RunSchema)
+def cancel_window(request: ApiRequest, name: Name, time: Time, body: GuardSchema = UNGUARDED) -> Json:
     """A window stays running until its job is gone."""
     snapshot, trigger, index = located(name, time)
     operations.cancel(trigger, index, request.actor, snapshot.now, body.run_id)
-    return _run(trigger, index, snapshot.now)
+    return _fresh_run_json(trigger, index, snapshot.now)
 
 
 @operation("POST", f"{WINDOW}/waive", Right.OPERATE, Outcome)
-def waive_window(request: ApiRequest, name: Name, time: Time, body: Waiver) -> Json:
+def waive_window(request: ApiRequest, name: Name, time: Time, body: WaiverSchema) -> Json:
     """Counts it as succeeded without running it."""
     snapshot, trigger, index = located(name, time)
     return execute_and_describe(
@@ -192,25 +177,24 @@ def _may_run(ref: WindowRef) -> bool:
     return not ref.window.is_finished if ref.window else ref.index >= ref.trigger.first_index
 
 
-def _run(trigger: Trigger, index: int, now: datetime) -> Json:
-    return diagnosis.window_json(
-        diagnosis.StatusSnapshot(now), models.Window.objects.get(trigger=trigger.pk, index=index)
-    )
+def _fresh_run_json(trigger: Trigger, index: int, now: datetime) -> RunSchema:
+    return run_json(diagnosis.StatusSnapshot(now), models.Window.objects.get(trigger=trigger.pk, index=index))
 
 
-def _execution(row: models.Run | models.Attempt) -> Json:
+def _execution_json(row: models.Run | models.Attempt) -> ExecutionSchema:
     return {
         "run_id": row.run_id,
-        "status": row.status,
+        "status": Status(row.status),
         "reason": row.reason or None,
         "detail": row.detail or None,
-        "started_at": row.started_at and format_time(row.started_at),
-        "ended_at": row.ended_at and format_time(row.ended_at),
+        "started_at": time_or_none(row.started_at),
+        "ended_at": time_or_none(row.ended_at),
     }
 
 
-def _attempt(trigger: Trigger, attempt: models.Attempt) -> Json:
-    return _execution(attempt) | {
+def _attempt_json(trigger: Trigger, attempt: models.Attempt) -> AttemptSchema:
+    return {
+        **_execution_json(attempt),
         "id": attempt.pk,
         "number": attempt.number,
         "worker": str(attempt.worker),

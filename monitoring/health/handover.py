@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from django.db.models import QuerySet
 
@@ -14,9 +14,8 @@ from monitoring.models import Incident
 from monitoring.triggers.choice import Choice
 from windows.diagnosis import StatusSnapshot
 from windows.diagnosis.batch_progress import BatchProgress, progress_of, running_batches
-from windows.diagnosis.reports import event_json, stop_json
 from windows.models import Batch, Event, EventKind, Scheduler, State, Trigger
-from windows.timing import Span, format_time
+from windows.timing import Span
 
 MAX_LISTED = 10
 WAIVERS_SINCE = timedelta(days=1)
@@ -137,54 +136,9 @@ class Handover:
     def unserved(self) -> list[capacity.UnservedQueue]:
         return capacity.unserved_queues(self.snapshot)
 
-    def to_json(self) -> dict[str, Any]:
-        graph, now = self.snapshot.graph, self.snapshot.now
-        return {
-            "at": format_time(now.replace(microsecond=0)),
-            "triggers": len(self.triggers),
-            "started": self.started,
-            "incident_count": len(self.incidents),
-            "muted_count": len(self.muted),
-            "incidents": [each.to_json(now) | {"muted_by": _muter(each.incident, now)} for each in self.reports],
-            "stops": [_stop_json(group) for group in self.stops],
-            "waivers": [event_json(graph, each.event) for each in self.waivers[:MAX_LISTED]],
-            "more_waivers": len(self.waivers) > MAX_LISTED,
-            "batch_count": len(self.running_batches),
-            "batches": [each.to_json() for each in self.batches],
-            "scheduler_live": self.has_scheduler,
-            "alerts_off": self.alerts_off,
-            "without_redis": self.without_redis,
-            "workers": [_lease_json(each) for each in self.leases],
-            "unserved_queues": [{"queue": each.name, "queued": each.waiting} for each in self.unserved],
-            "pools": [
-                {"name": each.use.name, "size": each.use.size, "running": each.use.running, "waiting": each.waiting}
-                for each in self.pools
-            ],
-        }
-
     def _of_chosen(self, events: QuerySet[Event]) -> QuerySet[Event]:
         return events.filter(trigger__in=[each.pk for each in self.triggers]) if self.choice.narrows else events
 
 
 def _urgency(trigger: Trigger, now: datetime) -> tuple[bool, bool, datetime]:
     return trigger.state != State.DISABLED, bool(trigger.resume_at), trigger.resume_at or trigger.stopped_at or now
-
-
-def _muter(incident: Incident, now: datetime) -> str | None:
-    return incident.muted_by if incident.is_muted(now) else None
-
-
-def _stop_json(group: list[Trigger]) -> dict[str, Any]:
-    first = group[0]
-    return {"triggers": [each.name for each in group], "state": first.state, **stop_json(first)}
-
-
-def _lease_json(lease: capacity.WorkerState) -> dict[str, Any]:
-    worker = lease.worker
-    return {
-        "name": str(worker),
-        "state": "silent" if lease.is_silent else "stopping" if worker.stopping else "live",
-        "slots": worker.slots,
-        "busy": lease.busy,
-        "queues": worker.queues,
-    }

@@ -5,7 +5,7 @@ from django.http import HttpResponse
 from monitoring.accounts.access import ConsoleRequest, requires
 from monitoring.audit import AuditFilter, entries_of
 from monitoring.models.rights import Right
-from monitoring.views.pagination import paginate_by_id
+from monitoring.pagination import IdPage
 from monitoring.views.polling import render_live
 from windows.models import EventKind, Graph
 
@@ -13,7 +13,7 @@ from windows.models import EventKind, Graph
 @requires(Right.READ)
 def audit(request: ConsoleRequest) -> HttpResponse:
     graph, filters = Graph.load(), AuditFilter(request.GET)
-    leaf = paginate_by_id(filters.events(graph), request.GET.get("before", ""))
+    leaf = IdPage(filters.events(graph), request.GET.get("before", ""))
     context = {
         "filters": filters,
         "is_filtered": any(filters.cleaned_data.values()),

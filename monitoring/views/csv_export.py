@@ -1,7 +1,7 @@
 """The runs list as CSV."""
 
 import csv
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from io import StringIO
 from itertools import islice
 
@@ -11,15 +11,17 @@ from monitoring.accounts.access import ConsoleRequest, requires
 from monitoring.models.rights import Right
 from monitoring.runs.filters import RunFilter
 from monitoring.runs.paging import newest_first
+from monitoring.schemas.runs import RunSchema, run_json
 from windows import clock
 from windows.diagnosis import StatusSnapshot
-from windows.diagnosis.reports import window_json
 from windows.models import Selection
 
-COLUMNS = (
+FIRST_COLUMNS = (
     *("trigger", "window_start", "window_end", "status", "stale", "waived", "run_id"),
     *("attempts", "reruns", "started_at", "ended_at", "reason", "detail"),
 )
+# A field that a run gains becomes the last column, so that no spreadsheet's columns move.
+COLUMNS = list(dict.fromkeys([*FIRST_COLUMNS, *RunSchema.__annotations__]))
 
 
 @requires(Right.READ)
@@ -39,7 +41,9 @@ def runs_csv(request: ConsoleRequest) -> HttpResponseBase:
 def _chunks(snapshot: StatusSnapshot, selection: Selection) -> Iterator[str]:
     # Without the byte order mark, Excel garbles names that are not ASCII.
     yield f"\ufeff{','.join(COLUMNS)}\r\n"
-    runs = (window_json(snapshot, window) for window in newest_first(snapshot.graph, selection))
+    runs: Iterator[Mapping[str, object]] = (
+        run_json(snapshot, window) for window in newest_first(snapshot.graph, selection)
+    )
     while rows := [[_cell(run[column]) for column in COLUMNS] for run in islice(runs, 500)]:
         csv.writer(chunk := StringIO()).writerows(rows)
         yield chunk.getvalue()

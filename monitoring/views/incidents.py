@@ -10,8 +10,8 @@ from monitoring.incidents import actions
 from monitoring.incidents.cards import cards_of
 from monitoring.models import Incident
 from monitoring.models.rights import Right
+from monitoring.pagination import IdPage
 from monitoring.triggers.choice import Choice, annotations_in
-from monitoring.views.pagination import paginate_by_id
 from monitoring.views.polling import render_live
 from monitoring.views.toasts import act_with_toast
 from monitoring.window_refs import window_refs
@@ -29,7 +29,7 @@ MAX_EVENTS = 30
 def incidents(request: ConsoleRequest) -> HttpResponse:
     graph, choice = Graph.load(), Choice.of(request.GET)
     context = {
-        "leaf": paginate_by_id(Incident.objects.filter(choice.incidents(graph)), request.GET.get("before", "")),
+        "leaf": IdPage(Incident.objects.filter(choice.incidents(graph)), request.GET.get("before", "")),
         "annotation": choice.annotation,
         "annotations": annotations_in(graph, choice.annotation),
     }

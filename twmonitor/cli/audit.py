@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -8,6 +8,7 @@ from twmonitor.cli import times
 from twmonitor.cli.terminal import connect, json_option, limit_option, note, print_list, table
 
 if TYPE_CHECKING:
+    from monitoring.schemas.events import EventSchema
     from windows.models import Trigger
 
 
@@ -18,7 +19,8 @@ if TYPE_CHECKING:
 def audit(name: str | None, limit: int, as_json: bool) -> None:
     """List who did what, when and why, newest first."""
     connect()
-    from windows.diagnosis.reports import audit_events, event_json
+    from monitoring.audit import audit_events
+    from monitoring.schemas.events import event_json
     from windows.models import Graph
 
     graph = Graph.load()
@@ -35,7 +37,7 @@ def audit(name: str | None, limit: int, as_json: bool) -> None:
         note(f"Showing the newest {limit:,}. --limit gives more.")
 
 
-def _row(item: dict[str, Any], trigger: Trigger | None) -> list[object]:
+def _row(item: EventSchema, trigger: Trigger | None) -> list[object]:
     start = item["from"] and times.from_json(trigger, item["from"])
     windows = start if item["windows"] == 1 else f"{item['windows']:,} from {start}"
     cells = [item["trigger"], start and windows, item["batch"], item["detail"]]

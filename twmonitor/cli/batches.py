@@ -32,13 +32,14 @@ id_argument = click.argument("batch_id", metavar="ID", type=int)
 def batches(limit: int, as_json: bool) -> None:
     """List bulk actions with their progress, newest first."""
     connect()
+    from monitoring.schemas.batches import batch_json
     from windows.diagnosis.batch_progress import progress_of, running_batches
     from windows.models import Batch
 
     listed = {*running_batches(), *Batch.objects.order_by("-pk")[:limit]}
     found = progress_of(sorted(listed, key=lambda each: -each.pk))
     if as_json:
-        print_list(each.to_json() for each in found)
+        print_list(map(batch_json, found))
     elif found:
         table(["ID", "ACTION", "STATE", "DONE", "RUNS", "STARTED", "BY", "REASON"], [_row(each) for each in found])
     else:
@@ -57,11 +58,13 @@ def batch() -> None:
 def show(batch_id: int, follow: bool, as_json: bool) -> None:
     """Show how far a batch has got."""
     connect()
+    from monitoring.schemas.batches import batch_json
+
     progress = _read(batch_id)
     if follow and progress.left:
         progress = _follow(progress)
     if as_json:
-        print_json(progress.to_json())
+        print_json(batch_json(progress))
     else:
         _tell(progress)
     if follow and (progress.batch.cancelled_by or progress.fell_short):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -17,9 +17,11 @@ from windows.wording import counted, did_you_mean
 
 if TYPE_CHECKING:
     from monitoring.health.handover import Handover
+    from monitoring.schemas.batches import BatchSchema
+    from monitoring.schemas.events import EventSchema
+    from monitoring.schemas.status import OpenIncidentSchema, PoolSchema, StopSchema, SummarySchema
     from windows.models import Trigger
 
-Json = dict[str, Any]
 NAMES = 3
 MAX_LINE = 300
 
@@ -32,6 +34,7 @@ def status(annotation: str, as_json: bool) -> None:
     connect()
     from monitoring.health.handover import Handover
     from monitoring.incidents.reconcile import reconcile
+    from monitoring.schemas.status import summary_json
     from monitoring.triggers.choice import Choice, annotations_in
     from windows.diagnosis import StatusSnapshot
 
@@ -41,14 +44,14 @@ def status(annotation: str, as_json: bool) -> None:
     if handover.choice.narrows and not handover.triggers:
         hint = did_you_mean(annotation, annotations_in(handover.snapshot.graph, ""))
         raise Refusal(f'No trigger has the annotation "{annotation}".{hint}')
+    summary = summary_json(handover)
     if as_json:
-        print_json(handover.to_json())
+        print_json(summary)
     else:
-        _tell(handover)
+        _tell(handover, summary)
 
 
-def _tell(handover: Handover) -> None:
-    facts = handover.to_json()
+def _tell(handover: Handover, facts: SummarySchema) -> None:
     loud, muted = facts["incident_count"] - facts["muted_count"], facts["muted_count"]
     verdict = counted(loud, "open incident") if loud else "no open incident"
     verdict += f", {muted:,} muted" if muted else ""
@@ -89,7 +92,7 @@ def _section(heading: str, lines: Sequence[str], command: str, total: int = 0) -
         say(f"  And {more:,} more: `twmonitor {command}` lists them.")
 
 
-def _incident(item: Json) -> str:
+def _incident(item: OpenIncidentSchema) -> str:
     blocks = f", blocking {counted(item['blocked'], 'window')}" if item["blocked"] else ""
     line = f"{item['id']}: {item['title']}{blocks}. Opened {item['opened_at']}."
     if item["acknowledged_by"]:
@@ -99,8 +102,8 @@ def _incident(item: Json) -> str:
     return line + "".join(f" {note['author']}: {note['text']}" for note in item["notes"][-1:])
 
 
-def _stop(item: Json) -> str:
-    return f"{_some(item['triggers'])}: {describe_stop(item)}"
+def _stop(item: StopSchema) -> str:
+    return f"{_some(item['triggers'])}: {describe_stop(dict(item))}"
 
 
 def _some(names: Sequence[str]) -> str:
@@ -108,17 +111,17 @@ def _some(names: Sequence[str]) -> str:
     return f"{', '.join(names[:NAMES])}{more}"
 
 
-def _waiver(item: Json, trigger: Trigger | None) -> str:
+def _waiver(item: EventSchema, trigger: Trigger | None) -> str:
     windows = f"{counted(item['windows'], 'window')} of {item['trigger']}, {times.describe_json(trigger, item)}"
     return f"{windows}, by {item['actor']}: {item['detail']}"
 
 
-def _batch(item: Json) -> str:
+def _batch(item: BatchSchema) -> str:
     progress = f"{item['done']:,} of {counted(item['windows'], 'window')} done"
     return f"{item['id']}: {item['action']} by {item['actor']}, {progress}"
 
 
-def _processes(facts: Json) -> Iterator[str]:
+def _processes(facts: SummarySchema) -> Iterator[str]:
     if facts["scheduler_live"]:
         yield "The scheduler is ticking."
     for each in sorted(facts["workers"], key=lambda each: each["state"] == "live"):
@@ -126,6 +129,6 @@ def _processes(facts: Json) -> Iterator[str]:
         yield f"{each['name']}: {each['state']}, {busy}, serves {', '.join(each['queues'])}"
 
 
-def _pool(item: Json) -> str:
+def _pool(item: PoolSchema) -> str:
     waiting = f", {counted(item['waiting'], 'run')} waiting" if item["waiting"] else ""
     return f"{item['name']}: {item['running']:,} of {item['size']:,} in use{waiting}"

@@ -31,13 +31,14 @@ _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 def explain(name: str, time: str, as_json: bool) -> None:
     """Say what a window waits for, and why. It need not have opened yet."""
     connect()
+    from monitoring.schemas.explanations import explanation_json
     from windows import diagnosis
 
     snapshot = diagnosis.StatusSnapshot(clock.now())
     trigger = snapshot.graph.named(name)
     index = window_at(trigger, time)
     if as_json:
-        print_json(diagnosis.explain(snapshot, trigger, index))
+        print_json(explanation_json(snapshot, trigger, index))
     else:
         _tell(snapshot, trigger, index)
 

@@ -4,7 +4,7 @@ from windows.diagnosis.causes import Cause, RootCause, impact, root_causes
 from windows.diagnosis.explanations import explain_status
 from windows.diagnosis.logs import LogText, read_log
 from windows.diagnosis.ranges import RangeState, range_of, windows_by_range_state
-from windows.diagnosis.reports import explain, window_json
+from windows.diagnosis.reports import window_json
 from windows.diagnosis.snapshot import StatusSnapshot
 from windows.diagnosis.stale import is_stale, stale_windows
 
@@ -14,7 +14,6 @@ __all__ = [
     "RangeState",
     "RootCause",
     "StatusSnapshot",
-    "explain",
     "explain_status",
     "impact",
     "is_stale",

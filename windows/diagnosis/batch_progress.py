@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
@@ -11,7 +10,7 @@ from windows.diagnosis.islands import islands
 from windows.models import UNFINISHED, Action, Batch, PastRun, Reason, Selection, Status, Window
 from windows.models.selection import count, union
 from windows.refusal import Refusal
-from windows.timing import IndexSet, format_time
+from windows.timing import IndexSet
 
 
 @dataclass(frozen=True)
@@ -40,23 +39,6 @@ class BatchProgress:
     def fell_short(self) -> bool:
         """Whether it is a rerun that has ended, and some window of it has not run and succeeded."""
         return self.batch.action == Action.RERUN and not self.left and self.succeeded < self.batch.size
-
-    def to_json(self) -> dict[str, Any]:
-        batch = self.batch
-        return {
-            "id": batch.pk,
-            "action": batch.action,
-            "state": self.state,
-            "actor": batch.actor,
-            "created_at": format_time(batch.created_at),
-            "reason": batch.reason or None,
-            "cap": batch.cap,
-            "windows": batch.size,
-            "done": self.done,
-            "runs": dict(self.runs),
-            "waived": self.waived,
-            "cancelled_by": batch.cancelled_by or None,
-        }
 
 
 def get_batch_or_refuse(batch_id: int) -> Batch:

@@ -1,24 +1,15 @@
 """The JSON that the command line and the API share."""
 
 from datetime import datetime
-from itertools import islice
 from typing import Any
 
-from django.db.models import Q, QuerySet
-
-from windows.diagnosis.causes import impact_of, root_causes
-from windows.diagnosis.explanations import explain_status
 from windows.diagnosis.forecast import Forecast, forecasts
-from windows.diagnosis.ranges import RangeState, range_of
-from windows.diagnosis.redaction import redact_detail
 from windows.diagnosis.snapshot import StatusSnapshot
 from windows.diagnosis.stale import is_stale, stale_windows
-from windows.models import FINISHED, UNFINISHED, Event, Graph, Reason, Selection, Trigger, Window
+from windows.models import FINISHED, UNFINISHED, Graph, Reason, Selection, Trigger, Window
 from windows.models.selection import EMPTY
-from windows.refusal import Refusal
 from windows.timing import format_time
 
-MAX_ROOT_CAUSES = 1000
 MAX_RANGES = 100
 
 
@@ -38,33 +29,6 @@ def window_json(snapshot: StatusSnapshot, window: Window) -> dict[str, Any]:
         "reruns": window.reruns,
         "started_at": _precisely(window.started_at),
         "ended_at": _precisely(window.ended_at),
-    }
-
-
-def explain(snapshot: StatusSnapshot, trigger: Trigger, index: int) -> dict[str, Any]:
-    window = Window.objects.filter(trigger=trigger.pk, index=index).first()
-    span, causes = trigger.grid.window(index), root_causes(snapshot, trigger, index)
-    behind = impact_of(snapshot, trigger, index)
-    each_cause = (
-        {
-            "trigger": cause.trigger.name,
-            "window_start": format_time(cause.trigger.grid.boundary(unmet)),
-            "reason": cause.reason.value,
-        }
-        for cause in causes
-        for unmet in cause.windows
-    )
-    return {
-        "trigger": trigger.name,
-        "window_start": format_time(span.start),
-        "window_end": format_time(span.end),
-        "status": window and window.status,
-        "stale": is_stale(snapshot, trigger, index),
-        "why": explain_status(snapshot, trigger, index, window),
-        "dependencies": [_range_json(range_of(snapshot, edge, index)) for edge in trigger.upstreams],
-        "root_causes": list(islice(each_cause, MAX_ROOT_CAUSES)),
-        "root_cause_count": sum(len(cause.windows) for cause in causes),
-        "impact": selection_json(snapshot.graph, behind),
     }
 
 
@@ -96,35 +60,6 @@ def selection_json(graph: Graph, selection: Selection) -> list[dict[str, Any]]:
         for trigger in graph.upstream_first(selection.keys() & graph.keys())
         if (indexes := selection[trigger.pk])
     ]
-
-
-def audit_events(graph: Graph, trigger_name: str | None = None, person: str = "", kind: str = "") -> QuerySet[Event]:
-    """The audit log, newest first. The engine's own events, such as failures, would bury it, and show only by kind."""
-    events = Event.objects.filter(kind=kind) if kind else Event.objects.all()
-    if person or not kind:
-        events = events.exclude(actor="").filter(actor__icontains=person)
-    if trigger_name:
-        named = Q(trigger=None, trigger_name__iexact=trigger_name)  # a deleted trigger has only its name
-        try:
-            named |= Q(trigger=graph.named(trigger_name).pk)
-        except Refusal:
-            if not Event.objects.filter(named).exists():
-                raise
-        events = events.filter(named)
-    return events.order_by("-pk")
-
-
-def event_json(graph: Graph, event: Event) -> dict[str, Any]:
-    return {
-        "at": format_time(event.at),
-        "actor": event.actor,
-        "action": event.kind,
-        "trigger": event.trigger_name or None,
-        "windows": len(event.windows),
-        **_bounds(graph.get(event.trigger_id or 0), event.windows.bounds),
-        "batch": event.batch_id,
-        "detail": redact_detail(graph, event) or None,
-    }
 
 
 def _trigger_json(snapshot: StatusSnapshot, trigger: Trigger, forecast: Forecast | None) -> dict[str, Any]:
@@ -164,18 +99,6 @@ def _forecast_json(forecast: Forecast, now: datetime) -> dict[str, Any]:
 def _bounds(trigger: Trigger | None, indexes: range) -> dict[str, Any]:
     span = trigger.grid.span(indexes) if trigger and indexes else None
     return {"from": span and format_time(span.start), "to": span and format_time(span.end)}
-
-
-def _range_json(state: RangeState) -> dict[str, Any]:
-    upstream = state.dependency.upstream
-    return {
-        "trigger": upstream.name,
-        **_bounds(upstream, state.needs),
-        "windows": len(state.needs),
-        "succeeded": state.met,
-        "state": state.state,
-        "clipped": state.clipped and {"from": format_time(state.clipped.start), "to": format_time(state.clipped.end)},
-    }
 
 
 def _precisely(moment: datetime | None) -> str | None:

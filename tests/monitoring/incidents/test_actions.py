@@ -4,6 +4,7 @@ from monitoring.incidents.actions import acknowledge, add_note, mute
 from monitoring.incidents.reconcile import reconcile
 from monitoring.incidents.reports import open_incidents, reports
 from monitoring.models import Incident
+from monitoring.schemas.incidents import incident_json
 from tests.support.world import DAY, HOUR
 from windows.diagnosis import StatusSnapshot
 from windows.models import Event
@@ -20,7 +21,7 @@ def test_acknowledging_muting_and_noting_are_reported_and_audited(world, inciden
     acknowledge(incident, "ada", world.now)
     mute(incident, world.now + HOUR, "ada", world.now)
     add_note(incident, " The vendor knows. ", "ada", world.now)
-    shown = reports(StatusSnapshot(world.now), open_incidents())[0].to_json(world.now)
+    shown = incident_json(reports(StatusSnapshot(world.now), open_incidents())[0], world.now)
     assert (shown["acknowledged_by"], shown["muted_until"]) == ("ada", "2026-03-02T07:00:00Z")
     assert [note["text"] for note in shown["notes"]] == ["The vendor knows."]
     assert Event.objects.filter(actor="ada", trigger_name="Load").count() == 3

@@ -7,6 +7,7 @@ from monitoring.incidents.downtime import record_uptime
 from monitoring.incidents.reconcile import reconcile
 from monitoring.incidents.reports import open_incidents, reports
 from monitoring.models import Incident
+from monitoring.schemas.incidents import incident_json
 from tests.support.world import DAY, FAILURE, HOUR, PREVIOUS_HOUR, START
 from windows import operations
 from windows.diagnosis import StatusSnapshot
@@ -344,7 +345,9 @@ def test_a_cleared_incident_remembers_every_window(world):
     for index in (0, 1, 3):
         world.waive("Load", index)
         look(world)
-    shown = reports(StatusSnapshot(world.now), [Incident.objects.exclude(closed_at=None).get()])[0].to_json(world.now)
+    shown = incident_json(
+        reports(StatusSnapshot(world.now), [Incident.objects.exclude(closed_at=None).get()])[0], world.now
+    )
     assert (shown["windows"], shown["window_start"]) == (3, "2026-03-01T00:00:00Z")
 
 

@@ -14,6 +14,7 @@ from monitoring.incidents.groups import windows_of_cause
 from monitoring.incidents.reconcile import reconcile
 from monitoring.incidents.reports import open_incidents, reports
 from monitoring.models import FailureGroup, Incident
+from monitoring.schemas.incidents import incident_json
 from tests.support.failures import fail_next
 from tests.support.world import DAY, START
 from twmonitor.cli import main
@@ -23,7 +24,7 @@ from windows.diagnosis import StatusSnapshot
 def causes(world):
     reconcile(world.now)
     [report] = reports(StatusSnapshot(world.now), open_incidents())
-    return [(each["number"], each["windows"], each["last_line"]) for each in report.to_json(world.now)["causes"]]
+    return [(each["number"], each["windows"], each["last_line"]) for each in incident_json(report, world.now)["causes"]]
 
 
 @pytest.fixture

@@ -1,14 +1,15 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from monitoring.schemas.explanations import explanation_json
 from tests.support.world import DAY, HOUR, PREVIOUS_HOUR, START
-from windows.diagnosis import StatusSnapshot, explain, explain_status, range_of, windows_by_range_state
+from windows.diagnosis import StatusSnapshot, explain_status, range_of, windows_by_range_state
 from windows.models import Trigger, Window
 from windows.timing import IndexSet
 
 
 def explained(world, name, index):
-    return explain(StatusSnapshot(world.now), world[name], index)
+    return explanation_json(StatusSnapshot(world.now), world[name], index)
 
 
 def test_a_root_cause_is_found_through_any_number_of_triggers(world):

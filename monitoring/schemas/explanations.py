@@ -1,0 +1,76 @@
+"""What a window waits for, and why."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from typing_extensions import TypedDict
+
+from monitoring.schemas.fields import Instant
+from monitoring.schemas.ranges import BoundsSchema, RangeSchema, SelectedSchema, bounds_json, selection_json, span_json
+from monitoring.schemas.runs import WindowNameSchema
+from windows.diagnosis import Cause, RangeState, RootCause, StatusSnapshot, explain_status, is_stale, range_of
+from windows.diagnosis.causes import impact_of, root_causes
+from windows.models import Status, Trigger, Window
+from windows.timing import format_time
+
+MAX_ROOT_CAUSES = 1000
+
+
+class DependencySchema(RangeSchema):
+    trigger: str
+    succeeded: int
+    state: str
+    clipped: BoundsSchema | None
+
+
+def _dependency_json(state: RangeState) -> DependencySchema:
+    upstream = state.dependency.upstream
+    return {
+        "trigger": upstream.name,
+        **bounds_json(upstream, state.needs),
+        "windows": len(state.needs),
+        "succeeded": state.met,
+        "state": state.state,
+        "clipped": span_json(state.clipped) if state.clipped else None,
+    }
+
+
+class RootCauseSchema(TypedDict):
+    trigger: str
+    window_start: Instant
+    reason: Cause
+
+
+def _root_causes_json(causes: list[RootCause]) -> Iterator[RootCauseSchema]:
+    for cause in causes:
+        for index in cause.windows:
+            start = cause.trigger.grid.boundary(index)
+            yield {"trigger": cause.trigger.name, "window_start": format_time(start), "reason": cause.reason}
+
+
+class ExplanationSchema(WindowNameSchema):
+    status: Status | None
+    stale: bool
+    why: str
+    dependencies: list[DependencySchema]
+    root_causes: list[RootCauseSchema]
+    root_cause_count: int
+    impact: list[SelectedSchema]
+
+
+def explanation_json(snapshot: StatusSnapshot, trigger: Trigger, index: int) -> ExplanationSchema:
+    window = Window.objects.filter(trigger=trigger.pk, index=index).first()
+    span = trigger.grid.window(index)
+    causes = root_causes(snapshot, trigger, index)
+    return {
+        "trigger": trigger.name,
+        "window_start": format_time(span.start),
+        "window_end": format_time(span.end),
+        "status": Status(window.status) if window else None,
+        "stale": is_stale(snapshot, trigger, index),
+        "why": explain_status(snapshot, trigger, index, window),
+        "dependencies": [_dependency_json(range_of(snapshot, edge, index)) for edge in trigger.upstreams],
+        "root_causes": list(islice(_root_causes_json(causes), MAX_ROOT_CAUSES)),
+        "root_cause_count": sum(len(cause.windows) for cause in causes),
+        "impact": selection_json(snapshot.graph, impact_of(snapshot, trigger, index)),
+    }

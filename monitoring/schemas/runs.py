@@ -1,0 +1,53 @@
+"""A row of the list of runs: a window with its latest run."""
+
+from datetime import datetime
+from typing import cast
+
+from typing_extensions import TypedDict
+
+from monitoring.schemas.fields import Instant
+from windows.diagnosis import StatusSnapshot, is_stale
+from windows.models import Reason, Status, Window
+from windows.timing import format_time
+
+
+class WindowNameSchema(TypedDict):
+    trigger: str
+    window_start: Instant
+    window_end: Instant
+
+
+class RunSchema(WindowNameSchema):
+    status: Status
+    stale: bool
+    waived: bool
+    run_id: str
+    attempts: int
+    reason: str | None
+    detail: str | None
+    reruns: int
+    started_at: Instant | None
+    ended_at: Instant | None
+
+
+def run_json(snapshot: StatusSnapshot, window: Window) -> RunSchema:
+    trigger = snapshot.graph[window.trigger_id]
+    return {
+        "trigger": trigger.name,
+        "window_start": format_time(window.start),
+        "window_end": format_time(window.end),
+        "status": cast(Status, window.status),
+        "stale": is_stale(snapshot, trigger, window.index),
+        "waived": window.reason == Reason.WAIVED,
+        "run_id": window.run_id,
+        "attempts": window.attempts,
+        "reason": window.reason or None,
+        "detail": window.detail or None,
+        "reruns": window.reruns,
+        "started_at": _with_microseconds(window.started_at),
+        "ended_at": _with_microseconds(window.ended_at),
+    }
+
+
+def _with_microseconds(moment: datetime | None) -> Instant | None:
+    return moment.isoformat(timespec="microseconds").replace("+00:00", "Z") if moment else None
