@@ -10,6 +10,7 @@ from pydantic import ConfigDict, Field, PlainValidator, ValidationInfo
 from windows.definitions import remote, values
 from windows.definitions.changes import Difference, differences
 from windows.definitions.findings import Findings, SourceLocation
+from windows.definitions.runners import REMOTE_KEYS, RUNNERS
 from windows.definitions.schema import DefinitionSchema
 from windows.names import DEFAULT_QUEUE, name_key
 from windows.wording import did_you_mean
@@ -68,25 +69,28 @@ class PipelineDefinition(DefinitionSchema):
     env_file: Annotated[str, PlainValidator(_env_file)] = ""
 
     def columns(self) -> dict[str, Any]:
-        columns = dict(self) | {"adf": self.adf and dict(self.adf)}
-        where = {key: value for key in ("url", "token_env", "adf") if (value := columns.pop(key))}
+        columns = {key: dict(value) if isinstance(value, DefinitionSchema) else value for key, value in self}
+        where = {key: value for key in REMOTE_KEYS if (value := columns.pop(key))}
         return columns | {"remote": where} | ({"workdir": ""} if where else {})
 
 
 def check_kind(table: dict[str, Any], location: SourceLocation, findings: Findings) -> bool:
     """Whether the keys make one kind of pipeline. It reads the table, so that a bad value hides none of this."""
     given = {key.casefold() for key, value in table.items() if str(value).strip()}
-    kinds, before = [kind for kind in ("command", "url", "adf") if kind in given], len(findings.errors)
+    kinds = [kind for kind in RUNNERS if kind in given]
+    before = len(findings.errors)
     if len(kinds) > 1:
         findings.error(location, f"has {' and '.join(kinds)}, but a pipeline runs in one way. Keep one.")
     elif kinds:
-        for key, kind in (("workdir", "command"), ("token_env", "url")):
-            if key in given and kind not in kinds:
-                findings.error(location.at(key), f"applies only to a pipeline with a {kind}. Remove it.")
+        for kind, runner in RUNNERS.items():
+            for key in runner.options:
+                if key in given and kind not in kinds:
+                    findings.error(location.at(key), f"applies only to a pipeline with a {kind}. Remove it.")
     # A misspelt key is one mistake, and is reported as that.
-    elif not any(did_you_mean(key[:100], ("command", "url", "adf")) for key in given):
+    elif not any(did_you_mean(key[:100], RUNNERS) for key in given):
+        others = " or ".join(kind for kind in RUNNERS if kind != "command")
         findings.error(
-            location.at("command"), 'is required. Add it, like command = "python load.py", or give url or adf instead.'
+            location.at("command"), f'is required. Add it, like command = "python load.py", or give {others} instead.'
         )
     return len(findings.errors) == before
 

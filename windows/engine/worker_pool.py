@@ -27,9 +27,7 @@ from windows.engine.results import AttemptRef, record_result
 from windows.engine.worker_lease import WorkerLease
 from windows.models import Attempt, Graph, Reason
 from windows.names import DEFAULT_QUEUE
-from windows.runners.command import run_command
-from windows.runners.job import CANCELLED, Job, Outcome
-from windows.runners.remote import run_remote, service_for
+from windows.runners.job import CANCELLED, Job, Outcome, WorkerHooks, run_job
 from windows.runners.secrets import worker_secrets
 
 log = logging.getLogger(__name__)
@@ -141,12 +139,11 @@ class WorkerPool:
             return Outcome.failure(Reason.NOT_STARTED, "Its worker was shut down before the job had started.")
         try:
             job.output.hide(self._secrets)
-            if job.fault or not job.pipeline.remote:
-                return job.fault or run_command(job, self._lease.spawner)
             if self._stopping:
                 job.let_go.set()
             may_start = partial(self._lease.holds, job.worker_id)
-            return run_remote(job, service_for(job), may_start, partial(self._keep_handle, job))
+            hooks = WorkerHooks(self._lease.spawner, may_start, partial(self._keep_handle, job))
+            return job.fault or run_job(job, hooks)
         except Exception as error:
             log.exception("The worker could not run a job of %s.", job.trigger_name)
             if job.handle:

@@ -1,1 +1,1 @@
-"""Running one attempt's job. Nothing here touches the database."""
+"""Running one attempt's job, without the database. The table of runners is in `windows.definitions.runners`."""

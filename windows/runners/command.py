@@ -13,7 +13,7 @@ from typing import Any
 
 from windows.models import Reason
 from windows.runners.env_file import job_secrets
-from windows.runners.job import SUCCESS, Job, Outcome
+from windows.runners.job import SUCCESS, Job, Outcome, WorkerHooks
 from windows.runners.spawner import Spawner
 
 _READ_SIZE = 1 << 16
@@ -25,6 +25,10 @@ _LEFT_RUNNING = (
     "\nThe job exited and left processes running, which were ended. "
     "If they do its work, it must wait for them: use `wait`, or `setsid --wait`.\n"
 )
+
+
+def run(job: Job, worker: WorkerHooks) -> Outcome:
+    return run_command(job, worker.spawner)
 
 
 def run_command(job: Job, spawner: Spawner) -> Outcome:

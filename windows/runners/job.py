@@ -2,14 +2,20 @@ import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
+from pkgutil import resolve_name
 from threading import Event, Lock
 from time import monotonic
+from typing import TYPE_CHECKING, NamedTuple
 
 from windows.definitions.parameters import Parameter
+from windows.definitions.runners import RUNNERS, kind_of
 from windows.models import Pipeline, Reason, Status
 from windows.models.process import new_token
 from windows.runners.output import Output
 from windows.timing import Span, Timespan, format_date, format_local_time, format_time
+
+if TYPE_CHECKING:
+    from windows.runners.spawner import Spawner
 
 
 @dataclass(frozen=True)
@@ -100,10 +106,24 @@ class Job:
         )
 
 
+class WorkerHooks(NamedTuple):
+    """What a runner may ask of the worker that runs its job."""
+
+    spawner: "Spawner"  # starts processes under the guardian
+    may_start: Callable[[], bool]  # whether the worker's lease still holds
+    keep_handle: Callable[[str], bool]  # stores a remote job's handle, and says whether the attempt is still live
+
+
+def run_job(job: Job, worker: WorkerHooks) -> Outcome:
+    runner = RUNNERS[kind_of(job.pipeline.remote)]
+    outcome: Outcome = resolve_name(runner.entry_point)(job, worker)
+    return outcome
+
+
 def texts_in(value: object) -> Iterator[str]:
     if isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from texts_in(each)
+        for member in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(member)
     else:
         # Inside an object, it reaches the job with JSON's escapes.
         yield from (str(value), json.dumps(value, ensure_ascii=False).strip('"'))

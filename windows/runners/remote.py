@@ -8,14 +8,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from email.utils import parsedate_to_datetime
-from pkgutil import resolve_name
 from threading import Event, Lock, Thread
 from time import monotonic, sleep
 
 from windows import clock
 from windows.models import Reason, Status
 from windows.runners.env_file import job_secrets, read_env_file
-from windows.runners.job import CANCELLED, Job, Outcome
+from windows.runners.job import CANCELLED, Job, Outcome, WorkerHooks
 
 REQUEST_SECONDS = 30
 MIN_PAUSE, MAX_PAUSE = 0.25, 30
@@ -49,17 +48,21 @@ class RemoteService(ABC):
         self.deadline = _deadline(job)
         self._said = ""
 
+    @classmethod
+    def run(cls, job: Job, worker: WorkerHooks) -> Outcome:
+        return run_remote(job, cls, worker.may_start, worker.keep_handle)
+
     @abstractmethod
     def start(self) -> Started | Pending | Outcome:
-        """Give NotYet only if the job is certain not to have started, since this is then called again."""
+        """Give Pending only if the job is certain not to have started, since this is then called again."""
 
     @abstractmethod
     def poll(self, handle: str) -> Pending | Outcome:
-        """Give NotYet for any trouble that may pass: ending the attempt would let a retry start a second job."""
+        """Give Pending for any trouble that may pass: ending the attempt would let a retry start a second job."""
 
     @abstractmethod
     def cancel(self, handle: str) -> Pending | Outcome | bool:
-        """An outcome if that ended the job, NotYet to be asked again, or else whether there is an end to wait for."""
+        """An outcome if that ended the job, Pending to be asked again, or else whether there is an end to wait for."""
 
     def cancelled_handle(self, handle: str) -> str:
         """The handle to go on with, here or in another worker, once the service has taken a cancel."""
@@ -70,13 +73,6 @@ class RemoteService(ABC):
         if line != self._said:
             self._said = line
             self.job.output.write(f"{clock.now():%H:%M:%S} {line}\n".encode(errors="replace"))
-
-
-def service_for(job: Job) -> type[RemoteService]:
-    """Imported on first use: each brings libraries that most workers never need."""
-    name = "data_factory:DataFactoryService" if "adf" in job.pipeline.remote else "http:HttpService"
-    service: type[RemoteService] = resolve_name(f"windows.runners.{name}")
-    return service
 
 
 def retry_after(header: str | None) -> Pending:
@@ -93,14 +89,14 @@ def was_never_sent(error: BaseException | None) -> bool:
 
     while error and not isinstance(error, NewConnectionError | ConnectTimeoutError | ssl.SSLCertVerificationError):
         wrapped = (*error.args, getattr(error, "reason", None), getattr(error, "inner_exception", None))
-        error = next((each for each in wrapped if isinstance(each, BaseException)), None)
+        error = next((cause for cause in wrapped if isinstance(cause, BaseException)), None)
     return error is not None
 
 
 def run_remote(
     job: Job, kind: type[RemoteService], may_start: Callable[[], bool], keep_handle: Callable[[str], bool]
 ) -> Outcome:
-    """`may_start` says whether the lease still holds. `keep_handle` stores a handle, if the attempt is still live."""
+    """Start the job, unless it has a handle already, and poll until it ends."""
     try:
         secrets = _secrets_to_follow(job) if job.handle else job_secrets(job, _deadline(job))
         if isinstance(secrets, Outcome):

@@ -4,7 +4,7 @@ from monitoring.models import Incident
 from tests.support.factory import ADF
 from tests.support.world import HOUR
 from windows.models import Pipeline
-from windows.runners.remote import run_remote, service_for
+from windows.runners.job import WorkerHooks, run_job
 
 
 def test_a_run_cancelled_in_data_factory_is_not_retried_and_alerts_at_once(world, factory, scheduler, receiver):
@@ -19,7 +19,7 @@ def test_a_run_cancelled_in_data_factory_is_not_retried_and_alerts_at_once(world
 
     factory.pipelines, factory.statuses, factory.message = {"Load"}, ["Cancelled"], "Words from Azure."
     job = world.claim()
-    world.finish(job, run_remote(job, service_for(job), lambda: True, lambda handle: True))
+    world.finish(job, run_job(job, WorkerHooks(None, lambda: True, lambda handle: True)))
     scheduler.settle()
     assert (world.statuses("Load"), world.claim(), len(factory.runs)) == (["cancelled"] * 2, None, 1)
     [alert] = receiver.messages
@@ -47,6 +47,6 @@ def test_a_cancel_in_the_service_does_not_hide_inside_a_late_incident(world, fac
     assert receiver.titles == ["Load is late"]
     world.start("Load")
     factory.pipelines, factory.statuses = {"Load"}, ["Cancelled"]
-    world.finish(job, run_remote(job, service_for(job), lambda: True, lambda handle: True))
+    world.finish(job, run_job(job, WorkerHooks(None, lambda: True, lambda handle: True)))
     scheduler.settle()
     assert receiver.titles == ["Load is late", "Load was cancelled"]

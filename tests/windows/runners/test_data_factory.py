@@ -15,7 +15,7 @@ from tests.support.world import HOUR, START
 from windows.definitions.parameters import evaluate
 from windows.models import Pipeline, Reason, Status
 from windows.runners import data_factory, factory_client, remote
-from windows.runners.job import CANCELLED, SUCCESS, Job
+from windows.runners.job import CANCELLED, SUCCESS, Job, WorkerHooks, run_job
 from windows.timing import Span
 
 
@@ -31,7 +31,7 @@ def job(factory, monkeypatch):
 
 
 def run(job):
-    return remote.run_remote(job, remote.service_for(job), lambda: True, lambda handle: True)
+    return run_job(job, WorkerHooks(None, lambda: True, lambda handle: True))
 
 
 def log(job):
