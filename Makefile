@@ -3,6 +3,8 @@ PORT ?= 8000
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install -qq --disable-pip-version-check
 LOCK := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --custom-compile-command "make lock"
+BIOME_VERSION := 2.6.9
+BIOME := .venv/biome-$(BIOME_VERSION)
 
 ON_BOTH_DATABASES := tests/windows/diagnosis tests/windows/engine tests/windows/operations tests/windows/promises
 
@@ -15,10 +17,11 @@ test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 4 --dist worksteal
 	$(BIN)/pytest --numprocesses 2 --dist worksteal --postgres --histories 10 $(ON_BOTH_DATABASES)
 
-check: .venv/installed-dev
+check: .venv/installed-dev $(BIOME)/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
+	$(BIOME)/node_modules/.bin/biome lint --error-on-warnings
 	export TWMONITOR_HOME=.venv/home TWMONITOR_DATABASE_URL= && $(BIN)/mypy && $(BIN)/python manage.py makemigrations --check --dry-run
 
 # Builds dist/*.whl and runs its demo. The dependencies come from .venv by a .pth file, which Python does not follow on
@@ -50,4 +53,8 @@ lock: .venv/installed-dev
 
 .venv/installed-dev: requirements-dev.txt .venv/installed
 	$(PIP) --no-deps --requirement requirements-dev.txt
+	@touch $@
+
+$(BIOME)/installed:
+	npm install --prefix $(BIOME) --no-save --no-audit --no-fund --ignore-scripts @biomejs/biome@$(BIOME_VERSION)
 	@touch $@

@@ -4,6 +4,6 @@ SwaggerUIBundle({ domNode, url: domNode.dataset.schema, deepLinking: true, valid
 
 // Swagger UI skips a heading level, and puts a link inside each operation's button.
 new MutationObserver(() => {
-  domNode.querySelectorAll("h3.opblock-tag, .models h4").forEach((heading) => heading.setAttribute("aria-level", 2));
-  domNode.querySelectorAll("button a[href]").forEach((link) => link.removeAttribute("href"));
+  for (const heading of domNode.querySelectorAll("h3.opblock-tag, .models h4")) heading.setAttribute("aria-level", 2);
+  for (const link of domNode.querySelectorAll("button a[href]")) link.removeAttribute("href");
 }).observe(domNode, { childList: true, subtree: true });

@@ -1,5 +1,5 @@
 // Draws a figure from the server inside a .gantt element. It knows nothing of where the figure came from.
-class GanttDrawing {
+window.GanttDrawing = class {
   #figure = null;
   #pen = document.createElement("canvas").getContext("2d", { willReadFrequently: true });
 
@@ -23,7 +23,7 @@ class GanttDrawing {
     const { data, layout, config } = this.#themed(figure);
     await Plotly.react(this.plot, data, layout, config);
     // Plotly cannot dash a bar's outline, so the stylesheet does. Traces are drawn in order.
-    this.plot.querySelectorAll(".barlayer .trace").forEach((trace, at) => (trace.dataset.look = data[at].name));
+    for (const [at, trace] of this.plot.querySelectorAll(".barlayer .trace").entries()) trace.dataset.look = data[at].name;
     this.#drawHeadings(figure.lanes);
   }
 
@@ -64,7 +64,10 @@ class GanttDrawing {
     const copy = (value, key) => {
       if (key === "customdata") return value;
       if (Array.isArray(value)) return value.map((item) => copy(item, key));
-      if (typeof value === "string" && key.endsWith("color")) return (colours[value] ??= colour(value.slice(4, -1)));
+      if (typeof value === "string" && key.endsWith("color")) {
+        colours[value] ??= colour(value.slice(4, -1));
+        return colours[value];
+      }
       if (!value || typeof value !== "object") return value;
       return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, copy(item, name)]));
     };
@@ -87,4 +90,4 @@ class GanttDrawing {
       failed.dataset.zoom = JSON.stringify(lane.failed?.zoom ?? null);
     });
   }
-}
+};

@@ -1,5 +1,5 @@
 // The gestures that Plotly would take from the page: a plain wheel and an upward swipe must still scroll it.
-function ganttGestures(drawing, { hold, release, go }) {
+window.ganttGestures = (drawing, { hold, release, go }) => {
   const { plot } = drawing;
   const WHEEL_REST_MS = 180;
   const SLOP = 8;
@@ -23,7 +23,10 @@ function ganttGestures(drawing, { hold, release, go }) {
       const scale = zooms ? Math.exp(-Math.max(-40, Math.min(event.deltaY, 40)) / 100) : 1;
       drawing.preview(moved(drawing.range, event.clientX, event.clientX - (zooms ? 0 : event.deltaX), scale));
       clearTimeout(resting);
-      resting = setTimeout(() => (go(drawing.range), release()), WHEEL_REST_MS);
+      resting = setTimeout(() => {
+        go(drawing.range);
+        release();
+      }, WHEEL_REST_MS);
     },
     { passive: false },
   );
@@ -69,4 +72,4 @@ function ganttGestures(drawing, { hold, release, go }) {
     };
     addEventListener("mouseup", () => setTimeout(finish), { once: true });
   });
-}
+};

@@ -1,5 +1,5 @@
 // Choosing a box, with the pointer or the keyboard, and the tip that describes it.
-function ganttPointing(drawing, { activate, move }) {
+window.ganttPointing = (drawing, { activate, move }) => {
   const { plot, root } = drawing;
   const tip = root.querySelector(".gantt-tip");
   const cursor = root.querySelector(".gantt-cursor");
@@ -73,8 +73,14 @@ function ganttPointing(drawing, { activate, move }) {
   let isListening = false;
   function listen() {
     isListening = true;
-    plot.on("plotly_click", ({ points: [{ customdata }] }) => (describe(), activate(customdata)));
-    plot.on("plotly_unhover", () => (delete plot.dataset.over, point(current)));
+    plot.on("plotly_click", ({ points: [{ customdata }] }) => {
+      describe();
+      activate(customdata);
+    });
+    plot.on("plotly_unhover", () => {
+      delete plot.dataset.over;
+      point(current);
+    });
     plot.on("plotly_hover", ({ points: [{ customdata, data, pointIndex }], event }) => {
       plot.dataset.over = customdata.zoom ? "merged" : "box";
       const bottom = plot.layout.margin.t + data.y[pointIndex] + data.width[pointIndex];
@@ -91,4 +97,4 @@ function ganttPointing(drawing, { activate, move }) {
     const [row, column] = locate(rows, current);
     point(sameRow.find((box) => box.window && box.window === current.window) ?? rows[row][column]);
   };
-}
+};

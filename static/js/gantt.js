@@ -22,7 +22,9 @@
 
   function figureUrl() {
     const params = new URLSearchParams(location.search);
-    if (framing && !params.has("from")) Object.entries(framing).forEach((pair) => params.set(...pair));
+    if (framing && !params.has("from")) {
+      for (const [name, value] of Object.entries(framing)) params.set(name, value);
+    }
     params.set("width", drawing.plot.clientWidth);
     return `${root.dataset.figure}?${params}`;
   }
@@ -30,7 +32,8 @@
   async function refresh() {
     request?.abort();
     if (isHeld) return;
-    const own = (request = new AbortController());
+    const own = new AbortController();
+    request = own;
     const timer = setTimeout(() => own.abort("timeout"), TIMEOUT_MS);
     // Asked as htmx asks, so that an expired session answers with where to sign in.
     const headers = { "X-Digest": digest, "HX-Request": "true", "HX-Current-URL": location.href };
@@ -71,15 +74,17 @@
     part("period").textContent = period;
     const form = part("range");
     if (!form.closest("[open]")) [form.from.value, form.to.value] = local;
-    root.querySelectorAll("[aria-pressed]").forEach((button) => button.setAttribute("aria-pressed", button.dataset.preset === preset));
+    for (const button of root.querySelectorAll("[aria-pressed]")) button.setAttribute("aria-pressed", button.dataset.preset === preset);
     part("notice").hidden = !notice;
     if (notice) Object.assign(part("notice").firstElementChild, { textContent: notice.text, search: notice.search });
   }
 
   function withRange(range) {
     const url = new URL(location);
-    RANGE.forEach((name) => url.searchParams.delete(name));
-    Object.entries(range).forEach(([name, value]) => value && url.searchParams.set(name, value));
+    for (const name of RANGE) url.searchParams.delete(name);
+    for (const [name, value] of Object.entries(range)) {
+      if (value) url.searchParams.set(name, value);
+    }
     url.search = url.search.replaceAll("%3A", ":");
     return url.href;
   }
@@ -107,8 +112,14 @@
 
   ganttGestures(drawing, {
     go,
-    hold: () => ((isHeld = true), request?.abort()),
-    release: () => ((isHeld = false), refresh()),
+    hold() {
+      isHeld = true;
+      request?.abort();
+    },
+    release() {
+      isHeld = false;
+      refresh();
+    },
   });
   root.addEventListener("click", ({ target }) => {
     const data = target.closest("button")?.dataset ?? {};
@@ -131,14 +142,20 @@
     const names = formData.getAll("trigger").filter(Boolean);
     formData.delete("trigger");
     if (!formData.get("annotation")) formData.delete("annotation");
-    names.forEach((name) => formData.append("trigger", name));
-    new URLSearchParams(location.search).forEach((value, name) => RANGE.includes(name) && formData.set(name, value));
+    for (const name of names) formData.append("trigger", name);
+    for (const [name, value] of new URLSearchParams(location.search)) {
+      if (RANGE.includes(name)) formData.set(name, value);
+    }
   });
 
   for (const name of ["panel:changed", "console:refresh"]) document.addEventListener(name, refresh);
   addEventListener("popstate", refresh);
   // It also fires once at the start, which draws the first chart.
   let width = 0;
-  new ResizeObserver(() => width !== (width = drawing.plot.clientWidth) && refresh()).observe(drawing.plot);
+  new ResizeObserver(() => {
+    if (width === drawing.plot.clientWidth) return;
+    width = drawing.plot.clientWidth;
+    refresh();
+  }).observe(drawing.plot);
   setInterval(() => document.hidden || request || refresh(), POLL_MS);
 })();

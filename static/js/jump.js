@@ -25,7 +25,7 @@
   function choose(position) {
     const all = options();
     chosen = (position + all.length) % all.length || 0;
-    all.forEach((option, each) => (option.ariaSelected = each === chosen));
+    for (const [at, option] of all.entries()) option.ariaSelected = at === chosen;
     field.ariaExpanded = all.length > 0;
     field.setAttribute("aria-activedescendant", all[chosen]?.id ?? "");
     all[chosen]?.scrollIntoView({ block: "nearest" });

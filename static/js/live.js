@@ -11,7 +11,10 @@
   Idiomorph.defaults.callbacks.beforeNodeMorphed = (old, fresh) => !(old.matches?.("[data-log], [data-kept]") && old.id === fresh.id);
 
   function poll() {
-    if (!document.hidden) parts().forEach((part) => part.matches(".htmx-request") || htmx.trigger(part, "poll"));
+    if (document.hidden) return;
+    for (const part of parts()) {
+      if (!part.matches(".htmx-request")) htmx.trigger(part, "poll");
+    }
   }
 
   // An answer already on its way tells of the time before a change. It is ignored: htmx logs an abort as an error.

@@ -2,6 +2,7 @@
 (() => {
   const FOLLOW_MS = 1000;
   const MOST_CHARACTERS = 200_000;
+  // biome-ignore lint/suspicious/noControlCharactersInRegex: a terminal code begins with the escape character.
   const TERMINAL_CODES = /\x1b\[[0-9;?]*[A-Za-z]/g;
   const tails = new WeakMap();
 

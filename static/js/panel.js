@@ -6,7 +6,7 @@
   let opener = null;
 
   function markSelected() {
-    document.querySelectorAll("[data-panel]").forEach((each) => each.classList.toggle("selected", each.dataset.panel === shown));
+    for (const link of document.querySelectorAll("[data-panel]")) link.classList.toggle("selected", link.dataset.panel === shown);
   }
 
   function show() {

@@ -14,7 +14,9 @@
   // Status and selection change without a page load, so only the URL has them right.
   filters?.addEventListener("formdata", ({ formData }) => {
     const params = new URLSearchParams(location.search);
-    for (const name of ["status", "stale", "batch", "behind", "panel"]) params.getAll(name).forEach((value) => formData.append(name, value));
+    for (const name of ["status", "stale", "batch", "behind", "panel"]) {
+      for (const value of params.getAll(name)) formData.append(name, value);
+    }
   });
 
   function count() {
@@ -27,7 +29,7 @@
   }
 
   function tickAll(checked) {
-    boxes().forEach((box) => (box.checked = checked));
+    for (const box of boxes()) box.checked = checked;
     count();
   }
 

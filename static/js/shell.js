@@ -27,12 +27,12 @@
   browserZone.textContent = `Use ${browserZone.value}`;
   browserZone.hidden = browserZone.value === "UTC";
   document.addEventListener("submit", ({ target }) => {
-    target.querySelectorAll("[data-here]").forEach((field) => (field.value = location.pathname + location.search));
+    for (const field of target.querySelectorAll("[data-here]")) field.value = location.pathname + location.search;
   });
 
   const openMenus = () => [...document.querySelectorAll(".menu[open]")];
   document.addEventListener("click", ({ target }) => {
-    openMenus().forEach((menu) => (menu.open = menu.contains(target)));
+    for (const menu of openMenus()) menu.open = menu.contains(target);
   });
   document.addEventListener("keydown", (event) => {
     const [menu] = openMenus();

@@ -13,7 +13,9 @@
   }
 
   document.addEventListener("change", ({ target }) => {
-    if (target.id === "tick-all") boxes().forEach((box) => (box.checked = target.checked));
+    if (target.id === "tick-all") {
+      for (const box of boxes()) box.checked = target.checked;
+    }
     count();
   });
   page.addEventListener("htmx:afterSwap", count);

@@ -56,7 +56,7 @@ export function dependencies(draft, changed) {
     row.querySelector("[data-preset=same]").disabled = isSelf(row);
     if (count && typedIn !== part(row, "count")) part(row, "count").value = count;
     row.querySelector(".last .muted").textContent = !one ? "windows" : `${one.amount > 1 ? `× ${one.amount} ` : ""}${spans.unitName(one.unit)}s`;
-    row.querySelectorAll("[data-span]").forEach((group) => showSpan(row, group, typedIn));
+    for (const group of row.querySelectorAll("[data-span]")) showSpan(row, group, typedIn);
   }
 
   function typedSpan(group, field) {
@@ -134,7 +134,9 @@ export function dependencies(draft, changed) {
       }
     },
     explain(waits) {
-      [...list.children].forEach((row, at) => (row.querySelector(".outcome").textContent = waits.find(({ position }) => position === at)?.text ?? ""));
+      for (const [at, row] of [...list.children].entries()) {
+        row.querySelector(".outcome").textContent = waits.find(({ position }) => position === at)?.text ?? "";
+      }
     },
   };
 }

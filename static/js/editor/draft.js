@@ -4,7 +4,7 @@ export const isObject = (value) => Boolean(value) && typeof value === "object" &
 export const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 
 // A double would round a 64-bit id.
-const exact = (key, value, context) => (Number.isInteger(value) && !Number.isSafeInteger(value) && context ? JSON.rawJSON(context.source) : value);
+const exact = (_key, value, context) => (Number.isInteger(value) && !Number.isSafeInteger(value) && context ? JSON.rawJSON(context.source) : value);
 export const parse = (text) => JSON.parse(text, exact);
 
 // Definitions match keys in any letter case.
@@ -18,8 +18,10 @@ export function get(root, path) {
 export function set(root, path, value) {
   const [name, ...rest] = path.split(".");
   const key = keyIn(root, name);
-  if (rest.length) set(isObject(root[key]) ? root[key] : (root[key] = {}), rest.join("."), value);
-  else if (value === undefined) delete root[key];
+  if (rest.length) {
+    if (!isObject(root[key])) root[key] = {};
+    set(root[key], rest.join("."), value);
+  } else if (value === undefined) delete root[key];
   else root[key] = value;
 }
 

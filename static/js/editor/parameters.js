@@ -48,7 +48,9 @@ export function parameters(draft, changed) {
     }
   }
 
-  const address = () => rows().forEach((row) => (row.querySelector("[data-notes]").dataset.notes = `${PATH}.${nameOf(row)}`));
+  const address = () => {
+    for (const row of rows()) row.querySelector("[data-notes]").dataset.notes = `${PATH}.${nameOf(row)}`;
+  };
 
   function save() {
     const filled = rows().filter((row) => nameOf(row) || row.written !== "");

@@ -18,7 +18,10 @@ export function preview(moved) {
   new ResizeObserver(() => width && width !== drawing.plot.clientWidth && moved()).observe(drawing.plot);
 
   return {
-    question: () => ({ sample: wanted ?? "", width: (width = drawing.plot.clientWidth) }),
+    question() {
+      width = drawing.plot.clientWidth;
+      return { sample: wanted ?? "", width };
+    },
     reset: () => (wanted = null),
     async show(fresh) {
       document.getElementById("paused").hidden = Boolean(fresh);
