@@ -8,6 +8,7 @@ from zoneinfo import available_timezones
 from django import forms
 from django.http import QueryDict
 
+from windows.models import Trigger
 from windows.operations import Consent
 from windows.refusal import Refusal
 from windows.timing import parse_time
@@ -64,6 +65,15 @@ class StopForm(ConsoleForm):
 
 class RenameForm(ConsoleForm):
     to = Text(strip=True)
+
+
+class VersionForm(ConsoleForm):
+    version = Text()
+
+    def number(self, trigger: Trigger) -> int:
+        """The version asked for, by default the current one. 0, which no version has, if it is not a number."""
+        text = self.value("version") or str(trigger.version)
+        return int(text) if text.isdecimal() and len(text) < 10 else 0
 
 
 class GiveUpForm(ConsoleForm):

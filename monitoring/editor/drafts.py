@@ -20,7 +20,7 @@ from windows.operations.export import document_of
 from windows.timing import ENDLESS, format_time
 
 
-class Draft(forms.Form):
+class DraftForm(forms.Form):
     document = forms.CharField(required=False, strip=False)
     trigger = forms.IntegerField(required=False, min_value=1, max_value=ENDLESS)
     version = forms.IntegerField(required=False, min_value=1, max_value=2**31 - 1)
@@ -67,11 +67,11 @@ def starting_from(trigger: Trigger, version: Version) -> dict[str, Any]:
     if version.number != trigger.version:
         hidden = (name for name, shown in redact_values(trigger, parameters).items() if shown != parameters[name])
         parameters |= {name: {"type": "SecureString", "value": MASK} for name in hidden}
-    parameters |= {name: each for name, each in secure_parameters(trigger).items() if name in parameters}
+    parameters |= {name: value for name, value in secure_parameters(trigger).items() if name in parameters}
     return document
 
 
-def since(base: BaseVersion) -> dict[str, Any]:
+def changes_since(base: BaseVersion) -> dict[str, Any]:
     """The versions that others have stored after `base`, and what they changed. Empty if the trigger is gone."""
     stored = Version.objects.filter(trigger=base.trigger_id, number__gte=base.version)
     versions = list(stored.select_related("trigger").order_by("number"))

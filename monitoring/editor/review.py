@@ -10,7 +10,7 @@ from windows.operations.apply import PublishResult
 def review(published: PublishResult) -> dict[str, Any]:
     trigger, plan = published.trigger, published.plan
     is_new = any(change.is_new for change in published.changes)
-    found = [each for change in published.changes for each in change.differences]
+    found = [difference for change in published.changes for difference in change.differences]
     # A new trigger's partial input is put as a question, beside its start.
     asked = plan.warnings if plan and is_new else []
     context = {
@@ -18,15 +18,15 @@ def review(published: PublishResult) -> dict[str, Any]:
         "trigger": trigger,
         "plan": plan,
         "is_new": is_new,
-        "differences": _all_of(published.project.triggers[trigger.key].definition) if is_new else found,
-        "warnings": [each for each in published.project.findings.warnings if each.message not in asked],
+        "differences": _as_differences(published.project.triggers[trigger.key].definition) if is_new else found,
+        "warnings": [warning for warning in published.project.findings.warnings if warning.message not in asked],
     }
     if plan and (first := trigger.next_index) < trigger.stop_index:
         context |= {"due": trigger.grid.span(range(first, first + plan.due)), "next_due": trigger.due_at(first)}
     return context
 
 
-def _all_of(definition: TriggerDefinition) -> list[Difference]:
+def _as_differences(definition: TriggerDefinition) -> list[Difference]:
     """A line for each field, dependency and parameter."""
     properties = definition.to_json()["properties"]
     fields = properties.pop("typeProperties")
@@ -34,5 +34,6 @@ def _all_of(definition: TriggerDefinition) -> list[Difference]:
         spans = [f"{key} {written[key]}" for key in ("offset", "size") if key in written]
         fields[f"dependsOn[{at}]"] = ", ".join([entry.upstream_name or "itself", *spans])
     fields["pipeline"] = definition.pipeline_name
-    fields |= {f"parameters.{name}": each for name, each in definition.properties.pipeline.parameters.items()}
-    return differences({}, fields | {key: each for key, each in properties.items() if key not in ("type", "pipeline")})
+    fields |= {f"parameters.{name}": value for name, value in definition.properties.pipeline.parameters.items()}
+    fields |= {key: value for key, value in properties.items() if key not in ("type", "pipeline")}
+    return differences({}, fields)

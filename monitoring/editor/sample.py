@@ -38,9 +38,9 @@ class Sample:
         span = rounded(padded(whole, (self.window.end - self.window.start) * 2))
         scene = read_scene(self.snapshot, [*others, draft], span, WindowKey(draft.pk, self.index))
         ranges = [
-            replace(each, windows={look: windows & own for look, windows in each.windows.items()})
-            for each in scene.ranges
-            if each.dependent.trigger == draft.pk
+            replace(bar, windows={look: windows & own for look, windows in bar.windows.items()})
+            for bar in scene.ranges
+            if bar.dependent.trigger == draft.pk
         ]
         return figure(Scene(scene.lanes, ranges, scene.selected), Viewport(span, width, zone), self.snapshot.now)
 

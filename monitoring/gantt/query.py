@@ -1,65 +1,69 @@
-"""What a chart's URL asks for. Anything that cannot be read is a `Refusal`."""
+"""The form that reads a chart's URL: its time range, triggers, selected window, width and page."""
 
 import re
 from datetime import tzinfo
 
+from django import forms
 from django.http import QueryDict
 
+from monitoring.forms import ConsoleForm, Text, read_time
 from monitoring.gantt.default_span import PRESETS
 from monitoring.gantt.scene import WindowKey
 from monitoring.gantt.viewport import LIMITS, drawable
 from monitoring.window_refs import parse_keys
 from windows.models import Graph, Trigger
 from windows.refusal import Refusal
-from windows.timing import Span, parse_time
+from windows.timing import Span
 
 WIDTHS = range(200, 4001)
 
 
-def span(query: QueryDict, zone: tzinfo) -> Span | None:
-    texts = [query.get("from", ""), query.get("to", "")]
-    if not any(texts):
+class ChartForm(ConsoleForm):
+    last = Text(strip=True)
+    panel = Text()
+    width = Text()
+    page = Text()
+
+    def __init__(self, query: QueryDict) -> None:
+        super().__init__(query)
+        self.fields |= {"from": Text(), "to": Text()}
+        self.names = [name for name in query.getlist("trigger") if name.strip()]
+
+    def clean_last(self) -> str:
+        preset: str = self.cleaned_data["last"].lower()
+        if preset and preset not in PRESETS:
+            raise forms.ValidationError(f'last: "{preset[:60]}" is not a preset. Use one of {", ".join(PRESETS)}.')
+        return preset
+
+    def clean_width(self) -> int:
+        return min(max(self._number("width", default=1200), WIDTHS[0]), WIDTHS[-1])
+
+    def clean_page(self) -> int:
+        return max(self._number("page", default=1), 1)
+
+    def span(self, zone: tzinfo) -> Span | None:
+        texts = [self.value("from"), self.value("to")]
+        if not any(texts):
+            return None
+        if not all(texts):
+            raise Refusal("A time range needs both From and To.")
+        start, end = (read_time(text, zone) for text in texts)
+        if end <= start:
+            raise Refusal("To must be later than From.")
+        return drawable(Span(start, end))
+
+    def triggers(self, graph: Graph) -> list[Trigger]:
+        return list(dict.fromkeys(map(graph.named, self.names)))
+
+    def selection(self, graph: Graph) -> WindowKey | None:
+        """The window in the side panel. If there is no such window the panel says so, and the chart carries on."""
+        for pk, index in parse_keys([self.value("panel")]):
+            if pk in graph and graph[pk].grid.boundary(index + 1) < LIMITS.end:
+                return WindowKey(pk, index)
         return None
-    if not all(texts):
-        raise Refusal("A time range needs both From and To.")
-    try:
-        start, end = (parse_time(text, zone) for text in texts)
-    except ValueError as error:
-        raise Refusal(str(error)) from None
-    if end <= start:
-        raise Refusal("To must be later than From.")
-    return drawable(Span(start, end))
 
-
-def preset(query: QueryDict) -> str:
-    name = query.get("last", "").strip().lower()
-    if name and name not in PRESETS:
-        raise Refusal(f'last: "{name[:60]}" is not a preset. Use one of {", ".join(PRESETS)}.')
-    return name
-
-
-def triggers(query: QueryDict, graph: Graph) -> list[Trigger]:
-    return list(dict.fromkeys(graph.named(name) for name in query.getlist("trigger") if name.strip()))
-
-
-def selection(query: QueryDict, graph: Graph) -> WindowKey | None:
-    """The window in the side panel. If there is no such window the panel says so, and the chart carries on."""
-    for pk, index in parse_keys([query.get("panel", "")]):
-        if pk in graph and graph[pk].grid.boundary(index + 1) < LIMITS.end:
-            return WindowKey(pk, index)
-    return None
-
-
-def width(query: QueryDict) -> int:
-    return min(max(_number(query, "width", 1200), WIDTHS[0]), WIDTHS[-1])
-
-
-def page(query: QueryDict) -> int:
-    return max(_number(query, "page", 1), 1)
-
-
-def _number(query: QueryDict, name: str, default: int) -> int:
-    text = query.get(name) or str(default)
-    if not re.fullmatch(r"[0-9]{1,9}", text):
-        raise Refusal(f'{name}: "{text[:60]}" is not a whole number.')
-    return int(text)
+    def _number(self, name: str, default: int) -> int:
+        text = self.cleaned_data[name] or str(default)
+        if not re.fullmatch(r"[0-9]{1,9}", text):
+            raise forms.ValidationError(f'{name}: "{text[:60]}" is not a whole number.')
+        return int(text)

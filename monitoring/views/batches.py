@@ -16,7 +16,7 @@ MAX_ENDED = 50
 @requires(Right.READ)
 def batches(request: ConsoleRequest) -> HttpResponse:
     running = running_batches()
-    ended = list(Batch.objects.exclude(pk__in=[each.pk for each in running]).order_by("-pk")[:MAX_ENDED])
+    ended = list(Batch.objects.exclude(pk__in=[batch.pk for batch in running]).order_by("-pk")[:MAX_ENDED])
     progress = progress_of(running + ended)
     context = {"running": progress[: len(running)], "ended": progress[len(running) :], "most": MAX_ENDED}
     return render_live(request, "monitoring/batches/list.html", context)

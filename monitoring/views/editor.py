@@ -16,7 +16,8 @@ from monitoring.accounts.access import ConsoleRequest, View, requires
 from monitoring.editor import drafts
 from monitoring.editor.preview import preview
 from monitoring.editor.review import review
-from monitoring.gantt import query
+from monitoring.forms import VersionForm
+from monitoring.gantt.query import ChartForm
 from monitoring.models.rights import Right
 from monitoring.triggers.choice import Choice
 from windows import clock
@@ -31,12 +32,15 @@ from windows.refusal import Refusal
 from windows.timing import Frequency
 
 Json = dict[str, Any]
+MAX_FINDINGS = 100  # of each kind
 
 
-def about_draft(view: Callable[[ConsoleRequest, drafts.Draft], Json]) -> View:
+def takes_draft(view: Callable[[ConsoleRequest, drafts.DraftForm], Json]) -> View:
+    """Give the view the posted draft, and send its answer, or its refusal, as JSON."""
+
     @wraps(view)
     def answer(request: ConsoleRequest) -> HttpResponse:
-        draft = drafts.Draft(request.POST)
+        draft = drafts.DraftForm(request.POST)
         if not draft.is_valid():
             return JsonResponse({"problem": draft.errors.as_text()}, status=400)
         try:
@@ -62,11 +66,8 @@ def editor(request: ConsoleRequest, trigger_id: int | None = None) -> HttpRespon
     if trigger_id is not None:
         if not (trigger := graph.get(trigger_id)):
             raise Http404
-        number = request.GET.get("version") or str(trigger.version)
-        if not (number.isdecimal() and len(number) < 10):
-            raise Http404
         current = get_object_or_404(Version, trigger=trigger_id, number=trigger.version)
-        source = get_object_or_404(Version, trigger=trigger_id, number=int(number))
+        source = get_object_or_404(Version, trigger=trigger_id, number=VersionForm(request.GET).number(trigger))
         state |= {"trigger": trigger_id, "version": current.number}
         state |= {"document": drafts.starting_from(trigger, source), "stored": document_of(current)}
         context |= {"trigger": trigger, "source": source, "descendants": graph.with_descendants([trigger_id])}
@@ -75,12 +76,12 @@ def editor(request: ConsoleRequest, trigger_id: int | None = None) -> HttpRespon
 
 @requires(Right.EDIT_TRIGGERS)
 @require_POST
-@about_draft
-def check(request: ConsoleRequest, draft: drafts.Draft) -> Json:
+@takes_draft
+def check(request: ConsoleRequest, draft: drafts.DraftForm) -> Json:
     document, base, snapshot = draft.parsed(), draft.base, StatusSnapshot(clock.now())
     stored = snapshot.graph.get(base.trigger_id) if base else None
     project = apply.validate_draft(document, base, snapshot.graph, snapshot.now, settings.DEFINITION_LIMITS)
-    index, width = draft.cleaned_data["sample"], query.width(request.POST)
+    index, width = draft.cleaned_data["sample"], ChartForm(request.POST).value("width")
     return _findings(project.findings) | {
         "isOutdated": bool(base and (not stored or stored.version != base.version)),
         "preview": preview(snapshot, document, stored, index, width, request.zone),
@@ -89,8 +90,8 @@ def check(request: ConsoleRequest, draft: drafts.Draft) -> Json:
 
 @requires(Right.EDIT_TRIGGERS)
 @require_POST
-@about_draft
-def publish(request: ConsoleRequest, draft: drafts.Draft) -> Json:
+@takes_draft
+def publish(request: ConsoleRequest, draft: drafts.DraftForm) -> Json:
     """Until it is confirmed, this only describes what publishing would do."""
     base, start, dry_run = draft.base, draft.cleaned_data["start"], not draft.cleaned_data["confirmed"]
     actor, limits = request.user.name, settings.DEFINITION_LIMITS
@@ -99,7 +100,7 @@ def publish(request: ConsoleRequest, draft: drafts.Draft) -> Json:
             draft.parsed(), base, actor, clock.now(), dry_run, limits=limits, start=start, consent=draft.consent
         )
     except apply.EditConflict:
-        news = drafts.since(base) if base else {}
+        news = drafts.changes_since(base) if base else {}
         return {
             "dialog": render_to_string("monitoring/editor/conflict.html", news, request),
             "latest": news.get("latest"),
@@ -114,4 +115,5 @@ def publish(request: ConsoleRequest, draft: drafts.Draft) -> Json:
 
 def _findings(findings: Findings) -> Json:
     kinds = {"error": findings.errors, "warning": findings.warnings}
-    return {"findings": [each.to_json() | {"kind": kind} for kind, found in kinds.items() for each in found[:100]]}
+    findings_json = [finding.to_json() | {"kind": kind} for kind in kinds for finding in kinds[kind][:MAX_FINDINGS]]
+    return {"findings": findings_json}

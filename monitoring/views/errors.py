@@ -1,3 +1,5 @@
+"""The page for a failed CSRF check."""
+
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 

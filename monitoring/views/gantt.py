@@ -10,8 +10,9 @@ from django.shortcuts import render
 from django.utils.http import urlencode
 
 from monitoring.accounts.access import ConsoleRequest, View, requires
-from monitoring.gantt import default_span, lanes, query
+from monitoring.gantt import default_span, lanes
 from monitoring.gantt.figure import figure
+from monitoring.gantt.query import ChartForm
 from monitoring.gantt.reading import read_scene
 from monitoring.gantt.scene import WindowKey
 from monitoring.gantt.viewport import Viewport
@@ -23,9 +24,8 @@ from monitoring.views.window import window_context
 from monitoring.window_refs import trigger_at
 from windows import clock
 from windows.diagnosis import StatusSnapshot
-from windows.models import Graph, Status, Trigger, Window
+from windows.models import Graph, Status, Window
 from windows.refusal import Refusal
-from windows.timing import Span
 from windows.wording import counted
 
 
@@ -45,7 +45,7 @@ def polled_figure(view: Callable[..., dict[str, Any]]) -> View:
 
 @requires(Right.READ)
 def timeline(request: ConsoleRequest) -> HttpResponse:
-    graph = Graph.load()
+    graph, form = Graph.load(), ChartForm(request.GET)
     choice = Choice.of(request.GET)
     context: dict[str, Any] = {
         "names": [trigger.name for trigger in Choice().among(graph)],
@@ -54,8 +54,8 @@ def timeline(request: ConsoleRequest) -> HttpResponse:
         "annotations": annotations_in(graph, choice.annotation),
     }
     try:
-        chosen = query.triggers(request.GET, graph)
-        page, pages = _paging(request, len(_lanes(request, graph)))
+        chosen = form.triggers(graph)
+        page, pages = _paging(form, len(_lanes(request, form, graph)))
     except Refusal as refusal:
         return render(request, "monitoring/gantt/timeline.html", context | {"problem": str(refusal)}, status=400)
     return render(request, "monitoring/gantt/timeline.html", context | {"chosen": chosen, "page": page, "pages": pages})
@@ -65,17 +65,16 @@ def timeline(request: ConsoleRequest) -> HttpResponse:
 @shared_poll
 @polled_figure
 def timeline_figure(request: ConsoleRequest) -> dict[str, Any]:
-    snapshot = StatusSnapshot(clock.now())
+    snapshot, form = StatusSnapshot(clock.now()), ChartForm(request.GET)
     graph = snapshot.graph
-    ids = _lanes(request, graph)
-    triggers = lanes.page_of(graph, ids, _paging(request, len(ids))[0])
-    span = query.span(request.GET, request.zone)
-    preset = "" if span else query.preset(request.GET) or default_span.fitting_preset(triggers)
+    ids = _lanes(request, form, graph)
+    triggers = lanes.page_of(graph, ids, _paging(form, len(ids))[0])
+    span = form.span(request.zone)
+    preset = "" if span else form.value("last") or default_span.fitting_preset(triggers)
     span = span or default_span.recent(preset, triggers, snapshot.now)
-    return _drawn(request, snapshot, triggers, span, query.selection(request.GET, graph)) | {
-        "preset": preset,
-        "notice": _failures_in(graph, ids - {trigger.pk for trigger in triggers}),
-    }
+    scene = read_scene(snapshot, triggers, span, form.selection(graph))
+    chart = figure(scene, Viewport(span, form.value("width"), request.zone), snapshot.now)
+    return chart | {"preset": preset, "notice": _failures_in(graph, ids - {trigger.pk for trigger in triggers})}
 
 
 @requires(Right.READ)
@@ -87,35 +86,29 @@ def window_gantt(request: ConsoleRequest, trigger_id: int, index: int) -> HttpRe
 @shared_poll
 @polled_figure
 def window_figure(request: ConsoleRequest, trigger_id: int, index: int) -> dict[str, Any]:
-    snapshot = StatusSnapshot(clock.now())
+    snapshot, form = StatusSnapshot(clock.now()), ChartForm(request.GET)
     trigger = trigger_at(snapshot.graph, trigger_id, index)
     triggers, left_out = lanes.around(snapshot.graph, trigger)
-    span = query.span(request.GET, request.zone) or default_span.explaining(snapshot, trigger, index)
-    selected = query.selection(request.GET, snapshot.graph) or WindowKey(trigger_id, index)
+    span = form.span(request.zone) or default_span.explaining(snapshot, trigger, index)
+    selected = form.selection(snapshot.graph) or WindowKey(trigger_id, index)
     text = f"Not shown: {counted(left_out, 'more related trigger')}. The Timeline has them all."
     notice = {"text": text, "search": ""} if left_out else None
-    return _drawn(request, snapshot, triggers, span, selected) | {"notice": notice}
+    scene = read_scene(snapshot, triggers, span, selected)
+    return figure(scene, Viewport(span, form.value("width"), request.zone), snapshot.now) | {"notice": notice}
 
 
-def _drawn(
-    request: ConsoleRequest, snapshot: StatusSnapshot, triggers: list[Trigger], span: Span, selected: WindowKey | None
-) -> dict[str, Any]:
-    view = Viewport(span, query.width(request.GET), request.zone)
-    return figure(read_scene(snapshot, triggers, span, selected), view, snapshot.now)
-
-
-def _lanes(request: ConsoleRequest, graph: Graph) -> set[int]:
+def _lanes(request: ConsoleRequest, form: ChartForm, graph: Graph) -> set[int]:
     """The named triggers, added to those that the filters keep."""
-    named, choice = query.triggers(request.GET, graph), Choice.of(request.GET)
+    named, choice = form.triggers(graph), Choice.of(request.GET)
     triggers = named + (choice.among(graph) if choice.narrows or not named else [])
     if graph and not triggers:
         raise Refusal("No trigger matches." if choice.narrows else "Every trigger is archived.")
     return {trigger.pk for trigger in triggers}
 
 
-def _paging(request: ConsoleRequest, count: int) -> tuple[int, int]:
+def _paging(form: ChartForm, count: int) -> tuple[int, int]:
     pages = max(ceil(count / lanes.MAX_LANES), 1)
-    return min(query.page(request.GET), pages), pages
+    return min(form.value("page"), pages), pages
 
 
 def _failures_in(graph: Graph, hidden: set[int]) -> dict[str, str] | None:

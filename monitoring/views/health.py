@@ -1,3 +1,5 @@
+"""/healthz, the banners that warn of a missing scheduler or worker, and the Workers page."""
+
 from django.db import DatabaseError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.cache import never_cache

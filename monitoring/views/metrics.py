@@ -1,3 +1,5 @@
+"""/metrics, for Prometheus."""
+
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 

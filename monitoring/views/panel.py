@@ -40,7 +40,8 @@ def panel(request: ConsoleRequest) -> HttpResponse:
     runs = runs_of(ref.window) if ref.window else []
     attempt = runs[0].attempts[0] if runs and runs[0].attempts else None
     causes = root_causes(snapshot, ref.trigger, ref.index) if ref.window else []
-    named = [(cause.trigger.pk, index) for cause in causes for index in cause.windows.head(MAX_CAUSES)][:MAX_CAUSES]
+    cause_keys = [(cause.trigger.pk, index) for cause in causes for index in cause.windows.head(MAX_CAUSES)]
+    named = cause_keys[:MAX_CAUSES]
     behind = impact_of(snapshot, ref.trigger, ref.index) if ref.window and ref.window.is_finished else {}
     page = urlsplit(request.htmx.current_url or "")._replace(scheme="", netloc="").geturl()
     context |= {

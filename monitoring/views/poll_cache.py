@@ -17,7 +17,7 @@ SECONDS = 0.8
 
 
 @dataclass
-class _Answer:
+class _CachedResponse:
     lock: Lock = field(default_factory=Lock)
     expires_at: float = 0
     content: bytes = b""
@@ -53,5 +53,5 @@ def shared_poll(view: Callable[..., Any]) -> View:
 
 
 @lru_cache(maxsize=32)
-def _answer_to(path: str, role: str, zone: str) -> _Answer:
-    return _Answer()
+def _answer_to(path: str, role: str, zone: str) -> _CachedResponse:
+    return _CachedResponse()

@@ -9,6 +9,7 @@ from django.core.paginator import Paginator
 from django.http import Http404, HttpResponse
 
 from monitoring.accounts.access import ConsoleRequest, requires
+from monitoring.forms import VersionForm
 from monitoring.models import Incident, IncidentKind
 from monitoring.models.rights import Right
 from monitoring.triggers import versions
@@ -101,7 +102,7 @@ def trigger(request: ConsoleRequest, trigger_id: int) -> HttpResponse:
         "dependents": len(snapshot.graph.with_dependents([found.pk])) - 1,
         **(_target(found.pipeline, request.user.may(Right.SEE_COMMANDS)) if found.pipeline else {}),
         "parameters": printed({name: masked(value) for name, value in found.parameters.items()}),
-        **_versions(found, request.GET.get("version") or str(found.version)),
+        **_versions(found, VersionForm(request.GET).number(found)),
     }
     return render_live(request, "monitoring/triggers/trigger.html", context)
 
@@ -114,8 +115,7 @@ def _target(pipeline: Pipeline, in_full: bool) -> dict[str, str]:
     return {"url": url, "command": command if isinstance(command, str) else shlex.join(command)}
 
 
-def _versions(trigger: Trigger, asked: str) -> dict[str, Any]:
-    number = int(asked) if asked.isdecimal() and len(asked) < 10 else 0
+def _versions(trigger: Trigger, number: int) -> dict[str, Any]:
     if not 1 <= number <= trigger.version:
         raise Http404(f"{trigger.name} has no such version. Its latest is {trigger.version}.")
     page = versions.page_holding(trigger, number)
