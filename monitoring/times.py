@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, time, timedelta, tzinfo
 from functools import lru_cache
 
-from windows.timing import LocalSpan, Span, Timespan, begins_day
+from windows.timing import LocalSpan, Span, begins_day
 
 
 def moment(at: datetime, zone: tzinfo, *, seconds: bool = False) -> str:
@@ -53,28 +53,6 @@ def _period(span: Span, zone: tzinfo, this_year: int) -> str:
     same_day = end.date() == start.date() or (end.time() == time() and span.end - span.start < timedelta(hours=23))
     last = _clock(end, seconds) if same_day else f"{_day(end)}, {_clock(end, seconds)}"
     return f"{first} – {last} {_label(end)}"
-
-
-def length(duration: timedelta) -> str:
-    """Roughly: "40ms", "1.5s", "3m 20s"."""
-    seconds = max(duration.total_seconds(), 0)
-    if 0 < seconds < 1:
-        return f"{seconds * 1000:.0f}ms"
-    return f"{round(seconds, 1):g}s" if seconds < 10 else " ".join(_units(round(seconds))[:2])
-
-
-def timespan(span: Timespan) -> str:
-    """Exactly: "−6d", "1mo 12h"."""
-    months = [f"{abs(span.months)}mo"] if span.months else []
-    parts = months + _units(abs(span.days * 86400 + span.exact.total_seconds()))
-    return ("−" if span.nominal < timedelta(0) else "") + (" ".join(parts) or "0")
-
-
-def _units(seconds: float) -> list[str]:
-    minutes, seconds = divmod(seconds, 60)
-    hours, minutes = divmod(minutes, 60)
-    counts = zip((*divmod(hours, 24), minutes, seconds), "dhms", strict=True)
-    return [f"{count:g}{unit}" for count, unit in counts if count]
 
 
 def _day(local: datetime) -> str:

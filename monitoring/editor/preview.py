@@ -14,7 +14,7 @@ from windows.definitions.schedule import Schedule
 from windows.definitions.trigger import PipelineCall
 from windows.diagnosis import StatusSnapshot
 from windows.models import Dependency, Trigger
-from windows.wording import counted
+from windows.wording import counted, short_duration
 
 MAX_VALUE = 300
 
@@ -54,7 +54,7 @@ def _wait(sample: Sample, edge: Dependency, zone: tzinfo) -> str:
     if needs.stop > upstream.stop_index:
         text += f" That is past the end of {whose}, so it can never be met."
     elif covered.end > sample.window.end:
-        text += f" That ends {times.length(covered.end - sample.window.end)} after this window does."
+        text += f" That ends {short_duration(covered.end - sample.window.end)} after this window does."
     return text
 
 

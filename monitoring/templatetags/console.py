@@ -10,13 +10,13 @@ from django.utils.html import format_html
 from django.utils.safestring import mark_safe
 
 from monitoring import times
-from monitoring.triggers.wording import exactly, reach, schedule
+from monitoring.triggers.wording import reach, schedule
 from monitoring.window.history import parameters_of
 from monitoring.window_refs import WindowRef, status_of
 from windows.diagnosis import explain_status, is_stale
 from windows.models import Attempt, Run, Trigger
 from windows.timing import Span, Timespan, format_time
-from windows.wording import counted
+from windows.wording import counted, exactly, short_duration
 
 register = Library()
 register.filter(counted)
@@ -72,18 +72,18 @@ def took(context: Context, run: Run | Attempt) -> str:
     if not run.started_at:
         return "–"
     if run.ended_at:
-        return times.length(run.ended_at - run.started_at)
-    return times.length(timedelta(seconds=(context["snapshot"].now - run.started_at) // timedelta(seconds=1)))
+        return short_duration(run.ended_at - run.started_at)
+    return short_duration(timedelta(seconds=(context["snapshot"].now - run.started_at) // timedelta(seconds=1)))
 
 
 @register.simple_tag
 def lasted(began: datetime, ended: datetime) -> str:
-    return times.length(ended - began)
+    return short_duration(ended - began)
 
 
 @register.filter
 def timespan(text: str) -> str:
-    return times.timespan(Timespan.parse(text))
+    return exactly(Timespan.parse(text))
 
 
 @register.filter

@@ -1,11 +1,7 @@
 """A definition in words."""
 
-from datetime import timedelta
-
-from monitoring import times
 from windows.models import Dependency, Trigger
-from windows.timing import Timespan
-from windows.wording import counted
+from windows.wording import counted, exactly
 
 
 def every(trigger: Trigger) -> str:
@@ -24,9 +20,5 @@ def state(trigger: Trigger) -> str:
 def reach(dependency: Dependency) -> str:
     """Its offset and size, leaving out what is the default."""
     link = dependency.link
-    parts = [f"{name} {times.timespan(span)}" for name, span in (("offset", link.offset), ("size", link.size)) if span]
+    parts = [f"{name} {exactly(span)}" for name, span in (("offset", link.offset), ("size", link.size)) if span]
     return ", ".join(parts) or "same window"
-
-
-def exactly(duration: timedelta) -> str:
-    return times.timespan(Timespan.of(duration))

@@ -6,6 +6,7 @@ import time_machine
 
 from monitoring import times
 from windows.timing import Span, Timespan, parse_time
+from windows.wording import exactly, short_duration, stopwatch
 
 
 @pytest.mark.parametrize(
@@ -25,8 +26,9 @@ def test_a_period_is_labelled_and_tells_repeated_hours_apart(start, hours, zone,
 
 
 def test_lengths_are_rough_and_timespans_exact():
-    assert [times.length(timedelta(seconds=each)) for each in (0.04, 1.54, 3725)] == ["40ms", "1.5s", "1h 2m"]
-    assert [times.timespan(Timespan.parse(each)) for each in ("-6.00:00:01", "P1M", "00:00:00")] == [
+    assert [short_duration(timedelta(seconds=each)) for each in (0.04, 1.54, 3725)] == ["40ms", "1.5s", "1h 2m"]
+    assert [stopwatch(timedelta(seconds=each)) for each in (0.04, 60, 3725.9)] == ["0.04s", "1m00s", "62m05s"]
+    assert [exactly(Timespan.parse(each)) for each in ("-6.00:00:01", "P1M", "00:00:00")] == [
         "−6d 1s",
         "1mo",
         "0",

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -13,7 +12,7 @@ from twmonitor.cli.terminal import connect, json_option, note, print_list, table
 from windows import clock
 from windows.times import windows_between
 from windows.timing import parse_time
-from windows.wording import counted, roughly
+from windows.wording import counted, roughly, stopwatch
 
 if TYPE_CHECKING:
     from windows.diagnosis import StatusSnapshot
@@ -128,14 +127,8 @@ def _run_row(snapshot: StatusSnapshot, window: Window) -> list[object]:
     trigger = snapshot.graph[window.trigger_id]
     span = map(trigger.grid.timestamp, (window.start, window.end))
     sentence = explain_status(snapshot, trigger, window.index, window)
-    return [trigger.name, *span, marked_status(snapshot, window), window.attempts, _took(window.duration), sentence]
-
-
-def _took(duration: timedelta | None) -> str:
-    if duration is None:
-        return ""
-    seconds = duration.total_seconds()
-    return f"{seconds:.2f}s" if seconds < 60 else f"{int(seconds // 60)}m{int(seconds % 60):02}s"
+    took = "" if window.duration is None else stopwatch(window.duration)
+    return [trigger.name, *span, marked_status(snapshot, window), window.attempts, took, sentence]
 
 
 def _trigger_row(item: dict[str, Any]) -> list[object]:
