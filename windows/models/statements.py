@@ -1,6 +1,6 @@
 """The statements that run for every window or at every tick, compiled once per process.
 
-The ORM takes several times longer to build one of these than the database takes to run it.
+The ORM takes several times longer to build one of these than the database takes to run it. All else uses the ORM.
 """
 
 from collections.abc import Callable
@@ -38,7 +38,7 @@ def compiled(build: Callable[..., models.QuerySet[Any, Any]]) -> Callable[..., l
         sql, positions = statement(len(arguments), **constants)
         connection = connections["default"]
         adapt = connection.ops.adapt_datetimefield_value
-        values = [adapt(each) if isinstance(each, datetime) else each for each in arguments]
+        values = [adapt(value) if isinstance(value, datetime) else value for value in arguments]
         with _cursor(connection) as cursor:
             cursor.execute(sql, [values[position] for position in positions])
             return list(cursor.fetchall())

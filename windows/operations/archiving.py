@@ -7,7 +7,6 @@ from windows.definitions.project import Project
 from windows.engine.locks import lock_triggers
 from windows.engine.stopping import stop_trigger
 from windows.models import Event, EventKind, State, Trigger
-from windows.models.statements import update
 from windows.operations.editing import Edit
 from windows.refusal import Refusal
 
@@ -32,7 +31,9 @@ def restore(project: Project, edit: Edit, actor: str, now: datetime) -> list[str
     """Bring back, stopped, the archived triggers that are in the project, and return their names."""
     back = [trigger for trigger in edit.graph.values() if trigger.archived_at and trigger.key in project.triggers]
     for trigger in back:
-        update(Trigger, trigger.pk, archived_at=None, state_reason="It was archived, and has been applied again.")
+        Trigger.objects.filter(pk=trigger.pk).update(
+            archived_at=None, state_reason="It was archived, and has been applied again."
+        )
         Event.record(EventKind.APPLIED, trigger, now, actor=actor, detail="Restored from the archive.")
     edit.changed(trigger.pk for trigger in back)
     return [trigger.name for trigger in back]

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from windows.definitions import values
 from windows.definitions.project import Entry, Project
+from windows.definitions.runners import RUNNERS, kind_of
 from windows.definitions.trigger import TriggerDefinition
 from windows.models import Event, EventKind, Graph, Trigger, Version
-from windows.models.statements import update
 from windows.names import name_key
 from windows.operations.editing import editing
 from windows.operations.ownership import Ownership
@@ -49,7 +49,7 @@ def rename(trigger_id: int, name: str, actor: str, now: datetime) -> list[str]:
                     f"{other.name} already exists{', archived' if other.archived_at else ''}. "
                     "Choose another name, or rename or delete that trigger first."
                 )
-        update(Trigger, trigger.pk, name=name, key=name_key(name))
+        Trigger.objects.filter(pk=trigger.pk).update(name=name, key=name_key(name))
         touched = edit.graph.with_dependents([trigger.pk])
         for pk in touched:
             _rewrite(edit.graph[pk], trigger.key, name, actor, now)
@@ -93,10 +93,12 @@ def _runs_the_same(old: Trigger, new: TriggerDefinition, project: Project) -> bo
         return True
     # The pipeline may have been renamed with its trigger.
     renamed = None if old_key in project.pipelines else project.pipelines.get(new_key)
-    if not (renamed and old.pipeline) or renamed.definition.adf:  # in a factory, another name is another pipeline
+    if not (renamed and old.pipeline):
         return False
-    old_url = old.pipeline.remote.get("url", "")
-    return (renamed.definition.command, renamed.definition.url) == (old.pipeline.command, old_url)
+    kind, columns = kind_of(old.pipeline.remote), renamed.definition.columns()
+    if RUNNERS[kind].runs_by_name:
+        return False
+    return (columns["command"], columns["remote"].get(kind)) == (old.pipeline.command, old.pipeline.remote.get(kind))
 
 
 def _rewrite(trigger: Trigger, old_key: str, name: str, actor: str, now: datetime) -> None:
@@ -112,4 +114,6 @@ def _rewrite(trigger: Trigger, old_key: str, name: str, actor: str, now: datetim
         trigger_id=trigger.pk, number=number, definition=document, created_at=now, actor=actor, origin=last.origin
     )
     applied = last.trigger.applied_version
-    update(Trigger, trigger.pk, version=number, applied_version=number if applied == last.number else applied)
+    Trigger.objects.filter(pk=trigger.pk).update(
+        version=number, applied_version=number if applied == last.number else applied
+    )

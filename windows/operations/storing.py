@@ -12,7 +12,6 @@ from windows.definitions.pipeline import pipeline_differences
 from windows.definitions.project import Project
 from windows.definitions.trigger import TriggerDefinition
 from windows.models import Dependency, Event, EventKind, Graph, Pipeline, Pool, Trigger, Version
-from windows.models.statements import update
 from windows.names import ANY_PIPELINE, name_key
 from windows.operations.editing import Edit
 
@@ -57,7 +56,7 @@ def store_pools(project: Project) -> list[Change]:
             Pool.objects.create(name=name, key=key, size=size)
             changes.append(Change("pool", name, []))
         elif found := differences({"size": old.size}, {"size": size}):
-            update(Pool, old.pk, size=size)
+            Pool.objects.filter(pk=old.pk).update(size=size)
             changes.append(Change("pool", old.name, found))
     return changes
 
@@ -73,7 +72,7 @@ def store_pipelines(project: Project, edit: Edit) -> list[Change]:
             continue
         old = stored[key]
         if found := pipeline_differences({column: getattr(old, column) for column in columns}, columns):
-            update(Pipeline, old.pk, **columns)
+            Pipeline.objects.filter(pk=old.pk).update(**columns)
             changes[key] = Change("pipeline", old.name, found)
             has_moved = old.command and definition.command and old.workdir != definition.workdir
             if has_moved and "workdir" not in definition.model_fields_set:
@@ -103,7 +102,7 @@ def store_triggers(project: Project, edit: Edit, actor: str, origin: str, now: d
             written.append((row, definition, Change("trigger", name, [])))
         elif found := trigger_differences(TriggerDefinition.model_validate(current[old.pk]), definition):
             row = Trigger(pk=old.pk, name=old.name, key=key, version=old.version + 1)
-            update(Trigger, row.pk, version=row.version, **_columns(definition))
+            Trigger.objects.filter(pk=row.pk).update(version=row.version, **_columns(definition))
             written.append((row, definition, Change("trigger", old.name, found)))
     rows = [row for row, _, _ in written]
     Dependency.objects.filter(trigger__in=[row.pk for row in rows if row.pk]).delete()
