@@ -1,0 +1,1 @@
+"""The Django project: settings, the long-running services and the command line."""

@@ -1,3 +1,5 @@
+"""`python -m twmonitor`."""
+
 from twmonitor.cli import main
 
 if __name__ == "__main__":

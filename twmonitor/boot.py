@@ -48,7 +48,7 @@ def open_database(*, upgrade: bool = False, actor: str = "") -> int:
 
 
 def _open_sqlite(actor: str) -> int:
-    applied = _applied()
+    applied = schema.applied_migrations()
     marks.refuse_transferred(connection.connection)
     missing, mark = schema.missing_migrations(applied), marks.read_mark(connection.connection)
     if missing and applied:
@@ -66,13 +66,13 @@ def _open_sqlite(actor: str) -> int:
 
 
 def _open_postgresql(upgrade: bool) -> int:
-    if not schema.missing_migrations(_applied()):
+    if not schema.missing_migrations(schema.applied_migrations()):
         return 0
     with transaction.atomic(), connection.cursor() as cursor:
         cursor.execute("SET LOCAL lock_timeout = 0")
         cursor.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
         cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_ADVISORY_LOCK])
-        applied = _applied()
+        applied = schema.applied_migrations()
         if missing := schema.missing_migrations(applied):
             if applied:
                 schema.require_stopped_postgresql(asked=upgrade)
@@ -80,11 +80,6 @@ def _open_postgresql(upgrade: bool) -> int:
             cursor.execute("SET CONSTRAINTS ALL IMMEDIATE")
             schema.migrate()
         return len(missing)
-
-
-def _applied() -> schema.Migrations:
-    with connection.cursor() as cursor:
-        return schema.applied_migrations(cursor)
 
 
 @contextmanager

@@ -52,7 +52,7 @@ def check_names() -> None:
             continue
         if meant := get_close_matches(name.upper(), NAMES, cutoff=0.85):
             raise Refusal(f"{variable} is not a setting. Did you mean TWMONITOR_{meant[0]}?")
-        meant = [f"TWMONITOR_{each}" for each in get_close_matches(name.upper(), NAMES, n=2)]
+        meant = [f"TWMONITOR_{known}" for known in get_close_matches(name.upper(), NAMES, n=2)]
         hint = f" Did you mean {' or '.join(meant)}?" if meant else ""
         logging.getLogger(__name__).warning("Warning: %s is not a setting.%s", variable, hint)
 

@@ -1,3 +1,5 @@
+"""Middleware that keeps the console's clock right, and lets probes in."""
+
 from collections.abc import Callable
 from contextlib import suppress
 from time import monotonic

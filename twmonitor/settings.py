@@ -1,3 +1,5 @@
+"""Django's settings. The TWMONITOR_ variables behind them are read in `environment`."""
+
 from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -34,7 +36,7 @@ INSTALLED_APPS = [
 ]
 # Sign-in needs these two apps' code, but none of their tables, which would double the time of a first start.
 MIGRATION_MODULES = {"auth": None, "contenttypes": None}
-DATABASE_ROUTERS = ["twmonitor.routing.SkipUnusedTables"]
+DATABASE_ROUTERS = ["twmonitor.storage.schema.SkipUnusedTables"]
 
 BASE_URL = environment.base_url()
 _address = urlsplit(BASE_URL)

@@ -1,3 +1,5 @@
+"""The root of the console's addresses."""
+
 from django.urls import include, path
 
 urlpatterns = [

@@ -1,0 +1,1 @@
+"""The domain: triggers, their windows, and the engine that runs them."""

@@ -1,3 +1,5 @@
+"""How names are compared, and the two that have a meaning of their own."""
+
 from unicodedata import normalize
 
 DEFAULT_QUEUE = "default"

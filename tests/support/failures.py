@@ -1,6 +1,6 @@
 """Windows that fail with a log, for the `world` fixture."""
 
-from windows.engine.logs import save_output
+from windows.engine.attempts import save_output
 from windows.models import Reason
 from windows.runners.job import Outcome
 

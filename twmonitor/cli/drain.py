@@ -17,9 +17,9 @@ def drain(slots: int, queues: list[str], stop_timeout: float | None) -> None:
 
     from twmonitor.cli.progress import DrainProgress
     from twmonitor.services.engine import Engine
-    from windows.engine.consistency import repair_trigger
+    from windows.engine.consistency import check_consistency
 
-    repair_trigger(clock.now())  # a drain may be over before its scheduler's first check
+    check_consistency(clock.now())  # a drain may be over before its scheduler's first check
     shutdown = Shutdown()
     with DrainProgress() as backlog:
         engine = Engine(scheduler=True, slots=slots, queues=queues, quiet=True, is_drain=True)

@@ -42,13 +42,16 @@ class AlertService:
         self._failing_since: dict[str, float] = {}  # by destination
         self._closing, self._has_looked_last, self._ticked = Event(), Event(), Event()
         start = partial(watchdog.start, may_return=True)
-        self._keeper = start("incidents", self._keep_incidents)
-        self._couriers = {each.name: start(each.name, partial(self._carry, each)) for each in self._destinations}
+        self._reconciler = start("incidents", self._reconcile_incidents)
+        self._senders = {
+            destination.name: start(destination.name, partial(self._deliver, destination))
+            for destination in self._destinations
+        }
         self._ticks = 0
         if is_embedded():
             start("write lock", self._watch_write_lock)
         if heartbeat_url:
-            start("heartbeat", partial(self._beat, heartbeat_url))
+            start("heartbeat", partial(self._send_heartbeats, heartbeat_url))
 
     @property
     def sends_alerts(self) -> bool:
@@ -61,23 +64,23 @@ class AlertService:
     def close(self) -> None:
         """Takes a last look and sends what it can, so that a drain leaves incidents current and people told."""
         self._closing.set()
-        self._keeper.join()
+        self._reconciler.join()
         self._has_looked_last.set()
         deadline = monotonic() + FAREWELL_SECONDS
-        for name, courier in self._couriers.items():
-            courier.join(max(deadline - monotonic(), 0))
-            if courier.is_alive():
+        for name, sender in self._senders.items():
+            sender.join(max(deadline - monotonic(), 0))
+            if sender.is_alive():
                 log.warning("Alerts to %s are still undelivered. The next scheduler sends them.", name)
 
-    def _keep_incidents(self) -> None:
-        trouble, pause, last_looks = ErrorGuard("The incident watch"), 1.0, 3
-        check, check_trouble = ConsistencyCheck(), ErrorGuard("The consistency check")
+    def _reconcile_incidents(self) -> None:
+        errors, pause, last_looks = ErrorGuard("The incident watch"), 1.0, 3
+        check, check_errors = ConsistencyCheck(), ErrorGuard("The consistency check")
         while last_looks:
             is_closing = self._closing.wait(pause)
-            with check_trouble.catch_errors():
+            with check_errors.catch_errors():
                 check.run_if_due(clock.now())  # first, as incidents are read from what it mends
             began, has_changed = monotonic(), False
-            with trouble.catch_errors():
+            with errors.catch_errors():
                 if not self._is_drain:  # the time between drains is no downtime, or it would excuse everything
                     record_uptime(clock.now())
                 has_changed = reconcile(clock.now(), self._destinations, self._remind_after)
@@ -88,12 +91,12 @@ class AlertService:
             # At most a twentieth of the time, except while a message is gathering incidents.
             pause = 1 if has_changed else min(max(20 * (monotonic() - began), 1), 10)
 
-    def _carry(self, destination: Destination) -> None:
+    def _deliver(self, destination: Destination) -> None:
         """Each message is a step of its own, so that a long backlog is not taken for a stuck thread."""
-        trouble, last_tries, has_sent = ErrorGuard(f"Delivery to {destination.name}"), 3, False
+        errors, last_tries, has_sent = ErrorGuard(f"Delivery to {destination.name}"), 3, False
         while last_tries:
             is_last, has_sent = self._has_looked_last.wait(0 if has_sent else 0.5), False
-            with trouble.catch_errors():
+            with errors.catch_errors():
                 try:
                     if has_sent := deliver(destination, console_address(), clock.now(), hurry=is_last):
                         if self._failing_since.pop(destination.name, None):
@@ -119,10 +122,10 @@ class AlertService:
 
     def _watch_write_lock(self) -> None:
         alarm = LockAlarm(self._destinations, console_address, settings.PATIENCE_SECONDS)
-        trouble, seen = ErrorGuard("The watch on the write lock"), 0
+        errors, seen = ErrorGuard("The watch on the write lock"), 0
         while not self._closing.wait(1):
             has_ticked, seen = self._ticks != seen, self._ticks
-            with trouble.catch_errors():
+            with errors.catch_errors():
                 alarm.look(has_ticked=has_ticked)
 
     def _obstacle(self) -> str:
@@ -130,11 +133,11 @@ class AlertService:
         long_ago = monotonic() - UNHEARD_SECONDS
         if self._looked_at < long_ago:
             return "incidents cannot be looked for"
-        dead = [each for each in self._destinations if self._failing_since.get(each.name, inf) < long_ago]
-        reached = {each.url for each in self._destinations if each not in dead}
-        return next((f"alerts do not reach {each.name}" for each in dead if each.url not in reached), "")
+        dead = [target for target in self._destinations if self._failing_since.get(target.name, inf) < long_ago]
+        reached = {target.url for target in self._destinations if target not in dead}
+        return next((f"alerts do not reach {target.name}" for target in dead if target.url not in reached), "")
 
-    def _beat(self, url: str) -> None:
+    def _send_heartbeats(self, url: str) -> None:
         import requests
 
         is_failing, logged = False, ""

@@ -31,18 +31,17 @@ class Engine:
         """With no slots, there is no worker."""
         set_up_logging(quiet=quiet)
         self._watchdog = Watchdog()
-        self._watch = (
-            AlertService(self._watchdog, is_drain=is_drain) if scheduler else None
-        )  # first: it refuses bad settings
+        # First, as it refuses bad settings.
+        self._alerts = AlertService(self._watchdog, is_drain=is_drain) if scheduler else None
         lease = timedelta(seconds=settings.LEASE_SECONDS)
-        self.ticker = SchedulerLoop(sends_alerts=self._watch.sends_alerts) if self._watch else None
+        self.ticker = SchedulerLoop(sends_alerts=self._alerts.sends_alerts) if self._alerts else None
         self.worker_pool = WorkerPool(slots, lease, environment.for_jobs(), queues) if slots else None
         self._watchdog.require(self.worker_pool.beats if self.worker_pool else [])
         self.queues = queues
         self._ticking = Lock()
         self._ticked_at = -celery.TICK_SECONDS
         self._tick_thread: Thread | None = None
-        self._errors, self._poll_trouble = ErrorGuard("The scheduler"), ErrorGuard("The check for queued runs")
+        self._errors, self._poll_errors = ErrorGuard("The scheduler"), ErrorGuard("The check for queued runs")
         self._wake_ups, self._was_redis_away = None, False
         if settings.BROKER_URL:
             from twmonitor.services.wakeups import WakeUps
@@ -67,8 +66,8 @@ class Engine:
         self._watchdog.require([])
         if self.worker_pool:
             self.worker_pool.close()
-        if self._watch:
-            self._watch.close()
+        if self._alerts:
+            self._alerts.close()
         with self._ticking, self._errors.catch_errors():
             ticker, self.ticker = self.ticker, None
             if ticker:
@@ -81,8 +80,8 @@ class Engine:
                 return
             with self._errors.catch_errors():
                 self.ticker.tick()
-                if self._watch:
-                    self._watch.ticked()
+                if self._alerts:
+                    self._alerts.ticked()
             if self._look_for_work() and self._wake_ups:
                 self._wake_ups.send()
             self._ticked_at = monotonic()
@@ -94,7 +93,7 @@ class Engine:
 
     def _look_for_work(self) -> bool:
         is_found = False
-        with self._poll_trouble.catch_errors():
+        with self._poll_errors.catch_errors():
             is_found = has_queued_runs()
             if is_found:
                 self._wake()

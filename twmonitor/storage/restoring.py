@@ -34,7 +34,8 @@ def checked_copy(file: Path) -> Iterator[Path]:
             with closing(sqlite3.connect(draft)) as copy:
                 if copy.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
                     raise sqlite3.DatabaseError("it is damaged")
-                schema.missing_migrations(schema.applied_migrations(copy.cursor()))  # which refuses a newer one
+                applied = set(copy.execute("SELECT app, name FROM django_migrations"))
+                schema.missing_migrations(applied)  # which refuses a newer one
         except sqlite3.Error as error:
             raise Refusal(f"Cannot restore {file}: {error}. Nothing was changed.") from None
         yield draft

@@ -7,6 +7,7 @@ from typing import Any
 from django.apps import apps
 from django.conf import settings
 from django.db import connection, transaction
+from django.db.migrations.recorder import MigrationRecorder
 
 from twmonitor.storage import sqlite_file
 from twmonitor.storage.backup import save_copy
@@ -16,15 +17,21 @@ Migrations = set[tuple[str, str]]
 _OLDER = "The database is older than this version of twmonitor"
 
 
-def applied_migrations(cursor: Any) -> Migrations:
-    if "django_migrations" not in connection.introspection.table_names(cursor):
-        return set()
-    cursor.execute("SELECT app, name FROM django_migrations")
-    return {(app, name) for app, name in cursor.fetchall() if app in apps.app_configs}
+class SkipUnusedTables:
+    """A database router. It keeps Django from making or filling the tables of the apps that have no migrations here."""
+
+    def allow_migrate(self, db: str, app_label: str, **hints: Any) -> bool:
+        return app_label not in settings.MIGRATION_MODULES
+
+
+def applied_migrations() -> Migrations:
+    return set(MigrationRecorder(connection).applied_migrations())
 
 
 def missing_migrations(applied: Migrations) -> Migrations:
-    # File names are enough: Django's own check imports every migration, which each command would pay for.
+    """Refuses a database that has a migration which this version lacks."""
+    applied = {(app, name) for app, name in applied if app in apps.app_configs}
+    # By file name: MigrationLoader imports every migration, which would add 15 ms to the 200 that each command takes.
     known = {
         (app.label, module.name)
         for app in apps.get_app_configs()

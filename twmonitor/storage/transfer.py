@@ -62,7 +62,7 @@ def _check_source(source: sqlite3.Connection) -> None:
     mark = read_mark(source)
     if mark and mark.kind == MarkKind.TRANSFERRED:
         raise Refusal("The embedded database has been transferred already, and a second copy would run windows twice.")
-    theirs, ours = (MigrationRecorder(connections[each]).applied_migrations() for each in (SOURCE, DEFAULT_DB_ALIAS))
+    theirs, ours = (MigrationRecorder(connections[alias]).applied_migrations() for alias in (SOURCE, DEFAULT_DB_ALIAS))
     if theirs.keys() != ours.keys() or (mark and mark.kind == MarkKind.BACKUP):
         raise Refusal(
             "The embedded database is of another version of twmonitor, or a backup that has yet to be opened. "
@@ -78,7 +78,8 @@ def _copy(model: type[Model]) -> int:
         with target.cursor() as cursor, cursor.copy(f"COPY {_quoted(table)} ({columns}) FROM STDIN") as copy:
             # Few at a time, since a row may be a large piece of a log.
             for row in source.values_list(*(field.attname for field in fields)).iterator(chunk_size=50):
-                copy.write_row([field.get_db_prep_save(each, target) for field, each in zip(fields, row, strict=True)])
+                pairs = zip(fields, row, strict=True)
+                copy.write_row([field.get_db_prep_save(value, target) for field, value in pairs])
     except psycopg.Error as error:
         cause = str(error).partition("\n")[0]
         raise Refusal(f"PostgreSQL did not take {table}: {cause}. Nothing was copied.") from None

@@ -17,7 +17,7 @@ from windows.timing import Span
 
 
 def store_handle(job: Job, handle: str) -> bool:
-    """With the pipeline as it is now, which an edit must not change for a job that has started."""
+    """Stores a copy of the pipeline too, so that a later edit does not change how this job is followed."""
     pipeline = job.pipeline
     remote = {
         "handle": handle,
@@ -29,14 +29,13 @@ def store_handle(job: Job, handle: str) -> bool:
         return Attempt.objects.filter(pk=job.attempt_id, token=job.token, ended_at=None).update(remote=remote) == 1
 
 
-def adopt(worker_id: int, queues: Collection[str], in_hand: Collection[int] = ()) -> Job | None:
-    """`in_hand` holds the tokens of attempts to pass over."""
+def adopt(worker_id: int, queues: Collection[str], skipped_tokens: Collection[int] = ()) -> Job | None:
+    """Take over one adrift attempt of these queues, if there is any."""
     adrift = Attempt.objects.filter(ended_at=None, adrift=True)
-    for attempt in adrift.exclude(token__in=in_hand).select_related("window"):
+    for attempt in adrift.exclude(token__in=skipped_tokens).select_related("window"):
         remote = attempt.remote or {}
-        if remote["pipeline"]["queue"] in queues and adrift.filter(pk=attempt.pk).update(
-            worker=worker_id, adrift=False
-        ):
+        is_ours = remote["pipeline"]["queue"] in queues
+        if is_ours and adrift.filter(pk=attempt.pk).update(worker=worker_id, adrift=False):
             trigger, window = Graph.load()[attempt.window.trigger_id], Span(attempt.window.start, attempt.window.end)
             written = attempt.chunks.aggregate(end=Max(F("position") + Length("data")))["end"]
             parameters = {}

@@ -1,9 +1,11 @@
-"""Beginning an attempt of a trigger's best queued run."""
+"""Beginning an attempt of a trigger's best queued run, and storing its output. `results` ends it."""
 
 from datetime import datetime
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db import connection
+from django.db.models import F, QuerySet
+from django.db.models.functions import Length
 
 from windows import clock
 from windows.definitions.parameters import MASK, Parameter, evaluate
@@ -11,12 +13,19 @@ from windows.engine import transitions
 from windows.engine.dependency_check import DependencyChecker
 from windows.engine.locks import LockedTriggers
 from windows.engine.staleness import mark_dependents_outdated
-from windows.models import Attempt, Reason, Status, Trigger, Window
+from windows.models import Attempt, LogChunk, Reason, Status, Trigger, Window
 from windows.models.process import new_token
 from windows.models.statements import compiled, insert
 from windows.runners.job import Job, Outcome
+from windows.runners.output import HEAD, TAIL, Chunk
 from windows.runners.remote import MAY_BE_RUNNING
 from windows.timing import Span
+
+# It adds nothing if the database does not know the attempt, whose id may by now be another's.
+_INSERT_CHUNK = (
+    'INSERT INTO windows_logchunk (attempt_id, "position", data) '
+    "SELECT id, %s, %s FROM windows_attempt WHERE id = %s AND token = %s ON CONFLICT DO NOTHING"
+)
 
 
 def start_next_attempt(held: LockedTriggers, trigger: Trigger, worker_id: int) -> Job | None:
@@ -66,6 +75,21 @@ def start_next_attempt(held: LockedTriggers, trigger: Trigger, worker_id: int) -
         fault=fault,
         known_failures=_known_failures(window_id, run_id) if attempts and trigger.pipeline.remote else 0,
     )
+
+
+def save_output(job: Job) -> list[Chunk]:
+    """Store what is new, and drop the middle of a long log. Once committed, mark the chunks returned as saved."""
+    chunks = job.output.unsaved()
+    if chunks:
+        with connection.cursor() as cursor:
+            for position, data in chunks:
+                cursor.execute(_INSERT_CHUNK, [position, data, job.attempt_id, job.token])
+        tail_begins = chunks[-1].position + len(chunks[-1].data) - TAIL
+        if tail_begins > HEAD:
+            ours = LogChunk.objects.filter(attempt=job.attempt_id, attempt__token=job.token)
+            middle = ours.filter(position__gte=HEAD, position__lt=tail_begins)
+            middle.alias(ends=F("position") + Length("data")).filter(ends__lte=tail_begins).delete()
+    return chunks
 
 
 def _known_failures(window_id: int, run_id: str) -> int:

@@ -35,8 +35,8 @@ class Claim(NamedTuple):
     more: bool  # it saw other queued runs that it could take
 
 
-class _Line(NamedTuple):
-    """One trigger's slot holders."""
+class _Candidate(NamedTuple):
+    """A trigger that has queued runs, with its counts of runs."""
 
     trigger: Trigger
     queued: int
@@ -47,21 +47,24 @@ class _Line(NamedTuple):
 def claim(held: LockedTriggers, claimant: Claimant) -> Claim:
     """Urgent runs go first. Beyond that, triggers take turns, and the one with the fewest jobs running is next."""
     held.fill_slots()
-    lines = _open_to(claimant, _lines())
-    lines.sort(key=lambda line: (not line.urgent, line.running, claimant.last_turns.get(line.trigger.pk, 0)))
-    for line in lines:
-        held.try_lock([line.trigger.pk])
-        trigger = held.graph.get(line.trigger.pk)
+    candidates = _claimable(claimant, _candidates())
+
+    def precedence(candidate: _Candidate) -> tuple[bool, int, int]:
+        return not candidate.urgent, candidate.running, claimant.last_turns.get(candidate.trigger.pk, 0)
+
+    for candidate in sorted(candidates, key=precedence):
+        held.try_lock([candidate.trigger.pk])
+        trigger = held.graph.get(candidate.trigger.pk)
         if not (trigger and trigger.queue in claimant.queues and _takes_pool_place(trigger)):
             continue
         if job := _begin(held, trigger, claimant):
             claimant.last_turns[trigger.pk] = claimant.turn = claimant.turn + 1
-            return Claim(job, len(lines) > 1 or line.queued > 1)
-    return Claim(None, bool(lines))
+            return Claim(job, len(candidates) > 1 or candidate.queued > 1)
+    return Claim(None, bool(candidates))
 
 
 def queues_with_work() -> set[str]:
-    return {line.trigger.queue for line in _lines()}
+    return {candidate.trigger.queue for candidate in _candidates()}
 
 
 def _begin(held: LockedTriggers, trigger: Trigger, claimant: Claimant) -> Job | None:
@@ -81,24 +84,31 @@ def _begin(held: LockedTriggers, trigger: Trigger, claimant: Claimant) -> Job | 
     return None
 
 
-def _lines() -> list[_Line]:
-    rows = [row for row in _holders() if row[3]]
-    graph = Graph.from_heads(row[:3] for row in rows)
-    return [_Line(graph[row[0]], *row[3:]) for row in rows if row[0] in graph]
+def _candidates() -> list[_Candidate]:
+    heads, counts = [], {}
+    for pk, revision, next_index, queued, urgent, running in _holders():
+        if queued:
+            heads.append((pk, revision, next_index))
+            counts[pk] = queued, urgent, running
+    graph = Graph.from_heads(heads)
+    return [_Candidate(graph[pk], *counts[pk]) for pk in counts if pk in graph]
 
 
-def _open_to(claimant: Claimant, lines: list[_Line]) -> list[_Line]:
-    ours = [line for line in lines if line.trigger.queue in claimant.queues]
-    if not any(line.trigger.pool for line in ours):
+def _claimable(claimant: Claimant, candidates: list[_Candidate]) -> list[_Candidate]:
+    """Those of the worker's queues whose pool has room."""
+    ours = [candidate for candidate in candidates if candidate.trigger.queue in claimant.queues]
+    if not any(candidate.trigger.pool for candidate in ours):
         return ours
     free = {key: use.free for key, use in pool_use().items()}
-    # A backlog here would otherwise retake each place that it frees, before another queue's worker had looked.
+    # Leave room for urgent runs of other queues, or a backlog here would retake each place before their worker looked.
     spare = dict(free)
-    if theirs := [line for line in lines if line.urgent and line.trigger.pool in free and line not in ours]:
+    urgent = [candidate for candidate in candidates if candidate.urgent and candidate.trigger.pool in free]
+    if theirs := [candidate for candidate in urgent if candidate not in ours]:
         served = Worker.served_queues()
-        for line in theirs:
-            spare[line.trigger.pool] -= line.urgent if line.trigger.queue in served else 0
-    return [line for line in ours if (free if line.urgent else spare).get(line.trigger.pool, 1) > 0]
+        for candidate in theirs:
+            if candidate.trigger.queue in served:
+                spare[candidate.trigger.pool] -= candidate.urgent
+    return [candidate for candidate in ours if (free if candidate.urgent else spare).get(candidate.trigger.pool, 1) > 0]
 
 
 def _takes_pool_place(trigger: Trigger) -> bool:

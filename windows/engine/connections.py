@@ -1,4 +1,4 @@
-"""Living with a database that may be away."""
+"""Releasing a thread's connection, and `ErrorGuard`, which keeps a loop alive through errors and outages."""
 
 import logging
 from collections.abc import Callable, Hashable, Iterator
@@ -58,7 +58,7 @@ class ErrorGuard:
 
     @contextmanager
     def _reporting_recovery(self) -> Iterator[None]:
-        """A step that had nothing to do shows nothing."""
+        """Only a step that ran a statement proves that the database is back."""
         statements = []
 
         def note(execute: Callable[..., Any], sql: str, *arguments: Any) -> Any:

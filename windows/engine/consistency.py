@@ -32,12 +32,12 @@ class ConsistencyCheck:
         if (began := monotonic()) < self._next_at:
             return
         try:
-            repair_trigger(now)
+            check_consistency(now)
         finally:
             self._next_at = began + min(max(100 * (monotonic() - began), _MIN_PAUSE), _MAX_PAUSE)
 
 
-def repair_trigger(now: datetime) -> None:
+def check_consistency(now: datetime) -> None:
     """The searches take no lock. What they find is looked at again under the lock."""
     with consistent_read():
         stored = set(Trigger.objects.exclude(unmet_rows=0).values_list("pk", "unmet_rows"))

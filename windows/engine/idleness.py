@@ -1,3 +1,5 @@
+"""Whether the engine has anything left to do, which `twmonitor drain` waits on."""
+
 from collections.abc import Collection
 from datetime import datetime
 
@@ -37,8 +39,8 @@ def waiting_for(queues: Collection[str] = (DEFAULT_QUEUE,)) -> str:
     with consistent_read():
         running, retrying = _running(queues), _retrying()
         if oldest := running.select_related("window__trigger", "worker").order_by("started_at", "pk").first():
-            is_lost = not Worker.live().filter(pk=oldest.worker_id).exists()
-            where = f"the {'silent ' * is_lost}worker {oldest.worker}"
+            is_live = Worker.live().filter(pk=oldest.worker_id).exists()
+            where = f"the worker {oldest.worker}" if is_live else f"the silent worker {oldest.worker}"
             waits.append(f"{_name(oldest.window)}, running on {where}{_more(running.count(), 'running')}")
         if first := retrying.select_related("trigger").order_by("wake_at").first():
             assert first.wake_at

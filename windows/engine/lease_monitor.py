@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from time import monotonic
 
 from windows import clock
-from windows.engine.leases import rescue_attempts
 from windows.engine.liveness import is_alive, is_dead, is_embedded, kill_survivors, remove_lock
 from windows.engine.locks import write_transaction
+from windows.engine.results import rescue_attempts
 from windows.models import Worker
 from windows.wording import roughly
 
@@ -30,7 +30,7 @@ class _Quiet:
 
 
 class LeaseMonitor:
-    """Every scheduler and worker has one, and looks after each write of its own, which shows that writing works."""
+    """Every scheduler and worker has one. Call `look` after a write has worked, so that an outage ages no lease."""
 
     def __init__(self) -> None:
         self._quiet: dict[int, _Quiet] = {}
@@ -80,6 +80,6 @@ def _revoke(worker: Worker, why: str) -> None:
 
 
 def _mark(worker: Worker, **flags: bool) -> bool:
-    """Unless it has renewed meanwhile."""
+    """Set these flags, unless the worker has renewed meanwhile."""
     with write_transaction():
         return Worker.objects.filter(pk=worker.pk, renewals=worker.renewals, ended=False).update(**flags) == 1

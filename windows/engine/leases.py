@@ -1,23 +1,26 @@
-"""Workers' leases, and the rescue of attempts whose lease has ended."""
+"""A worker's own lease: taking it, renewing it and giving it up. `lease_monitor` watches those of others."""
 
+import logging
 import os
 import socket
-from collections.abc import Collection
-from datetime import datetime, timedelta
-from typing import Any
+from collections.abc import Collection, Mapping
+from contextlib import ExitStack
+from datetime import timedelta
+from math import inf
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import F
 from django.db.models.functions import Now
 
-from windows.engine.job_log import log_loss
-from windows.engine.liveness import this_process
-from windows.engine.locks import lock_triggers, write_transaction
-from windows.engine.results import AttemptRef, record_result
-from windows.models import Attempt, Graph, Reason, Worker
+from windows.engine.liveness import holding_lock, is_embedded, this_process
+from windows.engine.locks import write_transaction
+from windows.models import Worker
 from windows.models.process import new_token
-from windows.models.statements import compiled
 from windows.names import DEFAULT_QUEUE
-from windows.runners.job import Outcome
+from windows.runners.guardian import lease_clock
+from windows.runners.spawner import Spawner
+from windows.wording import roughly
+
+log = logging.getLogger(__name__)
 
 
 def take_lease(slots: int, lease: timedelta, queues: Collection[str] = (DEFAULT_QUEUE,), worker_id: int = 0) -> int:
@@ -39,21 +42,43 @@ def end_lease(worker_id: int) -> None:
         Worker.objects.filter(pk=worker_id).update(ended=True)
 
 
-def rescue_attempts(now: datetime) -> None:
-    for *key, host, pid, index, number in _lost():
-        attempt = AttemptRef(*key)
-        outcome = Outcome.failure(Reason.WORKER_LOST, f"Its worker, process {pid} on {host}, was lost.")
-        with lock_triggers([attempt.trigger_id], now, Graph.with_dependents, wait=False) as held:
-            is_recorded = record_result(held, attempt, outcome)
-        if is_recorded:
-            trigger = held.graph[attempt.trigger_id]
-            log_loss(trigger.name, trigger.grid.boundary(index), number, f"{host}:{pid}")
+class WorkerLease:
+    """A worker's side of its lease: it renews it, and tells the guardian how long jobs may live."""
 
+    def __init__(self, slots: int, lease: timedelta, environment: Mapping[str, str], queues: Collection[str]) -> None:
+        self._slots, self._lease, self._queues = slots, lease, queues
+        self.period = min(lease.total_seconds() / 5, 1.0)  # between renewals
+        # On SQLite no lease is revoked while its worker lives, so jobs need no deadline. In return the guardian kills
+        # a frozen worker, which may hold the one write lock.
+        seconds = lease.total_seconds()
+        self._job_life, frozen_after = (inf, seconds / 2) if is_embedded() else (0.8 * seconds, inf)
+        self.spawner = Spawner(environment, frozen_after)
+        self.worker_id = 0
+        self._deadline = -inf
+        self._locks = ExitStack()
 
-@compiled
-def _lost() -> QuerySet[Attempt, Any]:
-    # Following a remote job twice does no harm, so it need not wait for the lease to end.
-    abandoned = Q(worker__ended=True) | Q(worker__silent=True, remote__isnull=False)
-    lost = Attempt.objects.filter(abandoned, ended_at=None, adrift=False)
-    key = ("window__trigger", "pk", "token", "worker")
-    return lost.values_list(*key, "worker__host", "worker__pid", "window__index", "number")
+    def holds(self, worker_id: int) -> bool:
+        """Whether work may begin under that lease."""
+        return worker_id == self.worker_id and lease_clock() < self._deadline
+
+    def renew(self, *, stopping: bool = False) -> None:
+        """Takes a new lease if there is none to renew."""
+        # Counted from before the write, so the guardian's deadline comes before anyone can revoke the lease.
+        deadline = lease_clock() + self._job_life
+        if not renew_lease(self.worker_id, stopping=stopping):
+            if self.worker_id:
+                log.warning("This worker's lease was revoked, or lost in a fail-over. Taking a new one.")
+            # Chosen first, so that if the reply to the write is lost, the next renewal finds the lease.
+            self.worker_id = new_token()
+            if is_embedded():
+                self._locks.enter_context(holding_lock(self.worker_id))
+            take_lease(self._slots, self._lease, self._queues, self.worker_id)
+            log.info("This worker, process %d, has taken a lease of %s.", os.getpid(), roughly(self._lease))
+        self.spawner.renew(self.worker_id, deadline)
+        self._deadline = deadline
+
+    def close(self) -> None:
+        self.spawner.close()
+        with self._locks:
+            end_lease(self.worker_id)
+        log.info("This worker has given up its lease.")

@@ -1,15 +1,17 @@
 """Ending an attempt, and deciding what becomes of its run."""
 
+from datetime import datetime
 from typing import Any, NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from windows.engine import transitions
 from windows.engine.dependency_check import DependencyChecker
-from windows.engine.locks import LockedTriggers
+from windows.engine.job_log import log_loss
+from windows.engine.locks import LockedTriggers, lock_triggers
 from windows.engine.reruns import rerun_windows
 from windows.engine.waiting import release_dependents
-from windows.models import Attempt, Event, EventKind, Reason, Status, Trigger, Window
+from windows.models import Attempt, Event, EventKind, Graph, Reason, Status, Trigger, Window
 from windows.models.statements import compiled, update
 from windows.runners.job import CANCELLED, Job, Outcome
 from windows.timing import IndexSet
@@ -65,6 +67,18 @@ def record_result(held: LockedTriggers, attempt: Job | AttemptRef, outcome: Outc
     return True
 
 
+def rescue_attempts(now: datetime) -> None:
+    """Record as lost the live attempts of workers whose lease has ended."""
+    for *key, host, pid, index, number in _lost():
+        attempt = AttemptRef(*key)
+        outcome = Outcome.failure(Reason.WORKER_LOST, f"Its worker, process {pid} on {host}, was lost.")
+        with lock_triggers([attempt.trigger_id], now, Graph.with_dependents, wait=False) as held:
+            is_recorded = record_result(held, attempt, outcome)
+        if is_recorded:
+            trigger = held.graph[attempt.trigger_id]
+            log_loss(trigger.name, trigger.grid.boundary(index), number, f"{host}:{pid}")
+
+
 def _retry(held: LockedTriggers, trigger: Trigger, run: _LiveRun, outcome: Outcome) -> bool:
     """Give the run another attempt, if it has one left. Only one that counts as a failure waits for the interval."""
     idempotent = trigger.pipeline is not None and trigger.pipeline.idempotent
@@ -90,3 +104,12 @@ def _live_run(attempt_id: int, token: int) -> QuerySet[Attempt, Any]:
     fields = ("id", "index", "cancelling", "next_batch", "failures", "losses")
     live = Attempt.objects.filter(pk=attempt_id, token=token, ended_at=None)
     return live.values_list(*(f"window__{name}" for name in fields))
+
+
+@compiled
+def _lost() -> QuerySet[Attempt, Any]:
+    # Following a remote job twice does no harm, so it need not wait for the lease to end.
+    abandoned = Q(worker__ended=True) | Q(worker__silent=True, remote__isnull=False)
+    lost = Attempt.objects.filter(abandoned, ended_at=None, adrift=False)
+    key = ("window__trigger", "pk", "token", "worker")
+    return lost.values_list(*key, "worker__host", "worker__pid", "window__index", "number")

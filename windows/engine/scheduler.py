@@ -1,3 +1,5 @@
+"""What a scheduler does around each tick: it sets the clock, reports that it lives, and watches leases."""
+
 import os
 import socket
 from datetime import datetime, timedelta

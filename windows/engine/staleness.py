@@ -72,7 +72,7 @@ def last_attempt() -> int:
 def _end_acceptances(marks: StaleMarks, changed: Selection) -> None:
     """Whoever accepted these windows, or any behind them, did not know of this change."""
     if marks.accepted:
-        behind = walk_dependents(Graph.load(), changed, lambda each: IndexSet.between(0, each.next_index))
+        behind = walk_dependents(Graph.load(), changed, lambda trigger: IndexSet.between(0, trigger.next_index))
         marks.accepted = difference(marks.accepted, behind)
 
 

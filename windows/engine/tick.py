@@ -11,9 +11,9 @@ from django.db.models import QuerySet
 from windows.diagnosis import StatusSnapshot
 from windows.engine.batch_steps import continue_batch
 from windows.engine.deadlines import handle_deadlines, overdue
-from windows.engine.leases import rescue_attempts
 from windows.engine.locks import LockedTriggers, lock_triggers
 from windows.engine.opening import open_due
+from windows.engine.results import rescue_attempts
 from windows.engine.slots import triggers_under_their_cap
 from windows.engine.starting import due_to_resume, resume
 from windows.engine.stopping import disabling_on_error

@@ -16,15 +16,15 @@ from django.db.models import Q
 
 from windows import clock
 from windows.engine.adoption import adopt, store_handle
+from windows.engine.attempts import save_output
 from windows.engine.claiming import Claim, Claimant, claim
 from windows.engine.clock_sync import synchronise
 from windows.engine.connections import ErrorGuard, release_connection
 from windows.engine.job_log import log_outcome, log_start
 from windows.engine.lease_monitor import LeaseMonitor
+from windows.engine.leases import WorkerLease
 from windows.engine.locks import lock_triggers, write_transaction
-from windows.engine.logs import save_output
 from windows.engine.results import AttemptRef, record_result
-from windows.engine.worker_lease import WorkerLease
 from windows.models import Attempt, Graph, Reason
 from windows.names import DEFAULT_QUEUE
 from windows.runners.job import CANCELLED, Job, Outcome, WorkerHooks, run_job
@@ -65,9 +65,9 @@ class WorkerPool:
         self._errors = ErrorGuard("The worker")
         self._stopping = self._ending = self._any_adrift = False
         self._closed = Event()
-        self._others = LeaseMonitor()  # only a process of the same machine can prove that another is dead
+        self._lease_monitor = LeaseMonitor()  # only a process of the same machine can prove that another is dead
         self._renew()
-        # On two threads: waiting for the database is not being frozen.
+        # On two threads, or the guardian would take a worker that waits for the database for a frozen one.
         steps = {"lease": self._beat, "pulse": self._lease.spawner.pulse}
         self.beats = [Thread(target=self._repeat, args=[step], name=name, daemon=True) for name, step in steps.items()]
         for thread in self.beats:
@@ -88,7 +88,7 @@ class WorkerPool:
             if self._stopping or len(self._slots) >= self._size:
                 return
             self._slots.add(slot := _Slot())
-            self._threads.submit(self._pull, slot)
+            self._threads.submit(self._run_slot, slot)
 
     def stop_claiming(self) -> None:
         with self._slots_lock:
@@ -110,7 +110,7 @@ class WorkerPool:
         with self._errors.catch_errors():
             self._lease.close()
 
-    def _pull(self, slot: _Slot) -> None:
+    def _run_slot(self, slot: _Slot) -> None:
         try:
             found = self._find_work(slot)
             while found.job:
@@ -126,7 +126,7 @@ class WorkerPool:
     def _find_work(self, slot: _Slot) -> Claim:
         # Claims skip locked triggers. A lock is usually gone in a moment; if not, the next tick wakes a slot again.
         for _ in range(50):
-            found = self._turn(slot, None, claiming=True) or Claim(None, False)
+            found = self._record_and_claim(slot, None, claiming=True) or Claim(None, False)
             if found.job or not found.more:
                 break
             time.sleep(0.005)
@@ -153,9 +153,9 @@ class WorkerPool:
 
     def _end_twins(self, job: Job) -> None:
         """After a fail-over that lost a claim, this worker can be given a window that it is still running."""
-        twins = [each for each in self.jobs if each.window == job.window and each.trigger_name == job.trigger_name]
-        for twin in twins:
-            if twin.token != job.token and twin.claimed_at < job.claimed_at:
+        for twin in self.jobs:
+            is_same_window = twin.window == job.window and twin.trigger_name == job.trigger_name
+            if is_same_window and twin.token != job.token and twin.claimed_at < job.claimed_at:
                 twin.interruption.request(DISOWNED)
                 twin.is_over.wait()
 
@@ -170,9 +170,9 @@ class WorkerPool:
     def _adopt(self, slot: _Slot) -> Claim | None:
         if not self._any_adrift:
             return None
-        # After a silence its own attempts are adrift. The slot that has one lets go of it before any takes it again.
-        in_hand = {job.token for job in self.jobs if job is not slot.job}
-        job = adopt(self._claimant.worker_id, self._claimant.queues, in_hand)
+        # After a silence this worker's own attempts are adrift. Skip those that one of its slots is still following.
+        following = {job.token for job in self.jobs if job is not slot.job}
+        job = adopt(self._claimant.worker_id, self._claimant.queues, following)
         self._any_adrift = job is not None
         return Claim(job, True) if job else None
 
@@ -186,13 +186,13 @@ class WorkerPool:
         job.is_over.set()
         log_outcome(job, outcome)
         self._outcomes.append((job.token, outcome))
-        if found := self._turn(slot, (job, outcome), claiming=True):
+        if found := self._record_and_claim(slot, (job, outcome), claiming=True):
             return found
-        while not self._turn(slot, (job, outcome), claiming=False):
+        while not self._record_and_claim(slot, (job, outcome), claiming=False):
             time.sleep(self._lease.period / 2)
         return Claim(None, True)
 
-    def _turn(self, slot: _Slot, result: tuple[Job, Outcome] | None, *, claiming: bool) -> Claim | None:
+    def _record_and_claim(self, slot: _Slot, result: tuple[Job, Outcome] | None, *, claiming: bool) -> Claim | None:
         """One transaction that records a result and claims the next run, or None if it failed."""
         found = Claim(None, False)
         with self._transactions, self._errors.catch_errors():
@@ -276,7 +276,7 @@ class WorkerPool:
     def _renew(self) -> None:
         self._lease.renew(stopping=self._stopping)
         self._claimant.worker_id = self._lease.worker_id
-        self._others.look()
+        self._lease_monitor.look()
 
 
 def _allow_open_files(count: int) -> None:

@@ -1,3 +1,5 @@
+"""The schema, and the cached graph of triggers."""
+
 from windows.models.attempt import Attempt, LogChunk
 from windows.models.batch import Action, Batch
 from windows.models.event import Event, EventKind

@@ -1,3 +1,5 @@
+"""Attempts and their logs."""
+
 from django.db import models
 from django.db.models import Q
 

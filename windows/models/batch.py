@@ -1,3 +1,5 @@
+"""Reruns, cancels and waivers of many windows at once."""
+
 from django.db import models
 from django.db.models import Q
 

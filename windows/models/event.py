@@ -1,3 +1,5 @@
+"""Events, from which come the audit log and each window's history."""
+
 from datetime import datetime
 
 from django.db import models

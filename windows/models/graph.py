@@ -1,3 +1,5 @@
+"""Triggers with their dependencies and pipelines, cached in each process."""
+
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import copy
 from graphlib import TopologicalSorter
@@ -112,7 +114,7 @@ def _read(ids: list[int]) -> dict[int, Trigger]:
     edges = list(Dependency.objects.filter(nearby).order_by("trigger", "position"))
     neighbours = {pk for edge in edges for pk in (edge.trigger_id, edge.upstream_id)} - triggers.keys()
     ends = Trigger.objects.in_bulk(neighbours) | triggers
-    names = {ANY_PIPELINE, *(name_key(each.pipeline_name) for each in triggers.values())}
+    names = {ANY_PIPELINE, *(name_key(trigger.pipeline_name) for trigger in triggers.values())}
     pipelines = Pipeline.objects.in_bulk(names if is_few else None, field_name="key")
     remotes = Pipeline.objects.filter(remote__has_key="token_env").values_list("remote", flat=True)
     token_names = tuple({remote["token_env"] for remote in remotes})

@@ -1,3 +1,5 @@
+"""Pipelines and pools, as `pipelines.toml` defines them."""
+
 from django.db import models
 
 from windows.names import DEFAULT_QUEUE

@@ -1,3 +1,5 @@
+"""The rows by which schedulers and workers show that they are alive."""
+
 import secrets
 from datetime import timedelta
 

@@ -1,3 +1,5 @@
+"""Sets of windows across triggers, and their arithmetic."""
+
 from collections.abc import Iterable, Mapping
 from typing import Any
 

@@ -1,3 +1,5 @@
+"""The stored marks that staleness is worked out from."""
+
 from dataclasses import dataclass
 
 from django.db import models

@@ -1,3 +1,5 @@
+"""Triggers, their dependencies, and the versions of their definitions."""
+
 import secrets
 from datetime import datetime, timedelta
 from functools import cached_property

@@ -1,3 +1,5 @@
+"""Windows and their runs. Only `windows.engine.transitions` writes them."""
+
 from datetime import timedelta
 from typing import Self
 from uuid import uuid4

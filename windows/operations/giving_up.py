@@ -4,9 +4,9 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 
-from windows.engine.leases import rescue_attempts
 from windows.engine.liveness import is_alive, remove_lock
 from windows.engine.locks import write_transaction
+from windows.engine.results import rescue_attempts
 from windows.models import Attempt, Event, EventKind, Worker
 from windows.refusal import Refusal
 from windows.wording import counted, did_you_mean

@@ -1,3 +1,5 @@
+"""Django's PostgreSQL backend, with the connections of `connection`."""
+
 from typing import Any
 
 from django.db.backends.postgresql import base

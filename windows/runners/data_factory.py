@@ -19,24 +19,25 @@ class DataFactoryService(RemoteService):
         self.missing_since: float | None = None
 
     def start(self) -> Pending | Outcome:
-        name, parameters = self.job.pipeline_name, {key: each.value for key, each in self.job.parameters.items()}
+        name = self.job.pipeline_name
+        parameters = {key: parameter.value for key, parameter in self.job.parameters.items()}
         try:
             run_id = self.client.create_run(name, parameters)
-        except DataFactoryError as trouble:
-            self.say(f"Starting {name}: {trouble}")
-            return trouble.later if trouble.code == 429 else _not_started(trouble)
+        except DataFactoryError as error:
+            self.say(f"Starting {name}: {error}")
+            return error.later if error.code == 429 else _not_started(error)
         self.say(f"Started {name} in {self.job.pipeline.remote['adf']['factory']}, as run {run_id}.")
         return Started(handle=run_id)
 
     def poll(self, handle: str) -> Pending | Outcome:
         try:
             status, message = self.client.read_run(handle)
-        except DataFactoryError as trouble:
-            self.say(f"Asking after run {handle}: {trouble}")
-            self.missing_since = (self.missing_since or monotonic()) if trouble.code == 404 else None
+        except DataFactoryError as error:
+            self.say(f"Asking after run {handle}: {error}")
+            self.missing_since = (self.missing_since or monotonic()) if error.code == 404 else None
             if self.missing_since and monotonic() - self.missing_since > PATIENCE_WITH_404:
                 return Outcome.failure(Reason.REMOTE, f"Data Factory no longer knows run {handle}.")
-            return trouble.later
+            return error.later
         self.missing_since = None
         self.say(f"Run {handle}: {status}. {message}".strip())
         match status.casefold():
@@ -51,25 +52,25 @@ class DataFactoryService(RemoteService):
     def cancel(self, handle: str) -> Pending | bool:
         try:
             self.client.cancel_run(handle)
-        except DataFactoryError as trouble:
-            self.say(f"Cancelling run {handle}: {trouble}")
-            if trouble.code in (400, 409):
+        except DataFactoryError as error:
+            self.say(f"Cancelling run {handle}: {error}")
+            if error.code in (400, 409):
                 return True  # it may have just ended, and the next poll says how
-            if trouble.code in (403, 404):
+            if error.code in (403, 404):
                 self.say("Data Factory did not take the cancel.")
                 return False
-            return trouble.later
+            return error.later
         self.say(f"Asked Data Factory to cancel run {handle}.")
         return True
 
 
-def _not_started(trouble: DataFactoryError) -> Outcome:
-    if trouble.is_credential:
+def _not_started(error: DataFactoryError) -> Outcome:
+    if error.is_credential:
         return Outcome.failure(Reason.CANNOT_START, "Could not sign in to Azure. Try `twmonitor check`.")
-    if trouble.is_unsent:
+    if error.is_unsent:
         return Outcome.failure(Reason.CANNOT_START, "Could not connect to Data Factory, so nothing was started.")
-    if 400 <= trouble.code < 500 and trouble.code != 408:
-        detail = f"Data Factory refused to start the pipeline ({trouble.code}). Its message is in the log."
+    if 400 <= error.code < 500 and error.code != 408:
+        detail = f"Data Factory refused to start the pipeline ({error.code}). Its message is in the log."
         return Outcome.failure(Reason.CANNOT_START, detail)
-    what = f"answered {trouble.code}" if trouble.code >= 300 else "gave no usable answer"
+    what = f"answered {error.code}" if error.code >= 300 else "gave no usable answer"
     return Outcome.failure(Reason.UNANSWERED, f"Data Factory {what}, so the pipeline may or may not have started.")

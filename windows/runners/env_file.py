@@ -1,3 +1,5 @@
+"""Reading a pipeline's `env_file` on the worker, without hanging on a pipe or a mount."""
+
 import os
 import select
 import socket

@@ -1,3 +1,5 @@
+"""What every runner is given and gives back: a `Job` and its `Outcome`."""
+
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field

@@ -1,3 +1,5 @@
+"""Replacing secrets in a job's output, in each of the ways that programs print them."""
+
 import json
 import re
 from base64 import b64encode

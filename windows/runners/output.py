@@ -1,3 +1,5 @@
+"""A job's output, masked and buffered until the database has stored it."""
+
 from collections.abc import Iterable
 from threading import Lock
 from typing import NamedTuple

@@ -29,7 +29,7 @@ def children(parent: int) -> list[int]:
     except OSError:
         return []
     if _KERNEL_LISTS_CHILDREN:
-        return [int(pid) for each in lists for pid in each.split()]
+        return [int(pid) for listing in lists for pid in listing.split()]
     return [pid for pid in _all_pids() if _stat(pid)[1:2] == [b"%d" % parent]]
 
 

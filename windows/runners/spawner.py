@@ -1,3 +1,5 @@
+"""The worker's side of the guardian: it starts it, and gets a subreaper from it for each job."""
+
 import os
 import signal
 import socket

@@ -6,7 +6,7 @@ from django.test.utils import CaptureQueriesContext
 
 from tests.support.world import HOUR
 from windows.diagnosis import StatusSnapshot
-from windows.engine.consistency import repair_trigger
+from windows.engine.consistency import check_consistency
 from windows.models import Trigger, Window
 
 
@@ -22,7 +22,7 @@ def test_a_wrong_count_of_unsucceeded_windows_is_mended(world, caplog, count):
     world.tick(3 * HOUR)
     world.run_all(failing=[("Load", 1)])
     Trigger.objects.update(unmet_rows=count)
-    repair_trigger(world.now)
+    check_consistency(world.now)
     assert Trigger.objects.get().unmet_rows == 1
     assert list(StatusSnapshot(world.now).with_status(world[load.name], "succeeded")) == [0, 2]
     assert f"Load has 1 unsucceeded windows, but counted {count}" in caplog.text
@@ -30,7 +30,7 @@ def test_a_wrong_count_of_unsucceeded_windows_is_mended(world, caplog, count):
 
 def test_a_window_left_running_with_no_attempt_runs_with_no_retry_charged(world):
     half_claim(world)
-    repair_trigger(world.now)
+    check_consistency(world.now)
     assert world.run_all() == [("Load", 0), ("Load", 1)]
     assert list(world.window("Load", 0).all_attempts.order_by("number").values_list("number", "reason")) == [
         (1, "not_started"),
@@ -41,7 +41,7 @@ def test_a_window_left_running_with_no_attempt_runs_with_no_retry_charged(world)
 def test_a_cancel_that_such_a_window_could_not_obey_takes_effect(world):
     half_claim(world)
     world.cancel("Load", 0)
-    repair_trigger(world.now)
+    check_consistency(world.now)
     assert world.statuses("Load") == ["cancelled", "queued"]
 
 
@@ -52,6 +52,6 @@ def test_when_all_is_well_it_takes_three_reads_and_no_lock(world):
     world.finish(world.claim())
     world.claim()
     with CaptureQueriesContext(connection) as queries:
-        repair_trigger(world.now)
+        check_consistency(world.now)
     assert len(queries) == 3
     assert sorted(world.statuses("Load")) == ["queued", "running", "succeeded"]

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.world import HOUR
 from windows.diagnosis import read_log
-from windows.engine.logs import save_output
+from windows.engine.attempts import save_output
 from windows.models import Attempt, LogChunk
 from windows.runners.output import HEAD, TAIL
 

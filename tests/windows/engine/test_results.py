@@ -3,7 +3,7 @@ from datetime import timedelta
 
 from tests.support.world import FAILURE, HOUR
 from windows.engine.adoption import store_handle
-from windows.engine.logs import save_output
+from windows.engine.attempts import save_output
 from windows.models import Attempt, Event
 
 INTERVAL = timedelta(seconds=30)

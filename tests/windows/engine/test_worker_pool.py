@@ -9,7 +9,7 @@ from django.db import OperationalError, transaction
 
 from tests.support.waiting import wait_until
 from tests.support.world import HOUR
-from windows.engine import worker_lease, worker_pool
+from windows.engine import leases, worker_pool
 from windows.engine.leases import take_lease
 from windows.models import Attempt, Worker
 
@@ -42,8 +42,8 @@ def test_a_new_lease_whose_commit_was_never_acknowledged_is_not_left_to_fall_sil
         take_lease(*arguments)
         raise OperationalError("the reply to COMMIT was lost")
 
-    monkeypatch.setattr(worker_lease, "take_lease", take_in_doubt)
-    with closing(worker_lease.WorkerLease(1, timedelta(seconds=60), os.environ, ["default"])) as lease:
+    monkeypatch.setattr(leases, "take_lease", take_in_doubt)
+    with closing(leases.WorkerLease(1, timedelta(seconds=60), os.environ, ["default"])) as lease:
         with pytest.raises(OperationalError):
             lease.renew()
         lease.renew()
