@@ -11,14 +11,14 @@ from windows.diagnosis.snapshot import cached_per_snapshot
 from windows.models import Attempt, Scheduler, Status, Trigger, Window, Worker
 from windows.models.process import SILENCE, seen_within
 
-Tally = list[tuple[Trigger, int]]  # runs by trigger, most first
+RunsByTrigger = list[tuple[Trigger, int]]  # the trigger with the most comes first
 
 
 class PoolState(NamedTuple):
     key: str
     use: PoolUse
-    holders: Tally
-    waiters: Tally
+    holders: RunsByTrigger
+    waiters: RunsByTrigger
 
     @property
     def waiting(self) -> int:
@@ -27,7 +27,7 @@ class PoolState(NamedTuple):
 
 class UnservedQueue(NamedTuple):
     name: str
-    waiters: Tally
+    waiters: RunsByTrigger
 
     @property
     def waiting(self) -> int:
@@ -41,19 +41,19 @@ class WorkerState(NamedTuple):
 
 
 def schedulers() -> list[tuple[Scheduler, bool]]:
-    """Each with whether it is silent, the live ones first."""
+    """Pairs of a scheduler and whether it is silent, the live ones first."""
     found = Scheduler.objects.annotate(is_silent=~seen_within(SILENCE)).order_by("is_silent", "host", "pid")
-    return [(each, each.is_silent) for each in found]
+    return [(scheduler, scheduler.is_silent) for scheduler in found]
 
 
-def leases() -> list[WorkerState]:
+def worker_states() -> list[WorkerState]:
     busy = Counter(Attempt.objects.filter(ended_at=None).values_list("worker", flat=True))
     found = Worker.objects.filter(ended=False).annotate(is_silent=Q(pk__in=Worker.quiet()))
-    return [WorkerState(each, busy[each.pk], each.is_silent) for each in found.order_by("host", "pid")]
+    return [WorkerState(worker, busy[worker.pk], worker.is_silent) for worker in found.order_by("host", "pid")]
 
 
 def pool_states(snapshot: StatusSnapshot) -> list[PoolState]:
-    """Those with waiters first. A queued run waits for its pool only while that is full."""
+    """Pools that runs wait for come first. A queued run waits for its pool only while that is full."""
     if not snapshot.pools:
         return []
     held = defaultdict[str, Counter[int]](Counter)
@@ -63,17 +63,17 @@ def pool_states(snapshot: StatusSnapshot) -> list[PoolState]:
         PoolState(
             key,
             use,
-            _tally(snapshot, held[key]),
-            [] if use.free else [each for each in _queued(snapshot) if each[0].pool == key],
+            _by_trigger(snapshot, held[key]),
+            [] if use.free else [(trigger, runs) for trigger, runs in _queued(snapshot) if trigger.pool == key],
         )
         for key, use in snapshot.pools.items()
     ]
-    return sorted(states, key=lambda each: (not each.waiters, each.key))
+    return sorted(states, key=lambda pool: (not pool.waiters, pool.key))
 
 
 def unserved_queues(snapshot: StatusSnapshot) -> list[UnservedQueue]:
-    """Those that have queued runs and no live worker."""
-    waiters = defaultdict[str, Tally](list)
+    """The queues that have queued runs and no live worker."""
+    waiters = defaultdict[str, RunsByTrigger](list)
     for trigger, runs in _queued(snapshot):
         if not snapshot.workers_of(trigger):
             waiters[trigger.queue].append((trigger, runs))
@@ -81,11 +81,12 @@ def unserved_queues(snapshot: StatusSnapshot) -> list[UnservedQueue]:
 
 
 @cached_per_snapshot
-def _queued(snapshot: StatusSnapshot) -> Tally:
+def _queued(snapshot: StatusSnapshot) -> RunsByTrigger:
     queued = Window.objects.with_status(Status.QUEUED).order_by().values_list("trigger").annotate(Count("pk"))
-    return _tally(snapshot, dict(queued))
+    return _by_trigger(snapshot, dict(queued))
 
 
-def _tally(snapshot: StatusSnapshot, runs: dict[int, int]) -> Tally:
-    found = [(snapshot.graph[pk], size) for pk, size in runs.items() if pk in snapshot.graph]
-    return sorted(found, key=lambda each: (-each[1], each[0].key))
+def _by_trigger(snapshot: StatusSnapshot, runs: dict[int, int]) -> RunsByTrigger:
+    triggers = [snapshot.graph[pk] for pk in runs if pk in snapshot.graph]
+    triggers.sort(key=lambda trigger: (-runs[trigger.pk], trigger.key))
+    return [(trigger, runs[trigger.pk]) for trigger in triggers]

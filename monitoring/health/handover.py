@@ -37,7 +37,7 @@ class Handover:
 
     @cached_property
     def started(self) -> int:
-        return sum(each.is_started for each in self.triggers)
+        return sum(trigger.is_started for trigger in self.triggers)
 
     @cached_property
     def all_incidents(self) -> QuerySet[Incident]:
@@ -47,38 +47,39 @@ class Handover:
     def incidents(self) -> list[Incident]:
         """The open ones, newest first and muted last."""
         found = self.all_incidents.filter(closed_at=None)
-        return sorted(found, key=lambda each: (each.is_muted(self.snapshot.now), -each.pk))
+        return sorted(found, key=lambda incident: (incident.is_muted(self.snapshot.now), -incident.pk))
 
     @cached_property
     def muted(self) -> list[Incident]:
-        return [each for each in self.incidents if each.is_muted(self.snapshot.now)]
+        return [incident for incident in self.incidents if incident.is_muted(self.snapshot.now)]
 
     @cached_property
     def reports(self) -> list[IncidentReport]:
-        """Of the first incidents, and of the first muted ones, so that a storm does not hide a mute."""
+        """For the first MAX_LISTED incidents that are not muted, then as many muted ones, so that both kinds show."""
         self.snapshot.prefetch(self.snapshot.graph)
-        loud = self.incidents[: len(self.incidents) - len(self.muted)]
-        return reports(self.snapshot, loud[:MAX_LISTED] + self.muted[:MAX_LISTED])
+        unmuted = self.incidents[: len(self.incidents) - len(self.muted)]
+        return reports(self.snapshot, unmuted[:MAX_LISTED] + self.muted[:MAX_LISTED])
 
     @cached_property
     def stops(self) -> list[list[Trigger]]:
-        """The triggers that ran and no longer do, those stopped together as one. Open-ended stops come first."""
+        """The triggers that ran and no longer do, grouped by the stop that they share, most urgent first."""
         graph, groups = self.snapshot.graph, defaultdict(list)
-        concerned = (graph[pk] for pk in self.choice.concerns(graph))
-        stopped = [each for each in concerned if each.started_at and not each.is_started and not each.archived_at]
-        for each in sorted(stopped, key=lambda each: each.key):
-            groups[each.state, each.stopped_by, each.stopped_at, each.resume_at, each.state_reason].append(each)
+        concerned = [graph[pk] for pk in self.choice.concerns(graph)]
+        for trigger in sorted(concerned, key=lambda trigger: trigger.key):
+            if trigger.started_at and not trigger.is_started and not trigger.archived_at:
+                stop = trigger.state, trigger.stopped_by, trigger.stopped_at, trigger.resume_at, trigger.state_reason
+                groups[stop].append(trigger)
         return sorted(groups.values(), key=lambda group: _urgency(group[0], self.snapshot.now))
 
     @cached_property
     def waivers(self) -> list[Waiver]:
-        """The latest, and one more if there are more."""
+        """The latest MAX_LISTED of the last day, plus one to tell whether there are more."""
         graph, since = self.snapshot.graph, self.snapshot.now - WAIVERS_SINCE
         events = Event.objects.filter(kind=EventKind.WAIVED, at__gt=since).exclude(actor="").order_by("-pk")
         return [
-            Waiver(each, trigger.grid.span(each.windows.bounds))
-            for each in self._of_chosen(events)[: MAX_LISTED + 1]
-            if (trigger := graph.get(each.trigger_id or 0)) and each.indexes
+            Waiver(event, trigger.grid.span(event.windows.bounds))
+            for event in self._of_chosen(events)[: MAX_LISTED + 1]
+            if (trigger := graph.get(event.trigger_id or 0)) and event.indexes
         ]
 
     @cached_property
@@ -87,7 +88,7 @@ class Handover:
         if not (batches and self.choice.narrows):
             return batches
         ours = set(self._of_chosen(Event.objects.filter(batch__in=batches)).values_list("batch", flat=True))
-        return [each for each in batches if each.pk in ours]
+        return [batch for batch in batches if batch.pk in ours]
 
     @cached_property
     def batches(self) -> list[BatchProgress]:
@@ -96,7 +97,7 @@ class Handover:
     @cached_property
     def schedulers(self) -> list[Scheduler]:
         """The live ones."""
-        return [each for each, is_silent in capacity.schedulers() if not is_silent]
+        return [scheduler for scheduler, is_silent in capacity.schedulers() if not is_silent]
 
     @property
     def has_scheduler(self) -> bool:
@@ -104,29 +105,29 @@ class Handover:
 
     @property
     def alerts_off(self) -> bool:
-        """By what the schedulers say: this process may have other settings."""
-        return self.has_scheduler and not any(each.sends_alerts for each in self.schedulers)
+        """Whether no live scheduler sends alerts. It asks them, since this process may have other settings."""
+        return self.has_scheduler and not any(scheduler.sends_alerts for scheduler in self.schedulers)
 
     @property
     def without_redis(self) -> list[str]:
-        live = [*self.schedulers, *(each.worker for each in self.leases if not each.is_silent)]
-        return sorted({str(each) for each in live if each.redis_away})
+        live = [*self.schedulers, *(lease.worker for lease in self.leases if not lease.is_silent)]
+        return sorted({str(process) for process in live if process.redis_away})
 
     @cached_property
     def leases(self) -> list[capacity.WorkerState]:
-        return capacity.leases()
+        return capacity.worker_states()
 
     @property
     def slots(self) -> int:
-        return sum(each.worker.slots for each in self.leases if not each.is_silent)
+        return sum(lease.worker.slots for lease in self.leases if not lease.is_silent)
 
     @property
     def busy(self) -> int:
-        return sum(each.busy for each in self.leases if not each.is_silent)
+        return sum(lease.busy for lease in self.leases if not lease.is_silent)
 
     @property
     def silent(self) -> int:
-        return sum(each.is_silent for each in self.leases)
+        return sum(lease.is_silent for lease in self.leases)
 
     @cached_property
     def pools(self) -> list[capacity.PoolState]:
@@ -137,8 +138,9 @@ class Handover:
         return capacity.unserved_queues(self.snapshot)
 
     def _of_chosen(self, events: QuerySet[Event]) -> QuerySet[Event]:
-        return events.filter(trigger__in=[each.pk for each in self.triggers]) if self.choice.narrows else events
+        return events.filter(trigger__in=[trigger.pk for trigger in self.triggers]) if self.choice.narrows else events
 
 
 def _urgency(trigger: Trigger, now: datetime) -> tuple[bool, bool, datetime]:
+    """Sorts disabled triggers first, then stops with no end, oldest first, then the rest by when they end."""
     return trigger.state != State.DISABLED, bool(trigger.resume_at), trigger.resume_at or trigger.stopped_at or now

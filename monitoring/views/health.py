@@ -49,7 +49,7 @@ def workers(request: ConsoleRequest) -> HttpResponse:
     context = {
         "snapshot": snapshot,
         "schedulers": capacity.schedulers(),
-        "workers": capacity.leases(),
+        "workers": capacity.worker_states(),
         "unserved": capacity.unserved_queues(snapshot),
         "pools": capacity.pool_states(snapshot),
         "running": live.count(),

@@ -4,6 +4,7 @@ from io import StringIO
 
 import pytest
 
+from monitoring.schemas.runs import RunSchema
 from windows.models import Window
 
 
@@ -17,6 +18,14 @@ def test_it_holds_what_the_filters_match(operator, blocked_day):
     expected = {"trigger": "Load", "window_start": "2026-03-01T05:00:00Z", "stale": "false", "attempts": "1"}
     assert row.items() >= expected.items()
     assert rows(operator, "status=running") == []
+
+
+def test_its_columns_are_the_fields_of_a_run_and_keep_their_places(operator, blocked_day):
+    (row,) = rows(operator, "status=failed")
+    assert row.keys() == RunSchema.__annotations__.keys()
+    assert ",".join(row).startswith(
+        "trigger,window_start,window_end,status,stale,waived,run_id,attempts,reruns,started_at,ended_at,reason,detail"
+    )
 
 
 def test_it_reads_windows_only_as_they_are_sent_and_leaves_none_out(operator, world, django_assert_num_queries):

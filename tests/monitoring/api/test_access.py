@@ -62,6 +62,14 @@ def test_neither_commands_nor_the_health_check_import_the_api():
     subprocess.run([sys.executable, "-c", settings + code], check=True)
 
 
+def test_the_schemas_that_commands_print_do_not_import_pydantic():
+    code = (
+        "import os, sys, django; os.environ['DJANGO_SETTINGS_MODULE'] = 'twmonitor.settings'; django.setup(); "
+        "from monitoring.schemas import explanations, status; sys.exit('pydantic' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 WINDOW = "triggers/Load/windows/2026-03-01T05:00Z"
 
 
