@@ -1,16 +1,16 @@
 """Windows as pages name and list them, whether or not they have opened."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from django.http import Http404
 
-from windows.models import Graph, Reason, Run, Selection, Status, Trigger, Window
+from windows.models import Graph, Reason, Run, Status, Trigger, Window
 from windows.models.window import RAN_ELSEWHERE
-from windows.timing import IndexSet, Span
+from windows.timing import Span
 from windows.timing.instants import LATEST
+from windows.window_filter import selection_of
 
 Key = tuple[int, int]  # trigger id, index
 
@@ -33,7 +33,7 @@ class WindowRef:
 
     @property
     def listed(self) -> Window | None:
-        """Its row or, for one that ran elsewhere, a stand-in with no RunID."""
+        """What lists show: its row or, if it ran before a take-over, an unsaved Window with no RunID."""
         if self.window or self.index >= self.trigger.first_index:
             return self.window
         start, end = self.span
@@ -41,7 +41,7 @@ class WindowRef:
 
     @property
     def status(self) -> tuple[str, str]:
-        """The name of its mark, and its label."""
+        """The CSS class of its status icon, and its label."""
         if self.window:
             return status_of(self.window)
         if self.index < self.trigger.first_index:
@@ -57,13 +57,6 @@ def parse_keys(texts: Iterable[str]) -> list[Key]:
     """Read keys like "3:120", and leave out what is not one."""
     matches = (re.fullmatch(r"([0-9]{1,15}):([0-9]{1,15})", text) for text in texts)
     return [(int(match[1]), int(match[2])) for match in matches if match]
-
-
-def selection_of(keys: Iterable[Key]) -> Selection:
-    indexes = defaultdict(list)
-    for trigger_id, index in keys:
-        indexes[trigger_id].append(index)
-    return {trigger_id: IndexSet.of(each) for trigger_id, each in indexes.items()}
 
 
 def window_refs(graph: Graph, keys: list[Key]) -> list[WindowRef]:

@@ -9,10 +9,11 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from monitoring.api.errors import ApiError
 from windows import clock, times
 from windows.diagnosis import StatusSnapshot
-from windows.models import Graph, Trigger
+from windows.models import Graph, Selection, Trigger
 from windows.operations.comments import MAX_COMMENT_LENGTH
 from windows.refusal import Refusal
-from windows.timing import IndexSet
+from windows.trigger_filter import TriggerFilter
+from windows.window_filter import WindowFilter
 
 Time = Annotated[
     str,
@@ -41,10 +42,15 @@ def located(name: str, time: str) -> tuple[StatusSnapshot, Trigger, int]:
         return snapshot, trigger, times.window_at(trigger, time)
 
 
-def between(trigger: Trigger, first: str | None, to: str | None) -> IndexSet:
-    if first and to and times.moment(trigger, to) <= times.moment(trigger, first):
+def chosen(graph: Graph, trigger_filter: TriggerFilter) -> list[Trigger]:
+    with _or_not_found():
+        return trigger_filter.choose(graph).triggers
+
+
+def between(triggers: list[Trigger], first: str | None, to: str | None) -> Selection:
+    if first and to and any(times.moment(trigger, to) <= times.moment(trigger, first) for trigger in triggers):
         raise ApiError(422, 'must be later than "from".', "to")
-    return times.windows_between(trigger, first, to)
+    return WindowFilter(first=first, to=to).by_time(triggers)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from pydantic import Field
 
 from monitoring.api.auth import ApiRequest
 from monitoring.api.errors import ApiError
-from monitoring.api.inputs import Input, Name, Reason, Remark, Time, between
+from monitoring.api.inputs import Input, Name, Reason, Remark, Time, between, chosen
 from monitoring.api.routing import operation
 from monitoring.api.schemas import Json, Schema, Selected
 from monitoring.models.rights import Right
@@ -14,6 +14,7 @@ from windows.diagnosis.reports import selection_json
 from windows.models import Action, Graph, Selection
 from windows.operations.plans import MAX_CAP
 from windows.refusal import Refusal
+from windows.trigger_filter import TriggerFilter
 
 SALT = "api plan"
 
@@ -59,11 +60,8 @@ class Target(Input):
     to: Time | None = Field(None, description="Up to, but not including, the window that holds this.")
 
     def selection(self) -> Selection:
-        try:
-            chosen = operations.choose(Graph.load(), self.triggers, self.annotations, self.pool)
-        except Refusal as refusal:
-            raise ApiError(404, str(refusal)) from None
-        return {each.pk: between(each, self.first, self.to) for each in chosen.triggers}
+        trigger_filter = TriggerFilter(names=self.triggers, annotations=self.annotations, pool=self.pool)
+        return between(chosen(Graph.load(), trigger_filter), self.first, self.to)
 
 
 class Rerunning(Target):

@@ -21,7 +21,7 @@ from monitoring.window_refs import window_refs
 from windows import clock
 from windows.diagnosis import StatusSnapshot, window_json
 from windows.models import Selection, Status
-from windows.models.selection import difference, union
+from windows.models.selection import difference, intersection
 from windows.timing import IndexSet
 
 
@@ -62,13 +62,11 @@ def _described(snapshot: StatusSnapshot, rows: list[tuple[Cursor, int]]) -> list
 
 def _matches(snapshot: StatusSnapshot, given: QueryDict, query: RunQuery) -> Selection:
     """The console's filters, but with triggers and times read as the command line reads them."""
-    chosen, rest = {named(snapshot.graph, name).pk for name in query.trigger if name}, given.copy()
-    for name in ("from", "to", *(["trigger"] if len(chosen) > 1 else [])):
-        rest.pop(name, None)
-    if chosen:
-        rest["archived"] = "1"
+    names, rest = [named(snapshot.graph, name).name for name in query.trigger if name], given.copy()
+    for field in ("trigger", "from", "to"):
+        rest.pop(field, None)
     filters = RunFilter(rest, snapshot, UTC)
     for field, errors in filters.errors.items():
         raise ApiError(422, str(errors[0]), field)
-    matches = {pk: indexes for pk, indexes in filters.matches().items() if not chosen or pk in chosen}
-    return union({pk: indexes & between(snapshot.graph[pk], query.first, query.to) for pk, indexes in matches.items()})
+    matches = filters.matches(names)
+    return intersection(matches, between([snapshot.graph[pk] for pk in matches], query.first, query.to))

@@ -1,6 +1,6 @@
-"""The filters of the runs list. They give index ranges, which the list, its counts and bulk actions all share."""
+"""The filter form of the runs list, which its CSV and its bulk actions share. WindowFilter does the filtering."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 from datetime import datetime, tzinfo
 from typing import Any
 from urllib.parse import urlencode
@@ -10,15 +10,15 @@ from django.http import QueryDict
 
 from monitoring.incidents.groups import windows_of_cause
 from monitoring.times import as_typed
-from monitoring.triggers.choice import NO, YES, Choice
-from monitoring.window_refs import WindowRef, parse_keys, selection_of
-from windows.diagnosis import StatusSnapshot, stale_windows
-from windows.diagnosis.causes import impact_of
-from windows.models import Event, PastRun, Selection, Status, Trigger, Window
-from windows.models.selection import intersection, union
+from monitoring.triggers.choice import NO, YES
+from monitoring.window_refs import WindowRef, parse_keys
+from windows.diagnosis import StatusSnapshot
+from windows.models import Selection, Status, Trigger
 from windows.refusal import Refusal
-from windows.timing import IndexSet, Span, format_time, parse_time
+from windows.timing import Span, format_time, parse_time
 from windows.timing.instants import EARLIEST, LATEST
+from windows.trigger_filter import TriggerFilter
+from windows.window_filter import WindowFilter
 
 
 class TimeField(forms.CharField):
@@ -89,23 +89,23 @@ class RunFilter(forms.Form):
 
     def clean_behind(self) -> str:
         text: str = self.cleaned_data["behind"]
-        if text and not self._place(text):
+        if text and not self._find_window(text):
             raise forms.ValidationError("The window that these were behind is not there. It may have been deleted.")
         return text
 
     def clean_cause(self) -> str:
         text: str = self.cleaned_data["cause"]
         try:
-            self._of_cause = windows_of_cause(self.snapshot, *map(int, text.split("."))) if text else {}
+            self._of_cause = windows_of_cause(self.snapshot, *map(int, text.split("."))) if text else None
         except Refusal as refusal:
             raise forms.ValidationError(str(refusal)) from None
         return text
 
     @property
     def blocker(self) -> WindowRef | None:
-        return self._place(self.cleaned_data.get("behind", ""))
+        return self._find_window(self.cleaned_data.get("behind", ""))
 
-    def _place(self, key: str) -> WindowRef | None:
+    def _find_window(self, key: str) -> WindowRef | None:
         graph = self.snapshot.graph
         for pk, index in parse_keys([key]):
             if pk in graph and index < graph[pk].next_index:
@@ -122,8 +122,8 @@ class RunFilter(forms.Form):
         """The filters in use, with times in UTC so that they mean the same windows to everyone."""
         pairs = []
         for name, value in self.cleaned_data.items():
-            for each in filter(None, value if isinstance(value, list) else [value]):
-                pairs.append((name, format_time(each) if isinstance(each, datetime) else str(each)))
+            for item in filter(None, value if isinstance(value, list) else [value]):
+                pairs.append((name, format_time(item) if isinstance(item, datetime) else str(item)))
         return pairs
 
     def query(self, **changes: list[str]) -> str:
@@ -138,53 +138,34 @@ class RunFilter(forms.Form):
                 typed[name] = as_typed(moment, self.zone)
         return typed
 
-    def scope(self) -> Selection:
-        """The windows, opened or run elsewhere, that pass every filter but status and stale. None passes an error."""
-        if self.errors:
-            return {}
-        wanted, snapshot = self.cleaned_data, self.snapshot
-        # What is asked for by name is found even in an archived trigger.
-        is_named = any(wanted[field] for field in ("trigger", "run", "batch"))
-        choice = replace(Choice.of(self.data), archived="1" if is_named else wanted["archived"])
-        triggers = [each for each in choice.among(snapshot.graph) if wanted["trigger"] in (None, each)]
-        snapshot.prefetch([each.pk for each in triggers])
-        scope = {each.pk: each.opened | snapshot.elsewhere(each) for each in triggers}
-        if wanted["from"] or wanted["to"]:
-            span = Span(wanted["from"] or EARLIEST, wanted["to"] or LATEST)
-            scope = {each.pk: scope[each.pk] & IndexSet([each.grid.overlapping(span)]) for each in triggers}
-        if wanted["run"]:
-            scope = intersection(scope, with_run(wanted["run"].lower()))
-        if wanted["batch"]:
-            scope = intersection(scope, windows_of(int(wanted["batch"])))
-        if wanted["cause"]:
-            scope = intersection(scope, self._of_cause)
-        if blocker := self.blocker:
-            scope = intersection(scope, impact_of(snapshot, blocker.trigger, blocker.index))
-        return union(scope)
+    def matches(self, names: Sequence[str] = ()) -> Selection:
+        """No window matches a form with errors. `names` are for the API, which takes several triggers."""
+        return {} if self.errors else self._window_filter().matching(self.snapshot, self._triggers(names))
 
-    def narrow(self, scope: Selection, statuses: list[str], stale: bool = False) -> Selection:
-        """A window that ran elsewhere and has no row is listed only as stale."""
-        snapshot = self.snapshot
-        if stale:
-            scope = intersection(scope, stale_windows(snapshot))
-        if not statuses:
-            return scope if stale else intersection(scope, {pk: snapshot.graph[pk].opened for pk in scope})
-        ids = scope.keys() if Status.SUCCEEDED in statuses else scope.keys() & snapshot.unsettled
-        return union({pk: scope[pk] & snapshot.with_status(snapshot.graph[pk], *statuses) for pk in ids})
+    def in_any_status(self) -> Selection:
+        return {} if self.errors else self._window_filter().in_any_status(self.snapshot, self._triggers())
 
-    def matches(self) -> Selection:
-        return self.narrow(self.scope(), self.cleaned_data.get("status", []), bool(self.cleaned_data.get("stale")))
+    def _triggers(self, names: Sequence[str] = ()) -> list[Trigger]:
+        wanted = self.cleaned_data
+        return TriggerFilter(
+            names=[wanted["trigger"].name] if wanted["trigger"] else names,
+            search=wanted["name"],
+            annotations=[wanted["annotation"]] if wanted["annotation"] else [],
+            pool=wanted["pool"] or None,
+            needs=wanted["needs"],
+            # A run or a batch that is asked for by its id is found even in an archived trigger.
+            archived=bool(wanted["archived"] or wanted["run"] or wanted["batch"]),
+        ).matching(self.snapshot.graph)
 
-
-def windows_of(batch_id: int) -> Selection:
-    """All that a batch was asked to do, from the events that recorded it."""
-    events = Event.objects.filter(batch=batch_id)
-    return union(*({each.trigger_id: each.windows} for each in events if each.trigger_id))
-
-
-def with_run(prefix: str) -> Selection:
-    # A range uses the index on both databases, and LIKE on neither.
-    begins = {"run_id__gte": prefix, "run_id__lt": prefix + "z"}
-    latest = Window.objects.filter(**begins).values_list("trigger", "index")
-    earlier = PastRun.objects.filter(**begins).values_list("window__trigger", "window__index")
-    return selection_of([*latest, *earlier])
+    def _window_filter(self) -> WindowFilter:
+        wanted, blocker = self.cleaned_data, self.blocker
+        start, end = wanted["from"], wanted["to"]
+        return WindowFilter(
+            overlapping=Span(start or EARLIEST, end or LATEST) if start or end else None,
+            statuses=wanted["status"],
+            stale=bool(wanted["stale"]),
+            run=wanted["run"],
+            batch=int(wanted["batch"]) if wanted["batch"] else None,
+            behind=(blocker.trigger, blocker.index) if blocker else None,
+            within=self._of_cause,
+        )

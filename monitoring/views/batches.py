@@ -4,11 +4,11 @@ from django.http import Http404, HttpResponse
 
 from monitoring.accounts.access import ConsoleRequest, requires
 from monitoring.models.rights import Right
-from monitoring.runs.filters import windows_of
 from monitoring.runs.planning import plan_lines
 from monitoring.views.polling import render_live
 from windows.diagnosis.batch_progress import progress_of, running_batches
 from windows.models import Batch, Graph, Status
+from windows.window_filter import windows_of_batch
 
 MAX_ENDED = 50
 
@@ -31,6 +31,6 @@ def batch(request: ConsoleRequest, batch_id: int) -> HttpResponse:
         "progress": progress,
         "batch": found,
         "runs": [(status, progress.runs[status]) for status in Status if progress.runs[status]],
-        "lines": plan_lines(Graph.load(), windows_of(found.pk)),
+        "lines": plan_lines(Graph.load(), windows_of_batch(found.pk)),
     }
     return render_live(request, "monitoring/batches/batch.html", context)

@@ -10,12 +10,12 @@ from django.urls import reverse
 from monitoring.accounts.access import ConsoleRequest, requires
 from monitoring.forms import SearchForm
 from monitoring.models.rights import Right
-from monitoring.runs.filters import with_run
 from monitoring.window_refs import window_refs
 from windows import clock
 from windows.diagnosis import StatusSnapshot
 from windows.models import Trigger
 from windows.names import name_key
+from windows.window_filter import windows_with_run
 
 MAX_RESULTS = 10
 RUN_ID = re.compile("[0-9a-f]{8}[0-9a-f-]{0,28}")
@@ -56,7 +56,7 @@ def jump(request: ConsoleRequest) -> HttpResponse:
         return trigger.key != text, bool(trigger.archived_at), not trigger.key.startswith(text), trigger.key
 
     triggers = sorted((trigger for trigger in snapshot.graph.values() if words and fits(trigger.key)), key=rank)
-    runs = with_run(text) if RUN_ID.fullmatch(text) else {}
+    runs = windows_with_run(text) if RUN_ID.fullmatch(text) else {}
     pages = [
         {"title": page.title, "address": reverse(page.route)}
         for page in PAGES

@@ -21,7 +21,7 @@ from monitoring.models.rights import Right
 from monitoring.runs.filters import RunFilter
 from monitoring.runs.planning import ACTIONS, PlanForm, plan_lines
 from monitoring.views.redirects import local_page
-from monitoring.window_refs import parse_keys, selection_of
+from monitoring.window_refs import parse_keys
 from windows import clock, operations
 from windows.diagnosis import StatusSnapshot
 from windows.models import Action
@@ -30,6 +30,7 @@ from windows.operations.comments import MAX_COMMENT_LENGTH
 from windows.operations.plan_conflicts import CHANGED, AlreadyDone
 from windows.operations.plans import ACCEPT, SKIPPED_AS, Plan
 from windows.refusal import Refusal
+from windows.window_filter import selection_of
 from windows.wording import counted, roughly
 
 SALT = "monitoring.plan.3"  # changes with the shape of what is signed

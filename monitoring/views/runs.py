@@ -18,6 +18,7 @@ from windows.diagnosis import StatusSnapshot
 from windows.models import Selection, Status
 from windows.models.selection import count
 from windows.timing import format_time
+from windows.window_filter import with_status
 
 GROUPS: dict[str, list[str]] = {
     "All": [],
@@ -44,9 +45,11 @@ def runs(request: ConsoleRequest) -> HttpResponse:
 
 
 def _rows(request: ConsoleRequest, snapshot: StatusSnapshot, filters: RunFilter) -> dict[str, Any]:
-    scope, statuses = filters.scope(), filters.cleaned_data.get("status", [])
+    scope, statuses = filters.in_any_status(), filters.cleaned_data.get("status", [])
     stale = bool(filters.cleaned_data.get("stale"))
-    page = page_of(snapshot.graph, filters.narrow(scope, statuses, stale), Cursor.parse(request.GET.get("before", "")))
+    page = page_of(
+        snapshot.graph, with_status(snapshot, scope, statuses, stale), Cursor.parse(request.GET.get("before", ""))
+    )
     # While rows are ticked the browser asks for those it shows, so that new windows cannot push a tick off the page.
     held = parse_keys(request.headers.get("X-Rows", "").split()[:PAGE_SIZE])
     return {
@@ -66,13 +69,13 @@ def _groups(filters: RunFilter, scope: Selection, chosen: list[str], stale: bool
     groups = [
         {
             "label": label,
-            "count": count(filters.narrow(scope, statuses)),
+            "count": count(with_status(filters.snapshot, scope, statuses)),
             "query": filters.query(status=statuses, stale=[]),
             "chosen": set(chosen) & set(statuses) if chosen else not (statuses or stale),
         }
         for label, statuses in GROUPS.items()
     ]
-    size, query = count(filters.narrow(scope, [], stale=True)), filters.query(status=[], stale=["1"])
+    size, query = count(with_status(filters.snapshot, scope, [], stale=True)), filters.query(status=[], stale=["1"])
     return [*groups, {"label": "Stale", "count": size, "query": query, "chosen": stale}]
 
 

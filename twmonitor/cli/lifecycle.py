@@ -12,7 +12,7 @@ import click
 
 from twmonitor.cli import times
 from twmonitor.cli.notices import note_if_idle
-from twmonitor.cli.selecting import Among, named, trigger_options
+from twmonitor.cli.selecting import choose, named, trigger_options
 from twmonitor.cli.takeover_file import read_first_times
 from twmonitor.cli.terminal import actor, confirm, dry_run_option, note, say, warn, yes_option
 from windows import clock
@@ -23,11 +23,11 @@ from windows.wording import counted
 
 if TYPE_CHECKING:
     from windows.models import Trigger
-    from windows.operations import Chosen, StartPlan
+    from windows.operations import StartPlan
+    from windows.trigger_filter import Chosen, TriggerFilter
 
 
 @click.command()
-@click.argument("names", metavar="TRIGGER...", nargs=-1)
 @trigger_options
 @click.option("--from", "first", type=times.TIME, metavar="TIME|now", help="Begin with the window that holds this.")
 @click.option(
@@ -39,8 +39,7 @@ if TYPE_CHECKING:
 @dry_run_option
 @yes_option
 def start(
-    names: Sequence[str],
-    among: Among,
+    trigger_filter: TriggerFilter | None,
     first: str | None,
     from_file: Path | None,
     backfill: bool,
@@ -56,7 +55,7 @@ def start(
     """
     if first and from_file:
         raise click.UsageError("Give --from or --from-file, not both.")
-    chosen = among.choose(names) if names or among or not from_file else None
+    chosen = choose(trigger_filter) if trigger_filter or not from_file else None
     triggers = chosen.triggers if chosen else named([])
     from windows import operations
     from windows.operations.backfills import backfill_size
@@ -93,7 +92,6 @@ def start(
 
 
 @click.command()
-@click.argument("names", metavar="TRIGGER...", nargs=-1)
 @trigger_options
 @click.option("--until", type=times.TIME, help="Start again by itself then. Its lateness pages nobody.")
 @click.option("--for", "length", type=times.Length(), help="In place of --until. Such as 30m, 2h or 1d.")
@@ -101,8 +99,7 @@ def start(
 @dry_run_option
 @yes_option
 def stop(
-    names: Sequence[str],
-    among: Among,
+    trigger_filter: TriggerFilter | None,
     until: str | None,
     length: Timespan | None,
     reason: str,
@@ -115,7 +112,7 @@ def stop(
     """
     if until and length is not None:
         raise click.UsageError("Give --until or --for, not both.")
-    chosen, now = among.choose(names), clock.now()
+    chosen, now = choose(trigger_filter), clock.now()
     from windows import operations
     from windows.models import Graph
 

@@ -9,16 +9,18 @@ import click
 from twmonitor.cli import times
 from twmonitor.cli.notices import note_ending_jobs, note_if_idle
 from twmonitor.cli.plans import PlanOptions, confirm_and_execute, plan_options, show_windows
-from twmonitor.cli.selecting import Target, named, window_options
+from twmonitor.cli.selecting import named, window_options
 from twmonitor.cli.terminal import actor, confirm, dry_run_option, note, say, warn, yes_option
 from windows import clock
 from windows.refusal import Refusal
+from windows.trigger_filter import Chosen
 from windows.wording import counted
 
 if TYPE_CHECKING:
     from datetime import datetime
 
     from windows.models import Selection, Trigger
+    from windows.window_filter import WindowFilter
 
 
 @click.command()
@@ -30,7 +32,7 @@ if TYPE_CHECKING:
 @click.option("--cap", type=click.IntRange(1, 10**6), metavar="N", help="Run at most this many at a time.")
 @click.option("--reason", default="", help="Why, for the audit log.")
 @plan_options
-def rerun(target: Target, only: str | None, how: PlanOptions, **options: Any) -> None:
+def rerun(chosen: Chosen, windows: WindowFilter, only: str | None, how: PlanOptions, **options: Any) -> None:
     """Run windows again.
 
     \b
@@ -39,23 +41,23 @@ def rerun(target: Target, only: str | None, how: PlanOptions, **options: Any) ->
     twmonitor rerun 'Sales*' --annotation team:finance --only failed
     twmonitor rerun --all --only failed --from 2026-03-02
     """
-    if not (target.start or only):
+    if not (windows.at or windows.first or only):
         raise click.UsageError("Say which windows: give TIME, --from TIME, or --only failed|stale.")
-    selection = target.selection()
+    selection, is_one_window = windows.choose(chosen), windows.is_one_window(chosen)
     from windows import operations
     from windows.diagnosis.explanations import tally
     from windows.models import Graph
     from windows.models.selection import count
 
     now = clock.now()
-    if not target.is_one_window or only or any(options.values()) or how.dry_run or how.as_json:
+    if not is_one_window or only or any(options.values()) or how.dry_run or how.as_json:
         kind = operations.Only(only) if only else None
         plan = operations.plan_rerun(selection, now, only=kind, **options)
         confirm_and_execute(
             plan,
             how,
             nothing=f"no selected window is {only or 'finished'}",
-            ask=options["downstream"] or not target.is_one_window,
+            ask=options["downstream"] or not is_one_window,
             may_be_empty=bool(only and how.yes),
         )
         return
@@ -67,7 +69,7 @@ def rerun(target: Target, only: str | None, how: PlanOptions, **options: Any) ->
         say(f"Brought back {counted(count(revived), 'window')} that had timed out behind it.")
     if preview.left_stale:
         say(f"That leaves stale {tally(Graph.cached(), preview.left_stale)}.")
-        note(f"Once it has run, `{_rebuilding(preview.left_stale, now)}` rebuilds them.")
+        note(f"Once it has run, `{_rebuild_command(preview.left_stale, now)}` rebuilds them.")
     for warning in preview.warnings:
         warn(warning)
     if trigger.is_started:
@@ -77,16 +79,16 @@ def rerun(target: Target, only: str | None, how: PlanOptions, **options: Any) ->
 @click.command()
 @window_options
 @plan_options
-def cancel(target: Target, how: PlanOptions) -> None:
+def cancel(chosen: Chosen, windows: WindowFilter, how: PlanOptions) -> None:
     """Cancel unfinished runs."""
-    if not (target.is_wide or target.start):
+    if not (chosen.is_wide or windows.at or windows.first):
         raise click.UsageError("Say which windows: give TIME or --from TIME.")
-    selection = target.selection()
+    selection, is_one_window = windows.choose(chosen), windows.is_one_window(chosen)
     from windows import operations
 
-    if not target.is_one_window or how.dry_run or how.as_json:
+    if not is_one_window or how.dry_run or how.as_json:
         plan = operations.plan_cancel(selection, clock.now())
-        confirm_and_execute(plan, how, nothing="no selected window has an unfinished run", ask=not target.is_one_window)
+        confirm_and_execute(plan, how, nothing="no selected window has an unfinished run", ask=not is_one_window)
         return
     trigger, index = _only_window(selection)
     operations.cancel(trigger, index, actor(), clock.now())
@@ -101,9 +103,11 @@ def cancel(target: Target, how: PlanOptions) -> None:
 @plan_options
 def waive(name: str, time: str, to: str | None, reason: str, how: PlanOptions) -> None:
     """Count windows as succeeded without running them."""
-    selection = Target(named([name]), time, None, to).selection()
+    [trigger] = named([name])
     from windows import operations
+    from windows.window_filter import WindowFilter
 
+    selection = WindowFilter(at=time, to=to).choose(Chosen([trigger], by_name={trigger.pk}))
     plan = operations.plan_waive(selection, clock.now(), reason)
     nothing = "every selected window has succeeded, is running, is already waived or is not due yet"
     confirm_and_execute(plan, how, nothing=nothing, ask=bool(to))
@@ -113,23 +117,23 @@ def waive(name: str, time: str, to: str | None, reason: str, how: PlanOptions) -
 @window_options
 @dry_run_option
 @yes_option
-def accept(target: Target, dry_run: bool, yes: bool) -> None:
+def accept(chosen: Chosen, windows: WindowFilter, dry_run: bool, yes: bool) -> None:
     """Keep stale windows as they are, and clear the mark. With no TIME, it asks first."""
-    selection = target.selection()
+    selection = windows.choose(chosen)
     from windows import operations
     from windows.diagnosis import StatusSnapshot, stale_windows
     from windows.diagnosis.reports import selection_json
     from windows.models.selection import count
 
     plan, snapshot = operations.plan_accept(selection, clock.now()), StatusSnapshot(clock.now())
-    stale, chosen = stale_windows(snapshot), plan.windows
-    if not chosen:
+    stale = stale_windows(snapshot)
+    if not plan.windows:
         raise Refusal("There is nothing to accept: no selected window is stale.")
-    show_windows({"accept": selection_json(snapshot.graph, chosen)})
+    show_windows({"accept": selection_json(snapshot.graph, plan.windows)})
     if dry_run:
         note("This was a dry run: nothing was done.")
         return
-    confirm(f"Accept {counted(count(chosen), 'stale window')}?", yes=yes or bool(target.time and not target.is_wide))
+    confirm(f"Accept {counted(plan.size, 'stale window')}?", yes=yes or bool(windows.at and not chosen.is_wide))
     accepted = count(operations.accept(plan, actor(), clock.now()))
     left = count(stale_windows(StatusSnapshot(clock.now())))
     say(f"Accepted {counted(accepted, 'stale window')}.")
@@ -139,7 +143,7 @@ def accept(target: Target, dry_run: bool, yes: bool) -> None:
         note(f"Still stale: {counted(left, 'window')}. See `twmonitor runs --stale`.")
 
 
-def _rebuilding(stale: Selection, now: datetime) -> str:
+def _rebuild_command(stale: Selection, now: datetime) -> str:
     from windows.diagnosis import StatusSnapshot
 
     snapshot = StatusSnapshot(now)

@@ -1,4 +1,4 @@
-"""Looking at one window."""
+"""The `explain` and `logs` commands."""
 
 from __future__ import annotations
 
@@ -14,12 +14,13 @@ from twmonitor.cli.terminal import command_line, connect, json_option, note, pri
 from windows import clock
 from windows.refusal import Refusal
 from windows.times import window_at
-from windows.timing import IndexSet, format_time
-from windows.timing.instants import EARLIEST
+from windows.timing import format_time
 
 if TYPE_CHECKING:
-    from windows.diagnosis import RangeState, StatusSnapshot
+    from windows.diagnosis import RangeState, RootCause, StatusSnapshot
+    from windows.diagnosis.stale import StaleInputs
     from windows.models import Attempt, Trigger, Window
+    from windows.timing import IndexSet
 
 FOLLOW_SECONDS = 0.25
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
@@ -40,7 +41,7 @@ def explain(name: str, time: str, as_json: bool) -> None:
     if as_json:
         print_json(explanation_json(snapshot, trigger, index))
     else:
-        _tell(snapshot, trigger, index)
+        _print_explanation(snapshot, trigger, index)
 
 
 @click.command()
@@ -56,7 +57,7 @@ def logs(name: str, time: str, follow: bool, all_runs: bool) -> None:
 
     trigger = Graph.load().named(name)
     index = window_at(trigger, time)
-    window = _row(trigger, index)
+    window = _stored_window(trigger, index)
     if not _attempts(window, all_runs):
         snapshot = diagnosis.StatusSnapshot(clock.now())
         why = PRUNED if window and window.attempts else diagnosis.explain_status(snapshot, trigger, index, window)
@@ -77,7 +78,7 @@ def logs(name: str, time: str, follow: bool, all_runs: bool) -> None:
         if not follow or (window and window.is_finished):
             return
         sleep(FOLLOW_SECONDS)
-        window = _row(Graph.load().named(name), index)
+        window = _stored_window(Graph.load().named(name), index)
 
 
 def _attempts(window: Window | None, all_runs: bool, after: int = 0) -> list[Attempt]:
@@ -87,73 +88,63 @@ def _attempts(window: Window | None, all_runs: bool, after: int = 0) -> list[Att
     return list(attempts if all_runs else attempts.filter(run_id=window.run_id))
 
 
-def _tell(snapshot: StatusSnapshot, trigger: Trigger, index: int) -> None:
+def _print_explanation(snapshot: StatusSnapshot, trigger: Trigger, index: int) -> None:
     from monitoring.window_refs import WindowRef
     from windows import diagnosis
     from windows.diagnosis.causes import impact_of
     from windows.diagnosis.explanations import describe_impact
+    from windows.diagnosis.stale import why_stale
 
-    window = _row(trigger, index)
+    window = _stored_window(trigger, index)
     say(f"{times.title(trigger, index)}: {marked_status(snapshot, window) if window else 'not open'}")
-    if why := diagnosis.explain_status(snapshot, trigger, index, window):
-        say(why)
+    if sentence := diagnosis.explain_status(snapshot, trigger, index, window):
+        say(sentence)
     stale = WindowRef(trigger, index, window).listed if diagnosis.is_stale(snapshot, trigger, index) else None
-    if ranges := [diagnosis.range_of(snapshot, dependency, index) for dependency in trigger.upstreams]:
+    ranges = [diagnosis.range_of(snapshot, dependency, index) for dependency in trigger.upstreams]
+    stale_inputs = [why_stale(snapshot, stale, state) if stale else None for state in ranges]
+    if ranges:
         say()
-        table(["DEPENDS ON", "STATE", "MET", "WINDOWS", "NOTE"], [_range_row(snapshot, each, stale) for each in ranges])
+        table(["DEPENDS ON", "STATE", "MET", "WINDOWS", "NOTE"], list(map(_range_row, ranges, stale_inputs)))
     if causes := diagnosis.root_causes(snapshot, trigger, index):
         say()
-        table(
-            ["ROOT CAUSE", "REASON", "COUNT", "WINDOWS"],
-            [
-                [each.trigger.name, each.reason, len(each.windows), times.describe(each.trigger, each.windows.bounds)]
-                for each in causes
-            ],
-        )
+        table(["ROOT CAUSE", "REASON", "COUNT", "WINDOWS"], list(map(_cause_row, causes)))
     behind = impact_of(snapshot, trigger, index)
     if behind:
         say()
-        rows = [(each, behind[each.pk]) for each in snapshot.graph.upstream_first(behind)]
-        table(
-            ["BLOCKS", "COUNT", "WINDOWS"],
-            [[each.name, len(indexes), times.describe(each, indexes.bounds)] for each, indexes in rows],
-        )
+        rows = [_blocked_row(blocked, behind[blocked.pk]) for blocked in snapshot.graph.upstream_first(behind)]
+        table(["BLOCKS", "COUNT", "WINDOWS"], rows)
     elif window and window.status in ("failed", "cancelled"):
         say(describe_impact(snapshot, behind))
     if stale:
         this = trigger.name, trigger.grid.timestamp(stale.start)
         say()
-        when = " once its stale inputs are rebuilt" if any(_stale_inputs(snapshot, each) for each in ranges) else ""
+        when = " once its stale inputs are rebuilt" if any(why and why.stale for why in stale_inputs) else ""
         note(
             f"`{command_line('rerun', *this)}` rebuilds it{when}; `{command_line('accept', *this)}` keeps it as it is."
         )
 
 
-def _range_row(snapshot: StatusSnapshot, state: RangeState, stale: Window | None) -> list[object]:
+def _cause_row(cause: RootCause) -> list[object]:
+    return [cause.trigger.name, cause.reason, len(cause.windows), times.describe(cause.trigger, cause.windows.bounds)]
+
+
+def _blocked_row(trigger: Trigger, indexes: IndexSet) -> list[object]:
+    return [trigger.name, len(indexes), times.describe(trigger, indexes.bounds)]
+
+
+def _range_row(state: RangeState, why: StaleInputs | None) -> list[object]:
     upstream = state.dependency.upstream
-    notes = _why_stale(snapshot, state, stale) if stale else []
+    notes = []
+    if why and why.ran_again:
+        notes.append(f"{why.ran_again:,} ran again since")
+    if why and why.stale:
+        notes.append(f"{why.stale:,} stale")
     if state.clipped:
         notes.append(f"time before {upstream.grid.timestamp(upstream.start_time)} is not waited for")
     if state.never:
         notes.append("reaches past the upstream's endTime")
     windows = times.describe(upstream, state.needs) if state.needs else ""
     return [upstream.name, state.state, f"{state.met:,}/{len(state.needs):,}", windows, "; ".join(notes)]
-
-
-def _why_stale(snapshot: StatusSnapshot, state: RangeState, window: Window) -> list[str]:
-    upstream, needs = state.dependency.upstream, state.needs
-    inputs = upstream.windows.filter(index__gte=needs.start, index__lt=needs.stop)
-    sizes = {
-        "ran again since": inputs.filter(reruns__gt=0, started_at__gt=window.started_at or EARLIEST).count(),
-        "stale": len(_stale_inputs(snapshot, state)),
-    }
-    return [f"{size:,} {what}" for what, size in sizes.items() if size]
-
-
-def _stale_inputs(snapshot: StatusSnapshot, state: RangeState) -> IndexSet:
-    from windows.diagnosis import stale_windows
-
-    return IndexSet([state.needs]) & stale_windows(snapshot).get(state.dependency.upstream_id, IndexSet())
 
 
 def _print_attempt(attempt: Attempt, follow: bool) -> None:
@@ -176,5 +167,5 @@ def _print_attempt(attempt: Attempt, follow: bool) -> None:
     note(f"Attempt {attempt.number}: {attempt.status}. {attempt.detail}".rstrip())
 
 
-def _row(trigger: Trigger, index: int) -> Window | None:
+def _stored_window(trigger: Trigger, index: int) -> Window | None:
     return trigger.windows.filter(index=index).first()

@@ -1,10 +1,14 @@
-"""What was built from what, and which of it is out of date."""
+"""Stale windows: those built from data that has since been rerun."""
 
+from typing import NamedTuple
+
+from windows.diagnosis.ranges import RangeState
 from windows.diagnosis.snapshot import StatusSnapshot, cached_per_snapshot
 from windows.diagnosis.walks import WindowsOfTrigger, downstream
-from windows.models import Selection, Staleness, Status, Trigger
+from windows.models import Selection, Staleness, Status, Trigger, Window
 from windows.models.selection import EMPTY, difference, intersection, union
 from windows.timing import IndexSet
+from windows.timing.instants import EARLIEST
 
 UNSTARTED = (Status.WAITING, Status.READY, Status.QUEUED, Status.RETRYING)
 
@@ -28,6 +32,20 @@ def is_stale(snapshot: StatusSnapshot, trigger: Trigger, index: int) -> bool:
     return index in stale_windows(snapshot).get(trigger.pk, EMPTY)
 
 
+class StaleInputs(NamedTuple):
+    """How many windows of one dependency's range make a window stale."""
+
+    ran_again: int  # since the window was built
+    stale: int  # themselves
+
+
+def why_stale(snapshot: StatusSnapshot, window: Window, state: RangeState) -> StaleInputs:
+    upstream, needs = state.dependency.upstream, state.needs
+    inputs = upstream.windows.filter(index__gte=needs.start, index__lt=needs.stop)
+    ran_again = inputs.filter(reruns__gt=0, started_at__gt=window.started_at or EARLIEST).count()
+    return StaleInputs(ran_again, len(IndexSet([needs]) & stale_windows(snapshot).get(upstream.pk, EMPTY)))
+
+
 def built_from(
     snapshot: StatusSnapshot, windows: Selection, spared: WindowsOfTrigger = lambda trigger: EMPTY
 ) -> Selection:
@@ -39,7 +57,7 @@ def built_from(
 
 
 def built_meanwhile(snapshot: StatusSnapshot, windows: Selection, spared: WindowsOfTrigger) -> Selection:
-    """What a cascade takes in: all that has run here on `windows`, which it has yet to rerun, and is not `spared`."""
+    """What joins a cascade late: all that has run on `windows` before their rerun, except those `spared`."""
     found = built_from(snapshot, windows, lambda trigger: spared(trigger) | snapshot.elsewhere(trigger))
     return difference(found, {pk: snapshot.with_status(snapshot.graph[pk], Status.CANCELLED) for pk in found})
 

@@ -1,7 +1,6 @@
 """All that people can do. The console, the API and the command line call these, and nothing below them."""
 
 from windows.operations.accepting import accept, plan_accept
-from windows.operations.choosing import Chosen, choose
 from windows.operations.consent import Consent, NeedsConsent
 from windows.operations.deleting import delete
 from windows.operations.plans import Only, Plan, plan_batch_cancel, plan_cancel, plan_rerun, plan_waive
@@ -11,7 +10,6 @@ from windows.operations.starting import StartPlan, plan_start, start
 from windows.operations.stopping import stop, would_wake
 
 __all__ = [
-    "Chosen",
     "Consent",
     "NeedsConsent",
     "Only",
@@ -20,7 +18,6 @@ __all__ = [
     "StartPlan",
     "accept",
     "cancel",
-    "choose",
     "delete",
     "execute_plan",
     "finish_batch",

@@ -1,6 +1,5 @@
 """Accepting stale windows: they keep their results, and lose the stale mark."""
 
-from collections import defaultdict
 from datetime import datetime
 
 from django.db.models import Max
@@ -16,6 +15,7 @@ from windows.operations.plan_conflicts import require_untouched
 from windows.operations.plans import ACCEPT, Plan, last_event_id
 from windows.refusal import Refusal
 from windows.timing import IndexSet
+from windows.window_filter import selection_of
 
 
 def plan_accept(selection: Selection, now: datetime) -> Plan:
@@ -53,9 +53,7 @@ def accept(plan: Plan, actor: str, now: datetime) -> Selection:
 
 def _outdated_since(graph: Graph, windows: Selection, attempt_id: int) -> Selection:
     """All that depends on an upstream window which has begun an attempt since that one."""
-    ancestors, began = graph.with_ancestors(windows), defaultdict(list)
-    for pk, index in Attempt.objects.filter(pk__gt=attempt_id).values_list("window__trigger", "window__index"):
-        if pk in ancestors:
-            began[pk].append(index)
-    seeds = {pk: IndexSet.of(indexes) for pk, indexes in began.items()}
+    ancestors = graph.with_ancestors(windows)
+    began = Attempt.objects.filter(pk__gt=attempt_id).values_list("window__trigger", "window__index")
+    seeds = selection_of((pk, index) for pk, index in began if pk in ancestors)
     return walk_dependents(graph, seeds, lambda trigger: IndexSet.between(0, trigger.next_index))
