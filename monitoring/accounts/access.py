@@ -15,7 +15,7 @@ from django_htmx.middleware import HtmxDetails
 
 from monitoring.accounts.tokens import user_of_token
 from monitoring.models import User
-from monitoring.models.rights import Right, why_not
+from monitoring.models.rights import Right, denial_message
 
 View = Callable[..., HttpResponseBase]
 
@@ -35,7 +35,7 @@ def requires(right: Right) -> Callable[[View], View]:
             if not request.user.is_authenticated:
                 return _to_sign_in(request)
             if not request.user.may(right):
-                raise PermissionDenied(why_not(request.user.role, right))
+                raise PermissionDenied(denial_message(request.user.role, right))
             request.zone = request.user.zone
             response = view(request, *args, **kwargs)
             # A page and its polled part share a URL, so Back must never be served the part from a cache.
@@ -52,11 +52,11 @@ def requires_token(right: Right) -> Callable[[View], View]:
     def decorate(view: View) -> View:
         @wraps(view)
         def guarded(request: HttpRequest) -> HttpResponseBase:
-            if (user := bearer_of(request)) is None:
+            if (user := user_of_bearer_token(request)) is None:
                 advice = 'Send "Authorization: Bearer TOKEN". `twmonitor token add USER` makes a token.\n'
                 return HttpResponse(advice, "text/plain", status=401, headers={"WWW-Authenticate": "Bearer"})
             if not user.may(right):
-                raise PermissionDenied(why_not(user.role, right))
+                raise PermissionDenied(denial_message(user.role, right))
             return view(request)
 
         vars(guarded)["right"] = right
@@ -65,7 +65,7 @@ def requires_token(right: Right) -> Callable[[View], View]:
     return decorate
 
 
-def bearer_of(request: HttpRequest) -> User | None:
+def user_of_bearer_token(request: HttpRequest) -> User | None:
     scheme, _, text = request.headers.get("Authorization", "").partition(" ")
     return user_of_token(text.strip()) if scheme.lower() == "bearer" else None
 

@@ -7,7 +7,7 @@ from math import ceil
 from django.conf import settings
 from django.http import HttpRequest
 
-from monitoring.accounts.users import digest
+from monitoring.accounts.users import hash_token
 from monitoring.models import SignInTry, User
 from windows import clock
 from windows.names import name_key
@@ -45,7 +45,7 @@ def _refuse_past(most: int, key: str, now: datetime) -> None:
 
 
 def _key(request: HttpRequest, name: str) -> str:
-    return digest(f"{_address(request)} {name_key(User.normalize_username(name.strip()))}")
+    return hash_token(f"{_address(request)} {name_key(User.normalize_username(name.strip()))}")
 
 
 def _address(request: HttpRequest) -> str:

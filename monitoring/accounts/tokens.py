@@ -6,7 +6,7 @@ from datetime import timedelta
 from django.db import transaction
 from django.db.models import QuerySet
 
-from monitoring.accounts.users import digest, record, user_named
+from monitoring.accounts.users import hash_token, record_access_event, user_named
 from monitoring.models import Token, User
 from windows import clock
 from windows.refusal import Refusal
@@ -26,13 +26,13 @@ def add_token(user_name: str, label: str = "", *, actor: str = "") -> str:
     if user.tokens.count() >= MAX_TOKENS:
         raise Refusal(f"{user.name} already has {MAX_TOKENS} tokens. Revoke one first.")
     text = PREFIX + secrets.token_urlsafe(32)
-    token = user.tokens.create(label=label, digest=digest(text), created_at=clock.now())
-    record(actor or user.name, f"Made {token.title}")
+    token = user.tokens.create(label=label, digest=hash_token(text), created_at=clock.now())
+    record_access_event(actor or user.name, f"Made {token.title}")
     return text
 
 
 def user_of_token(text: str) -> User | None:
-    token = Token.objects.select_related("user").filter(digest=digest(text)).first()
+    token = Token.objects.select_related("user").filter(digest=hash_token(text)).first()
     if token is None:
         return None
     now = clock.now()
@@ -53,5 +53,5 @@ def revoke_token(number: int, *, actor: str, owner: User | None = None) -> str:
     token = tokens_of(owner).filter(pk=number).first()
     if not (token and Token.objects.filter(pk=number).delete()[0]):
         raise Refusal(f"There is no token {number}. It may already have been revoked.")
-    record(actor, f"Revoked {token.title}")
+    record_access_event(actor, f"Revoked {token.title}")
     return token.title

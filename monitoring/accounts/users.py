@@ -32,7 +32,7 @@ def add_user(name: str, role: str, password: str | None = None, *, actor: str = 
     try:
         with transaction.atomic():
             user.save()
-            record(actor, f"Added {name} as {role}")
+            record_access_event(actor, f"Added {name} as {role}")
     except IntegrityError:
         raise Refusal(f'There is already a user named "{name}". A sign-in link lets them in.') from None
     return user
@@ -51,7 +51,7 @@ def set_role(name: str, role: str, *, actor: str) -> User:
     user = _locked(name)
     if _checked_role(role) != user.role:
         _step_down(user)
-        record(actor, f"Changed {user.name} from {user.role} to {role}")
+        record_access_event(actor, f"Changed {user.name} from {user.role} to {role}")
         user.role = role
         user.save(update_fields=["role"])
     return user
@@ -65,7 +65,7 @@ def set_password(name: str, password: str, *, actor: str) -> User:
         user.password = hashed
         user.save(update_fields=["password"])
         SignInLink.objects.filter(user=user).delete()
-        record(actor, f"Set the password of {user.name}")
+        record_access_event(actor, f"Set the password of {user.name}")
     return user
 
 
@@ -74,7 +74,7 @@ def remove_user(name: str, *, actor: str) -> str:
     user = _locked(name)
     _step_down(user)
     user.delete()
-    record(actor, f"Removed {user.name}")
+    record_access_event(actor, f"Removed {user.name}")
     return user.name
 
 
@@ -83,8 +83,8 @@ def sign_in_path(name: str, *, actor: str = "") -> str:
     user = user_named(name)
     token, now = secrets.token_urlsafe(24), clock.now()
     SignInLink.objects.filter(expires_at__lte=now).delete()
-    SignInLink.objects.create(user=user, digest=digest(token), expires_at=now + LINK_LIFETIME, made_by=actor)
-    record(actor, f"Made a sign-in link for {user.name}")
+    SignInLink.objects.create(user=user, digest=hash_token(token), expires_at=now + LINK_LIFETIME, made_by=actor)
+    record_access_event(actor, f"Made a sign-in link for {user.name}")
     # Not reverse(), which would import every view into the command that prints this.
     return f"/sign-in/{token}/"
 
@@ -100,14 +100,14 @@ def redeem_link(token: str) -> User | None:
 
 
 def _links(token: str) -> QuerySet[SignInLink]:
-    return SignInLink.objects.filter(digest=digest(token), expires_at__gt=clock.now())
+    return SignInLink.objects.filter(digest=hash_token(token), expires_at__gt=clock.now())
 
 
-def digest(token: str) -> str:
+def hash_token(token: str) -> str:
     return sha256(token.encode()).hexdigest()
 
 
-def record(actor: str, what: str) -> None:
+def record_access_event(actor: str, what: str) -> None:
     Event.objects.create(at=clock.now(), kind=EventKind.ACCESS, actor=actor, detail=what)
 
 
@@ -130,6 +130,7 @@ def _locked(name: str) -> User:
 
 
 def _step_down(user: User) -> None:
+    """Call it before an admin is demoted or removed. It refuses for the last one."""
     if user.role != Role.ADMIN:
         return
     if not User.objects.filter(role=Role.ADMIN).exclude(pk=user.pk).exists():

@@ -10,7 +10,7 @@ from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Now
 
 from monitoring.alerts.destinations import DeliveryError, Destination
-from monitoring.alerts.messages import compose
+from monitoring.alerts.messages import compose_message
 from monitoring.alerts.outbox import undelivered, unmuted
 from monitoring.models import OPENINGS, Alert, AlertKind
 from windows import clock
@@ -44,7 +44,7 @@ def deliver(destination: Destination, console: str, now: datetime, *, hurry: boo
     release_connection()
     try:
         with _claim_renewed(rows):
-            destination.send(compose(alerts, console, page))
+            destination.send(compose_message(alerts, console, page))
     except Exception as error:
         reason = str(error) if isinstance(error, DeliveryError) else f"twmonitor raised {type(error).__name__}."
         retry_at = now + timedelta(seconds=min(2 << min(alerts[0].failures, 10), MAX_BACK_OFF))

@@ -99,7 +99,7 @@ def read_destinations(urls: str, routed: Mapping[str, str] | None = None) -> lis
     """`routed` holds more URLs, by the ending of their variable's name. A URL given twice is one destination."""
     if routed and not urls.split():
         raise Refusal(
-            f"{variable(min(routed))} is set, but TWMONITOR_ALERT_URLS is not. "
+            f"{setting_name(min(routed))} is set, but TWMONITOR_ALERT_URLS is not. "
             "Set that too: it gets every incident that no annotation routes."
         )
     found: dict[str, Destination] = {}
@@ -107,7 +107,7 @@ def read_destinations(urls: str, routed: Mapping[str, str] | None = None) -> lis
         for position, url in enumerate(text.split(), 1):
             if (plugin := _plugin(url)) is None:
                 raise Refusal(
-                    f"{variable(ending)}: Apprise cannot use URL number {position}. Separate URLs with spaces, "
+                    f"{setting_name(ending)}: Apprise cannot use URL number {position}. Separate URLs with spaces, "
                     "and write each like slack://TOKEN_A/TOKEN_B/TOKEN_C or jsons://HOST/PATH."
                 )
             service = type(plugin).__module__.split(".")[2].removeprefix("custom_")
@@ -131,7 +131,7 @@ def route_of(annotation: object) -> str:
     return "_".join(re.findall(r"[^\W_]+", str(annotation))).upper()
 
 
-def variable(route: str) -> str:
+def setting_name(route: str) -> str:
     return f"TWMONITOR_ALERT_URLS_{route}".removesuffix("_")
 
 

@@ -28,7 +28,7 @@ class Message(NamedTuple):
         return f"{text}\n{self.link}".strip()
 
 
-def compose(alerts: Sequence[Alert], console: str, page: str) -> Message:
+def compose_message(alerts: Sequence[Alert], console: str, page: str) -> Message:
     first = alerts[0]
     if first.news == AlertKind.CLEARED:
         # An incident has a clearing for each of its openings. The first says it for all.

@@ -11,7 +11,7 @@ from windows.refusal import Refusal
 from windows.wording import roughly
 
 
-def announce(alerts: list[Alert]) -> None:
+def enqueue(alerts: list[Alert]) -> None:
     Alert.objects.bulk_create(alerts, ignore_conflicts=True)
 
 
@@ -29,7 +29,7 @@ def _unclaimed(incident: Incident) -> QuerySet[Alert]:
     return undelivered().filter(incident=incident).exclude(claimed_until__gt=Now())
 
 
-def announce_clearing(incident: Incident, outcome: str, now: datetime) -> None:
+def enqueue_clearing(incident: Incident, outcome: str, now: datetime) -> None:
     """To all who heard of it, or of an incident that turned into it."""
     openings = Alert.objects.filter(Q(incident=incident) | Q(incident__successor=incident), news__in=OPENINGS)
     for opening in openings.select_related("incident").order_by("pk"):

@@ -7,10 +7,10 @@ from typing import Any
 from django.core.exceptions import TooManyFieldsSent
 from django.http import HttpRequest
 
-from monitoring.accounts.access import bearer_of
+from monitoring.accounts.access import user_of_bearer_token
 from monitoring.api.errors import ApiError
 from monitoring.models import User
-from monitoring.models.rights import Right, why_not
+from monitoring.models.rights import Right, denial_message
 from windows.definitions.documents import parse, unstorable
 from windows.definitions.findings import SourceLocation
 from windows.wording import did_you_mean
@@ -42,11 +42,11 @@ class TokenAuth:
 
 
 def _user(request: HttpRequest, right: Right) -> User:
-    if not (user := bearer_of(request)):
+    if not (user := user_of_bearer_token(request)):
         message = 'Send a valid token, as "Authorization: Bearer TOKEN". `twmonitor token add USER` makes one.'
         raise ApiError(401, message, headers={"WWW-Authenticate": "Bearer"})
     if not user.may(right):
-        raise ApiError(403, why_not(user.role, right))
+        raise ApiError(403, denial_message(user.role, right))
     return user
 
 

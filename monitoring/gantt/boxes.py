@@ -32,7 +32,7 @@ class Box:
 
 
 @dataclass(slots=True)
-class Group:
+class MergedWindows:
     """Neighbouring windows that make one box."""
 
     indexes: range
@@ -52,7 +52,7 @@ def group_size(period: timedelta, count: int, budget: int, view: Viewport) -> in
     return max(ceil(count / max(budget, 1)), ceil(MERGED_WIDTH / pixels))
 
 
-def groups(windows: Mapping[BoxKind, IndexSet], among: range, size: int) -> list[Group]:
+def groups(windows: Mapping[BoxKind, IndexSet], among: range, size: int) -> list[MergedWindows]:
     """Cut at multiples of `size`, so that boxes keep their edges as the view moves. Cost follows boxes, not windows."""
     pieces: dict[int, list[tuple[BoxKind, range]]] = defaultdict(list)
     for look in BoxKind:
@@ -63,7 +63,7 @@ def groups(windows: Mapping[BoxKind, IndexSet], among: range, size: int) -> list
     return [_group(pieces[number]) for number in sorted(pieces)]
 
 
-def _group(pieces: list[tuple[BoxKind, range]]) -> Group:
+def _group(pieces: list[tuple[BoxKind, range]]) -> MergedWindows:
     worst_look, first = pieces[0]
     start, stop, worst_stop = first.start, first.stop, first.stop
     counts = Counter[BoxKind]()
@@ -72,10 +72,10 @@ def _group(pieces: list[tuple[BoxKind, range]]) -> Group:
         start, stop = min(start, piece.start), max(stop, piece.stop)
         if look is worst_look:
             worst_stop = piece.stop
-    return Group(range(start, stop), counts, worst_look, range(first.start, worst_stop))
+    return MergedWindows(range(start, stop), counts, worst_look, range(first.start, worst_stop))
 
 
-def least_width(look: BoxKind) -> float:
+def min_box_width(look: BoxKind) -> float:
     # A narrower waiver has no room for its symbol, and would pass for a success.
     return FAILURE_WIDTH if look in ALARMING or look is BoxKind.WAIVED else 2
 

@@ -22,7 +22,7 @@ MIN_WINDOWS = 8  # of the finest lane: fewer give no sense of place
 DEPENDENT_REACH = 32  # a dependent window more times longer than this would shrink the subject to a sliver
 
 
-def explaining(snapshot: StatusSnapshot, trigger: Trigger, index: int) -> Span:
+def around_window(snapshot: StatusSnapshot, trigger: Trigger, index: int) -> Span:
     """A window, the ranges that it waits for, the root causes of its wait, and the next windows that need it."""
     own = trigger.grid.window(index)
     spans = [own]

@@ -8,7 +8,7 @@ from unicodedata import east_asian_width
 
 from monitoring import times
 from monitoring.gantt.axis import Tick, ticks
-from monitoring.gantt.boxes import FAILURE_WIDTH, ZOOMED_WINDOWS, Box, least_width
+from monitoring.gantt.boxes import FAILURE_WIDTH, ZOOMED_WINDOWS, Box, min_box_width
 from monitoring.gantt.layout import SOLID, Band, Ring, lay_out
 from monitoring.gantt.scene import BoxKind, Scene
 from monitoring.gantt.styles import AXIS_HEIGHT, CONFIG, PAINTS, Json, styles
@@ -92,7 +92,7 @@ def _writing(boxes: list[Box], view: Viewport) -> list[Json]:
         if room > 24 and (text := next((text for text in box.labels if _width(text) + 8 <= room), "")):
             # Plotly reads text as a subset of HTML. It knows &amp; and &lt; but not every spelling of a quote.
             labels.append((x, y + 1, paint.ink, escape(text, quote=False)))
-        elif paint.symbol and (room >= FAILURE_WIDTH or least_width(box.look) == FAILURE_WIDTH):
+        elif paint.symbol and (room >= FAILURE_WIDTH or min_box_width(box.look) == FAILURE_WIDTH):
             symbols.append((x, y, paint.ink, paint.symbol, min(round(room * 0.55), 8)))
     traces = []
     if symbols:

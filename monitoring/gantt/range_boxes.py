@@ -7,7 +7,7 @@ from functools import lru_cache
 from math import ceil
 
 from monitoring import times
-from monitoring.gantt.boxes import Box, Group, group_size, groups, least_width, zoom_to
+from monitoring.gantt.boxes import Box, MergedWindows, group_size, groups, min_box_width, zoom_to
 from monitoring.gantt.scene import BoxKind, Ranges, WindowKey
 from monitoring.gantt.viewport import Viewport
 from monitoring.gantt.wording import window_name
@@ -119,7 +119,7 @@ def _single(ranges: Ranges, look: BoxKind, index: int, selected: WindowKey | Non
     window = WindowKey(dependent.trigger, index)
     return Box(
         look,
-        *view.place(span, least_width(look), gap=2),
+        *view.place(span, min_box_width(look), gap=2),
         lines,
         [sign + label for label in labels],
         window,
@@ -127,7 +127,7 @@ def _single(ranges: Ranges, look: BoxKind, index: int, selected: WindowKey | Non
     )
 
 
-def _merged(ranges: Ranges, group: Group, selected: WindowKey | None, view: Viewport) -> Box:
+def _merged(ranges: Ranges, group: MergedWindows, selected: WindowKey | None, view: Viewport) -> Box:
     if len(group.indexes) == 1:
         return _single(ranges, group.look, group.indexes.start, selected, view)
     span = _covered(ranges, group.indexes)
@@ -139,7 +139,7 @@ def _merged(ranges: Ranges, group: Group, selected: WindowKey | None, view: View
     is_own = selected and selected.trigger == ranges.dependent.trigger and selected.position in group.indexes
     return Box(
         group.look,
-        *view.place(span, least_width(group.look), gap=2),
+        *view.place(span, min_box_width(group.look), gap=2),
         lines,
         zoom=zoom_to(_covered(ranges, group.worst), ranges.dependent.grid.period.nominal, view),
         is_related=is_own or _holds(ranges, ranges.upstream.grid.overlapping(span), selected),

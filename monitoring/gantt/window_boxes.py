@@ -1,7 +1,7 @@
 """The solid boxes of a lane: one for each window, or for each group of neighbours."""
 
 from monitoring import times
-from monitoring.gantt.boxes import FAILURE_WIDTH, Box, Group, groups, least_width, zoom_to
+from monitoring.gantt.boxes import FAILURE_WIDTH, Box, MergedWindows, groups, min_box_width, zoom_to
 from monitoring.gantt.scene import BoxKind, Lane, WindowKey
 from monitoring.gantt.viewport import Viewport
 from monitoring.gantt.wording import window_name
@@ -15,10 +15,10 @@ def solid_boxes(lane: Lane, size: int, related: IndexSet, view: Viewport) -> lis
     return [_box(lane, group, gap, related, view) for group in groups(lane.windows, view.windows(lane.grid), size)]
 
 
-def _box(lane: Lane, group: Group, gap: float, related: IndexSet, view: Viewport) -> Box:
+def _box(lane: Lane, group: MergedWindows, gap: float, related: IndexSet, view: Viewport) -> Box:
     look, span = group.look, lane.grid.span(group.indexes)
     # Only merged lanes have no gap. A young lane's one box must still be wide enough to click.
-    left, right = view.place(span, least_width(look) if gap else FAILURE_WIDTH, gap)
+    left, right = view.place(span, min_box_width(look) if gap else FAILURE_WIDTH, gap)
     lines = [lane.name, times.period(span, view.zone)]
     box = Box(look, left, right, lines, is_related=any(related.within(group.indexes)))
     if len(group.indexes) > 1:

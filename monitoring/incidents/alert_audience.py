@@ -16,7 +16,7 @@ from windows.models import Selection, Trigger
 NEW_CAUSES_EVERY = timedelta(minutes=15)
 
 
-class Notice(NamedTuple):
+class DueAlert(NamedTuple):
     """An alert that is due, not yet in words."""
 
     incident: Incident
@@ -36,13 +36,13 @@ class _Told(NamedTuple):
     unsent: int
 
 
-def notices(
+def due_alerts(
     snapshot: StatusSnapshot,
     incidents: Sequence[Incident],
     groups: Mapping[str, Sequence[FailureGroup]],
     destinations: Sequence[Destination],
     remind_after: timedelta | None,
-) -> Iterator[Notice]:
+) -> Iterator[DueAlert]:
     audible = [incident for incident in incidents if not incident.is_muted(snapshot.now)] if destinations else []
     told = _told([incident.pk for incident in audible if incident.pk])
     for incident in audible:
@@ -76,21 +76,21 @@ def _for_owner(
     groups: Sequence[FailureGroup],
     now: datetime,
     remind_after: timedelta | None,
-) -> Iterator[Notice]:
+) -> Iterator[DueAlert]:
     newest = max((group.number for group in groups), default=incident.severity)
     if groups and not incident.acknowledged_by:
         newest = max(newest, incident.lapse_number)
     if AlertKind.OPENED not in heard:
-        yield Notice(incident, name, AlertKind.OPENED, newest, groups)
+        yield DueAlert(incident, name, AlertKind.OPENED, newest, groups)
         return
     last_cause = heard.get(AlertKind.NEW_CAUSE)
     known = (last_cause or heard[AlertKind.OPENED]).number
     if newest > known and (last_cause is None or now - last_cause.at >= NEW_CAUSES_EVERY):
         unheard = [group for group in groups if group.number > known]
-        yield Notice(incident, name, AlertKind.NEW_CAUSE, newest, unheard, known=known)
+        yield DueAlert(incident, name, AlertKind.NEW_CAUSE, newest, unheard, known=known)
     elif remind_after and not incident.acknowledged_by and _is_quiet_since(heard.values(), now - remind_after):
         reminders = heard[AlertKind.REMINDER].number if AlertKind.REMINDER in heard else 0
-        yield Notice(incident, name, AlertKind.REMINDER, reminders + 1, groups)
+        yield DueAlert(incident, name, AlertKind.REMINDER, reminders + 1, groups)
 
 
 def _is_quiet_since(heard: Iterable[_Told], moment: datetime) -> bool:
@@ -100,7 +100,7 @@ def _is_quiet_since(heard: Iterable[_Told], moment: datetime) -> bool:
 
 def _for_blocked_teams(
     snapshot: StatusSnapshot, incident: Incident, untold: list[Destination], destinations: Sequence[Destination]
-) -> Iterator[Notice]:
+) -> Iterator[DueAlert]:
     def serves(destination: Destination, trigger: Trigger) -> bool:
         return bool(destination.routes & routes_for(trigger.annotations, destinations))
 
@@ -112,4 +112,4 @@ def _for_blocked_teams(
     blocked = blocked_by(snapshot, incident)
     for destination in untold:
         if theirs := {pk: indexes for pk, indexes in blocked.items() if serves(destination, graph[pk])}:
-            yield Notice(incident, destination.name, AlertKind.BLOCKED, 0, blocked=theirs)
+            yield DueAlert(incident, destination.name, AlertKind.BLOCKED, 0, blocked=theirs)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from monitoring.incidents.alert_audience import Notice
+from monitoring.incidents.alert_audience import DueAlert
 from monitoring.incidents.groups import reports_of
 from monitoring.incidents.reports import IncidentReport, reports
 from monitoring.models import Alert, AlertKind, IncidentKind, Severity
@@ -14,19 +14,19 @@ from windows.wording import counted, roughly
 _CAUSES_LISTED = 5
 
 
-def draft_alerts(snapshot: StatusSnapshot, notices: Sequence[Notice]) -> list[Alert]:
-    incidents = {notice.incident.key: notice.incident for notice in notices}
+def draft_alerts(snapshot: StatusSnapshot, due: Sequence[DueAlert]) -> list[Alert]:
+    incidents = {alert.incident.key: alert.incident for alert in due}
     found = dict(zip(incidents, reports(snapshot, [*incidents.values()]), strict=True))
     alerts = []
-    for notice in notices:
-        title, lines = _words(snapshot, notice, found[notice.incident.key])
-        lines.append(f"Opened at {format_time(notice.incident.opened_at)}.")
+    for alert in due:
+        title, lines = _words(snapshot, alert, found[alert.incident.key])
+        lines.append(f"Opened at {format_time(alert.incident.opened_at)}.")
         alerts.append(
             Alert(
-                incident=notice.incident,
-                destination=notice.destination,
-                news=notice.news,
-                number=notice.number,
+                incident=alert.incident,
+                destination=alert.destination,
+                news=alert.news,
+                number=alert.number,
                 title=title,
                 text="\n".join(filter(None, lines)),
                 created_at=snapshot.now,
@@ -35,32 +35,32 @@ def draft_alerts(snapshot: StatusSnapshot, notices: Sequence[Notice]) -> list[Al
     return alerts
 
 
-def _words(snapshot: StatusSnapshot, notice: Notice, report: IncidentReport) -> tuple[str, list[str]]:
-    if notice.blocked:
+def _words(snapshot: StatusSnapshot, alert: DueAlert, report: IncidentReport) -> tuple[str, list[str]]:
+    if alert.blocked:
         told = "Its owners are alerted. What it blocks starts by itself once it is repaired."
         return f"{report.title}, and blocks your triggers", [
             report.cause,
-            describe_impact(snapshot, notice.blocked),
+            describe_impact(snapshot, alert.blocked),
             told,
         ]
-    if notice.news == AlertKind.NEW_CAUSE and notice.incident.kind == IncidentKind.FAILED and not notice.groups:
+    if alert.news == AlertKind.NEW_CAUSE and alert.incident.kind == IncidentKind.FAILED and not alert.groups:
         lapsed = "It is no longer acknowledged."
         return f"{report.title} again after a rerun", [report.cause, report.impact_sentence, lapsed]
-    added = notice.number - notice.known
-    if notice.news == AlertKind.NEW_CAUSE and report.trigger and not notice.groups and added == Severity.STALLED:
+    added = alert.number - alert.known
+    if alert.news == AlertKind.NEW_CAUSE and report.trigger and not alert.groups and added == Severity.STALLED:
         return f"{report.trigger.name} has stopped gaining ground", [report.cause, report.impact_sentence]
-    if notice.news == AlertKind.NEW_CAUSE and report.trigger and notice.groups:
+    if alert.news == AlertKind.NEW_CAUSE and report.trigger and alert.groups:
         lines = [
             f"Cause {cause.group.number}, in {counted(cause.group.size, 'window')} "
             f"from {cause.trigger.grid.label(cause.group.first_index)}: {cause.detail}"
-            for cause in reports_of(report.trigger, list(notice.groups[:_CAUSES_LISTED]))
+            for cause in reports_of(report.trigger, list(alert.groups[:_CAUSES_LISTED]))
         ]
-        others = len(notice.groups[_CAUSES_LISTED:])
+        others = len(alert.groups[_CAUSES_LISTED:])
         lines.append(f"And {counted(others, 'other new cause')}." if others else "")
         return f"{report.title} in a new way", [*lines, report.impact_sentence]
-    causes = f"Its windows failed in {len(notice.groups)} different ways." if len(notice.groups) > 1 else ""
+    causes = f"Its windows failed in {len(alert.groups)} different ways." if len(alert.groups) > 1 else ""
     lines = [report.cause, causes, report.impact_sentence, report.forecast]
-    if notice.news == AlertKind.REMINDER:
-        waited = roughly(snapshot.now - notice.incident.opened_at)
+    if alert.news == AlertKind.REMINDER:
+        waited = roughly(snapshot.now - alert.incident.opened_at)
         return f"Reminder: {report.title}", [*lines, f"Nobody has acknowledged it in {waited}."]
     return report.title, lines

@@ -11,7 +11,7 @@ from windows.models.selection import difference, union
 from windows.wording import counted
 
 
-def successor(snapshot: StatusSnapshot, gone: Incident, standing: list[Incident]) -> Incident | None:
+def find_successor(snapshot: StatusSnapshot, gone: Incident, standing: list[Incident]) -> Incident | None:
     """The open incident that is about the same trigger, or that now explains the same windows."""
     if gone.kind == IncidentKind.IDLE_WORKER:
         return next((incident for incident in standing if incident.key == outage_key(gone.subject)), None)
@@ -23,7 +23,7 @@ def successor(snapshot: StatusSnapshot, gone: Incident, standing: list[Incident]
     return next((incident for incident in standing if difference(left, _held_up(snapshot, incident)) != left), None)
 
 
-def outcomes(snapshot: StatusSnapshot, cleared: list[Incident]) -> dict[int, str]:
+def clearing_texts(snapshot: StatusSnapshot, cleared: list[Incident]) -> dict[int, str]:
     """For each incident's id, two lines: what has changed, and what is still to catch up."""
     outlooks = forecasts(snapshot) if cleared else {}
     return {
@@ -41,7 +41,7 @@ def _held_up(snapshot: StatusSnapshot, incident: Incident) -> Selection:
 
 def _change(snapshot: StatusSnapshot, incident: Incident) -> str:
     if incident.kind in MACHINE_KINDS:
-        return machines.ending(incident)
+        return machines.clearing_text(incident)
     if incident.kind == IncidentKind.IDLE_WORKER:
         return "Runs no longer wait beside free slots."
     if incident.kind == IncidentKind.NO_WORKER:

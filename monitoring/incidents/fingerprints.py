@@ -44,10 +44,10 @@ class Failure(NamedTuple):
     def fingerprint(self) -> str:
         if self.reason in _LOG_IS_NO_CLUE:
             return self.coarse_fingerprint
-        return _digest(self.coarse_fingerprint, blanked(self.detail), blanked(self.last_line))
+        return _digest(self.coarse_fingerprint, normalise_message(self.detail), normalise_message(self.last_line))
 
 
-def failures(trigger: Trigger, indexes: IndexSet) -> Iterator[Failure]:
+def read_failures(trigger: Trigger, indexes: IndexSet) -> Iterator[Failure]:
     """Those of these windows that are failed. It reads no more of a long log than of a short one."""
     attempts = Attempt.objects.filter(window=OuterRef(OuterRef("pk")), run_id=OuterRef(OuterRef("run_id")))
     chunks = LogChunk.objects.filter(attempt=Subquery(attempts.order_by("-number").values("pk")[:1]))
@@ -61,7 +61,7 @@ def failures(trigger: Trigger, indexes: IndexSet) -> Iterator[Failure]:
                 yield Failure(index, reason, detail, _last_line(b"".join(filter(None, ends))))
 
 
-def blanked(line: str) -> str:
+def normalise_message(line: str) -> str:
     """ "No file for Mon 2 March" and "No file for Tue 30 June" both become "No file for #"."""
     return _RUN_OF_BLANKS.sub("#", _VARYING.sub("#", " ".join(line.split())))[-_COMPARED:]
 

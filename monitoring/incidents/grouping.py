@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from django.db.models import F, Max
 
-from monitoring.incidents.fingerprints import Failure, failures
+from monitoring.incidents.fingerprints import Failure, read_failures
 from monitoring.models import FailureGroup, Incident, IncidentKind
 from windows.diagnosis import StatusSnapshot
 from windows.models import Event, EventKind, Status, Trigger
@@ -88,7 +88,7 @@ def _sort(incident: Incident, trigger: Trigger, current: IndexSet, step: IndexSe
     left = {group.number: group.windows & incident.windows for group in stored}
     in_use = {group.fingerprint: group for group in stored if left[group.number]}
     joining: dict[int, list[int]] = defaultdict(list)
-    for failure in failures(trigger, step):
+    for failure in read_failures(trigger, step):
         fingerprint = _fingerprint(failure, in_use)
         if fingerprint not in in_use:
             last_number += 1

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from monitoring.incidents.fingerprints import failures
+from monitoring.incidents.fingerprints import read_failures
 from monitoring.incidents.grouping import windows_failed_again
 from monitoring.models import FailureGroup, Incident, IncidentKind
 from windows.diagnosis import StatusSnapshot
@@ -54,7 +54,8 @@ def group_reports(snapshot: StatusSnapshot, incident: Incident) -> list[GroupRep
 
 def reports_of(trigger: Trigger, groups: list[FailureGroup]) -> list[GroupReport]:
     firsts = {
-        failure.position: failure for failure in failures(trigger, IndexSet.of(group.first_index for group in groups))
+        failure.position: failure
+        for failure in read_failures(trigger, IndexSet.of(group.first_index for group in groups))
     }
     return [
         GroupReport(group, trigger, first.detail, redact_log_line(trigger, first.last_line))

@@ -11,7 +11,7 @@ from windows.models.process import seen_within
 from windows.wording import counted, roughly
 
 
-class Wording(NamedTuple):
+class MachineIncidentText(NamedTuple):
     title: str
     cause: str
     impact: str = ""
@@ -26,11 +26,11 @@ def detect_machine_incidents() -> Iterator[tuple[IncidentKind, str]]:
         yield IncidentKind.CLOCK, "the clocks"
 
 
-def wording(incident: Incident) -> Wording:
+def describe(incident: Incident) -> MachineIncidentText:
     return _of_clocks() if incident.kind == IncidentKind.CLOCK else _of_worker(incident.subject)
 
 
-def ending(incident: Incident) -> str:
+def clearing_text(incident: Incident) -> str:
     if incident.kind == IncidentKind.CLOCK:
         return "The clocks agree again."
     if any(str(worker) == incident.subject for worker in Worker.live()):
@@ -38,26 +38,28 @@ def ending(incident: Incident) -> str:
     return "Its lease has ended, and any job that it was running is recorded as lost."
 
 
-def _of_worker(name: str) -> Wording:
+def _of_worker(name: str) -> MachineIncidentText:
     title, leases = f"Worker {name} is silent", [worker for worker in _silent_workers() if str(worker) == name]
     if not leases:
-        return Wording(title, "It had stopped renewing its lease.")
+        return MachineIncidentText(title, "It had stopped renewing its lease.")
     jobs = Attempt.objects.filter(worker__in=leases, ended_at=None, remote__isnull=True).count()
     cause, impact = "It has stopped renewing its lease.", f"It holds {counted(jobs, 'running job')}."
     if is_embedded():
-        return Wording(title, cause, impact, "It needs that process resumed or ended.")
+        return MachineIncidentText(title, cause, impact, "It needs that process resumed or ended.")
     cure = f"It is given up after {roughly(leases[0].lease)} of silence. If its machine is off, give it up now."
-    return Wording(title, cause, impact, cure)
+    return MachineIncidentText(title, cause, impact, cure)
 
 
-def _of_clocks() -> Wording:
+def _of_clocks() -> MachineIncidentText:
     title = "The clocks disagree"
     if not (schedulers := _skewed_schedulers()):
-        return Wording(title, "A scheduler's clock and the database's were apart.")
+        return MachineIncidentText(title, "A scheduler's clock and the database's were apart.")
     worst = max(schedulers, key=lambda scheduler: abs(scheduler.skew))
     side = "behind" if worst.skew > timedelta(0) else "ahead of"
     cause = f"The database's clock is {roughly(abs(worst.skew))} {side} that of the scheduler on {worst.host}."
-    return Wording(title, cause, "Windows may open late, but not early.", "It needs the wrong clock put right.")
+    return MachineIncidentText(
+        title, cause, "Windows may open late, but not early.", "It needs the wrong clock put right."
+    )
 
 
 def _silent_workers() -> list[Worker]:

@@ -8,13 +8,13 @@ from django.db.models import Count, Max, Sum
 from monitoring.alerts import outbox
 from monitoring.alerts.destinations import Destination
 from monitoring.incidents.actions import end_acknowledgement, has_lapsed
-from monitoring.incidents.alert_audience import notices
+from monitoring.incidents.alert_audience import due_alerts
 from monitoring.incidents.alert_text import draft_alerts
 from monitoring.incidents.checkpoints import Checkpoints
 from monitoring.incidents.detection import DetectedIncident, detect
-from monitoring.incidents.endings import outcomes, successor
+from monitoring.incidents.endings import clearing_texts, find_successor
 from monitoring.incidents.grouping import last_event_id, regroup
-from monitoring.incidents.suppression import caught_up
+from monitoring.incidents.suppression import caught_up_triggers
 from monitoring.models import Alert, AlertKind, Incident, IncidentKind, Severity
 from windows.diagnosis import StatusSnapshot
 from windows.engine.advisory_locks import LockTopic, advisory_lock
@@ -34,7 +34,7 @@ def reconcile(now: datetime, destinations: Sequence[Destination] = (), remind_af
     detected = {found.key: found for found in detect(snapshot, current, checkpoints)}
     checkpoints.save()
     late = {found.trigger.pk for found in detected.values() if found.trigger and found.kind == IncidentKind.LATE}
-    if recovered := list(caught_up(snapshot, late)):
+    if recovered := list(caught_up_triggers(snapshot, late)):
         end_catching_up(recovered, now)
     ended = [incident for key, incident in current.items() if key not in detected]
     changed = [
@@ -47,19 +47,19 @@ def reconcile(now: datetime, destinations: Sequence[Destination] = (), remind_af
     new = [incident for incident in still_open if incident.key not in current]
     lapsed = [incident for incident in still_open if has_lapsed(snapshot, incident)]
     regrouping = regroup(snapshot, still_open)
-    successors = {incident.pk: successor(snapshot, incident, still_open) for incident in ended}
-    due = list(notices(snapshot, still_open, regrouping.groups(still_open), destinations, remind_after))
+    successors = {incident.pk: find_successor(snapshot, incident, still_open) for incident in ended}
+    due = list(due_alerts(snapshot, still_open, regrouping.groups(still_open), destinations, remind_after))
     # The next call tells the teams behind a successor, once it is on record which of them have heard already.
     due = [
-        notice
-        for notice in due
-        if notice.news != AlertKind.BLOCKED or not any(notice.incident is to for to in successors.values())
+        alert
+        for alert in due
+        if alert.news != AlertKind.BLOCKED or not any(alert.incident is to for to in successors.values())
     ]
     if not (new or ended or changed or regrouping.changed or lapsed or due):
         return False
     # Worded before the transaction: walking the graph would hold up every writer.
     alerts = draft_alerts(snapshot, due)
-    endings = outcomes(snapshot, [incident for incident in ended if successors[incident.pk] is None])
+    endings = clearing_texts(snapshot, [incident for incident in ended if successors[incident.pk] is None])
     with write_transaction():
         advisory_lock(LockTopic.INCIDENTS)
         if _change_marker() != marker or _any_deleted(new):
@@ -76,8 +76,8 @@ def reconcile(now: datetime, destinations: Sequence[Destination] = (), remind_af
             if incident.successor:
                 Incident.objects.filter(successor=incident).update(successor=incident.successor)
             else:
-                outbox.announce_clearing(incident, endings[incident.pk], now)
-        outbox.announce(alerts)
+                outbox.enqueue_clearing(incident, endings[incident.pk], now)
+        outbox.enqueue(alerts)
     is_lapsing = any(has_lapsed(snapshot, incident) for incident in still_open)
     return bool(new or ended or lapsed) or is_lapsing or regrouping.is_unfinished
 

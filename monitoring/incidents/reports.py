@@ -9,7 +9,7 @@ from monitoring.incidents import machines
 from monitoring.incidents.backlog_progress import stalled_since
 from monitoring.incidents.groups import GroupReport, group_reports
 from monitoring.incidents.idle_workers import idle_workers
-from monitoring.incidents.suppression import is_out_of_time, left_behind
+from monitoring.incidents.suppression import is_past_catch_up_deadline, remaining_backlog
 from monitoring.models import MACHINE_KINDS, QUEUE_KINDS, Incident, IncidentKind
 from windows.diagnosis import Cause, RootCause, StatusSnapshot
 from windows.diagnosis.causes import classify, impact
@@ -82,7 +82,7 @@ def blocked_by(snapshot: StatusSnapshot, incident: Incident) -> Selection:
     if trigger := snapshot.graph.get(incident.trigger_id or 0):
         unmet = incident.windows & snapshot.unmet(trigger)
         if incident.kind == IncidentKind.LATE and _is_behind_after_maintenance(snapshot, incident, trigger):
-            return difference(left_behind(snapshot, trigger), {trigger.pk: unmet})
+            return difference(remaining_backlog(snapshot, trigger), {trigger.pk: unmet})
         return impact(snapshot, union({trigger.pk: unmet}))
     if incident.kind not in QUEUE_KINDS:
         return {}
@@ -98,7 +98,9 @@ def _is_behind_after_maintenance(snapshot: StatusSnapshot, incident: Incident, t
     if not (trigger.catch_up_by and trigger.started_at):
         return False
     is_cancelled = incident.windows & snapshot.with_status(trigger, Status.CANCELLED)
-    return is_out_of_time(snapshot, trigger) or (incident.opened_at > trigger.started_at and not is_cancelled)
+    return is_past_catch_up_deadline(snapshot, trigger) or (
+        incident.opened_at > trigger.started_at and not is_cancelled
+    )
 
 
 def _report(snapshot: StatusSnapshot, incident: Incident, when: TimeFormatter) -> IncidentReport:
@@ -156,7 +158,7 @@ def _lateness(causes: list[RootCause]) -> str:
 
 def _without_trigger(snapshot: StatusSnapshot, incident: Incident) -> IncidentReport:
     if incident.kind in MACHINE_KINDS:
-        wording = machines.wording(incident)
+        wording = machines.describe(incident)
         return IncidentReport(incident, None, wording.title, wording.cause, wording.cure, [], None, {}, wording.impact)
     if incident.kind not in QUEUE_KINDS:
         return IncidentReport(incident, None, f"{incident.subject} was deleted", "", "", [], None, {}, "")

@@ -21,8 +21,8 @@ def suppress_maintenance_lateness(
     causes = [cause for cause in causes if not cause.is_maintenance or cause.trigger.pk in known]
     overdue: Selection = {}
     # Those with time left go first, so that a window behind two stops has the later deadline.
-    for trigger in sorted(_catching_up(snapshot), key=lambda trigger: is_out_of_time(snapshot, trigger)):
-        behind = left_behind(snapshot, trigger)
+    for trigger in sorted(_catching_up(snapshot), key=lambda trigger: is_past_catch_up_deadline(snapshot, trigger)):
+        behind = remaining_backlog(snapshot, trigger)
         moving = [cause for cause in causes if cause.reason == Cause.IN_PROGRESS]
         ours = [cause for cause in moving if cause.trigger.pk == trigger.pk or cause.trigger.pk not in known]
         taken = union(*({cause.trigger.pk: cause.windows & behind.get(cause.trigger.pk, EMPTY)} for cause in ours))
@@ -32,28 +32,28 @@ def suppress_maintenance_lateness(
             if (rest := cause.windows - taken.get(cause.trigger.pk, EMPTY))
         ]
         is_served = any(snapshot.workers_of(snapshot.graph[pk]) for pk in taken)
-        is_failing = any(pk in stalled for pk in taken) or (is_served and is_out_of_time(snapshot, trigger))
+        is_failing = any(pk in stalled for pk in taken) or (is_served and is_past_catch_up_deadline(snapshot, trigger))
         if taken and (trigger.pk in known or is_failing):
             overdue[trigger.pk] = taken.get(trigger.pk, EMPTY)
     return causes, overdue
 
 
-def caught_up(snapshot: StatusSnapshot, troubled: Collection[int]) -> Iterator[Trigger]:
+def caught_up_triggers(snapshot: StatusSnapshot, troubled: Collection[int]) -> Iterator[Trigger]:
     """Those whose catching up is over: the backlog is gone, or its time is up and none of it has an incident."""
     for trigger in _catching_up(snapshot):
         if trigger.pk in troubled:
             continue
-        left = left_behind(snapshot, trigger)
-        if is_out_of_time(snapshot, trigger) or not difference(left, _waiting(snapshot, left)):
+        left = remaining_backlog(snapshot, trigger)
+        if is_past_catch_up_deadline(snapshot, trigger) or not difference(left, _waiting(snapshot, left)):
             yield trigger
 
 
-def left_behind(snapshot: StatusSnapshot, trigger: Trigger) -> Selection:
+def remaining_backlog(snapshot: StatusSnapshot, trigger: Trigger) -> Selection:
     """What is due and unmet of the backlog, and of the windows that have queued up behind it."""
     return backlog(snapshot, trigger, trigger.catch_up_from, snapshot.now) if trigger.catch_up_by else {}
 
 
-def is_out_of_time(snapshot: StatusSnapshot, trigger: Trigger) -> bool:
+def is_past_catch_up_deadline(snapshot: StatusSnapshot, trigger: Trigger) -> bool:
     if not (trigger.catch_up_by and trigger.started_at) or snapshot.now < trigger.catch_up_by:
         return False
     # Time without a worker does not count.

@@ -39,5 +39,5 @@ def allows(role: str, right: Right) -> bool:
     return Role.values.index(role) >= Role.values.index(right.role)
 
 
-def why_not(role: str, right: Right) -> str:
+def denial_message(role: str, right: Right) -> str:
     return f"This needs the {right.role} role, and yours is {role}."

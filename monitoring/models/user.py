@@ -10,7 +10,7 @@ from monitoring.models.rights import Right, Role, allows
 from windows.names import name_key
 
 
-class Users(BaseUserManager["User"]):
+class UserManager(BaseUserManager["User"]):
     def get_by_natural_key(self, username: str | None) -> "User":
         return self.get(key=name_key(username or ""))
 
@@ -22,7 +22,7 @@ class User(AbstractBaseUser):
     time_zone = models.TextField(default="UTC")
 
     USERNAME_FIELD = "name"
-    objects = Users()
+    objects = UserManager()
 
     @property
     def zone(self) -> tzinfo:

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import accumulate
 
+from monitoring.triggers.graph_layout import ColumnSlot, Edge, arrange
 from monitoring.triggers.groups import MAX_DRAWN, neighbours
-from monitoring.triggers.layers import ColumnSlot, Edge, arrange
 from monitoring.triggers.rows import TriggerRow
 from monitoring.triggers.wording import reach
 from windows.models import Dependency, Graph

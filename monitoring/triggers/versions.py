@@ -38,7 +38,7 @@ def page_holding(trigger: Trigger, number: int) -> "Page[int]":
     return Paginator(range(trigger.version, 0, -1), PER_PAGE).get_page((trigger.version - number) // PER_PAGE + 1)
 
 
-def steps_of(trigger: Trigger, numbers: list[int]) -> list[VersionChange]:
+def version_changes(trigger: Trigger, numbers: list[int]) -> list[VersionChange]:
     versions = list(trigger.versions.filter(number__range=(min(numbers) - 1, max(numbers))).order_by("-number"))
     read = {version.number: TriggerDefinition.model_validate(version.definition) for version in versions}
     changes = {number: trigger_differences(read[number - 1], read[number]) for number in read if number - 1 in read}

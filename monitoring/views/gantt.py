@@ -89,7 +89,7 @@ def window_figure(request: ConsoleRequest, trigger_id: int, index: int) -> dict[
     snapshot, form = StatusSnapshot(clock.now()), ChartForm(request.GET)
     trigger = trigger_at(snapshot.graph, trigger_id, index)
     triggers, left_out = lanes.around(snapshot.graph, trigger)
-    span = form.span(request.zone) or default_span.explaining(snapshot, trigger, index)
+    span = form.span(request.zone) or default_span.around_window(snapshot, trigger, index)
     selected = form.selection(snapshot.graph) or WindowKey(trigger_id, index)
     text = f"Not shown: {counted(left_out, 'more related trigger')}. The Timeline has them all."
     notice = {"text": text, "search": ""} if left_out else None

@@ -119,7 +119,7 @@ def _versions(trigger: Trigger, number: int) -> dict[str, Any]:
     if not 1 <= number <= trigger.version:
         raise Http404(f"{trigger.name} has no such version. Its latest is {trigger.version}.")
     page = versions.page_holding(trigger, number)
-    steps = versions.steps_of(trigger, list(page))
+    steps = versions.version_changes(trigger, list(page))
     shown = next((step.version for step in steps if step.version.number == number), None)
     return {
         "number": number,

@@ -20,7 +20,7 @@ SECTIONS = {
         "scheduler": "serve",
         "worker": "serve",
         "drain": "drain",
-        "migrate": "admin",
+        "migrate": "storage",
         "alert": "alerts",
     },
     "Define triggers": {
@@ -44,7 +44,7 @@ SECTIONS = {
         "audit": "audit",
     },
     "Keep data": {"backup": "storage", "restore": "storage", "transfer": "storage", "prune": "storage"},
-    "Let people in": {"user": "admin", "token": "tokens"},
+    "Let people in": {"user": "users", "token": "tokens"},
 }
 MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
 

@@ -22,7 +22,7 @@ def alert() -> None:
 def test(annotation: str | None) -> None:
     """Send a test alert to each destination, and say which triggers each route serves. It really pages."""
     connect()
-    from monitoring.alerts.destinations import DeliveryError, read_destinations, routes_for, variable
+    from monitoring.alerts.destinations import DeliveryError, read_destinations, routes_for, setting_name
     from monitoring.alerts.messages import Message
     from monitoring.models import AlertKind
     from twmonitor.links import console_address
@@ -36,9 +36,9 @@ def test(annotation: str | None) -> None:
     for route in sorted(tested) if len(routes) > 1 else ():
         served = sorted(trigger.name for trigger in triggers if route in routes_for(trigger.annotations, destinations))
         where = ", ".join(destination.name for destination in destinations if route in destination.routes)
-        say(f"{variable(route)} ({where}) serves {', '.join(served) or 'no trigger'}.")
+        say(f"{setting_name(route)} ({where}) serves {', '.join(served) or 'no trigger'}.")
         if route and not served:
-            warn(f"No trigger has an annotation that fits {variable(route)}. Check the spelling of both.")
+            warn(f"No trigger has an annotation that fits {setting_name(route)}. Check the spelling of both.")
     destinations = [destination for destination in destinations if destination.routes & tested]
     lines = ["Nothing is wrong. Alerts about incidents will arrive here."]
     message = Message(

@@ -1,4 +1,4 @@
-"""Backing up, restoring, moving and pruning the stored data."""
+"""Migrating, backing up, restoring, moving and pruning the stored data."""
 
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,6 +14,15 @@ from windows import clock
 from windows.refusal import Refusal
 from windows.timing import Timespan, format_time, parse_time
 from windows.wording import counted
+
+
+@click.command()
+def migrate() -> None:
+    """Bring the database's schema up to this version."""
+    from twmonitor.boot import boot
+
+    count = boot(upgrade=True)
+    say(f"Applied {counted(count, 'migration')}." if count else "The database is up to date.")
 
 
 @click.command()

@@ -22,7 +22,7 @@ _OUR_FIELDS = ("timeZone", "dependencyTimeout", "lateAfter")
 _TIMESPAN = re.compile(r"-?(\d+\.)?\d\d:\d\d:\d\d")
 
 
-def refusals(trigger: TriggerDefinition, written: Any, location: SourceLocation) -> Iterator[Finding]:
+def compatibility_errors(trigger: TriggerDefinition, written: Any, location: SourceLocation) -> Iterator[Finding]:
     """`written` is the document that `trigger` was read from."""
     if isinstance(location, FlatSourceLocation):
         yield Finding(

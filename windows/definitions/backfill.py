@@ -11,7 +11,7 @@ _HIGH_CONCURRENCY = 20
 _SKIP = "or skip the past with `twmonitor start --from`."
 
 
-def backfill(schedule: Schedule, to_come: range, now: datetime, location: SourceLocation) -> Iterator[Finding]:
+def backfill_warnings(schedule: Schedule, to_come: range, now: datetime, location: SourceLocation) -> Iterator[Finding]:
     grid = schedule.grid
     due = len(range(to_come.start, min(to_come.stop, grid.index_at(now - schedule.delay))))
     if due <= BACKFILL_WITHOUT_ASKING:

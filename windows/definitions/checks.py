@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 from windows import clock
 from windows.definitions import range_warnings
-from windows.definitions.backfill import backfill
+from windows.definitions.backfill import backfill_warnings
 from windows.definitions.dependency import ON_SELF
-from windows.definitions.findings import Finding, SourceLocation, partial_input
+from windows.definitions.findings import Finding, SourceLocation, partial_input_message
 from windows.definitions.parameters import date_fault
 from windows.definitions.pipeline import PipelineDefinition
 from windows.definitions.project import Entry, Project
@@ -67,7 +67,9 @@ def check_project(project: Project, stored: StoredDefinitions, now: datetime | N
         if known and known.last_opened is not None:
             project.findings.errors += _history(schedule, known, known.last_opened, location)
         else:
-            project.findings.warnings += backfill(schedule, checker.to_come(entry.definition), checker.now, location)
+            project.findings.warnings += backfill_warnings(
+                schedule, checker.to_come(entry.definition), checker.now, location
+            )
     checker.check_stored_dependents()
     checker.check_cycles()
     checker.check_pipelines()
@@ -211,16 +213,18 @@ class _Checker:
         link = trigger.schedule.depends_on[position].link(trigger.schedule.grid, self.schedules[upstream].grid)
         name, to_come = self.names[upstream], self.to_come(trigger)
         self.findings.warnings += [
-            *range_warnings.future(link, name, location),
-            *range_warnings.misalignment(link, name, location),
+            *range_warnings.future_range_warnings(link, name, location),
+            *range_warnings.misalignment_warnings(link, name, location),
         ]
         if clipped := link.clipped(to_come):
-            self.findings.warn(location, partial_input(trigger.name, link.grid, clipped, name, link.upstream))
+            self.findings.warn(location, partial_input_message(trigger.name, link.grid, clipped, name, link.upstream))
         self._check_end(link, trigger.name, to_come, upstream, location)
 
     def _check_end(self, link: Link, name: str, to_come: range, upstream: str, location: SourceLocation) -> None:
         stop_index = self.schedules[upstream].stop_index
-        if message := range_warnings.past_the_end(link, name, to_come, self.names[upstream], stop_index, self.now):
+        if message := range_warnings.past_upstream_end_message(
+            link, name, to_come, self.names[upstream], stop_index, self.now
+        ):
             self.findings.warn(location, message)
 
     def _hint(self, name: str, names: dict[str, str]) -> str:

@@ -93,7 +93,7 @@ def mentions(path: Path, signs: Iterable[str]) -> bool:
 
 def load(path: Path) -> Any:
     """The file's content. Raises ValueError with a message for people."""
-    if cure := infrastructure.cure(path):
+    if cure := infrastructure.error_message(path):
         raise ValueError(cure)
     try:
         with path.open("rb") as file:

@@ -80,7 +80,7 @@ def resources(document: Any, path: Path) -> Iterator[Resource]:
     yield Resource(document, location, is_export=False)
 
 
-def buried_triggers(document: Any) -> list[str]:
+def nested_trigger_names(document: Any) -> list[str]:
     """The names of the tumbling window triggers at any depth. Each has the nearest name around it, as written."""
     names, pending = [], [(document, "")]
     while pending:

@@ -59,7 +59,7 @@ class InvalidDefinitions(Refusal):
         self.findings = findings
 
 
-def partial_input(name: str, grid: Grid, clipped: IndexSet, upstream_name: str, upstream: Grid) -> str:
+def partial_input_message(name: str, grid: Grid, clipped: IndexSet, upstream_name: str, upstream: Grid) -> str:
     return (
         f"{len(clipped):,} of {name}'s windows will run on partial input or none, as {upstream_name} begins only at "
         f"{format_time(upstream.start)}. Start that earlier, or begin this trigger at "

@@ -17,7 +17,7 @@ SOURCE_SUFFIXES = (".bicep", ".tf")
 TRIGGER_SIGNS = ("'tumblingwindowtrigger'", '"azurerm_data_factory_trigger_tumbling_window"', '"tumblingwindowtrigger"')
 
 
-def cure(path: Path) -> str:
+def error_message(path: Path) -> str:
     """Blank for a file of any other kind."""
     return next((text for suffixes, text in _CURES.items() if path.name.lower().endswith(suffixes)), "")
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from windows.definitions.documents import member
 from windows.definitions.findings import Finding, SourceLocation
-from windows.definitions.range_warnings import samples
+from windows.definitions.range_warnings import sample_indexes
 from windows.definitions.schedule import CALENDAR, Schedule
 from windows.definitions.schema import DefinitionSchema
 from windows.definitions.trigger import TriggerDefinition
@@ -50,7 +50,7 @@ def lint(trigger: TriggerDefinition, written: Any, location: SourceLocation) -> 
             )
 
 
-def misplaced(trigger: TriggerDefinition, location: SourceLocation) -> Iterator[Finding]:
+def misplaced_key_errors(trigger: TriggerDefinition, location: SourceLocation) -> Iterator[Finding]:
     """Errors: left where it is, such a key would let windows succeed without its dependency, delay or parameters."""
     for shape, key, at in _stray_keys(trigger, location):
         value = (shape.model_extra or {})[key]
@@ -114,7 +114,7 @@ def _long_hours(written: Any, location: SourceLocation, *keys: str) -> Iterator[
 
 def _is_cut(link: Link) -> bool:
     grid, uncut = link.grid, replace(link, is_self=False)
-    return any(uncut.span(index).end > grid.boundary(index) for index in samples(grid))
+    return any(uncut.span(index).end > grid.boundary(index) for index in sample_indexes(grid))
 
 
 def _one_back(grid: Grid) -> Timespan:

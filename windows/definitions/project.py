@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from windows.definitions import documents, factory_resources, infrastructure, values
-from windows.definitions.adf import refusals
+from windows.definitions.adf import compatibility_errors
 from windows.definitions.changes import trigger_differences
 from windows.definitions.factory_resources import Resource, SkippedTrigger
 from windows.definitions.findings import Findings, SourceLocation
 from windows.definitions.limits import Limits
-from windows.definitions.lint import lint, misplaced
+from windows.definitions.lint import lint, misplaced_key_errors
 from windows.definitions.pipeline import POOLS, PipelineDefinition, check_kind, pool_size
 from windows.definitions.remote import is_exposed
 from windows.definitions.trigger import TriggerDefinition
@@ -52,10 +52,10 @@ class Project:
 
     def add_trigger(self, document: Any, location: SourceLocation, limits: Limits) -> None:
         if trigger := TriggerDefinition.read(document, location, self.findings, limits):
-            self.findings.errors += misplaced(trigger, location)
+            self.findings.errors += misplaced_key_errors(trigger, location)
             self.findings.warnings += lint(trigger, document, location)
             if limits.adf:
-                self.findings.errors += refusals(trigger, document, location)
+                self.findings.errors += compatibility_errors(trigger, document, location)
             self._add(self.triggers, Entry(trigger.name, trigger, location), location.at("name"))
         else:
             self.broken.add(Resource(document, location, is_export=False).key)
@@ -150,7 +150,7 @@ def read_project(paths: Sequence[Path], limits: Limits, parameters: Path | None 
 
 def _pass_over(project: Project, path: Path) -> bool:
     """Whether a file that a search found is left unparsed. Bicep or Terraform with a trigger in it draws a warning."""
-    if cure := infrastructure.cure(path):
+    if cure := infrastructure.error_message(path):
         if not infrastructure.is_compiled(path) and documents.mentions(path, infrastructure.TRIGGER_SIGNS):
             project.findings.warn(SourceLocation(str(path)), cure)
         return True
@@ -175,7 +175,7 @@ def _plain_triggers(project: Project, document: Any, path: Path, is_named: bool)
     for resource in factory_resources.resources(document, path):
         if factory_resources.is_tumbling(resource.resource) or factory_resources.is_other_trigger(resource.resource):
             triggers.append(factory_resources.as_definition(resource))
-        elif names := factory_resources.buried_triggers(resource.resource):
+        elif names := factory_resources.nested_trigger_names(resource.resource):
             project.skipped += [
                 SkippedTrigger(name, resource.location, "it is inside JSON of another shape") for name in names
             ]

@@ -12,15 +12,15 @@ from windows.wording import roughly
 _FAR = timedelta(days=3653)
 
 
-def samples(grid: Grid) -> list[int]:
+def sample_indexes(grid: Grid) -> list[int]:
     """The first few windows, and some over a year, as months differ in length and clocks change."""
     spread = {grid.index_at(Timespan(exact=timedelta(days=28 * step)).after(grid.start)) for step in range(14)}
     return sorted(spread | set(range(8)))
 
 
-def future(link: Link, upstream: str, location: SourceLocation) -> Iterator[Finding]:
+def future_range_warnings(link: Link, upstream: str, location: SourceLocation) -> Iterator[Finding]:
     """A range that ends after its window does."""
-    wait = max(link.span(index).end - link.grid.boundary(index + 1) for index in samples(link.grid))
+    wait = max(link.span(index).end - link.grid.boundary(index + 1) for index in sample_indexes(link.grid))
     if wait <= timedelta(0):
         return
     outcome = f"a window waits for the future: its range of {upstream} ends {roughly(wait)} after the window does."
@@ -30,9 +30,9 @@ def future(link: Link, upstream: str, location: SourceLocation) -> Iterator[Find
         yield Finding(location.at("size"), f"counts forwards, so {outcome} {_shorter(link.grid.period, link.size)}")
 
 
-def misalignment(link: Link, upstream: str, location: SourceLocation) -> Iterator[Finding]:
+def misalignment_warnings(link: Link, upstream: str, location: SourceLocation) -> Iterator[Finding]:
     """A range that takes part of an upstream window along with others."""
-    for index in samples(link.grid):
+    for index in sample_indexes(link.grid):
         span, needs = link.span(index), link.needs(index)
         if len(needs) < 2 or span.start < link.upstream.start:
             continue
@@ -52,7 +52,9 @@ def misalignment(link: Link, upstream: str, location: SourceLocation) -> Iterato
         return
 
 
-def past_the_end(link: Link, name: str, to_come: range, upstream: str, stop_index: int, now: datetime) -> str:
+def past_upstream_end_message(
+    link: Link, name: str, to_come: range, upstream: str, stop_index: int, now: datetime
+) -> str:
     """What to say if some of `to_come` need an upstream window that will never exist, else nothing."""
     among = range(to_come.start, min(to_come.stop, link.grid.index_at(now + _FAR)))
     first = bisect_right(among, stop_index, key=lambda index: link.needs(index).stop if link.needs(index) else 0)

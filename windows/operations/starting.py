@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from windows.definitions.findings import partial_input
+from windows.definitions.findings import partial_input_message
 from windows.definitions.parameters import date_fault
 from windows.diagnosis import StatusSnapshot
 from windows.diagnosis.causes import Cause, classify
@@ -119,7 +119,7 @@ def plan_single_start(trigger: Trigger, now: datetime, first_time: datetime | No
 def _partial_input(trigger: Trigger, first_index: int) -> list[str]:
     to_come = range(first_index, trigger.stop_index)
     return [
-        partial_input(trigger.name, trigger.grid, clipped, edge.upstream.name, edge.upstream.grid)
+        partial_input_message(trigger.name, trigger.grid, clipped, edge.upstream.name, edge.upstream.grid)
         for edge in trigger.upstreams
         if not edge.is_self and (clipped := edge.link.clipped(to_come))
     ]

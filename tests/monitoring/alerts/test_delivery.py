@@ -109,7 +109,7 @@ def test_a_crash_while_sending_keeps_others_off_until_its_claim_ends(world, sche
 
 def test_an_incident_is_not_stored_without_its_alert(world, scheduler, monkeypatch):
     fail(world, "Load")
-    monkeypatch.setattr(outbox, "announce", lambda *_: 1 / 0)
+    monkeypatch.setattr(outbox, "enqueue", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         scheduler.step()
     assert not Incident.objects.exists()

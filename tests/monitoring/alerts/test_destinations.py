@@ -6,7 +6,7 @@ from unittest.mock import MagicMock
 import pytest
 
 from monitoring.alerts.destinations import read_destinations
-from monitoring.alerts.messages import Message, compose
+from monitoring.alerts.messages import Message, compose_message
 from monitoring.models import Alert, AlertKind
 from windows.refusal import Refusal
 
@@ -58,7 +58,7 @@ def test_a_message_is_cut_to_what_the_service_takes_and_keeps_its_link(any_servi
 
 
 def test_text_stays_text_in_slack(any_service):
-    send("slack://T1JJ3T3L2/A1BRTD4JD/TIiajkdnlazkcOXrIdevi7FQ", compose([ODD], "http://console", "1"))
+    send("slack://T1JJ3T3L2/A1BRTD4JD/TIiajkdnlazkcOXrIdevi7FQ", compose_message([ODD], "http://console", "1"))
     (message,) = any_service.messages
     assert message["mrkdwn"] is False
     assert message["attachments"][0]["title"].startswith("@\u200beveryone")
@@ -66,7 +66,7 @@ def test_text_stays_text_in_slack(any_service):
 
 
 def test_text_stays_text_in_teams(any_service):
-    send(f"workflows://{any_service.address}/{KEY}/{KEY}", compose([ODD], "http://console", "1"))
+    send(f"workflows://{any_service.address}/{KEY}/{KEY}", compose_message([ODD], "http://console", "1"))
     card = any_service.messages[0]["attachments"][0]["content"]
     title, body = (block["text"] for block in card["body"])
     assert title == "@\u200beveryone \\[a\\](b) load_raw  Bcc: x failed"
@@ -78,7 +78,10 @@ def test_text_stays_text_in_teams(any_service):
 def test_text_stays_text_in_mail(monkeypatch, form):
     monkeypatch.setattr(smtplib, "SMTP", server := MagicMock())
     server().sendmail.return_value = {}
-    send(f"mailto://127.0.0.1?from=a@example.com&to=b@example.com&format={form}", compose([ODD], "http://console", "1"))
+    send(
+        f"mailto://127.0.0.1?from=a@example.com&to=b@example.com&format={form}",
+        compose_message([ODD], "http://console", "1"),
+    )
     mail = message_from_string(server().sendmail.call_args.args[2], policy=policy.default)
     assert mail["Bcc"] is None
     assert mail["Subject"].endswith("Bcc: x failed")

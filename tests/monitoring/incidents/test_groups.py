@@ -9,7 +9,7 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
 from monitoring.incidents import grouping
-from monitoring.incidents.fingerprints import blanked
+from monitoring.incidents.fingerprints import normalise_message
 from monitoring.incidents.groups import windows_of_cause
 from monitoring.incidents.reconcile import reconcile
 from monitoring.incidents.reports import open_incidents, reports
@@ -60,8 +60,8 @@ ONLY_MISSING_WAIVED = ["succeeded", "failed", "succeeded", "succeeded"]
     ],
 )
 def test_numbers_times_and_ids_make_no_new_cause(one, other):
-    assert blanked(one) == blanked(other)
-    assert blanked(one) != blanked(f"{one} Permission denied")
+    assert normalise_message(one) == normalise_message(other)
+    assert normalise_message(one) != normalise_message(f"{one} Permission denied")
 
 
 def test_windows_are_grouped_by_exit_code_and_last_line(world, incident):

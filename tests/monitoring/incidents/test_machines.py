@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from monitoring.incidents.endings import outcomes
+from monitoring.incidents.endings import clearing_texts
 from monitoring.incidents.reconcile import reconcile
 from monitoring.incidents.reports import open_incidents, reports
 from monitoring.models import Incident
@@ -29,7 +29,7 @@ def test_a_silent_worker_is_an_incident_until_it_renews_or_its_lease_ends(world,
     what(job.worker_id)
     assert look(world) == []
     incident = Incident.objects.get()
-    assert ending in outcomes(StatusSnapshot(world.now), [incident])[incident.pk]
+    assert ending in clearing_texts(StatusSnapshot(world.now), [incident])[incident.pk]
     assert "Worker etl-2:7 was silent" in operator.get(f"/incidents/{incident.pk}/").text
 
 

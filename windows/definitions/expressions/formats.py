@@ -53,7 +53,7 @@ def write(moment: datetime, pattern: str) -> str:
     return text
 
 
-def doubts(pattern: str) -> list[str]:
+def format_warnings(pattern: str) -> list[str]:
     """What a valid pattern says that its author is unlikely to mean."""
     found = pieces(pattern)
     notes = [

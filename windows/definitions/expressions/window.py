@@ -56,7 +56,7 @@ class WindowScope(Scope):
                 for kind, argument in zip(kinds(name, function, len(node.arguments)), node.arguments, strict=True):
                     if isinstance(argument, Literal):
                         convert(name, kind, argument.value)
-                        yield from formats.doubts(argument.value) if kind is Format else ()
+                        yield from formats.format_warnings(argument.value) if kind is Format else ()
 
 
 def is_window_date(node: Node) -> bool:

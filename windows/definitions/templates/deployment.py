@@ -35,7 +35,7 @@ class Deployment:
         """With nothing `given`, the parameters file beside the template is used."""
         location, about_parameters = SourceLocation(str(path)), Findings()
         if given is None:
-            file = parameter_files.beside(path)
+            file = parameter_files.find_for_template(path)
             given = parameter_files.read(file, about_parameters) if file else {}
             for name in parameter_files.undeclared(given, [template]):
                 about_parameters.warn(
@@ -51,7 +51,7 @@ class Deployment:
         if self.found or self.skipped:
             self.findings.errors += about_parameters.errors
             self.findings.warnings += about_parameters.warnings
-        elif not self.findings.errors and (names := factory_resources.buried_triggers(template)):
+        elif not self.findings.errors and (names := factory_resources.nested_trigger_names(template)):
             self.skipped += [SkippedTrigger(name, location, "no resource deploys it") for name in names]
             self.findings.warn(location, "holds a tumbling window trigger that no resource deploys, so it is not read.")
         if self._effort.reads_clock:
@@ -116,7 +116,7 @@ class Deployment:
                     return
 
     def _refuse(self, resource: Any, location: SourceLocation, message: str) -> None:
-        if factory_resources.buried_triggers(resource) or factory_resources.is_tumbling(resource):
+        if factory_resources.nested_trigger_names(resource) or factory_resources.is_tumbling(resource):
             self.findings.error(location, message)
         elif member(resource, "properties", "templateLink"):
             self.findings.warn(location, f"{message} Until then, the linked template is not followed.")

@@ -12,7 +12,7 @@ from windows.definitions.findings import Findings, SourceLocation
 from windows.definitions.templates.scope import Unresolved, by_name
 
 
-def beside(template: Path) -> Path | None:
+def find_for_template(template: Path) -> Path | None:
     """The file that is named as the template is, with "parameters" anywhere in the name."""
     wanted = _letters(template.stem)
     with suppress(OSError):

@@ -1,4 +1,4 @@
-"""The database's schema, and the console's users."""
+"""The `user` commands: the console's users, their roles, passwords and sign-in links."""
 
 import sys
 
@@ -10,15 +10,6 @@ from windows.timing import format_time
 from windows.wording import counted
 
 ROLES = click.Choice(["viewer", "operator", "admin"], case_sensitive=False)
-
-
-@click.command()
-def migrate() -> None:
-    """Bring the database's schema up to this version."""
-    from twmonitor.boot import boot
-
-    count = boot(upgrade=True)
-    say(f"Applied {counted(count, 'migration')}." if count else "The database is up to date.")
 
 
 @click.group()
