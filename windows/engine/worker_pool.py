@@ -11,7 +11,7 @@ from datetime import timedelta
 from functools import partial
 from threading import BoundedSemaphore, Event, Lock, Thread
 
-from django.db import connection
+from django.db import IntegrityError, connection
 from django.db.models import Q
 
 from windows import clock
@@ -25,7 +25,7 @@ from windows.engine.lease_monitor import LeaseMonitor
 from windows.engine.leases import WorkerLease
 from windows.engine.locks import lock_triggers, write_transaction
 from windows.engine.results import AttemptRef, record_result
-from windows.models import Attempt, Graph, Reason
+from windows.models import Attempt, Graph, Reason, Worker
 from windows.names import DEFAULT_QUEUE
 from windows.runners.job import CANCELLED, Job, Outcome, WorkerHooks, run_job
 from windows.runners.secrets import worker_secrets
@@ -213,6 +213,10 @@ class WorkerPool:
                     slot.claiming = found.job
                 slot.job = found.job
                 return found
+            except IntegrityError:
+                # A fail-over can lose the lease that the claim refers to. The next beat takes a new one.
+                if not found.job or Worker.objects.filter(pk=found.job.worker_id).exists():
+                    raise
             finally:
                 slot.claiming = None
                 release_connection()

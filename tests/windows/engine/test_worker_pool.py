@@ -48,3 +48,19 @@ def test_a_new_lease_whose_commit_was_never_acknowledged_is_not_left_to_fall_sil
             lease.renew()
         lease.renew()
         assert lease.holds(Worker.objects.get().pk)
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_claim_under_a_lease_that_a_fail_over_lost_waits_quietly_for_the_new_lease(world, monkeypatch, caplog):
+    world.trigger("Load")
+    world.tick(HOUR)
+    with closing(worker_pool.WorkerPool(1, timedelta(seconds=60), os.environ)) as pool:
+        with monkeypatch.context() as patch:
+            patch.setattr(leases, "renew_lease", lambda *_, **__: True)  # the beat has yet to notice
+            Worker.objects.all().delete()
+            pool.wake()
+            wait_until(lambda: not pool.is_busy)
+            assert world.statuses("Load") == ["queued"]
+        wait_until(lambda: pool.wake() or world.statuses("Load") == ["succeeded"])
+    assert "unexpected error" not in caplog.text
+    assert "lost in a fail-over. Taking a new one." in caplog.text
