@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from windows import clock
 from windows.refusal import Refusal
-from windows.timing import IndexSet, format_time, parse_time
+from windows.timing import format_time, parse_time
 from windows.timing.instants import LATEST
 
 if TYPE_CHECKING:  # the command line reads its arguments before it starts Django
@@ -47,10 +47,3 @@ def window_at(trigger: Trigger, time: str) -> int:
     else:
         return index
     raise Refusal(f"{trigger.name} has no window at {time}: {why}.")
-
-
-def windows_between(trigger: Trigger, first: str | None, to: str | None) -> IndexSet:
-    """From the window that holds `first` up to, but not including, the one that holds `to`. None is no bound."""
-    start = max(index_at(trigger, first), 0) if first else 0
-    stop = min(index_at(trigger, to), trigger.stop_index) if to else trigger.stop_index
-    return IndexSet.between(start, stop)

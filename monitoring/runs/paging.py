@@ -63,7 +63,7 @@ def page_of(graph: Graph, selection: Selection, before: Cursor | None) -> RunPag
 
 
 def newest_first(graph: Graph, selection: Selection, limit: int | None = None) -> Iterator[Window]:
-    """Every page, end to end, in flat memory."""
+    """All of the selection's windows, read 200 at a time."""
     rows = islice(in_order(graph, selection, latest=True), limit)
     while keys := [(cursor.trigger_id, index) for cursor, index in islice(rows, 200)]:
         yield from (window for ref in window_refs(graph, keys) if (window := ref.listed))

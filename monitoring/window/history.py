@@ -23,12 +23,15 @@ class RunHistory:
 
 
 def runs_of(window: Window) -> list[RunHistory]:
-    """The run that counts, then the others, latest first."""
+    """The window's current run, then its past runs, latest first."""
     attempts = list(window.all_attempts.select_related("worker").order_by("-id")[:MAX_ATTEMPTS])
     runs: list[Run] = [window, *window.past_runs.order_by("-created_at", "-id")[:MAX_RUNS]]
     kept = set(window.all_attempts.values_list("run_id", flat=True)) if len(attempts) == MAX_ATTEMPTS else set()
-    found = [(run, [each for each in attempts if each.run_id == run.run_id]) for run in runs]
-    return [RunHistory(run, own, run.attempts > 0 and not own and run.run_id not in kept) for run, own in found]
+    histories = []
+    for run in runs:
+        own = [attempt for attempt in attempts if attempt.run_id == run.run_id]
+        histories.append(RunHistory(run, own, is_pruned=run.attempts > 0 and not own and run.run_id not in kept))
+    return histories
 
 
 def parameters_of(ref: WindowRef, attempt: Attempt | None) -> list[tuple[str, str]]:

@@ -75,8 +75,8 @@ class Tree:
                 branches.append(Branch(dependency, dependent, indexes, nodes))
         return branches
 
-    def _nodes(self, trigger: Trigger, indexes: IndexSet, most: int, path: str) -> list[TreeNode]:
-        keys = [(trigger.pk, index) for index in islice(self._worst_first(trigger, indexes), most)]
+    def _nodes(self, trigger: Trigger, indexes: IndexSet, limit: int, path: str) -> list[TreeNode]:
+        keys = [(trigger.pk, index) for index in islice(self._worst_first(trigger, indexes), limit)]
         return [self._node(ref, path) for ref in window_refs(self.snapshot.graph, keys)]
 
     def _worst_first(self, trigger: Trigger, indexes: IndexSet) -> Iterator[int]:
@@ -88,6 +88,6 @@ class Tree:
     def _node(self, ref: WindowRef, path: str) -> TreeNode:
         name = f"{crc32(f'{path}/{ref.index}'.encode()):08x}"
         is_open = name in self.opened
-        toggled = [each for each in self.opened if each != name] if is_open else [*self.opened, name]
+        toggled = [other for other in self.opened if other != name] if is_open else [*self.opened, name]
         branches = self.needs(ref.trigger, ref.index, name) if is_open else None
         return TreeNode(name, ref, urlencode({"open": toggled}, doseq=True), branches)

@@ -1,4 +1,4 @@
-"""Following and cancelling bulk actions."""
+"""The `batches`, `batch show` and `batch cancel` commands."""
 
 from __future__ import annotations
 
@@ -37,11 +37,13 @@ def batches(limit: int, as_json: bool) -> None:
     from windows.models import Batch
 
     listed = {*running_batches(), *Batch.objects.order_by("-pk")[:limit]}
-    found = progress_of(sorted(listed, key=lambda each: -each.pk))
+    found = progress_of(sorted(listed, key=lambda stored: -stored.pk))
     if as_json:
         print_list(map(batch_json, found))
     elif found:
-        table(["ID", "ACTION", "STATE", "DONE", "RUNS", "STARTED", "BY", "REASON"], [_row(each) for each in found])
+        table(
+            ["ID", "ACTION", "STATE", "DONE", "RUNS", "STARTED", "BY", "REASON"], [_row(progress) for progress in found]
+        )
     else:
         note("There are no batches.")
 
@@ -66,7 +68,7 @@ def show(batch_id: int, follow: bool, as_json: bool) -> None:
     if as_json:
         print_json(batch_json(progress))
     else:
-        _tell(progress)
+        _print_progress(progress)
     if follow and (progress.batch.cancelled_by or progress.fell_short):
         raise Refusal(f"Not every run of batch {batch_id} succeeded.")
 
@@ -103,7 +105,7 @@ def _follow(progress: BatchProgress) -> BatchProgress:
     return progress
 
 
-def _tell(progress: BatchProgress) -> None:
+def _print_progress(progress: BatchProgress) -> None:
     from windows.diagnosis import StatusSnapshot, explain_status
     from windows.diagnosis.batch_progress import unfinished_in
     from windows.diagnosis.forecast import forecast_rerun

@@ -1,4 +1,4 @@
-"""Lists of triggers and of runs."""
+"""The `triggers` and `runs` commands."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ import click
 from twmonitor.cli import times
 from twmonitor.cli.terminal import connect, json_option, note, print_list, table
 from windows import clock
-from windows.times import windows_between
 from windows.timing import parse_time
+from windows.trigger_filter import TriggerFilter
 from windows.wording import counted, roughly, stopwatch
 
 if TYPE_CHECKING:
@@ -73,24 +73,15 @@ def runs(
     """List windows with their latest runs, newest first."""
     connect()
     from monitoring.runs.paging import newest_first
-    from windows.diagnosis import StatusSnapshot, stale_windows, window_json
-    from windows.models.selection import EMPTY, count, union
+    from windows.diagnosis import StatusSnapshot, window_json
+    from windows.models.selection import count
+    from windows.window_filter import WindowFilter
 
     snapshot = StatusSnapshot(clock.now())
     graph = snapshot.graph
-    listed = {each for each in graph.values() if archived or not each.archived_at}
-    chosen = {graph.named(name) for name in names} or listed
-    if statuses:
-        snapshot.prefetch(each.pk for each in chosen)
-    selection = {}
-    for trigger in chosen:
-        indexes = stale_windows(snapshot).get(trigger.pk, EMPTY) if stale else trigger.opened
-        if statuses:
-            indexes &= snapshot.with_status(trigger, *statuses)
-        if first or to:
-            indexes &= windows_between(trigger, first, to)
-        selection[trigger.pk] = indexes
-    windows = newest_first(graph, union(selection), limit or (None if as_json else TABLE_ROWS))
+    chosen = {graph.named(name) for name in names} or TriggerFilter(archived=archived).matching(graph)
+    selection = WindowFilter(first=first, to=to, statuses=statuses, stale=stale).matching(snapshot, chosen)
+    windows = newest_first(graph, selection, limit or (None if as_json else TABLE_ROWS))
     if as_json:
         print_list(window_json(snapshot, window) for window in windows)
         return

@@ -1,4 +1,4 @@
-"""Rerunning, cancelling, waiving and accepting windows."""
+"""The `rerun`, `cancel`, `waive` and `accept` commands."""
 
 from __future__ import annotations
 

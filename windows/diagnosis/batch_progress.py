@@ -63,7 +63,7 @@ def progress_of(batches: Sequence[Batch]) -> list[BatchProgress]:
     def left(batch: Batch) -> int:
         return count(batch.not_reached) + deferred[batch.pk] + sum(runs[batch.pk][status] for status in UNFINISHED)
 
-    return [BatchProgress(each, runs[each.pk], left(each), waived[each.pk]) for each in batches]
+    return [BatchProgress(batch, runs[batch.pk], left(batch), waived[batch.pk]) for batch in batches]
 
 
 def running_batches() -> list[Batch]:
@@ -89,4 +89,5 @@ def yet_to_be_reached() -> Selection:
 
 
 def _deferred() -> QuerySet[Window]:
+    """Running windows that a batch will rerun once their jobs end."""
     return Window.objects.with_status(Status.RUNNING).filter(next_batch__isnull=False)

@@ -12,7 +12,7 @@ from windows.timing import IndexSet
 
 
 class Cause(StrEnum):
-    """In order: a window has the first that fits."""
+    """Why an upstream window has not succeeded, worst first. A window gets the first that fits."""
 
     FAILED = "failed"
     CANCELLED = "cancelled"
@@ -86,11 +86,9 @@ def impact(snapshot: StatusSnapshot, windows: Selection) -> Selection:
     """The windows that wait, or gave up waiting, behind these."""
 
     def held_up(trigger: Trigger) -> IndexSet:
-        return (
-            EMPTY
-            if trigger.archived_at
-            else snapshot.with_status(trigger, Status.WAITING) | snapshot.timed_out(trigger)
-        )
+        if trigger.archived_at:
+            return EMPTY
+        return snapshot.with_status(trigger, Status.WAITING) | snapshot.timed_out(trigger)
 
     return difference(downstream(snapshot, windows, held_up), windows)
 
@@ -105,7 +103,7 @@ def timed_out_behind(snapshot: StatusSnapshot, windows: Selection) -> Selection:
 
 
 def revived_by_rerun(snapshot: StatusSnapshot, windows: Selection) -> Selection:
-    """Only a window that has not succeeded can have been a blocker."""
+    """The timed-out windows that rerunning these brings back: those behind the ones that have not succeeded."""
     snapshot.prefetch(windows)
     blockers = union({pk: indexes & snapshot.unmet(snapshot.graph[pk]) for pk, indexes in windows.items()})
     return difference(timed_out_behind(snapshot, blockers), windows)

@@ -82,9 +82,11 @@ def tally(graph: Graph, windows: Selection) -> str:
     triggers = graph.upstream_first(windows)
     if len(triggers) == 1:
         return f"{counted(count(windows), 'window')} of {triggers[0].name}"
-    parts = [f"{len(windows[each.pk]):,} of {each.name}" for each in triggers[:_TRIGGERS_NAMED]]
+    parts = [f"{len(windows[trigger.pk]):,} of {trigger.name}" for trigger in triggers[:_TRIGGERS_NAMED]]
     if others := triggers[_TRIGGERS_NAMED:]:
-        parts.append(f"{sum(len(windows[each.pk]) for each in others):,} in {counted(len(others), 'other trigger')}")
+        parts.append(
+            f"{sum(len(windows[trigger.pk]) for trigger in others):,} in {counted(len(others), 'other trigger')}"
+        )
     return f"{counted(count(windows), 'window')}: {', '.join(parts[:-1])} and {parts[-1]}"
 
 
@@ -93,7 +95,7 @@ def _causes(snapshot: StatusSnapshot, trigger: Trigger, index: int, when: TimeFo
     named = [describe(cause, when) for cause in causes[:_CAUSES_NAMED]]
     if others := sum(len(cause.windows) for cause in causes[_CAUSES_NAMED:]):
         named.append(f"{others:,} more")
-    return "; and ".join(filter(None, ["; ".join(named[:-1]), *named[-1:]]))
+    return f"{'; '.join(named[:-1])}; and {named[-1]}" if len(named) > 1 else "".join(named)
 
 
 def _why_queued(snapshot: StatusSnapshot, trigger: Trigger) -> str:

@@ -17,7 +17,7 @@ from windows.wording import roughly
 
 SAMPLES = 16
 DEFAULT_SLOTS = 8
-_LONGEST = timedelta(days=36500).total_seconds()
+_MAX_SECONDS = timedelta(days=36500).total_seconds()
 
 
 class Outlook(StrEnum):
@@ -93,12 +93,13 @@ def forecasts(snapshot: StatusSnapshot) -> dict[int, Forecast]:
             continue
         waits = [_until_due(snapshot, cause) for cause in causes[pk] if cause.reason == Cause.NOT_DUE]
         waits += [
-            _share(edge.upstream_id, edge.link.needs_of(moving[pk]), moving, seconds)
+            _until_upstream_done(edge.upstream_id, edge.link.needs_of(moving[pk]), moving, seconds)
             for edge in trigger.upstreams
             if not edge.is_self
         ]
-        seconds[pk] = max(seconds[pk], max(waits, default=0) + loads[pk].seconds if any(waits) else 0)
-        if seconds[pk] > _LONGEST:
+        if any(waits):  # its last window starts only when the longest wait is over
+            seconds[pk] = max(seconds[pk], max(waits) + loads[pk].seconds)
+        if seconds[pk] > _MAX_SECONDS:
             found[pk] = Forecast(moving[pk], Outlook.LOSING_GROUND)
         else:
             found[pk] = Forecast(moving[pk], Outlook.CLEARS, snapshot.now + timedelta(seconds=seconds[pk]))
@@ -118,9 +119,10 @@ def forecast_rerun(snapshot: StatusSnapshot, windows: Selection, cap: int | None
     work = estimate(snapshot, union(windows, *({cause.trigger.pk: cause.windows} for cause in causes)), cap)
     if work is None:
         return Forecast(EMPTY, Outlook.UNKNOWN, causes=paused)
-    resumes = [each.resume_at for each in (*triggers, *(cause.trigger for cause in paused)) if each.resume_at]
+    involved = triggers + [cause.trigger for cause in paused]
+    resumes = [trigger.resume_at for trigger in involved if trigger.resume_at]
     waits = [(at - snapshot.now).total_seconds() for at in resumes] + [_until_due(snapshot, cause) for cause in causes]
-    wait = timedelta(seconds=min(max([0, *waits]), _LONGEST))
+    wait = timedelta(seconds=min(max([0, *waits]), _MAX_SECONDS))
     return Forecast(EMPTY, Outlook.CLEARS, snapshot.now + wait + work, causes=paused)
 
 
@@ -132,7 +134,7 @@ def is_unserved(snapshot: StatusSnapshot, trigger: Trigger) -> bool:
 def estimate(snapshot: StatusSnapshot, windows: Selection, cap: int | None = None) -> timedelta | None:
     """How long running these windows would take on workers with nothing else to do. None if no job has ever ended."""
     loads = {
-        pk: Workload(len(windows[pk]), seconds, _width(snapshot.graph[pk], cap))
+        pk: Workload(len(windows[pk]), seconds, _max_parallel(snapshot.graph[pk], cap))
         for pk, seconds in _typical_seconds(snapshot, windows).items()
     }
     if not loads:
@@ -144,7 +146,7 @@ def estimate(snapshot: StatusSnapshot, windows: Selection, cap: int | None = Non
         ]
         if before:
             seconds[trigger.pk] = max(seconds[trigger.pk], max(before) + loads[trigger.pk].seconds)
-    return timedelta(seconds=min(max(seconds.values()), _LONGEST))
+    return timedelta(seconds=min(max(seconds.values()), _MAX_SECONDS))
 
 
 def _shared_times(snapshot: StatusSnapshot, loads: dict[int, Workload], cap: int | None = None) -> dict[int, float]:
@@ -160,7 +162,7 @@ def _shared_times(snapshot: StatusSnapshot, loads: dict[int, Workload], cap: int
             groups["cap", "", cap][pk] = load
     seconds: dict[int, float] = {}
     for (_, _, slots), group in groups.items():
-        seconds |= {pk: max(each, seconds.get(pk, 0)) for pk, each in clearing_times(group, slots).items()}
+        seconds |= {pk: max(needed, seconds.get(pk, 0)) for pk, needed in clearing_times(group, slots).items()}
     return seconds
 
 
@@ -168,7 +170,7 @@ def _until_due(snapshot: StatusSnapshot, cause: RootCause) -> float:
     return (cause.trigger.due_at(cause.windows.bounds[-1]) - snapshot.now).total_seconds()
 
 
-def _share(pk: int, needed: IndexSet, moving: Selection, seconds: dict[int, float]) -> float:
+def _until_upstream_done(pk: int, needed: IndexSet, moving: Selection, seconds: dict[int, float]) -> float:
     """Seconds until an upstream, working oldest first, has got through the windows that are needed."""
     if pk not in seconds or not (needed := needed & moving[pk]):
         return 0
@@ -190,13 +192,13 @@ def _loads(snapshot: StatusSnapshot, moving: Selection) -> dict[int, Workload]:
         has_more = trigger.due_stop(snapshot.now) < trigger.stop_index
         arriving = seconds / trigger.grid.period.nominal.total_seconds() if has_more else 0
         done = sum(min(age, seconds) for age in ages)
-        load = Workload(len(backlog), seconds, _width(trigger, caps.get(pk)), arriving, done)
+        load = Workload(len(backlog), seconds, _max_parallel(trigger, caps.get(pk)), arriving, done)
         if pk in typical or arriving > load.width:
             loads[pk] = load
     return loads
 
 
-def _width(trigger: Trigger, cap: int | None) -> int:
+def _max_parallel(trigger: Trigger, cap: int | None) -> int:
     lags = (1 if link.lag == ENDLESS else link.lag for link in trigger.self_links)
     return min(trigger.max_concurrency, cap or ENDLESS, *lags)
 
@@ -220,4 +222,4 @@ def _typical_seconds(snapshot: StatusSnapshot, windows: Selection) -> dict[int, 
         for pk, began, ended in runs.values_list("window__trigger", "started_at", "ended_at"):
             if began and ended:
                 samples[pk].append((ended - began).total_seconds())
-    return {pk: max(fmean(each), 0.001) for pk, each in samples.items()}
+    return {pk: max(fmean(durations), 0.001) for pk, durations in samples.items()}

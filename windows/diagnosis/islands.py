@@ -1,4 +1,4 @@
-"""Which indexes a query matches, as ranges, without fetching a row for each."""
+"""Reading a query's window indexes as unbroken ranges (SQL's "gaps and islands"), without fetching every row."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -49,7 +49,7 @@ def islands(rows: QuerySet[Window], field: str) -> dict[tuple[str, int], IndexSe
         indexes = defaultdict(list)
         for trigger_id, index in rows.filter(**{field: value}, trigger__in=trigger_ids).values_list("trigger", "index"):
             indexes[trigger_id].append(index)
-        found |= {(value, trigger_id): IndexSet.of(each) for trigger_id, each in indexes.items()}
+        found |= {(value, trigger_id): IndexSet.of(members) for trigger_id, members in indexes.items()}
     return found
 
 

@@ -1,3 +1,5 @@
+"""Which windows are late."""
+
 from datetime import datetime
 from functools import cache
 
@@ -8,10 +10,15 @@ from windows.timing import IndexSet
 
 @cached_per_snapshot
 def late_windows(snapshot: StatusSnapshot) -> Selection:
-    """The windows that have not succeeded `lateAfter` past the latest due time of themselves and all they need."""
+    """A window is late if it has not succeeded `lateAfter` after it came due.
+
+    With the default of one period, the 09:00 to 10:00 window is late at 11:00. If it needs a window that comes due
+    later, the clock starts then.
+    """
 
     @cache
     def first_not_due(pk: int, moment: datetime) -> int:
+        """The trigger's first window that is not due at that moment, or that needs one which is not."""
         trigger = snapshot.graph[pk]
         first = max(trigger.grid.index_at(moment - trigger.delay), 0)
         for edge in trigger.upstreams:

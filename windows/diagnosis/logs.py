@@ -1,3 +1,5 @@
+"""Reading an attempt's log, with secrets masked."""
+
 from codecs import getincrementaldecoder
 from io import BytesIO
 from typing import NamedTuple
@@ -32,7 +34,7 @@ def _chunks(attempt: Attempt, position: int) -> list[tuple[int, bytes]]:
         # All of the log, as a secret may lie across chunks or across `position`. Byte for byte, to keep the positions.
         rows = list(chunks)
         whole = b"".join(data for _, data in rows)
-        for secret in sorted((each.encode() for each in secrets), key=len, reverse=True):
+        for secret in sorted((text.encode() for text in secrets), key=len, reverse=True):
             whole = whole.replace(secret, b"*" * len(secret))
         hidden = BytesIO(whole)
         return [(begins, hidden.read(len(data))) for begins, data in rows]

@@ -13,7 +13,7 @@ _MIN_MARGIN = timedelta(minutes=15)
 
 
 def backlog_from(snapshot: StatusSnapshot, trigger: Trigger) -> int:
-    """The first window that a start would set going, leaving out reruns of what was due long before the stop."""
+    """Where the backlog of maintenance begins. Reruns of windows that were due long before the stop are not in it."""
     if not (trigger.resume_at and trigger.stopped_at):
         return 0
     recent = IndexSet.between(trigger.due_stop(trigger.stopped_at - _margin(trigger)))
@@ -23,8 +23,8 @@ def backlog_from(snapshot: StatusSnapshot, trigger: Trigger) -> int:
 def backlog(snapshot: StatusSnapshot, trigger: Trigger, first: int, due_by: datetime) -> Selection:
     """The unmet windows due by then, of this trigger from `first` on, and of all that is built from those."""
 
-    def due(each: Trigger) -> IndexSet:
-        return IndexSet.between(0, each.due_stop(due_by) if each.started_at or each is trigger else 0)
+    def due(other: Trigger) -> IndexSet:
+        return IndexSet.between(0, other.due_stop(due_by) if other.started_at or other is trigger else 0)
 
     reached = downstream(snapshot, {trigger.pk: due(trigger) & IndexSet.between(first)}, due)
     return union({pk: indexes & snapshot.unmet(snapshot.graph[pk]) for pk, indexes in reached.items()})

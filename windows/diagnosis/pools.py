@@ -1,3 +1,5 @@
+"""How many jobs run in each pool."""
+
 from typing import Any, NamedTuple
 
 from django.db.models import F, Func, OuterRef, QuerySet, Subquery

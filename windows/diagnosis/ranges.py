@@ -1,4 +1,4 @@
-"""The state of a dependency's range: the colour of a transparent box."""
+"""Whether the range that a window needs of one dependency has succeeded, has failed or is pending."""
 
 from dataclasses import dataclass
 
@@ -27,7 +27,7 @@ def range_of(snapshot: StatusSnapshot, dependency: Dependency, index: int) -> Ra
     grid = upstream.grid
     span, needs = grid.on_calendar(dependency.link.span(index)), dependency.link.needs(index)
     unmet = IndexSet(snapshot.unmet(upstream).within(needs))
-    state = "succeeded" if not unmet else "failed" if unmet & _hopeless(snapshot, upstream) else "pending"
+    state = "succeeded" if not unmet else "failed" if unmet & _will_not_succeed(snapshot, upstream) else "pending"
     clipped = grid.on_calendar(Span(span.start, min(span.end, grid.start))) if span.start < grid.start else None
     never = bool(unmet) and needs.stop > upstream.stop_index
     return RangeState(dependency, span, needs, clipped, unmet, never, state)
@@ -37,10 +37,10 @@ def windows_by_range_state(snapshot: StatusSnapshot, dependency: Dependency, amo
     """The dependent windows of `among`, sorted by the state of their range."""
     upstream, link = snapshot.graph[dependency.upstream_id], dependency.link
     needed = IndexSet([link.needs_of(IndexSet([among])).bounds]) & snapshot.unmet(upstream)
-    failed = link.needed_by(needed & _hopeless(snapshot, upstream), among)
+    failed = link.needed_by(needed & _will_not_succeed(snapshot, upstream), among)
     unmet = link.needed_by(needed, among)
     return {"failed": failed, "pending": unmet - failed, "succeeded": IndexSet([among]) - unmet}
 
 
-def _hopeless(snapshot: StatusSnapshot, trigger: Trigger) -> IndexSet:
+def _will_not_succeed(snapshot: StatusSnapshot, trigger: Trigger) -> IndexSet:
     return snapshot.with_status(trigger, Status.FAILED, Status.CANCELLED) | IndexSet.between(trigger.stop_index)

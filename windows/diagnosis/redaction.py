@@ -1,4 +1,4 @@
-"""What was ever secure in a trigger is a secret all through its history: before it was marked so, and after it went."""
+"""Masking secrets in history. A value that was secure in any version of a trigger is masked in all of them."""
 
 import json
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class _PastSecrets:
 
 def secure_parameters(trigger: Trigger) -> dict[str, Any]:
     """Those that hold a secure value in its current version, masked."""
-    return {name: hidden for name, each in trigger.parameters.items() if (hidden := masked(each)) != each}
+    return {name: hidden for name, value in trigger.parameters.items() if (hidden := masked(value)) != value}
 
 
 def redact_values(trigger: Trigger, values: dict[str, Any]) -> dict[str, Any]:
@@ -42,7 +42,7 @@ def redact_values(trigger: Trigger, values: dict[str, Any]) -> dict[str, Any]:
 
 
 def redact_differences(trigger: Trigger, differences: list[Difference]) -> list[Difference]:
-    return [_hidden(each) if _reveals(trigger, str(each)) else each for each in differences]
+    return [_hidden(difference) if _reveals(trigger, str(difference)) else difference for difference in differences]
 
 
 def redact_detail(graph: Graph, event: Event) -> str:

@@ -35,6 +35,7 @@ def downstream(snapshot: StatusSnapshot, seeds: Selection, through: WindowsOfTri
 
 
 def walk_dependents(graph: Graph, seeds: Selection, through: WindowsOfTrigger) -> Selection:
+    """As `downstream`, for a caller that needs no statuses."""
     reached: Selection = {}
     for trigger in graph.upstream_first(graph.with_descendants(seeds)):
         edges = [edge for edge in trigger.upstreams if edge.upstream_id in reached]

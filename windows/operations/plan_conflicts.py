@@ -23,16 +23,17 @@ class PlanConflict(Refusal):
 
 
 class AlreadyDone(PlanConflict):
-    """And did all that the plan would have done."""
+    """A conflict in which the other person did all that this plan would have done."""
 
 
 def require_untouched(windows: Selection, kind: EventKind, last_event: int) -> None:
-    """`kind` is the event that the plan would record."""
+    """Refuse if a person has acted on these windows since `last_event`. `kind` is what the plan would record."""
     since = Event.objects.filter(pk__gt=last_event, trigger__in=windows, kind__in=_VERBS).exclude(actor="")
     events = [event for event in since.order_by("pk") if intersection(_windows_of(event), windows)]
     if not events:
         return
     first = events[0]
+    # One action records an event for each of its triggers.
     action = [event for event in events if (event.kind, event.at, event.actor) == (first.kind, first.at, first.actor)]
     verb, batch = _VERBS[first.kind], f", as batch {first.batch_id}" if first.batch_id else ""
     if first.kind == kind and not difference(windows, union(*map(_windows_of, action))):

@@ -1,4 +1,4 @@
-"""Repairing windows, one at a time or by plan."""
+"""Rerunning and cancelling one window, and executing a plan for many."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -26,7 +26,11 @@ from windows.operations.plans import Plan, eligible
 from windows.refusal import Refusal
 from windows.timing import IndexSet
 
-_EVENT_KINDS = {Action.RERUN: EventKind.RERUN, Action.CANCEL: EventKind.CANCELLED, Action.WAIVE: EventKind.WAIVED}
+_EVENT_KINDS: dict[str, EventKind] = {
+    Action.RERUN: EventKind.RERUN,
+    Action.CANCEL: EventKind.CANCELLED,
+    Action.WAIVE: EventKind.WAIVED,
+}
 
 
 def rerun(trigger: Trigger, index: int, actor: str, now: datetime, run_id: str | None = None) -> Selection:
@@ -66,9 +70,10 @@ def cancel(trigger: Trigger, index: int, actor: str, now: datetime, run_id: str 
 
 
 def execute_plan(plan: Plan, actor: str, now: datetime) -> Batch:
-    """Store the plan as a batch and take its first step. The tick takes the rest."""
+    """Store the plan as a batch and take its first step. The tick takes the rest. For an accept plan, see `accept`."""
     if not (plan.size or plan.ends_batch):
         raise Refusal(f"There is nothing to {plan.action} in that selection.")
+    action, reason = Action(plan.action), plan.with_reason(plan.reason).reason  # refuses a waiver that has none
     with lock_triggers(plan.everything, now, Graph.with_descendants) as held:
         snapshot = StatusSnapshot(now)
         if plan.ends_batch:
@@ -79,10 +84,10 @@ def execute_plan(plan: Plan, actor: str, now: datetime) -> Batch:
         # Runs go on timing out while a plan is read, and none may be left behind.
         revived = revived_by_rerun(snapshot, windows) if plan.action == Action.RERUN else {}
         cascade = {pk: plan.spared.get(pk, EMPTY) for pk in plan.everything} if plan.is_cascade else None
-        batch = create_batch(held, plan.action, union(windows, revived), actor, plan.reason, plan.cap, cascade)
+        batch = create_batch(held, action, union(windows, revived), actor, reason, plan.cap, cascade)
         for pk, indexes in windows.items():
             kind = _EVENT_KINDS[plan.action]
-            Event.record(kind, held.graph[pk], now, actor=actor, windows=indexes, batch=batch, detail=plan.reason)
+            Event.record(kind, held.graph[pk], now, actor=actor, windows=indexes, batch=batch, detail=reason)
         record_revivals(held, revived, actor, batch)
         if plan.action == Action.RERUN and count(plan.windows) == 1 and not plan.includes_elsewhere:
             _rerun_singly(held, plan.windows, batch)
@@ -133,7 +138,7 @@ def _check_plan(snapshot: StatusSnapshot, plan: Plan) -> None:
 
 
 def _check_growth(snapshot: StatusSnapshot, plan: Plan) -> None:
-    """A cascade may grow in the triggers that its plan named: those that it reruns, and those that it leaves stale."""
+    """Refuse a cascade that has spread, since it was shown, to a trigger that it listed neither as rerun nor stale."""
     grown = built_meanwhile(snapshot, plan.targets, lambda trigger: plan.spared.get(trigger.pk, EMPTY))
     for pk in sorted(grown.keys() - plan.everything.keys()):
         trigger = snapshot.graph[pk]
