@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from django.http import Http404
 
 from windows.models import Graph, Reason, Run, Status, Trigger, Window
+from windows.models.selection import selection_of
 from windows.models.window import RAN_ELSEWHERE
 from windows.timing import Span
 from windows.timing.instants import LATEST
-from windows.window_filter import selection_of
 
 Key = tuple[int, int]  # trigger id, index
 

@@ -1,13 +1,12 @@
 """Choosing windows by time, status, run or batch, for the console, the API and the commands."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from windows.diagnosis import StatusSnapshot, stale_windows
 from windows.diagnosis.causes import impact_of
 from windows.models import Event, PastRun, Selection, Status, Trigger, Window
-from windows.models.selection import intersection, union
+from windows.models.selection import intersection, selection_of, union
 from windows.refusal import Refusal
 from windows.times import index_at, window_at
 from windows.timing import IndexSet, Span, format_time
@@ -94,14 +93,6 @@ def with_status(
         return windows if stale else intersection(windows, {pk: snapshot.graph[pk].opened for pk in windows})
     ids = windows.keys() if Status.SUCCEEDED in statuses else windows.keys() & snapshot.unsettled
     return union({pk: windows[pk] & snapshot.with_status(snapshot.graph[pk], *statuses) for pk in ids})
-
-
-def selection_of(windows: Iterable[tuple[int, int]]) -> Selection:
-    """From pairs of trigger id and index."""
-    by_trigger = defaultdict(list)
-    for trigger_id, index in windows:
-        by_trigger[trigger_id].append(index)
-    return {trigger_id: IndexSet.of(indexes) for trigger_id, indexes in by_trigger.items()}
 
 
 def windows_of_batch(batch_id: int) -> Selection:

@@ -25,12 +25,11 @@ from monitoring.window_refs import parse_keys
 from windows import clock, operations
 from windows.diagnosis import StatusSnapshot
 from windows.models import Action
-from windows.models.selection import count
+from windows.models.selection import count, selection_of
 from windows.operations.comments import MAX_COMMENT_LENGTH
 from windows.operations.plan_conflicts import CHANGED, AlreadyDone
 from windows.operations.plans import ACCEPT, SKIPPED_AS, Plan
 from windows.refusal import Refusal
-from windows.window_filter import selection_of
 from windows.wording import counted, roughly
 
 SALT = "monitoring.plan.3"  # changes with the shape of what is signed

@@ -1,5 +1,6 @@
 """Sets of windows across triggers, and their arithmetic."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -9,6 +10,14 @@ from windows.timing import IndexSet
 Selection = dict[int, IndexSet]
 
 EMPTY = IndexSet()
+
+
+def selection_of(windows: Iterable[tuple[int, int]]) -> Selection:
+    """From pairs of trigger id and index."""
+    by_trigger = defaultdict(list)
+    for trigger_id, index in windows:
+        by_trigger[trigger_id].append(index)
+    return {trigger_id: IndexSet.of(indexes) for trigger_id, indexes in by_trigger.items()}
 
 
 def count(selection: Mapping[int, IndexSet]) -> int:

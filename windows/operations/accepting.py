@@ -10,12 +10,11 @@ from windows.engine.advisory_locks import LockTopic, advisory_lock
 from windows.engine.locks import lock_triggers
 from windows.engine.staleness import last_attempt, mark_accepted
 from windows.models import Attempt, Dependency, Event, EventKind, Graph, Selection
-from windows.models.selection import difference, intersection
+from windows.models.selection import difference, intersection, selection_of
 from windows.operations.plan_conflicts import require_untouched
 from windows.operations.plans import ACCEPT, Plan, last_event_id
 from windows.refusal import Refusal
 from windows.timing import IndexSet
-from windows.window_filter import selection_of
 
 
 def plan_accept(selection: Selection, now: datetime) -> Plan:

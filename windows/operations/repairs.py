@@ -73,7 +73,7 @@ def execute_plan(plan: Plan, actor: str, now: datetime) -> Batch:
     """Store the plan as a batch and take its first step. The tick takes the rest. For an accept plan, see `accept`."""
     if not (plan.size or plan.ends_batch):
         raise Refusal(f"There is nothing to {plan.action} in that selection.")
-    action, reason = Action(plan.action), plan.with_reason(plan.reason).reason  # refuses a waiver that has none
+    plan = plan.with_reason(plan.reason)  # refuses a waiver that has none
     with lock_triggers(plan.everything, now, Graph.with_descendants) as held:
         snapshot = StatusSnapshot(now)
         if plan.ends_batch:
@@ -84,10 +84,10 @@ def execute_plan(plan: Plan, actor: str, now: datetime) -> Batch:
         # Runs go on timing out while a plan is read, and none may be left behind.
         revived = revived_by_rerun(snapshot, windows) if plan.action == Action.RERUN else {}
         cascade = {pk: plan.spared.get(pk, EMPTY) for pk in plan.everything} if plan.is_cascade else None
-        batch = create_batch(held, action, union(windows, revived), actor, reason, plan.cap, cascade)
+        batch = create_batch(held, Action(plan.action), union(windows, revived), actor, plan.reason, plan.cap, cascade)
         for pk, indexes in windows.items():
             kind = _EVENT_KINDS[plan.action]
-            Event.record(kind, held.graph[pk], now, actor=actor, windows=indexes, batch=batch, detail=reason)
+            Event.record(kind, held.graph[pk], now, actor=actor, windows=indexes, batch=batch, detail=plan.reason)
         record_revivals(held, revived, actor, batch)
         if plan.action == Action.RERUN and count(plan.windows) == 1 and not plan.includes_elsewhere:
             _rerun_singly(held, plan.windows, batch)

@@ -30,6 +30,15 @@ def test_a_waiver_needs_a_reason(world):
         world.waive("Load", 0, reason="  ")
 
 
+def test_a_waiver_is_planned_without_its_reason_but_not_executed(world):
+    world.trigger("Load")
+    world.tick(HOUR)
+    plan = plan_waive(world.select(Load=range(1)), world.now)
+    with pytest.raises(Refusal, match="needs a reason"):
+        world.execute_plan(plan)
+    assert world.execute_plan(plan.with_reason("Gone.")).reason == "Gone."
+
+
 def test_a_waiver_skips_what_is_running_or_succeeded_and_what_is_not_due(world):
     world.trigger("Load")
     world.tick(3 * HOUR)
