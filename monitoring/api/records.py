@@ -14,7 +14,7 @@ from monitoring.health.handover import Handover
 from monitoring.models.rights import Right
 from monitoring.schemas.events import EventSchema, event_json
 from monitoring.schemas.status import SummarySchema, summary_json
-from monitoring.triggers.choice import Choice
+from monitoring.triggers.search import TriggerSearch
 from windows import clock
 from windows.diagnosis import StatusSnapshot
 from windows.models import EventKind, Graph
@@ -39,7 +39,7 @@ def list_audit(request: ApiRequest, query: Query[AuditQuery]) -> Json:
 @operation("GET", "status", Right.READ, SummarySchema)
 def get_status(request: ApiRequest, annotation: Name = "") -> Json:
     """The summary for a change of shift, as `twmonitor status --json` gives it."""
-    handover = Handover(StatusSnapshot(clock.now()), Choice(annotation=annotation.strip()))
+    handover = Handover(StatusSnapshot(clock.now()), TriggerSearch.of({"annotation": annotation}))
     if handover.choice.narrows and not handover.triggers:
         raise ApiError(404, f'No trigger has the annotation "{annotation}".')
     return summary_json(handover)

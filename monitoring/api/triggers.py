@@ -16,7 +16,7 @@ from monitoring.models.rights import Right
 from monitoring.schemas.fields import Doc
 from monitoring.schemas.starts import StartPlanSchema, start_json
 from monitoring.schemas.triggers import TriggerSchema, triggers_json
-from monitoring.triggers.choice import Choice
+from monitoring.triggers.search import TriggerSearch
 from windows import clock
 from windows.diagnosis import StatusSnapshot
 from windows.diagnosis.redaction import redact_differences
@@ -96,7 +96,7 @@ class Updating(Publishing):
 def list_triggers(request: ApiRequest, query: Query[TriggerFilterSchema]) -> Json:
     """By name, as `twmonitor triggers --json` gives them."""
     snapshot = StatusSnapshot(clock.now())
-    chosen = {each.name for each in Choice.of(request.GET).among(snapshot.graph) if each.key > query.cursor}
+    chosen = {each.name for each in TriggerSearch.of(request.GET).matching(snapshot.graph) if each.key > query.cursor}
     rows = [row for row in triggers_json(snapshot, archived=True) if row["name"] in chosen]
     return page(request, query, rows, lambda row: name_key(row["name"]), list)
 

@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 from monitoring.health import capacity
 from monitoring.incidents.reports import IncidentReport, reports
 from monitoring.models import Incident
-from monitoring.triggers.choice import Choice
+from monitoring.triggers.search import TriggerSearch
 from windows.diagnosis import StatusSnapshot
 from windows.diagnosis.batch_progress import BatchProgress, progress_of, running_batches
 from windows.models import Batch, Event, EventKind, Scheduler, State, Trigger
@@ -29,11 +29,11 @@ class Waiver(NamedTuple):
 @dataclass(frozen=True)
 class Handover:
     snapshot: StatusSnapshot
-    choice: Choice = field(default_factory=Choice)
+    choice: TriggerSearch = field(default_factory=TriggerSearch)
 
     @cached_property
     def triggers(self) -> list[Trigger]:
-        return self.choice.among(self.snapshot.graph)
+        return self.choice.matching(self.snapshot.graph)
 
     @cached_property
     def started(self) -> int:

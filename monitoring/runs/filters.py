@@ -1,6 +1,7 @@
 """The filter form of the runs list, which its CSV and its bulk actions share. WindowFilter does the filtering."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime, tzinfo
 from typing import Any
 from urllib.parse import urlencode
@@ -10,14 +11,13 @@ from django.http import QueryDict
 
 from monitoring.incidents.groups import windows_of_cause
 from monitoring.times import as_typed
-from monitoring.triggers.choice import NO, YES
+from monitoring.triggers.search import NO, YES, TriggerSearch
 from monitoring.window_refs import WindowRef, parse_keys
 from windows.diagnosis import StatusSnapshot
 from windows.models import Selection, Status, Trigger
 from windows.refusal import Refusal
 from windows.timing import Span, format_time, parse_time
 from windows.timing.instants import EARLIEST, LATEST
-from windows.trigger_filter import TriggerFilter
 from windows.window_filter import WindowFilter
 
 
@@ -147,15 +147,10 @@ class RunFilter(forms.Form):
 
     def _triggers(self, names: Sequence[str] = ()) -> list[Trigger]:
         wanted = self.cleaned_data
-        return TriggerFilter(
-            names=[wanted["trigger"].name] if wanted["trigger"] else names,
-            search=wanted["name"],
-            annotations=[wanted["annotation"]] if wanted["annotation"] else [],
-            pool=wanted["pool"] or None,
-            needs=wanted["needs"],
-            # A run or a batch that is asked for by its id is found even in an archived trigger.
-            archived=bool(wanted["archived"] or wanted["run"] or wanted["batch"]),
-        ).matching(self.snapshot.graph)
+        names = [wanted["trigger"].name] if wanted["trigger"] else names
+        # A run or a batch that is asked for by its id is found even in an archived trigger.
+        archived = bool(wanted["archived"] or wanted["run"] or wanted["batch"])
+        return replace(TriggerSearch.of(self.data), names=names, archived=archived).matching(self.snapshot.graph)
 
     def _window_filter(self) -> WindowFilter:
         wanted, blocker = self.cleaned_data, self.blocker

@@ -19,7 +19,7 @@ from monitoring.editor.review import review
 from monitoring.forms import VersionForm
 from monitoring.gantt.query import ChartForm
 from monitoring.models.rights import Right
-from monitoring.triggers.choice import Choice
+from monitoring.triggers.search import TriggerSearch
 from windows import clock
 from windows.definitions.findings import Findings, InvalidDefinitions
 from windows.definitions.parameters import MASK
@@ -57,7 +57,7 @@ def takes_draft(view: Callable[[ConsoleRequest, drafts.DraftForm], Json]) -> Vie
 def editor(request: ConsoleRequest, trigger_id: int | None = None) -> HttpResponse:
     graph = Graph.load()
     context: Json = {
-        "upstreams": [each for each in Choice().among(graph) if each.pk != trigger_id],
+        "upstreams": [each for each in TriggerSearch().matching(graph) if each.pk != trigger_id],
         "pipelines": Pipeline.objects.exclude(key=ANY_PIPELINE).order_by("key").values_list("name", flat=True),
         "takes_any_pipeline": Pipeline.objects.filter(key=ANY_PIPELINE).exists(),
         "frequencies": [frequency.value for frequency in Frequency],

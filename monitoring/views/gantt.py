@@ -17,7 +17,7 @@ from monitoring.gantt.reading import read_scene
 from monitoring.gantt.scene import WindowKey
 from monitoring.gantt.viewport import Viewport
 from monitoring.models.rights import Right
-from monitoring.triggers.choice import Choice, annotations_in
+from monitoring.triggers.search import TriggerSearch, annotations_in
 from monitoring.views.poll_cache import shared_poll
 from monitoring.views.polling import unless_shown
 from monitoring.views.window import window_context
@@ -46,9 +46,9 @@ def polled_figure(view: Callable[..., dict[str, Any]]) -> View:
 @requires(Right.READ)
 def timeline(request: ConsoleRequest) -> HttpResponse:
     graph, form = Graph.load(), ChartForm(request.GET)
-    choice = Choice.of(request.GET)
+    choice = TriggerSearch.of(request.GET)
     context: dict[str, Any] = {
-        "names": [trigger.name for trigger in Choice().among(graph)],
+        "names": [trigger.name for trigger in TriggerSearch().matching(graph)],
         "presets": default_span.PRESETS,
         "annotation": choice.annotation,
         "annotations": annotations_in(graph, choice.annotation),
@@ -99,8 +99,8 @@ def window_figure(request: ConsoleRequest, trigger_id: int, index: int) -> dict[
 
 def _lanes(request: ConsoleRequest, form: ChartForm, graph: Graph) -> set[int]:
     """The named triggers, added to those that the filters keep."""
-    named, choice = form.triggers(graph), Choice.of(request.GET)
-    triggers = named + (choice.among(graph) if choice.narrows or not named else [])
+    named, choice = form.triggers(graph), TriggerSearch.of(request.GET)
+    triggers = named + (choice.matching(graph) if choice.narrows or not named else [])
     if graph and not triggers:
         raise Refusal("No trigger matches." if choice.narrows else "Every trigger is archived.")
     return {trigger.pk for trigger in triggers}

@@ -11,7 +11,7 @@ from monitoring.incidents.cards import cards_of
 from monitoring.models import Incident
 from monitoring.models.rights import Right
 from monitoring.pagination import IdPage
-from monitoring.triggers.choice import Choice, annotations_in
+from monitoring.triggers.search import TriggerSearch, annotations_in
 from monitoring.views.polling import render_live
 from monitoring.views.toasts import act_with_toast
 from monitoring.window_refs import window_refs
@@ -27,7 +27,7 @@ MAX_EVENTS = 30
 
 @requires(Right.READ)
 def incidents(request: ConsoleRequest) -> HttpResponse:
-    graph, choice = Graph.load(), Choice.of(request.GET)
+    graph, choice = Graph.load(), TriggerSearch.of(request.GET)
     context = {
         "leaf": IdPage(Incident.objects.filter(choice.incidents(graph)), request.GET.get("before", "")),
         "annotation": choice.annotation,

@@ -12,7 +12,7 @@ from monitoring.accounts.access import ConsoleRequest, requires
 from monitoring.forms import RenameForm, StartForm, StopForm, read_time
 from monitoring.models.rights import Right
 from monitoring.times import as_typed
-from monitoring.triggers.choice import Choice
+from monitoring.triggers.search import TriggerSearch
 from monitoring.views.redirects import local_page
 from windows import clock, operations
 from windows.definitions.limits import BACKFILL_WITHOUT_ASKING
@@ -115,7 +115,7 @@ def delete(request: ConsoleRequest) -> HttpResponse:
 def _chosen(request: ConsoleRequest, graph: Graph) -> list[Trigger]:
     named = set(request.GET.getlist("trigger"))
     if "all" in request.GET:
-        named = {str(each.pk) for each in Choice.of(request.GET).among(graph)}
+        named = {str(each.pk) for each in TriggerSearch.of(request.GET).matching(graph)}
         # One that has come to match since the page was drawn is not what the person agreed to.
         named &= set(request.POST.get("shown", "").split()) if request.method == "POST" else named
     return graph.upstream_first(pk for pk in graph if str(pk) in named)

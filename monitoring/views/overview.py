@@ -12,8 +12,8 @@ from monitoring.health.handover import Handover
 from monitoring.incidents.cards import cards_of
 from monitoring.models import Incident
 from monitoring.models.rights import Right
-from monitoring.triggers.choice import Choice, annotations_in
 from monitoring.triggers.rows import TROUBLE, TriggerHealth, TriggerRow, rows_of
+from monitoring.triggers.search import TriggerSearch, annotations_in
 from monitoring.views.poll_cache import shared_poll
 from monitoring.views.polling import render_live
 from windows import clock
@@ -29,7 +29,7 @@ RECENTLY = timedelta(hours=1)
 @requires(Right.READ)
 @shared_poll
 def overview(request: ConsoleRequest) -> HttpResponse:
-    snapshot, choice = StatusSnapshot(clock.now()), Choice.of(request.GET)
+    snapshot, choice = StatusSnapshot(clock.now()), TriggerSearch.of(request.GET)
     handover = Handover(snapshot, choice)
     rows = rows_of(snapshot, request.zone, handover.triggers, handover.incidents)
     context = {

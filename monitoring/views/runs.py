@@ -9,7 +9,7 @@ from monitoring.accounts.access import ConsoleRequest, requires
 from monitoring.models.rights import Right
 from monitoring.runs.filters import RunFilter
 from monitoring.runs.paging import PAGE_SIZE, Cursor, page_of
-from monitoring.triggers.choice import Choice, annotations_in
+from monitoring.triggers.search import TriggerSearch, annotations_in
 from monitoring.views.poll_cache import shared_poll
 from monitoring.views.polling import render_live
 from monitoring.window_refs import parse_keys, window_refs
@@ -81,7 +81,7 @@ def _groups(filters: RunFilter, scope: Selection, chosen: list[str], stale: bool
 
 def _choices(snapshot: StatusSnapshot, filters: RunFilter) -> dict[str, Any]:
     minute, wanted = snapshot.now.replace(second=0), filters.cleaned_data
-    triggers, annotation = Choice(archived="1").among(snapshot.graph), wanted.get("annotation", "")
+    triggers, annotation = TriggerSearch(archived=True).matching(snapshot.graph), wanted.get("annotation", "")
     return {
         "triggers": [
             each for each in triggers if not each.archived_at or wanted.get("archived") or each == wanted.get("trigger")

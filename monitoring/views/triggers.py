@@ -13,10 +13,10 @@ from monitoring.forms import VersionForm
 from monitoring.models import Incident, IncidentKind
 from monitoring.models.rights import Right
 from monitoring.triggers import versions
-from monitoring.triggers.choice import Choice, annotations_in
 from monitoring.triggers.drawing import draw
 from monitoring.triggers.groups import MAX_DRAWN, group_of, groups_of, neighbours
 from monitoring.triggers.rows import TriggerRow, rows_of
+from monitoring.triggers.search import TriggerSearch, annotations_in
 from monitoring.views.poll_cache import shared_poll
 from monitoring.views.polling import render_live
 from monitoring.window.history import printed
@@ -36,8 +36,8 @@ GROUPS = 8
 @shared_poll
 def triggers(request: ConsoleRequest) -> HttpResponse:
     snapshot = StatusSnapshot(clock.now())
-    choice, graph = Choice.of(request.GET), snapshot.graph
-    matching = choice.among(graph)
+    choice, graph = TriggerSearch.of(request.GET), snapshot.graph
+    matching = choice.matching(graph)
     page = Paginator(matching, ROWS).get_page(request.GET.get("page"))
     rows = _rows(request, snapshot, page)
     context = {
@@ -45,7 +45,7 @@ def triggers(request: ConsoleRequest) -> HttpResponse:
         "choice": choice,
         "annotation": choice.annotation,
         "annotations": annotations_in(graph, choice.annotation),
-        "pools": sorted(({each.pool for each in graph.values()} | {choice.pool}) - {""}),
+        "pools": sorted(({each.pool for each in graph.values()} | {choice.pool or ""}) - {""}),
         "has_archived": any(each.archived_at for each in graph.values()),
         "stoppable": sum(each.is_started for each in matching),
         "startable": sum(not (each.is_started or each.archived_at) for each in matching),

@@ -35,12 +35,12 @@ def status(annotation: str, as_json: bool) -> None:
     from monitoring.health.handover import Handover
     from monitoring.incidents.reconcile import reconcile
     from monitoring.schemas.status import summary_json
-    from monitoring.triggers.choice import Choice, annotations_in
+    from monitoring.triggers.search import TriggerSearch, annotations_in
     from windows.diagnosis import StatusSnapshot
 
     now = clock.now()
     reconcile(now)
-    handover = Handover(StatusSnapshot(now), Choice(annotation=annotation.strip()))
+    handover = Handover(StatusSnapshot(now), TriggerSearch.of({"annotation": annotation}))
     if handover.choice.narrows and not handover.triggers:
         hint = did_you_mean(annotation, annotations_in(handover.snapshot.graph, ""))
         raise Refusal(f'No trigger has the annotation "{annotation}".{hint}')
