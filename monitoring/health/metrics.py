@@ -13,9 +13,9 @@ from monitoring.alerts.outbox import longest_wait
 from monitoring.health import capacity
 from monitoring.models import Incident, IncidentKind
 from windows.diagnosis import StatusSnapshot
-from windows.diagnosis.snapshot import UNSUCCEEDED
 from windows.models import Scheduler, Status, Trigger
 from windows.models.process import SILENCE
+from windows.models.status import UNSUCCEEDED
 
 
 @dataclass(eq=False)

@@ -7,12 +7,12 @@ from datetime import datetime, timedelta
 from django.db.models import F
 
 from monitoring.alerts.outbox import withdraw_reminders
-from monitoring.incidents.detection import UNDER_WAY
 from monitoring.models import Incident, Note
 from windows.diagnosis import StatusSnapshot
 from windows.engine.advisory_locks import LockTopic, advisory_lock
 from windows.engine.locks import write_transaction
 from windows.models import Event, EventKind
+from windows.models.status import UNDER_WAY
 from windows.operations.comments import clean_comment
 from windows.refusal import Refusal
 from windows.timing import format_time

@@ -24,9 +24,8 @@ from windows.diagnosis.islands import islands
 from windows.diagnosis.lateness import late_windows
 from windows.models import HOLDING_SLOT, Reason, Selection, State, Status, Trigger, Window
 from windows.models.selection import EMPTY, difference, union
+from windows.models.status import UNDER_WAY
 from windows.timing import IndexSet
-
-UNDER_WAY = (Status.READY, Status.QUEUED, Status.RUNNING, Status.RETRYING)
 
 
 class DetectedIncident(NamedTuple):

@@ -15,20 +15,12 @@ from monitoring.views.polling import render_live
 from monitoring.window_refs import parse_keys, window_refs
 from windows import clock
 from windows.diagnosis import StatusSnapshot
-from windows.models import Selection, Status
+from windows.models import Selection
 from windows.models.selection import count
+from windows.models.status import STATUS_TABS
 from windows.timing import format_time
 from windows.window_filter import with_status
 
-GROUPS: dict[str, list[str]] = {
-    "All": [],
-    "Failed": [Status.FAILED],
-    "Waiting": [Status.WAITING],
-    "Queued": [Status.READY, Status.QUEUED],
-    "Running": [Status.RUNNING, Status.RETRYING],
-    "Succeeded": [Status.SUCCEEDED],
-    "Cancelled": [Status.CANCELLED],
-}
 RECENT = {"Last hour": timedelta(hours=1), "Last 24 hours": timedelta(days=1), "Last 7 days": timedelta(days=7)}
 
 
@@ -73,7 +65,7 @@ def _groups(filters: RunFilter, scope: Selection, chosen: list[str], stale: bool
             "query": filters.query(status=statuses, stale=[]),
             "chosen": set(chosen) & set(statuses) if chosen else not (statuses or stale),
         }
-        for label, statuses in GROUPS.items()
+        for label, statuses in STATUS_TABS.items()
     ]
     size, query = count(with_status(filters.snapshot, scope, [], stale=True)), filters.query(status=[], stale=["1"])
     return [*groups, {"label": "Stale", "count": size, "query": query, "chosen": stale}]

@@ -12,10 +12,10 @@ from twmonitor.services.engine import Engine
 from twmonitor.storage.restoring import is_held_by_restore
 from windows import clock
 from windows.diagnosis import StatusSnapshot
-from windows.diagnosis.snapshot import UNSUCCEEDED
 from windows.engine.connections import ErrorGuard
 from windows.engine.idleness import is_idle, waiting_for
 from windows.models import State
+from windows.models.status import UNSUCCEEDED
 from windows.timing import IndexSet
 
 PATIENCE_SECONDS = 2

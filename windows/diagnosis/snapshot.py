@@ -10,9 +10,9 @@ from windows.diagnosis.pools import PoolUse, pool_use
 from windows.models import Graph, Reason, Status, Trigger, Window, Worker
 from windows.models.selection import EMPTY
 from windows.models.statements import compiled
+from windows.models.status import UNSUCCEEDED
 from windows.timing import IndexSet
 
-UNSUCCEEDED = [status for status in Status if status != Status.SUCCEEDED]
 _MANY = 100
 _RAN_NO_JOB = (Reason.WAIVED, Reason.ELSEWHERE)
 _OTHER_REASONS = [reason for reason in Reason if reason not in (Reason.NONE, Reason.DEPENDENCY_TIMEOUT)]

@@ -7,10 +7,9 @@ from windows.diagnosis.snapshot import StatusSnapshot, cached_per_snapshot
 from windows.diagnosis.walks import WindowsOfTrigger, downstream
 from windows.models import Selection, Staleness, Status, Trigger, Window
 from windows.models.selection import EMPTY, difference, intersection, union
+from windows.models.status import UNSTARTED
 from windows.timing import IndexSet
 from windows.timing.instants import EARLIEST
-
-UNSTARTED = (Status.WAITING, Status.READY, Status.QUEUED, Status.RETRYING)
 
 
 @cached_per_snapshot

@@ -8,8 +8,9 @@ from windows.models.pipeline import Pipeline, Pool
 from windows.models.process import Scheduler, Worker
 from windows.models.selection import Selection
 from windows.models.staleness import Staleness
+from windows.models.status import FINISHED, HOLDING_SLOT, UNFINISHED, Reason, Status
 from windows.models.trigger import Dependency, State, Trigger, Version
-from windows.models.window import FINISHED, HOLDING_SLOT, UNFINISHED, PastRun, Reason, Run, Status, Window
+from windows.models.window import PastRun, Run, Window
 
 __all__ = [
     "FINISHED",

@@ -4,7 +4,8 @@ from django.db import models
 from django.db.models import Q
 
 from windows.models.process import Worker
-from windows.models.window import Reason, Status, Window
+from windows.models.status import Reason, Status
+from windows.models.window import Window
 
 
 class Attempt(models.Model):

@@ -8,43 +8,9 @@ from django.db import models
 from django.db.models import Q
 
 from windows.models.selection import Selection
+from windows.models.status import FINISHED, Reason, Status
 from windows.models.trigger import Trigger
 from windows.timing import IndexSet
-
-
-class Status(models.TextChoices):
-    WAITING = "waiting", "Waiting on dependency"
-    READY = "ready", "Waiting on concurrency"
-    QUEUED = "queued", "Queued"
-    RUNNING = "running", "Running"
-    RETRYING = "retrying", "Retrying"
-    SUCCEEDED = "succeeded", "Succeeded"
-    FAILED = "failed", "Failed"
-    CANCELLED = "cancelled", "Cancelled"
-
-
-FINISHED = (Status.SUCCEEDED, Status.FAILED, Status.CANCELLED)
-UNFINISHED = (Status.WAITING, Status.READY, Status.QUEUED, Status.RUNNING, Status.RETRYING)
-HOLDING_SLOT = (Status.QUEUED, Status.RUNNING)
-
-
-class Reason(models.TextChoices):
-    """Why a run or an attempt ended as it did, where its status does not say it all."""
-
-    NONE = "", ""
-    EXIT_CODE = "exit_code", "Exit code"
-    REMOTE = "remote", "Failed in its service"
-    UNANSWERED = "unanswered", "No answer from its service"
-    TIMEOUT = "timeout", "Time-out"
-    CANNOT_START = "cannot_start", "Could not start"
-    WORKER_LOST = "worker_lost", "Worker lost"
-    NOT_STARTED = "not_started", "Never started"
-    DEPENDENCY_TIMEOUT = "dependency_timeout", "Dependency time-out"
-    RETRY_TIMEOUT = "retry_timeout", "Dependency time-out before a retry"
-    WITHDRAWN = "withdrawn", "Cancelled before it started"
-    ELSEWHERE = "elsewhere", "Ran elsewhere"
-    WAIVED = "waived", "Waived"
-
 
 RAN_ELSEWHERE = {
     "status": Status.SUCCEEDED,

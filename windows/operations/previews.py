@@ -9,9 +9,10 @@ from windows.diagnosis.causes import impact
 from windows.diagnosis.explanations import TimeFormatter, describe, describe_stop_state
 from windows.diagnosis.forecast import Outlook, forecast_rerun, is_unserved
 from windows.diagnosis.reports import selection_json
-from windows.diagnosis.stale import UNSTARTED, stale_after
+from windows.diagnosis.stale import stale_after
 from windows.models import Action, Graph, Selection, Trigger
 from windows.models.selection import EMPTY, count, difference
+from windows.models.status import UNSTARTED
 from windows.operations.plans import ACCEPT, Plan, plan_rerun
 from windows.timing import IndexSet, format_time
 from windows.wording import counted
