@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from monitoring.gantt.scene import BoxKind, Lane, Ranges, Scene, WindowKey
-from monitoring.triggers.wording import every, state
+from monitoring.triggers.wording import every
 from windows.diagnosis import StatusSnapshot, stale_windows, windows_by_range_state
 from windows.models import Dependency, Status, Trigger
 from windows.models.selection import EMPTY
+from windows.stop_wording import state_label
 from windows.timing import IndexSet, Span
 
 _RANGE_LOOKS = {"failed": BoxKind.RANGE_FAILED, "pending": BoxKind.RANGE_PENDING, "succeeded": BoxKind.RANGE_SUCCEEDED}
@@ -47,7 +48,7 @@ def _lane(snapshot: StatusSnapshot, trigger: Trigger, rowless: IndexSet) -> Lane
     }
     caption = every(trigger)
     if not trigger.is_started:
-        caption += f" · {state(trigger)}"
+        caption += f" · {state_label(trigger).lower()}"
     return Lane(trigger.pk, trigger.name, trigger.grid, windows, snapshot.unmet(trigger), caption)
 
 

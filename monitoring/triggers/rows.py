@@ -10,11 +10,11 @@ from django.utils.html import format_html_join
 
 from monitoring import times
 from monitoring.models import Incident, IncidentKind
-from monitoring.triggers.wording import state
 from windows.diagnosis import StatusSnapshot, stale_windows
 from windows.diagnosis.forecast import Forecast, Outlook, forecasts
 from windows.models import State, Status, Trigger
 from windows.models.selection import EMPTY
+from windows.stop_wording import state_label
 from windows.timing import Grid, IndexSet
 
 STRIP = 36
@@ -90,7 +90,7 @@ class TriggerRow:
     @property
     def halt(self) -> str:
         """That it is not running, if a worse standing hides that."""
-        word = state(self.trigger)
+        word = state_label(self.trigger).lower()
         return "" if self.trigger.is_started or word == self.standing.label.lower() else word
 
     @property

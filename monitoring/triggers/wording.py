@@ -13,10 +13,6 @@ def schedule(trigger: Trigger) -> str:
     return every(trigger).capitalize() + (f", {trigger.time_zone}" if trigger.time_zone else "")
 
 
-def state(trigger: Trigger) -> str:
-    return "archived" if trigger.archived_at else "maintenance" if trigger.resume_at else trigger.state.lower()
-
-
 def reach(dependency: Dependency) -> str:
     """Its offset and size, leaving out what is the default."""
     link = dependency.link

@@ -17,6 +17,7 @@ from twmonitor.cli.takeover_file import read_first_times
 from twmonitor.cli.terminal import actor, confirm, dry_run_option, note, say, warn, yes_option
 from windows import clock
 from windows.refusal import Refusal
+from windows.stop_wording import stop_sentence
 from windows.times import moment
 from windows.timing import Timespan, format_time
 from windows.wording import counted
@@ -24,7 +25,7 @@ from windows.wording import counted
 if TYPE_CHECKING:
     from windows.models import Trigger
     from windows.operations import StartPlan
-    from windows.trigger_filter import Chosen, TriggerFilter
+    from windows.trigger_filter import TriggerFilter
 
 
 @click.command()
@@ -65,11 +66,11 @@ def start(
     else:
         first_times = {trigger.pk: moment(trigger, first) for trigger in triggers} if first else {}
     ids = [trigger.pk for trigger in triggers] or list(first_times)
-    with _naming_options():
+    with _explaining_flags():
         plans = operations.plan_start(ids, clock.now(), first_times)
     warnings = [warning for plan in plans for warning in plan.warnings]
     if chosen:
-        warnings += _undone_stops(chosen)
+        warnings += map(stop_sentence, operations.stopped_by_others(triggers, chosen.by_name, actor()))
     large = [] if backfill else [plan for plan in plans if plan.needs_backfill]
     # Whoever names the first window has chosen what is to run, and only has to confirm the count.
     asked = [plan for plan in large if plan.is_first and plan.trigger.pk in first_times]
@@ -82,7 +83,7 @@ def start(
             backfill_shown=backfill_size(plan.backfill for plan in plans),
             partial_input=yes or bool(warnings),
         )
-        with _naming_options():
+        with _explaining_flags():
             # Nobody should answer a question only to be refused for want of --backfill.
             operations.Consent().check(plan.backfill for plan in large if plan not in asked)
             if warnings:
@@ -117,17 +118,14 @@ def stop(
     from windows.models import Graph
 
     end = length.after(now) if length is not None else _one_moment(chosen.triggers, until) if until else None
-    idle = operations.would_wake(chosen.triggers, actor()) if end else []
-    # --yes with a wide selection must not undo a stop that nobody has looked at.
-    left = [each for each in idle if each.pk not in chosen.by_name]
-    for trigger in left:
-        note(f"Left alone: {_standing(trigger)}. Name it in full to have it started at the end.")
-    if not (triggers := [each for each in chosen.triggers if each not in left]):
+    triggers, waking, left_alone = operations.plan_stop(chosen.triggers, chosen.by_name, actor(), end)
+    for trigger in left_alone:
+        note(f"Left alone: {stop_sentence(trigger)} Name it in full to have it started at the end.")
+    if not triggers:
         raise Refusal("None of them is running, so nothing was done.")
-    waking = [each for each in idle if each not in left]
     if end:
         for trigger in waking:
-            warn(f"{_standing(trigger)}. This would start it at {format_time(end)}.")
+            warn(f"{stop_sentence(trigger)} This would start it at {format_time(end)}.")
     how_long = f" until {format_time(end)}" if end else ""
     if dry_run:
         for trigger in triggers:
@@ -146,7 +144,7 @@ def stop(
             say(f"Stopped {trigger.name}{how_long}.")
         else:
             ended = " It no longer starts by itself." if trigger.resume_at and not end else ""
-            say(f"{_standing(graph.get(trigger.pk, trigger))}.{ended}")
+            say(f"{stop_sentence(graph.get(trigger.pk, trigger))}{ended}")
 
 
 def report_starts(plans: Sequence[StartPlan], *, backfill: bool, dry_run: bool) -> None:
@@ -167,7 +165,7 @@ def report_starts(plans: Sequence[StartPlan], *, backfill: bool, dry_run: bool) 
 
 
 @contextmanager
-def _naming_options() -> Iterator[None]:
+def _explaining_flags() -> Iterator[None]:
     from windows.operations.backfills import TooManyDue
     from windows.operations.consent import NeedsConsent
 
@@ -195,19 +193,6 @@ def _outlook(plan: StartPlan, backfill: bool) -> str:
     if index >= trigger.stop_index:
         return "no window is left before its endTime"
     return f"its next window is due at {format_time(trigger.due_at(index))}"
-
-
-def _standing(trigger: Trigger) -> str:
-    from windows.diagnosis.explanations import describe_stop_state
-
-    is_new = not (trigger.started_at or trigger.resume_at)
-    return f"{trigger.name} has never been started" if is_new else f"{trigger.name} is {describe_stop_state(trigger)}"
-
-
-def _undone_stops(chosen: Chosen) -> list[str]:
-    """Other people's stops that a pattern has swept up."""
-    swept = [each for each in chosen.triggers if each.pk not in chosen.by_name]
-    return [f"{_standing(each)}." for each in swept if each.stopped_by not in ("", actor())]
 
 
 def _one_moment(triggers: Sequence[Trigger], time: str) -> datetime:

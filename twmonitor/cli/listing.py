@@ -10,13 +10,14 @@ import click
 from twmonitor.cli import times
 from twmonitor.cli.terminal import connect, json_option, note, print_list, table
 from windows import clock
+from windows.stop_wording import describe_stop_in_full, state_label
 from windows.timing import parse_time
 from windows.trigger_filter import TriggerFilter
 from windows.wording import counted, roughly, stopwatch
 
 if TYPE_CHECKING:
     from windows.diagnosis import StatusSnapshot
-    from windows.models import Window
+    from windows.models import Trigger, Window
 
 STATUSES = ("waiting", "ready", "queued", "running", "retrying", "succeeded", "failed", "cancelled")
 TABLE_ROWS = 50
@@ -38,9 +39,11 @@ def triggers(archived: bool, as_json: bool) -> None:
     if as_json:
         print_list(items)
     elif items:
+        listed = [(snapshot.graph.named(item["name"]), item) for item in items]
+        rows = [_trigger_row(trigger, item) for trigger, item in listed]
         counts = ["SUCCEEDED", "FAILED", "CANCELLED", "STALE", "BACKLOG"]
-        table(["TRIGGER", "STATE", "EVERY", *counts, "CLEARS", "NEXT DUE", "DEPENDS ON"], [*map(_trigger_row, items)])
-        remarks = [remark for item in items if (remark := _remark(item))]
+        table(["TRIGGER", "STATE", "EVERY", *counts, "CLEARS", "NEXT DUE", "DEPENDS ON"], rows)
+        remarks = [remark for trigger, item in listed if (remark := _remark(trigger, item))]
         for line in ["", *remarks] if remarks else []:
             note(line)
     elif not snapshot.graph:
@@ -104,14 +107,6 @@ def marked_status(snapshot: StatusSnapshot, window: Window) -> str:
     return f"{window.status} (stale)" if stale else window.status
 
 
-def describe_stop(item: dict[str, Any]) -> str:
-    by = f" by {item['stopped_by']}" if item["stopped_by"] else ""
-    since = f" since {item['stopped_at']}" if item["stopped_at"] else ""
-    until = f", until {item['resume_at']}" if item["resume_at"] else ""
-    explain_status = f": {item['state_reason']}" if item["state_reason"] else ""
-    return f"{'under maintenance' if until else item['state'].lower()}{by}{since}{until}{explain_status}"
-
-
 def _run_row(snapshot: StatusSnapshot, window: Window) -> list[object]:
     from windows.diagnosis import explain_status
 
@@ -122,11 +117,11 @@ def _run_row(snapshot: StatusSnapshot, window: Window) -> list[object]:
     return [trigger.name, *span, marked_status(snapshot, window), window.attempts, took, sentence]
 
 
-def _trigger_row(item: dict[str, Any]) -> list[object]:
+def _trigger_row(trigger: Trigger, item: dict[str, Any]) -> list[object]:
     every = counted(item["interval"], item["frequency"].lower())
     upstreams = ", ".join("itself" if name == item["name"] else name for name in item["depends_on"])
     counts = [*(item["windows"][status] for status in STATUSES[-3:]), item["stale"], item["backlog"]]
-    state = "Archived" if item["archived_at"] else "Maintenance" if item["resume_at"] else item["state"]
+    state = state_label(trigger)
     return [item["name"], state, every, *counts, _clears(item["forecast"]), item["next_due"] or "", upstreams]
 
 
@@ -136,10 +131,10 @@ def _clears(forecast: dict[str, Any] | None) -> str:
     return forecast["outlook"].replace("_", " ") if forecast else ""
 
 
-def _remark(item: dict[str, Any]) -> str:
+def _remark(trigger: Trigger, item: dict[str, Any]) -> str:
     if item["archived_at"]:
         return ""
     if item["state_reason"] or item["resume_at"]:
-        return f"{item['name']} is {describe_stop(item)}"
+        return f"{item['name']} is {describe_stop_in_full(trigger)}"
     is_stuck = item["forecast"] and item["forecast"]["outlook"] in ("blocked", "losing_ground")
     return f"{item['name']}: {item['forecast']['sentence']}" if is_stuck else ""

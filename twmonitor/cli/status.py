@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING
 import click
 
 from twmonitor.cli import times
-from twmonitor.cli.listing import describe_stop
 from twmonitor.cli.serve import ALERTS_OFF
 from twmonitor.cli.terminal import connect, json_option, print_json, say
 from windows import clock
 from windows.refusal import Refusal
+from windows.stop_wording import describe_stop_in_full
 from windows.wording import counted, did_you_mean
 
 if TYPE_CHECKING:
     from monitoring.health.handover import Handover
     from monitoring.schemas.batches import BatchSchema
     from monitoring.schemas.events import EventSchema
-    from monitoring.schemas.status import OpenIncidentSchema, PoolSchema, StopSchema, SummarySchema
+    from monitoring.schemas.status import OpenIncidentSchema, PoolSchema, SummarySchema
     from windows.models import Trigger
 
 NAMES = 3
@@ -69,7 +69,7 @@ def _tell(handover: Handover, facts: SummarySchema) -> None:
     incidents = facts["incidents"]
     _section("Open incidents", [_incident(each) for each in incidents if not each["muted_until"]], "incidents", loud)
     _section("Muted incidents", [_incident(each) for each in incidents if each["muted_until"]], "incidents", muted)
-    _section("Stops", [_stop(each) for each in facts["stops"]], "triggers")
+    _section("Stops", [_stop(group) for group in handover.stops], "triggers")
     waived = [handover.snapshot.graph.get(each.event.trigger_id or 0) for each in handover.waivers]
     _section("Waived in the last 24 hours", [*map(_waiver, facts["waivers"], waived)], "audit")
     if facts["more_waivers"]:
@@ -102,8 +102,8 @@ def _incident(item: OpenIncidentSchema) -> str:
     return line + "".join(f" {note['author']}: {note['text']}" for note in item["notes"][-1:])
 
 
-def _stop(item: StopSchema) -> str:
-    return f"{_some(item['triggers'])}: {describe_stop(dict(item))}"
+def _stop(group: list[Trigger]) -> str:
+    return f"{_some([trigger.name for trigger in group])}: {describe_stop_in_full(group[0])}"
 
 
 def _some(names: Sequence[str]) -> str:

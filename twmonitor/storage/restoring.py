@@ -10,11 +10,11 @@ from twmonitor.storage import schema, sqlite_file
 from twmonitor.storage.backup import marked_copy
 from twmonitor.storage.marks import Mark, MarkKind, read_mark, write_mark
 from windows.diagnosis import StatusSnapshot
-from windows.diagnosis.explanations import describe_stop_state
 from windows.engine.locks import lock_triggers
 from windows.engine.stopping import stop_trigger
 from windows.models import Event, EventKind, Scheduler, State, Trigger, Worker
 from windows.refusal import Refusal
+from windows.stop_wording import describe_stop_state
 from windows.timing import IndexSet, format_time
 from windows.wording import counted
 

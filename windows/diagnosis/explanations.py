@@ -9,6 +9,7 @@ from windows.diagnosis.stale import is_stale
 from windows.models import Graph, Reason, Selection, Status, Trigger, Window
 from windows.models.selection import count
 from windows.names import DEFAULT_QUEUE
+from windows.stop_wording import describe_stop_state
 from windows.timing import format_time
 from windows.wording import counted
 
@@ -121,11 +122,3 @@ def _why_unopened(snapshot: StatusSnapshot, trigger: Trigger, index: int, when: 
     if index >= trigger.due_stop(snapshot.now):
         return f"Not due until {when(trigger.due_at(index))}."
     return "Due, and waiting for the scheduler to open it."
-
-
-def describe_stop_state(trigger: Trigger, when: TimeFormatter = format_time) -> str:
-    """Such as "stopped until 2026-03-02T06:00:00Z, by ops: database upgrade"."""
-    until = f" until {when(trigger.resume_at)}{',' if trigger.stopped_by else ''}" if trigger.resume_at else ""
-    by = f" by {trigger.stopped_by}" if trigger.stopped_by else ""
-    reason = f": {trigger.state_reason.rstrip('.')}" if trigger.state_reason else ""
-    return f"{trigger.state.lower()}{until}{by}{reason}"

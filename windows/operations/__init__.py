@@ -7,7 +7,7 @@ from windows.operations.plans import Only, Plan, plan_batch_cancel, plan_cancel,
 from windows.operations.previews import Preview, preview, preview_rerun
 from windows.operations.repairs import cancel, execute_plan, finish_batch, rerun
 from windows.operations.starting import StartPlan, plan_start, start
-from windows.operations.stopping import stop, would_wake
+from windows.operations.stopping import plan_stop, stop, stopped_by_others
 
 __all__ = [
     "Consent",
@@ -26,11 +26,12 @@ __all__ = [
     "plan_cancel",
     "plan_rerun",
     "plan_start",
+    "plan_stop",
     "plan_waive",
     "preview",
     "preview_rerun",
     "rerun",
     "start",
     "stop",
-    "would_wake",
+    "stopped_by_others",
 ]

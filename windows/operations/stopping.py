@@ -1,7 +1,8 @@
-"""Stopping triggers, until further notice or for maintenance."""
+"""Stopping triggers, until further notice or for maintenance, and whose stops may be undone."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from windows.engine.locks import lock_triggers
 from windows.engine.stopping import stop_trigger
@@ -16,6 +17,12 @@ from windows.timing import format_time
 MAX_MAINTENANCE = timedelta(days=90)
 
 
+class StopPlan(NamedTuple):
+    stopping: list[Trigger]
+    waking: list[Trigger]  # those of them that need `Consent.wake`
+    left_alone: list[Trigger]
+
+
 def stop(
     trigger_ids: Iterable[int],
     actor: str,
@@ -27,7 +34,7 @@ def stop(
 ) -> list[Trigger]:
     """Stop all of these triggers, or none, and return those that changed, as they were.
 
-    With `until` it is maintenance: they start again then. That takes `consent.wake` for any that `would_wake` lists.
+    With `until` it is maintenance: they start again then. That takes `consent.wake` if it undoes another's stop.
     """
     reason = clean_comment(reason)
     if until and not now < until <= now + MAX_MAINTENANCE:
@@ -38,15 +45,16 @@ def stop(
     with lock_triggers(trigger_ids, now) as held:
         triggers = list(held.graph.values())
         if until:
-            for trigger in would_wake(triggers, actor):
-                _check_waking(trigger, until, consent)
+            for trigger in triggers:
+                if _would_wake(trigger, actor):
+                    _check_waking(trigger, until, consent)
             for trigger in triggers:
                 if backfills.at_start(trigger, until).is_large:
                     raise Refusal(f"{trigger.name} would begin with a large backfill. Leave it out, or start it first.")
         changing = [
-            each
-            for each in triggers
-            if each.is_started or each.resume_at != until or (reason and each.state == State.STOPPED)
+            trigger
+            for trigger in triggers
+            if trigger.is_started or trigger.resume_at != until or (reason and trigger.state == State.STOPPED)
         ]
         for trigger in changing:
             # A note on another person's open-ended stop does not make it ours to end.
@@ -57,13 +65,29 @@ def stop(
     return changing
 
 
-def would_wake(triggers: Iterable[Trigger], actor: str) -> list[Trigger]:
-    """Those that the end of a maintenance would start, though somebody else left them out of service."""
-    return [
-        each
-        for each in triggers
-        if not (each.is_started or each.resume_at or (each.started_at and each.stopped_by == actor))
-    ]
+def plan_stop(triggers: Collection[Trigger], named: Collection[int], actor: str, until: datetime | None) -> StopPlan:
+    """`named` are the ids of those that were named in full, not matched by a pattern, an annotation or a pool.
+
+    An end time undoes somebody else's stop only if the trigger is named, so that --yes cannot undo one unseen.
+    """
+    idle = [trigger for trigger in triggers if until and _would_wake(trigger, actor)]
+    left_alone = [trigger for trigger in idle if trigger.pk not in named]
+    return StopPlan(
+        stopping=[trigger for trigger in triggers if trigger not in left_alone],
+        waking=[trigger for trigger in idle if trigger.pk in named],
+        left_alone=left_alone,
+    )
+
+
+def stopped_by_others(triggers: Iterable[Trigger], named: Collection[int], actor: str) -> list[Trigger]:
+    """Those that somebody else stopped and that were not named in full. Starting them is to be confirmed."""
+    return [trigger for trigger in triggers if trigger.pk not in named and trigger.stopped_by not in ("", actor)]
+
+
+def _would_wake(trigger: Trigger, actor: str) -> bool:
+    """Whether an end time would start a trigger that was never started, or that somebody else stopped for good."""
+    is_own_stop = trigger.started_at and trigger.stopped_by == actor
+    return not (trigger.is_started or trigger.resume_at or is_own_stop)
 
 
 def _check_waking(trigger: Trigger, until: datetime, consent: Consent) -> None:
