@@ -8,9 +8,8 @@ from monitoring.api.auth import ApiRequest
 from monitoring.api.errors import ApiError
 from monitoring.api.inputs import Id, Input, Reason, Remark, Time
 from monitoring.api.pagination import PageSchema, Paging, page_by_id
-from monitoring.api.plans import Plan, sign_plan
+from monitoring.api.plans import PlanSchema, sign_plan
 from monitoring.api.routing import operation
-from monitoring.api.schemas import Json
 from monitoring.incidents import actions
 from monitoring.incidents.groups import windows_of_cause
 from monitoring.incidents.reports import reports
@@ -48,28 +47,28 @@ class NotingSchema(Input):
     text: Reason
 
 
-@operation("GET", "incidents", Right.READ, PageSchema[IncidentSchema])
-def list_incidents(request: ApiRequest, query: Query[Paging]) -> Json:
+@operation("GET", "incidents", Right.READ)
+def list_incidents(request: ApiRequest, query: Query[Paging]) -> PageSchema[IncidentSchema]:
     """The open ones, newest first, as `twmonitor incidents --json` gives them."""
     incidents = models.Incident.objects.filter(closed_at=None).prefetch_related("notes")
     return page_by_id(request, query, incidents, _incidents_json)
 
 
-@operation("GET", INCIDENT, Right.READ, AnyIncidentSchema)
-def get_incident(request: ApiRequest, incident_id: Id) -> Json:
+@operation("GET", INCIDENT, Right.READ)
+def get_incident(request: ApiRequest, incident_id: Id) -> AnyIncidentSchema:
     incident = _incident_or_404(incident_id)
     return {**_incidents_json([incident])[0], "closed_at": time_or_none(incident.closed_at)}
 
 
-@operation("POST", f"{INCIDENT}/acknowledge", Right.OPERATE, AnyIncidentSchema)
-def acknowledge_incident(request: ApiRequest, incident_id: Id) -> Json:
+@operation("POST", f"{INCIDENT}/acknowledge", Right.OPERATE)
+def acknowledge_incident(request: ApiRequest, incident_id: Id) -> AnyIncidentSchema:
     """Tells the others that you are on it, and ends its reminders."""
     actions.acknowledge(_incident_or_404(incident_id).pk, request.actor, clock.now())
     return get_incident(request, incident_id)
 
 
-@operation("POST", f"{INCIDENT}/mute", Right.OPERATE, AnyIncidentSchema)
-def mute_incident(request: ApiRequest, incident_id: Id, body: MutingSchema) -> Json:
+@operation("POST", f"{INCIDENT}/mute", Right.OPERATE)
+def mute_incident(request: ApiRequest, incident_id: Id, body: MutingSchema) -> AnyIncidentSchema:
     """Sends no alert about this incident for a time."""
     incident = _incident_or_404(incident_id)
     until = moment(incident.trigger, body.until) if body.until else None
@@ -77,21 +76,21 @@ def mute_incident(request: ApiRequest, incident_id: Id, body: MutingSchema) -> J
     return get_incident(request, incident_id)
 
 
-@operation("POST", f"{INCIDENT}/notes", Right.OPERATE, AnyIncidentSchema)
-def add_note(request: ApiRequest, incident_id: Id, body: NotingSchema) -> Json:
+@operation("POST", f"{INCIDENT}/notes", Right.OPERATE)
+def add_note(request: ApiRequest, incident_id: Id, body: NotingSchema) -> AnyIncidentSchema:
     actions.add_note(_incident_or_404(incident_id).pk, body.text, request.actor, clock.now())
     return get_incident(request, incident_id)
 
 
-@operation("POST", f"{CAUSE}/plans/rerun", Right.OPERATE, Plan)
-def plan_rerun_of_cause(request: ApiRequest, incident_id: Id, number: Id, body: RerunningCauseSchema) -> Json:
+@operation("POST", f"{CAUSE}/plans/rerun", Right.OPERATE)
+def plan_rerun_of_cause(request: ApiRequest, incident_id: Id, number: Id, body: RerunningCauseSchema) -> PlanSchema:
     """Changes nothing. The plan holds the failed windows of one of the incident's `causes`."""
     windows = _windows(incident_id, number)
     return sign_plan(operations.plan_rerun(windows, clock.now(), cap=body.cap, reason=body.reason))
 
 
-@operation("POST", f"{CAUSE}/plans/waive", Right.OPERATE, Plan)
-def plan_waiver_of_cause(request: ApiRequest, incident_id: Id, number: Id, body: WaivingCauseSchema) -> Json:
+@operation("POST", f"{CAUSE}/plans/waive", Right.OPERATE)
+def plan_waiver_of_cause(request: ApiRequest, incident_id: Id, number: Id, body: WaivingCauseSchema) -> PlanSchema:
     """Changes nothing."""
     return sign_plan(operations.plan_waive(_windows(incident_id, number), clock.now(), body.reason))
 

@@ -30,24 +30,24 @@ class Input(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-def named(graph: Graph, name: str) -> Trigger:
+def trigger_or_404(graph: Graph, name: str) -> Trigger:
     with _or_not_found():
         return graph.named(name)
 
 
-def located(name: str, time: str) -> tuple[StatusSnapshot, Trigger, int]:
+def window_or_404(name: str, time: str) -> tuple[StatusSnapshot, Trigger, int]:
     snapshot = StatusSnapshot(clock.now())
-    trigger = named(snapshot.graph, name)
+    trigger = trigger_or_404(snapshot.graph, name)
     with _or_not_found():
         return snapshot, trigger, times.window_at(trigger, time)
 
 
-def chosen(graph: Graph, trigger_filter: TriggerFilter) -> list[Trigger]:
+def triggers_or_404(graph: Graph, trigger_filter: TriggerFilter) -> list[Trigger]:
     with _or_not_found():
         return trigger_filter.choose(graph).triggers
 
 
-def between(triggers: list[Trigger], first: str | None, to: str | None) -> Selection:
+def selection_between(triggers: list[Trigger], first: str | None, to: str | None) -> Selection:
     if first and to and any(times.moment(trigger, to) <= times.moment(trigger, first) for trigger in triggers):
         raise ApiError(422, 'must be later than "from".', "to")
     return WindowFilter(first=first, to=to).by_time(triggers)

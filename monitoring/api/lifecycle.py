@@ -4,9 +4,8 @@ from ninja import Status
 from pydantic import Field
 
 from monitoring.api.auth import ApiRequest
-from monitoring.api.inputs import Input, Name, Remark, Time, named
+from monitoring.api.inputs import Input, Name, Remark, Time, trigger_or_404
 from monitoring.api.routing import operation
-from monitoring.api.schemas import Json
 from monitoring.api.triggers import DefinedTriggerSchema, trigger_json
 from monitoring.models.rights import Right
 from monitoring.schemas.starts import StartPlanSchema, start_json
@@ -38,10 +37,10 @@ class RenamingSchema(Input):
 PLAIN_START, PLAIN_STOP = StartingSchema.model_validate({}), StoppingSchema.model_validate({})
 
 
-@operation("POST", "triggers/{name}/start", Right.OPERATE, StartPlanSchema)
-def start_trigger(request: ApiRequest, name: Name, body: StartingSchema = PLAIN_START) -> Json:
+@operation("POST", "triggers/{name}/start", Right.OPERATE)
+def start_trigger(request: ApiRequest, name: Name, body: StartingSchema = PLAIN_START) -> StartPlanSchema:
     """Catches up on every window that is due. `dry_run` gives the plan, which says what needs agreeing to."""
-    trigger, now = named(Graph.load(), name), clock.now()
+    trigger, now = trigger_or_404(Graph.load(), name), clock.now()
     first_times = {trigger.pk: moment(trigger, body.first)} if body.first else {}
     consent = operations.Consent(backfill=body.backfill, partial_input=body.partial_input)
     try:
@@ -54,10 +53,10 @@ def start_trigger(request: ApiRequest, name: Name, body: StartingSchema = PLAIN_
     return start_json(plan)
 
 
-@operation("POST", "triggers/{name}/stop", Right.OPERATE, DefinedTriggerSchema)
-def stop_trigger(request: ApiRequest, name: Name, body: StoppingSchema = PLAIN_STOP) -> Json:
+@operation("POST", "triggers/{name}/stop", Right.OPERATE)
+def stop_trigger(request: ApiRequest, name: Name, body: StoppingSchema = PLAIN_STOP) -> DefinedTriggerSchema:
     """Running jobs finish, and nothing more starts. Stopping again changes the end time, or removes it."""
-    trigger = named(Graph.load(), name)
+    trigger = trigger_or_404(Graph.load(), name)
     until = moment(trigger, body.until) if body.until else None
     consent = operations.Consent(wake=body.wake)
     try:
@@ -68,17 +67,17 @@ def stop_trigger(request: ApiRequest, name: Name, body: StoppingSchema = PLAIN_S
     return trigger_json(name)
 
 
-@operation("POST", "triggers/{name}/rename", Right.EDIT_TRIGGERS, DefinedTriggerSchema)
-def rename_trigger(request: ApiRequest, name: Name, body: RenamingSchema) -> Json:
+@operation("POST", "triggers/{name}/rename", Right.EDIT_TRIGGERS)
+def rename_trigger(request: ApiRequest, name: Name, body: RenamingSchema) -> DefinedTriggerSchema:
     """Keeps its history, its state and what depends on it."""
-    rename(named(Graph.load(), name).pk, body.name, request.actor, clock.now())
+    rename(trigger_or_404(Graph.load(), name).pk, body.name, request.actor, clock.now())
     return trigger_json(body.name)
 
 
-@operation("DELETE", "triggers/{name}", Right.EDIT_TRIGGERS, None, 204)
+@operation("DELETE", "triggers/{name}", Right.EDIT_TRIGGERS, status=204)
 def delete_trigger(request: ApiRequest, name: Name) -> Status[None]:
     """With all its runs and logs, for good. Refused while it has a job running, or others depend on it."""
-    operations.delete([named(Graph.load(), name).pk], request.actor, clock.now())
+    operations.delete([trigger_or_404(Graph.load(), name).pk], request.actor, clock.now())
     return Status(204, None)
 
 

@@ -8,7 +8,6 @@ from monitoring.api.errors import ApiError
 from monitoring.api.inputs import Name
 from monitoring.api.pagination import PageSchema, Paging, page_by_id
 from monitoring.api.routing import operation
-from monitoring.api.schemas import Json
 from monitoring.audit import AuditFilter
 from monitoring.health.handover import Handover
 from monitoring.models.rights import Right
@@ -26,8 +25,8 @@ class AuditQuery(Paging):
     kind: Name = Field("", description=f"One of: {', '.join(EventKind.values)}.")
 
 
-@operation("GET", "audit", Right.READ, PageSchema[EventSchema])
-def list_audit(request: ApiRequest, query: Query[AuditQuery]) -> Json:
+@operation("GET", "audit", Right.READ)
+def list_audit(request: ApiRequest, query: Query[AuditQuery]) -> PageSchema[EventSchema]:
     """Who did what, newest first, as `twmonitor audit --json` gives it."""
     graph, filters = Graph.load(), AuditFilter(request.GET)
     events = filters.events(graph)
@@ -36,8 +35,8 @@ def list_audit(request: ApiRequest, query: Query[AuditQuery]) -> Json:
     return page_by_id(request, query, events, lambda shown: (event_json(graph, event) for event in shown))
 
 
-@operation("GET", "status", Right.READ, SummarySchema)
-def get_status(request: ApiRequest, annotation: Name = "") -> Json:
+@operation("GET", "status", Right.READ)
+def get_status(request: ApiRequest, annotation: Name = "") -> SummarySchema:
     """The summary for a change of shift, as `twmonitor status --json` gives it."""
     handover = Handover(StatusSnapshot(clock.now()), TriggerSearch.of({"annotation": annotation}))
     if handover.choice.narrows and not handover.triggers:

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any, TypeVar, cast, get_type_hints
+from types import NoneType
+from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
 
 from django.http import Http404, HttpRequest
-from ninja import NinjaAPI
+from ninja import NinjaAPI, Status
 from ninja.errors import HttpError, ValidationError
 from ninja.parser import Parser
 
@@ -41,12 +42,18 @@ for _kind in (Exception, Http404, HttpError, ValidationError):
 RIGHTS: dict[str, dict[str, Right]] = defaultdict(dict)  # by Django route, then by method
 
 
-def operation(method: str, path: str, right: Right, gives: Any, status: int = 200) -> Callable[[Operation], Operation]:
+def operation(method: str, path: str, right: Right, status: int = 200) -> Callable[[Operation], Operation]:
+    """Adds a view to the API. Its return annotation is the schema of its answer."""
+
     def add(view: Operation) -> Operation:
         api.api_operation(
             [method],
             path,
-            response={status: gives, FAILURES: ErrorSchema, 414: None},  # gunicorn itself refuses a long address
+            response={
+                status: _response_schema(view),
+                FAILURES: ErrorSchema,
+                414: None,
+            },  # gunicorn itself refuses a long address
             operation_id=view.__name__,
             tags=[view.__module__.rpartition(".")[2]],
             description=f"{view.__doc__ or ''}\n\nNeeds the {right.role} role.".strip(),
@@ -56,6 +63,13 @@ def operation(method: str, path: str, right: Right, gives: Any, status: int = 20
         return view
 
     return add
+
+
+def _response_schema(view: Callable[..., Any]) -> Any:
+    schema = get_type_hints(view)["return"]
+    if get_origin(schema) is Status:
+        [schema] = get_args(schema)
+    return None if schema is NoneType else schema
 
 
 def _auth_for(view: Callable[..., Any], path: str, right: Right) -> TokenAuth:

@@ -8,10 +8,9 @@ from pydantic import BaseModel, Field
 from typing_extensions import TypedDict
 
 from monitoring.api.auth import ApiRequest
-from monitoring.api.inputs import Name, named
+from monitoring.api.inputs import Name, trigger_or_404
 from monitoring.api.pagination import PageSchema, Paging, page
 from monitoring.api.routing import operation
-from monitoring.api.schemas import Json
 from monitoring.models.rights import Right
 from monitoring.schemas.fields import Doc
 from monitoring.schemas.starts import StartPlanSchema, start_json
@@ -92,37 +91,41 @@ class Updating(Publishing):
     version: int = Field(ge=1, lt=2**31, description="The version that this edit began from.")
 
 
-@operation("GET", "triggers", Right.READ, PageSchema[TriggerSchema])
-def list_triggers(request: ApiRequest, query: Query[TriggerFilterSchema]) -> Json:
+@operation("GET", "triggers", Right.READ)
+def list_triggers(request: ApiRequest, query: Query[TriggerFilterSchema]) -> PageSchema[TriggerSchema]:
     """By name, as `twmonitor triggers --json` gives them."""
     snapshot = StatusSnapshot(clock.now())
-    chosen = {each.name for each in TriggerSearch.of(request.GET).matching(snapshot.graph) if each.key > query.cursor}
+    chosen = {
+        trigger.name for trigger in TriggerSearch.of(request.GET).matching(snapshot.graph) if trigger.key > query.cursor
+    }
     rows = [row for row in triggers_json(snapshot, archived=True) if row["name"] in chosen]
     return page(request, query, rows, lambda row: name_key(row["name"]), list)
 
 
-@operation("POST", "triggers", Right.EDIT_TRIGGERS, PublicationSchema, 201)
+@operation("POST", "triggers", Right.EDIT_TRIGGERS, status=201)
 def create_trigger(request: ApiRequest, definition: Definition, query: Query[Publishing]) -> Status[PublicationSchema]:
     """It can run only a pipeline that was applied on the host."""
     return Status(201, _publish(request, None, query))
 
 
-@operation("GET", "triggers/{name}", Right.READ, DefinedTriggerSchema)
-def get_trigger(request: ApiRequest, name: Name) -> Json:
+@operation("GET", "triggers/{name}", Right.READ)
+def get_trigger(request: ApiRequest, name: Name) -> DefinedTriggerSchema:
     return trigger_json(name)
 
 
-@operation("PUT", "triggers/{name}", Right.EDIT_TRIGGERS, PublicationSchema)
-def update_trigger(request: ApiRequest, name: Name, definition: Definition, query: Query[Updating]) -> Json:
+@operation("PUT", "triggers/{name}", Right.EDIT_TRIGGERS)
+def update_trigger(
+    request: ApiRequest, name: Name, definition: Definition, query: Query[Updating]
+) -> PublicationSchema:
     """Refused with 409 if `version` is no longer the current one."""
-    return _publish(request, apply.BaseVersion(named(Graph.load(), name).pk, query.version), query)
+    return _publish(request, apply.BaseVersion(trigger_or_404(Graph.load(), name).pk, query.version), query)
 
 
-@operation("POST", "validate", Right.EDIT_TRIGGERS, ValidationSchema)
-def validate_trigger(request: ApiRequest, definition: Definition, trigger: Name = "") -> Json:
+@operation("POST", "validate", Right.EDIT_TRIGGERS)
+def validate_trigger(request: ApiRequest, definition: Definition, trigger: Name = "") -> ValidationSchema:
     """The errors and warnings of creating it or, with `trigger`, of updating that. It changes nothing."""
     graph = Graph.load()
-    stored = named(graph, trigger) if trigger else None
+    stored = trigger_or_404(graph, trigger) if trigger else None
     base = apply.BaseVersion(stored.pk, stored.version) if stored else None
     project = apply.validate_draft(request.document, base, graph, clock.now(), settings.DEFINITION_LIMITS)
     return {
@@ -134,7 +137,7 @@ def validate_trigger(request: ApiRequest, definition: Definition, trigger: Name 
 
 def trigger_json(name: str) -> DefinedTriggerSchema:
     snapshot = StatusSnapshot(clock.now())
-    trigger = named(snapshot.graph, name)
+    trigger = trigger_or_404(snapshot.graph, name)
     [facts] = (row for row in triggers_json(snapshot, archived=True) if row["name"] == trigger.name)
     # The version is read first, so a racing edit makes it too old for an update, never too new.
     return {**facts, "version": trigger.version, "definition": next(iter(exported([trigger.pk])), {})}

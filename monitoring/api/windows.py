@@ -8,11 +8,10 @@ from typing_extensions import TypedDict
 
 from monitoring.api.auth import ApiRequest
 from monitoring.api.errors import ApiError
-from monitoring.api.inputs import Id, Input, Name, Reason, Time, located
+from monitoring.api.inputs import Id, Input, Name, Reason, Time, window_or_404
 from monitoring.api.pagination import link
-from monitoring.api.plans import Acceptance, Outcome, accept_and_describe, execute_and_describe
+from monitoring.api.plans import AcceptanceSchema, OutcomeSchema, accept_and_describe, execute_and_describe
 from monitoring.api.routing import operation
-from monitoring.api.schemas import Json
 from monitoring.models.rights import Right
 from monitoring.schemas.explanations import ExplanationSchema, explanation_json
 from monitoring.schemas.fields import Doc, Instant, time_or_none
@@ -82,9 +81,9 @@ class WaiverSchema(Input):
 UNGUARDED = GuardSchema(run_id=None)
 
 
-@operation("GET", WINDOW, Right.READ, WindowSchema)
-def get_window(request: ApiRequest, name: Name, time: Time) -> Json:
-    snapshot, trigger, index = located(name, time)
+@operation("GET", WINDOW, Right.READ)
+def get_window(request: ApiRequest, name: Name, time: Time) -> WindowSchema:
+    snapshot, trigger, index = window_or_404(name, time)
     [ref] = window_refs(snapshot.graph, [(trigger.pk, index)])
     return {
         "trigger": trigger.name,
@@ -104,16 +103,16 @@ def get_window(request: ApiRequest, name: Name, time: Time) -> Json:
     }
 
 
-@operation("GET", f"{WINDOW}/explain", Right.READ, ExplanationSchema)
-def explain_window(request: ApiRequest, name: Name, time: Time) -> Json:
+@operation("GET", f"{WINDOW}/explain", Right.READ)
+def explain_window(request: ApiRequest, name: Name, time: Time) -> ExplanationSchema:
     """What it waits for, and why, as `twmonitor explain --json` gives it. It need not have opened."""
-    return explanation_json(*located(name, time))
+    return explanation_json(*window_or_404(name, time))
 
 
-@operation("GET", f"{WINDOW}/logs", Right.READ, LogSchema)
-def read_logs(request: ApiRequest, name: Name, time: Time, attempt: Id | None = None, position: Id = 0) -> Json:
+@operation("GET", f"{WINDOW}/logs", Right.READ)
+def read_logs(request: ApiRequest, name: Name, time: Time, attempt: Id | None = None, position: Id = 0) -> LogSchema:
     """The output of the latest attempt of its run, or of the `attempt` with this id, from `position` on."""
-    snapshot, trigger, index = located(name, time)
+    snapshot, trigger, index = window_or_404(name, time)
     # Read the window, then its attempts, then the log. Otherwise a job that ends meanwhile loses its last lines.
     [ref] = window_refs(snapshot.graph, [(trigger.pk, index)])
     attempts = models.Attempt.objects.filter(window=ref.window.pk if ref.window else 0).order_by("pk")
@@ -135,10 +134,10 @@ def read_logs(request: ApiRequest, name: Name, time: Time, attempt: Id | None = 
     return {"attempt": _attempt_json(trigger, found), "text": log.text, "position": log.position, "next": next_address}
 
 
-@operation("POST", f"{WINDOW}/rerun", Right.OPERATE, RerunSchema)
-def rerun_window(request: ApiRequest, name: Name, time: Time, body: GuardSchema = UNGUARDED) -> Json:
+@operation("POST", f"{WINDOW}/rerun", Right.OPERATE)
+def rerun_window(request: ApiRequest, name: Name, time: Time, body: GuardSchema = UNGUARDED) -> RerunSchema:
     """Gives a finished window a new run, ahead of any backlog."""
-    snapshot, trigger, index = located(name, time)
+    snapshot, trigger, index = window_or_404(name, time)
     preview = operations.preview_rerun(trigger, index, snapshot.now)
     revived = operations.rerun(trigger, index, request.actor, snapshot.now, body.run_id)
     return {
@@ -149,27 +148,27 @@ def rerun_window(request: ApiRequest, name: Name, time: Time, body: GuardSchema 
     }
 
 
-@operation("POST", f"{WINDOW}/cancel", Right.OPERATE, RunSchema)
-def cancel_window(request: ApiRequest, name: Name, time: Time, body: GuardSchema = UNGUARDED) -> Json:
+@operation("POST", f"{WINDOW}/cancel", Right.OPERATE)
+def cancel_window(request: ApiRequest, name: Name, time: Time, body: GuardSchema = UNGUARDED) -> RunSchema:
     """A window stays running until its job is gone."""
-    snapshot, trigger, index = located(name, time)
+    snapshot, trigger, index = window_or_404(name, time)
     operations.cancel(trigger, index, request.actor, snapshot.now, body.run_id)
     return _fresh_run_json(trigger, index, snapshot.now)
 
 
-@operation("POST", f"{WINDOW}/waive", Right.OPERATE, Outcome)
-def waive_window(request: ApiRequest, name: Name, time: Time, body: WaiverSchema) -> Json:
+@operation("POST", f"{WINDOW}/waive", Right.OPERATE)
+def waive_window(request: ApiRequest, name: Name, time: Time, body: WaiverSchema) -> OutcomeSchema:
     """Counts it as succeeded without running it."""
-    snapshot, trigger, index = located(name, time)
+    snapshot, trigger, index = window_or_404(name, time)
     return execute_and_describe(
         operations.plan_waive({trigger.pk: IndexSet.of([index])}, snapshot.now, body.reason), request
     )
 
 
-@operation("POST", f"{WINDOW}/accept", Right.OPERATE, Acceptance)
-def accept_window(request: ApiRequest, name: Name, time: Time) -> Json:
+@operation("POST", f"{WINDOW}/accept", Right.OPERATE)
+def accept_window(request: ApiRequest, name: Name, time: Time) -> AcceptanceSchema:
     """Keeps a stale window as it is, and clears the mark."""
-    _, trigger, index = located(name, time)
+    _, trigger, index = window_or_404(name, time)
     return accept_and_describe({trigger.pk: IndexSet.of([index])}, request)
 
 

@@ -9,7 +9,6 @@ from monitoring.api.auth import ApiRequest
 from monitoring.api.errors import ApiError
 from monitoring.api.inputs import Input, Name
 from monitoring.api.routing import operation
-from monitoring.api.schemas import Json
 from monitoring.models.rights import Right
 from monitoring.schemas.fields import Doc
 from windows import clock
@@ -25,8 +24,8 @@ class GivenUpSchema(TypedDict):
     lost: Annotated[int, Doc("How many running jobs are recorded as lost.")]
 
 
-@operation("POST", "workers/give-up", Right.OPERATE, GivenUpSchema)
-def give_up_worker(request: ApiRequest, body: GivingUpSchema) -> Json:
+@operation("POST", "workers/give-up", Right.OPERATE)
+def give_up_worker(request: ApiRequest, body: GivingUpSchema) -> GivenUpSchema:
     """Ends a silent worker's lease now. If its machine is in fact on, a job may then run twice at once."""
     if not body.machine_is_off:
         raise ApiError(422, "must be true. Turn the machine off, or wait for the lease to end.", "machine_is_off")

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 from monitoring.incidents.fingerprints import read_failures
 from monitoring.incidents.grouping import windows_failed_again
@@ -12,7 +11,7 @@ from windows.diagnosis.redaction import redact_log_line
 from windows.models import Selection, Status, Trigger
 from windows.models.selection import difference
 from windows.refusal import Refusal
-from windows.timing import IndexSet, format_time
+from windows.timing import IndexSet
 
 
 @dataclass(frozen=True)
@@ -25,16 +24,6 @@ class GroupReport:
     @property
     def start(self) -> datetime:
         return self.trigger.grid.boundary(self.group.first_index)
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "number": self.group.number,
-            "windows": self.group.size,
-            "window_start": format_time(self.start),
-            "detail": self.detail,
-            "last_line": self.last_line,
-            "mixed": self.group.is_mixed,
-        }
 
 
 def group_reports(snapshot: StatusSnapshot, incident: Incident) -> list[GroupReport]:

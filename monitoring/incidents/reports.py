@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
-from typing import Any
 
 from monitoring.incidents import machines
 from monitoring.incidents.backlog_progress import stalled_since
@@ -16,7 +14,7 @@ from windows.diagnosis.causes import classify, impact
 from windows.diagnosis.explanations import TimeFormatter, describe, describe_impact
 from windows.diagnosis.forecast import Outlook, estimate, forecasts
 from windows.models import Reason, Selection, State, Status, Trigger, Window
-from windows.models.selection import count, difference, union
+from windows.models.selection import difference, union
 from windows.names import DEFAULT_QUEUE
 from windows.timing import format_time
 from windows.wording import roughly
@@ -42,30 +40,6 @@ class IncidentReport:
     impact_sentence: str
     groups: Sequence[GroupReport] = ()
     ungrouped: int = 0  # failed windows whose logs have yet to be read
-
-    def to_json(self, now: datetime) -> dict[str, Any]:
-        incident, windows = self.incident, self.incident.windows
-        start = self.trigger.grid.boundary(windows.bounds.start) if self.trigger and windows else None
-        muted_until = incident.muted_until if incident.is_muted(now) else None
-        return {
-            "id": incident.pk,
-            "kind": incident.kind,
-            "trigger": self.trigger and self.trigger.name,
-            "title": self.title,
-            "cause": self.cause,
-            "causes": [group.to_json() for group in self.groups],
-            "windows": len(windows),
-            "window_start": start and format_time(start),
-            "blocked": count(self.impact),
-            "impact": self.impact_sentence,
-            "forecast": self.forecast,
-            "opened_at": format_time(incident.opened_at),
-            "acknowledged_by": incident.acknowledged_by or None,
-            "muted_until": muted_until and format_time(muted_until),
-            "notes": [
-                {"at": format_time(note.at), "author": note.author, "text": note.text} for note in incident.notes.all()
-            ],
-        }
 
 
 def open_incidents() -> list[Incident]:

@@ -33,13 +33,14 @@ def incidents(as_json: bool) -> None:
     connect()
     from monitoring.incidents.reconcile import reconcile
     from monitoring.incidents.reports import open_incidents, reports
+    from monitoring.schemas.incidents import incident_json
     from windows.diagnosis import StatusSnapshot
 
     now = clock.now()
     reconcile(now)
     found = reports(StatusSnapshot(now), open_incidents())
     if as_json:
-        print_list(report.to_json(now) for report in found)
+        print_list(incident_json(report, now) for report in found)
         return
     for position, report in enumerate(found):
         if position:

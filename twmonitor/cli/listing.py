@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -16,6 +16,7 @@ from windows.trigger_filter import TriggerFilter
 from windows.wording import counted, roughly, stopwatch
 
 if TYPE_CHECKING:
+    from monitoring.schemas.triggers import ForecastSchema, TriggerSchema
     from windows.diagnosis import StatusSnapshot
     from windows.models import Trigger, Window
 
@@ -31,8 +32,8 @@ archived_option = click.option("--archived", is_flag=True, help="Include archive
 def triggers(archived: bool, as_json: bool) -> None:
     """List the triggers, with how their windows stand."""
     connect()
+    from monitoring.schemas.triggers import triggers_json
     from windows.diagnosis import StatusSnapshot
-    from windows.diagnosis.reports import triggers_json
 
     snapshot = StatusSnapshot(clock.now())
     items = triggers_json(snapshot, archived)
@@ -76,7 +77,8 @@ def runs(
     """List windows with their latest runs, newest first."""
     connect()
     from monitoring.runs.paging import newest_first
-    from windows.diagnosis import StatusSnapshot, window_json
+    from monitoring.schemas.runs import run_json
+    from windows.diagnosis import StatusSnapshot
     from windows.models.selection import count
     from windows.window_filter import WindowFilter
 
@@ -86,7 +88,7 @@ def runs(
     selection = WindowFilter(first=first, to=to, statuses=statuses, stale=stale).matching(snapshot, chosen)
     windows = newest_first(graph, selection, limit or (None if as_json else TABLE_ROWS))
     if as_json:
-        print_list(window_json(snapshot, window) for window in windows)
+        print_list(run_json(snapshot, window) for window in windows)
         return
     rows = [_run_row(snapshot, window) for window in windows]
     if not rows:
@@ -117,7 +119,7 @@ def _run_row(snapshot: StatusSnapshot, window: Window) -> list[object]:
     return [trigger.name, *span, marked_status(snapshot, window), window.attempts, took, sentence]
 
 
-def _trigger_row(trigger: Trigger, item: dict[str, Any]) -> list[object]:
+def _trigger_row(trigger: Trigger, item: TriggerSchema) -> list[object]:
     every = counted(item["interval"], item["frequency"].lower())
     upstreams = ", ".join("itself" if name == item["name"] else name for name in item["depends_on"])
     counts = [*(item["windows"][status] for status in STATUSES[-3:]), item["stale"], item["backlog"]]
@@ -125,16 +127,18 @@ def _trigger_row(trigger: Trigger, item: dict[str, Any]) -> list[object]:
     return [item["name"], state, every, *counts, _clears(item["forecast"]), item["next_due"] or "", upstreams]
 
 
-def _clears(forecast: dict[str, Any] | None) -> str:
+def _clears(forecast: ForecastSchema | None) -> str:
     if forecast and forecast["clears_at"]:
         return f"in {roughly(parse_time(forecast['clears_at']) - clock.now())}"
     return forecast["outlook"].replace("_", " ") if forecast else ""
 
 
-def _remark(trigger: Trigger, item: dict[str, Any]) -> str:
+def _remark(trigger: Trigger, item: TriggerSchema) -> str:
     if item["archived_at"]:
         return ""
     if item["state_reason"] or item["resume_at"]:
         return f"{item['name']} is {describe_stop_in_full(trigger)}"
-    is_stuck = item["forecast"] and item["forecast"]["outlook"] in ("blocked", "losing_ground")
-    return f"{item['name']}: {item['forecast']['sentence']}" if is_stuck else ""
+    forecast = item["forecast"]
+    if forecast and forecast["outlook"] in ("blocked", "losing_ground"):
+        return f"{item['name']}: {forecast['sentence']}"
+    return ""

@@ -29,6 +29,8 @@ from windows.refusal import Refusal
 from windows.wording import counted, roughly
 
 if TYPE_CHECKING:
+    from monitoring.schemas.plans import PreviewSchema
+    from monitoring.schemas.ranges import SelectedSchema
     from windows.models import Trigger
     from windows.operations import Plan
 
@@ -61,10 +63,10 @@ def confirm_and_execute(
     plan: Plan, how: PlanOptions, *, nothing: str, ask: bool = True, may_be_empty: bool = False
 ) -> None:
     """Show the plan, ask, and execute it. An empty one is refused, with `nothing` as why, unless it `may_be_empty`."""
+    from monitoring.schemas.plans import preview_json
     from windows import operations
-    from windows.models import Graph
 
-    shown = operations.preview(plan, clock.now()).to_json(plan, Graph.load())
+    shown = preview_json(plan, clock.now())
     if how.as_json and not (how.yes or how.dry_run) and ask:
         raise click.UsageError("--json shows no plan to ask about. Add --dry-run or --yes.")
     if not how.as_json:
@@ -88,10 +90,10 @@ def confirm_and_execute(
             say(f"{_DONE[plan.action]} {counted(size, 'window')}, as batch {batch.pk}.{_brought_back(shown)}")
         _follow_up(plan, batch.pk)
     if how.as_json:
-        print_json(shown | {"batch": batch and batch.pk})
+        print_json({**shown, "batch": batch and batch.pk})
 
 
-def show_windows(parts: dict[str, list[dict[str, Any]]]) -> None:
+def show_windows(parts: dict[str, list[SelectedSchema]]) -> None:
     """A table of selections, in their JSON form, by what is to happen to them."""
     from windows.models import Graph
 
@@ -102,7 +104,7 @@ def show_windows(parts: dict[str, list[dict[str, Any]]]) -> None:
         say()
 
 
-def _show(plan: dict[str, Any]) -> None:
+def _show(plan: PreviewSchema) -> None:
     from windows.operations.plans import SKIPPED_AS
 
     action, skipped = plan["action"], plan["skipped"]
@@ -141,7 +143,7 @@ def _show(plan: dict[str, Any]) -> None:
         warn(warning)
 
 
-def _rows(label: str, entry: dict[str, Any], trigger: Trigger | None) -> Iterator[list[object]]:
+def _rows(label: str, entry: SelectedSchema, trigger: Trigger | None) -> Iterator[list[object]]:
     ranges = entry["ranges"][:RANGES_SHOWN]
     lines = [times.describe_json(trigger, part) for part in ranges]
     if rest := entry["windows"] - sum(part["windows"] for part in ranges):
@@ -151,7 +153,7 @@ def _rows(label: str, entry: dict[str, Any], trigger: Trigger | None) -> Iterato
         yield [" ", " ", " ", line]
 
 
-def _brought_back(plan: dict[str, Any]) -> str:
+def _brought_back(plan: PreviewSchema) -> str:
     size = _total(plan["brought_back"])
     return f" Brought back {counted(size, 'timed-out window')}." if size and plan["action"] == "waive" else ""
 
@@ -165,5 +167,5 @@ def _follow_up(plan: Plan, batch_id: int) -> None:
     note_if_idle()
 
 
-def _total(entries: list[dict[str, Any]]) -> int:
+def _total(entries: list[SelectedSchema]) -> int:
     return sum(entry["windows"] for entry in entries)

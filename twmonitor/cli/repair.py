@@ -120,9 +120,9 @@ def waive(name: str, time: str, to: str | None, reason: str, how: PlanOptions) -
 def accept(chosen: Chosen, windows: WindowFilter, dry_run: bool, yes: bool) -> None:
     """Keep stale windows as they are, and clear the mark. With no TIME, it asks first."""
     selection = windows.choose(chosen)
+    from monitoring.schemas.ranges import selection_json
     from windows import operations
     from windows.diagnosis import StatusSnapshot, stale_windows
-    from windows.diagnosis.reports import selection_json
     from windows.models.selection import count
 
     plan, snapshot = operations.plan_accept(selection, clock.now()), StatusSnapshot(clock.now())

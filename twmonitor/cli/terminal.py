@@ -7,7 +7,6 @@ import re
 import shlex
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
 from unicodedata import combining, east_asian_width
 
 import click
@@ -102,7 +101,7 @@ def print_json(document: object) -> None:
     click.echo(json.dumps(document, indent=2))
 
 
-def print_list(items: Iterable[dict[str, Any]]) -> None:
+def print_list(items: Iterable[object]) -> None:
     """JSON with an item to a line, each written as it comes, so that a million take no more memory than one."""
     sys.stdout.write("[")
     for position, item in enumerate(items):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -13,6 +13,7 @@ from windows.timing import Timespan, parse_time
 from windows.timing.timespan import parse_length
 
 if TYPE_CHECKING:
+    from monitoring.schemas.ranges import BoundsSchema
     from windows.models import Trigger
 
 
@@ -55,10 +56,10 @@ def describe(trigger: Trigger, indexes: range) -> str:
     return " to ".join(map(trigger.grid.timestamp, trigger.grid.span(indexes)))
 
 
-def describe_json(trigger: Trigger | None, windows: dict[str, Any]) -> str:
+def describe_json(trigger: Trigger | None, windows: BoundsSchema) -> str:
     return f"{from_json(trigger, windows['from'])} to {from_json(trigger, windows['to'])}"
 
 
-def from_json(trigger: Trigger | None, time: str) -> str:
+def from_json(trigger: Trigger | None, time: str | None) -> str | None:
     """A window's start or end, which JSON has in UTC, on its trigger's clock."""
-    return trigger.grid.timestamp(parse_time(time)) if trigger else time
+    return trigger.grid.timestamp(parse_time(time)) if trigger and time else time

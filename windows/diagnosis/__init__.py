@@ -4,7 +4,6 @@ from windows.diagnosis.causes import Cause, RootCause, impact, root_causes
 from windows.diagnosis.explanations import explain_status
 from windows.diagnosis.logs import LogText, read_log
 from windows.diagnosis.ranges import RangeState, range_of, windows_by_range_state
-from windows.diagnosis.reports import window_json
 from windows.diagnosis.snapshot import StatusSnapshot
 from windows.diagnosis.stale import is_stale, stale_windows
 
@@ -21,6 +20,5 @@ __all__ = [
     "read_log",
     "root_causes",
     "stale_windows",
-    "window_json",
     "windows_by_range_state",
 ]

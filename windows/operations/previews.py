@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Any
 
 from windows.diagnosis import StatusSnapshot, walks
 from windows.diagnosis.causes import impact
 from windows.diagnosis.explanations import TimeFormatter, describe, describe_stop_state
 from windows.diagnosis.forecast import Outlook, forecast_rerun, is_unserved
-from windows.diagnosis.reports import selection_json
 from windows.diagnosis.stale import stale_after
-from windows.models import Action, Graph, Selection, Trigger
+from windows.models import Action, Selection, Trigger
 from windows.models.selection import EMPTY, count, difference
 from windows.models.status import UNSTARTED
 from windows.operations.plans import ACCEPT, Plan, plan_rerun
@@ -28,34 +26,6 @@ class Preview:
     warnings: list[str]
     left_stale: Selection = field(default_factory=dict)  # built from the plan's windows, and stale when it is done
     is_stuck: bool = False  # some of it will not run until a person acts, which a warning explains
-
-    def to_json(self, plan: Plan, graph: Graph) -> dict[str, Any]:
-        """The plan and this preview of it, by names and times, for people and their scripts."""
-        waived = plan.windows if plan.action == Action.WAIVE else {}
-        opened = {pk: IndexSet.between(0, trigger.next_index) for pk, trigger in graph.items()}
-        selections = {
-            "selected": plan.windows,
-            "downstream": plan.downstream,
-            "brought_back": plan.revived,
-            "elsewhere": plan.elsewhere,
-            "skipped": plan.skipped,
-            "waived": plan.waived,
-            "unopened": difference(waived, opened),
-            "held_up": self.held_up,
-            "released": self.released,
-            "left_stale": self.left_stale,
-        }
-        return {
-            "action": str(plan.action),
-            "windows": plan.size,
-            **{name: selection_json(graph, selection) for name, selection in selections.items()},
-            "includes_elsewhere": plan.includes_elsewhere,
-            "cascade": plan.is_cascade,
-            "cap": plan.cap,
-            "reason": plan.reason or None,
-            "estimate_seconds": None if self.estimate is None else round(self.estimate.total_seconds(), 1),
-            "warnings": self.warnings,
-        }
 
 
 def preview(plan: Plan, now: datetime, when: TimeFormatter = format_time) -> Preview:

@@ -1,0 +1,60 @@
+"""What a plan to rerun, cancel or waive windows would do."""
+
+from datetime import datetime
+from typing import Annotated
+
+from typing_extensions import TypedDict
+
+from monitoring.schemas.fields import Doc
+from monitoring.schemas.ranges import SelectedSchema, selection_json
+from windows import operations
+from windows.models import Action, Graph
+from windows.models.selection import difference
+from windows.timing import IndexSet
+
+
+class PreviewSchema(TypedDict):
+    action: Action
+    windows: int
+    selected: list[SelectedSchema]
+    downstream: list[SelectedSchema]
+    brought_back: list[SelectedSchema]
+    elsewhere: Annotated[list[SelectedSchema], Doc("From before a take-over. Rerun only with `include_elsewhere`.")]
+    skipped: list[SelectedSchema]
+    waived: Annotated[list[SelectedSchema], Doc("Left out, so that their waivers stand.")]
+    unopened: list[SelectedSchema]
+    held_up: list[SelectedSchema]
+    released: list[SelectedSchema]
+    left_stale: list[SelectedSchema]
+    includes_elsewhere: bool
+    cascade: Annotated[bool, Doc("It also takes in what runs on the old data meanwhile, in the same triggers.")]
+    cap: int | None
+    reason: str | None
+    estimate_seconds: float | None
+    warnings: list[str]
+
+
+def preview_json(plan: operations.Plan, now: datetime) -> PreviewSchema:
+    preview, graph = operations.preview(plan, now), Graph.load()
+    opened = {pk: IndexSet.between(0, trigger.next_index) for pk, trigger in graph.items()}
+    unopened = difference(plan.windows, opened) if plan.action == Action.WAIVE else {}
+    return {
+        "action": Action(plan.action),
+        "windows": plan.size,
+        "selected": selection_json(graph, plan.windows),
+        "downstream": selection_json(graph, plan.downstream),
+        "brought_back": selection_json(graph, plan.revived),
+        "elsewhere": selection_json(graph, plan.elsewhere),
+        "skipped": selection_json(graph, plan.skipped),
+        "waived": selection_json(graph, plan.waived),
+        "unopened": selection_json(graph, unopened),
+        "held_up": selection_json(graph, preview.held_up),
+        "released": selection_json(graph, preview.released),
+        "left_stale": selection_json(graph, preview.left_stale),
+        "includes_elsewhere": plan.includes_elsewhere,
+        "cascade": plan.is_cascade,
+        "cap": plan.cap,
+        "reason": plan.reason or None,
+        "estimate_seconds": None if preview.estimate is None else round(preview.estimate.total_seconds(), 1),
+        "warnings": preview.warnings,
+    }
