@@ -49,11 +49,8 @@ def operation(method: str, path: str, right: Right, status: int = 200) -> Callab
         api.api_operation(
             [method],
             path,
-            response={
-                status: _response_schema(view),
-                FAILURES: ErrorSchema,
-                414: None,
-            },  # gunicorn itself refuses a long address
+            # 414 has no JSON, because gunicorn itself refuses a long address.
+            response={status: _response_schema(view), FAILURES: ErrorSchema, 414: None},
             operation_id=view.__name__,
             tags=[view.__module__.rpartition(".")[2]],
             description=f"{view.__doc__ or ''}\n\nNeeds the {right.role} role.".strip(),

@@ -5,13 +5,14 @@ from datetime import datetime, timedelta
 
 from windows.diagnosis import StatusSnapshot, walks
 from windows.diagnosis.causes import impact
-from windows.diagnosis.explanations import TimeFormatter, describe, describe_stop_state
+from windows.diagnosis.explanations import TimeFormatter, describe
 from windows.diagnosis.forecast import Outlook, forecast_rerun, is_unserved
 from windows.diagnosis.stale import stale_after
 from windows.models import Action, Selection, Trigger
 from windows.models.selection import EMPTY, count, difference
 from windows.models.status import UNSTARTED
 from windows.operations.plans import ACCEPT, Plan, plan_rerun
+from windows.stop_wording import describe_stop_state
 from windows.timing import IndexSet, format_time
 from windows.wording import counted
 
