@@ -8,6 +8,7 @@ from django.urls import reverse
 from tests.support.product import trigger
 from tests.support.world import HOUR
 from windows.engine.adoption import store_handle
+from windows.models import Pipeline
 from windows.operations.apply import apply
 
 STAR = "['*']\nadf = { subscription = 's', resource_group = 'data', factory = 'sales' }\n"
@@ -42,6 +43,17 @@ def test_only_an_admin_sees_a_command_or_the_path_of_a_url(store, world, client,
     for role in ("viewer", "operator", "admin"):
         sign_in(role, role)
         assert ("s3cret" in client.get(reverse("trigger", args=[world["Load"].pk])).text) == (role == "admin")
+
+
+def test_the_keys_of_a_kind_that_the_page_does_not_know_are_shown_to_admins_only(store, world, client, sign_in):
+    store("[Load]\nurl = 'https://jobs.test/a'")
+    Pipeline.objects.update(remote={"image": "load:s3cret"})
+    world.edit("Load", max_concurrency=2)  # so that the cached pipeline is read again
+    for role in ("operator", "admin"):
+        sign_in(role, role)
+        page = client.get(reverse("trigger", args=[world["Load"].pk])).text
+        assert "<dt>image</dt>" in page
+        assert ("load:s3cret" in page) == (role == "admin")
 
 
 def test_a_change_to_the_star_or_to_any_token_name_reaches_cached_triggers(store, world):
