@@ -29,7 +29,7 @@ def runs_csv(request: ConsoleRequest) -> HttpResponseBase:
     snapshot = StatusSnapshot(clock.now())
     filters = RunFilter(request.GET, snapshot, request.zone)
     if filters.errors:
-        problems = (f"{field}: {problem}\n" for field, each in filters.errors.items() for problem in each)
+        problems = (f"{field}: {problem}\n" for field, errors in filters.errors.items() for problem in errors)
         return HttpResponse(problems, "text/plain; charset=utf-8", status=400)
     return StreamingHttpResponse(
         _chunks(snapshot, filters.matches()),

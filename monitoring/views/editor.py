@@ -57,7 +57,7 @@ def takes_draft(view: Callable[[ConsoleRequest, drafts.DraftForm], Json]) -> Vie
 def editor(request: ConsoleRequest, trigger_id: int | None = None) -> HttpResponse:
     graph = Graph.load()
     context: Json = {
-        "upstreams": [each for each in TriggerSearch().matching(graph) if each.pk != trigger_id],
+        "upstreams": [upstream for upstream in TriggerSearch().matching(graph) if upstream.pk != trigger_id],
         "pipelines": Pipeline.objects.exclude(key=ANY_PIPELINE).order_by("key").values_list("name", flat=True),
         "takes_any_pipeline": Pipeline.objects.filter(key=ANY_PIPELINE).exists(),
         "frequencies": [frequency.value for frequency in Frequency],

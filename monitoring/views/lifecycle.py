@@ -47,16 +47,15 @@ def start(request: ConsoleRequest) -> HttpResponse:
         context["problem"] = f"Nothing was started. Tick the backfill to run it all{later}."
     except Refusal as refusal:
         context["problem"] = str(refusal)
-    return _confirmation_page(request, "start", chosen, context)
+    return _confirm_page(request, "start", chosen, context)
 
 
 @requires(Right.OPERATE)
 def stop(request: ConsoleRequest) -> HttpResponse:
     graph, now, is_post = Graph.load(), clock.now(), request.method == "POST"
-    form, is_all = StopForm(request.POST), "all" in request.GET
-    chosen = [
-        trigger for trigger in _chosen(request, graph) if trigger.is_started or (trigger.resume_at and not is_all)
-    ]
+    form, chosen = StopForm(request.POST), _chosen(request, graph)
+    by_name = "all" not in request.GET  # "Stop all" leaves alone those that are under maintenance already
+    chosen = [trigger for trigger in chosen if trigger.is_started or (trigger.resume_at and by_name)]
     ids, until, reason = {trigger.pk for trigger in chosen}, form.value("until"), form.value("reason")
     if not is_post and (ends := [trigger.resume_at for trigger in chosen if trigger.resume_at]):
         until = as_typed(max(ends), request.zone)
@@ -76,7 +75,7 @@ def stop(request: ConsoleRequest) -> HttpResponse:
             return _done(request, "Stopped", chosen, _back(request))
         except Refusal as refusal:
             context["problem"] = str(refusal)
-    return _confirmation_page(request, "stop", chosen, context)
+    return _confirm_page(request, "stop", chosen, context)
 
 
 @requires(Right.EDIT_TRIGGERS)
@@ -93,29 +92,29 @@ def rename(request: ConsoleRequest) -> HttpResponse:
             return redirect("trigger", chosen[0].pk)
         except Refusal as refusal:
             context["problem"] = str(refusal)
-    return _confirmation_page(request, "rename", chosen, context)
+    return _confirm_page(request, "rename", chosen, context)
 
 
 @requires(Right.EDIT_TRIGGERS)
 def delete(request: ConsoleRequest) -> HttpResponse:
     graph = Graph.load()
-    chosen, context = _chosen(request, graph), dict[str, Any]()
+    chosen = _chosen(request, graph)
     ids = {trigger.pk for trigger in chosen}
+    context: dict[str, Any] = {"behind": graph.upstream_first(graph.with_dependents(ids) - ids)}
     if chosen and request.method == "POST":
         try:
             operations.delete(ids, request.user.name, clock.now())
             return _done(request, "Deleted", chosen, reverse("triggers"))
         except Refusal as refusal:
             context["problem"] = str(refusal)
-    return _confirmation_page(
-        request, "delete", chosen, context | {"behind": graph.upstream_first(graph.with_dependents(ids) - ids)}
-    )
+    return _confirm_page(request, "delete", chosen, context)
 
 
 def _chosen(request: ConsoleRequest, graph: Graph) -> list[Trigger]:
+    """The ticked triggers or, with `all`, those that match the list's filters. Upstream first."""
     named = set(request.GET.getlist("trigger"))
     if "all" in request.GET:
-        named = {str(each.pk) for each in TriggerSearch.of(request.GET).matching(graph)}
+        named = {str(trigger.pk) for trigger in TriggerSearch.of(request.GET).matching(graph)}
         # One that has come to match since the page was drawn is not what the person agreed to.
         named &= set(request.POST.get("shown", "").split()) if request.method == "POST" else named
     return graph.upstream_first(pk for pk in graph if str(pk) in named)
@@ -137,9 +136,7 @@ def _back(request: ConsoleRequest) -> str:
     return local_page(request.GET.get("next", "")) or reverse("triggers")
 
 
-def _confirmation_page(
-    request: ConsoleRequest, action: str, chosen: list[Trigger], context: dict[str, Any]
-) -> HttpResponse:
+def _confirm_page(request: ConsoleRequest, action: str, chosen: list[Trigger], context: dict[str, Any]) -> HttpResponse:
     context |= {"action": action, "chosen": chosen, "subject": _subject(chosen), "back": _back(request)}
     return render(request, f"monitoring/triggers/{action}.html", context)
 

@@ -42,7 +42,7 @@ def overview(request: ConsoleRequest) -> HttpResponse:
         "batches": handover.batches[:LINES],
         **_incidents(request, handover),
         **_verdict(handover, rows),
-        **_stale(snapshot, {each.pk for each in handover.triggers}),
+        **_stale(snapshot, {trigger.pk for trigger in handover.triggers}),
     }
     return render_live(request, "monitoring/overview.html", context)
 
@@ -51,9 +51,9 @@ def _incidents(request: ConsoleRequest, handover: Handover) -> dict[str, Any]:
     snapshot, choice, matching = handover.snapshot, handover.choice, handover.incidents
     page = Paginator(matching, CARDS).get_page(request.GET.get("incidents"))
     shown = list(page)
-    # The browser names the card that is being used, so that it neither closes nor moves to the next page under a hand.
+    # The browser names the card that is being used, so that a poll neither removes it nor moves it to another page.
     held = request.headers.get("X-Incident", "")[:15]
-    if held.isdecimal() and all(each.pk != int(held) for each in shown):
+    if held.isdecimal() and all(incident.pk != int(held) for incident in shown):
         shown += Incident.objects.filter(pk=int(held))
     cleared = handover.all_incidents.filter(closed_at__gt=snapshot.now - RECENTLY, successor=None)
     return {
@@ -71,7 +71,7 @@ def _verdict(handover: Handover, rows: list[TriggerRow]) -> dict[str, Any]:
         "is_watched": bool(handover.snapshot.workers) and handover.has_scheduler,
         "started": handover.started,
         "planned": standings[TriggerHealth.MAINTENANCE],
-        "troubled": sum(standings[each] for each in TROUBLE),
+        "troubled": sum(standings[health] for health in TROUBLE),
         "failing": standings[TriggerHealth.FAILED],
         "catching_up": standings[TriggerHealth.CATCHING_UP],
     }

@@ -15,7 +15,7 @@ from monitoring.views.polling import render_live
 from monitoring.window_refs import parse_keys, window_refs
 from windows import clock
 from windows.diagnosis import StatusSnapshot
-from windows.models import Selection
+from windows.models import Selection, Trigger
 from windows.models.selection import count
 from windows.models.status import STATUS_TABS
 from windows.timing import format_time
@@ -74,11 +74,13 @@ def _groups(filters: RunFilter, scope: Selection, chosen: list[str], stale: bool
 def _choices(snapshot: StatusSnapshot, filters: RunFilter) -> dict[str, Any]:
     minute, wanted = snapshot.now.replace(second=0), filters.cleaned_data
     triggers, annotation = TriggerSearch(archived=True).matching(snapshot.graph), wanted.get("annotation", "")
+
+    def is_offered(trigger: Trigger) -> bool:
+        return bool(not trigger.archived_at or wanted.get("archived") or trigger == wanted.get("trigger"))
+
     return {
-        "triggers": [
-            each for each in triggers if not each.archived_at or wanted.get("archived") or each == wanted.get("trigger")
-        ],
-        "has_archived": any(each.archived_at for each in triggers),
+        "triggers": [trigger for trigger in triggers if is_offered(trigger)],
+        "has_archived": any(trigger.archived_at for trigger in triggers),
         "annotation": annotation,
         "annotations": annotations_in(snapshot.graph, annotation),
         "recent": {label: format_time(minute - ago) for label, ago in RECENT.items()},

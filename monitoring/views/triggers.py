@@ -45,12 +45,12 @@ def triggers(request: ConsoleRequest) -> HttpResponse:
         "choice": choice,
         "annotation": choice.annotation,
         "annotations": annotations_in(graph, choice.annotation),
-        "pools": sorted(({each.pool for each in graph.values()} | {choice.pool or ""}) - {""}),
-        "has_archived": any(each.archived_at for each in graph.values()),
-        "stoppable": sum(each.is_started for each in matching),
-        "startable": sum(not (each.is_started or each.archived_at) for each in matching),
+        "pools": sorted(({trigger.pool for trigger in graph.values()} | {choice.pool or ""}) - {""}),
+        "has_archived": any(trigger.archived_at for trigger in graph.values()),
+        "stoppable": sum(trigger.is_started for trigger in matching),
+        "startable": sum(not (trigger.is_started or trigger.archived_at) for trigger in matching),
         "page": page,
-        "rows": [rows[each.pk] for each in page],
+        "rows": [rows[trigger.pk] for trigger in page],
     }
     return render_live(request, "monitoring/triggers/list.html", context)
 
@@ -59,7 +59,7 @@ def triggers(request: ConsoleRequest) -> HttpResponse:
 def dependencies(request: ConsoleRequest) -> HttpResponse:
     snapshot, name = StatusSnapshot(clock.now()), request.GET.get("trigger", "").strip()
     graph, rows = snapshot.graph, _rows(request, snapshot, snapshot.graph.values())
-    hidden = {pk for pk, each in graph.items() if each.archived_at}
+    hidden = {pk for pk, trigger in graph.items() if trigger.archived_at}
     groups = [kept for group in groups_of(graph) if len(kept := [pk for pk in group if pk not in hidden]) > 1]
     context: dict[str, Any] = {
         "snapshot": snapshot,
