@@ -1,3 +1,5 @@
+"""StatusSnapshot: which windows are in which status, read once and shared by all of diagnosis."""
+
 from collections.abc import Callable, Iterable
 from datetime import datetime
 from functools import cached_property, wraps
@@ -52,7 +54,9 @@ class StatusSnapshot:
             # Naming a thousand triggers costs more than reading the few waivers of those not asked for.
             rows = Window.objects.filter(trigger__in=new) if len(new) < _MANY else Window.objects.all()
             self._reasons |= {
-                key: each for key, each in islands(rows.with_reason(*_RAN_NO_JOB), "reason").items() if key[1] in new
+                key: indexes
+                for key, indexes in islands(rows.with_reason(*_RAN_NO_JOB), "reason").items()
+                if key[1] in new
             }
             for pk in (pk for pk, size in sizes.items() if size > FEW):
                 statuses |= self._read_large(pk, sizes[pk])
@@ -76,25 +80,25 @@ class StatusSnapshot:
         return self._unmet[trigger.pk]
 
     def waived(self, trigger: Trigger) -> IndexSet:
-        return self._because(trigger, Reason.WAIVED)
+        return self._with_reason(trigger, Reason.WAIVED)
 
     def elsewhere(self, trigger: Trigger) -> IndexSet:
         """The windows that ran before the trigger took over, and not here since. Most of them have no row."""
         if not trigger.first_index:
             return EMPTY
-        return (taken_over(trigger, self.now) - trigger.opened) | self._because(trigger, Reason.ELSEWHERE)
+        return (taken_over(trigger, self.now) - trigger.opened) | self._with_reason(trigger, Reason.ELSEWHERE)
 
     def built(self, trigger: Trigger) -> IndexSet:
         """The windows that succeeded by running a job here."""
         return (
             self.with_status(trigger, Status.SUCCEEDED)
             - self.waived(trigger)
-            - self._because(trigger, Reason.ELSEWHERE)
+            - self._with_reason(trigger, Reason.ELSEWHERE)
         )
 
     def timed_out(self, trigger: Trigger) -> IndexSet:
         """The windows that gave up waiting without ever making an attempt."""
-        return self._because(trigger, Reason.DEPENDENCY_TIMEOUT)
+        return self._with_reason(trigger, Reason.DEPENDENCY_TIMEOUT)
 
     def blocked(self, trigger: Trigger) -> IndexSet:
         """The windows whose trouble lies upstream: waiting, or timed out on a range that is still not met."""
@@ -123,7 +127,7 @@ class StatusSnapshot:
     def _read_large(self, pk: int, size: int) -> dict[tuple[str, int], IndexSet]:
         rows = Window.objects.filter(trigger=pk)
         statuses: dict[tuple[str, int], IndexSet] = {
-            (status, pk): each for status, each in outlines(pk, UNSUCCEEDED, size).items()
+            (status, pk): indexes for status, indexes in outlines(pk, UNSUCCEEDED, size).items()
         }
         statuses = statuses or islands(rows.with_status(*UNSUCCEEDED), "status")
         # Time-outs come by the thousand, so they are the failures that have no other reason.
@@ -132,7 +136,7 @@ class StatusSnapshot:
         self._reasons[Reason.DEPENDENCY_TIMEOUT, pk] = timed_out
         return statuses
 
-    def _because(self, trigger: Trigger, reason: Reason) -> IndexSet:
+    def _with_reason(self, trigger: Trigger, reason: Reason) -> IndexSet:
         self.prefetch([trigger.pk])
         return self._reasons.get((reason, trigger.pk), EMPTY)
 
