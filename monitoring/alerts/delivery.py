@@ -86,7 +86,7 @@ def _next(destination: Destination, now: datetime, hurry: bool) -> list[Alert]:
 
 
 def _is_soon(moment: datetime, now: datetime) -> bool:
-    """A wait that is longer than any should be was set before the clock stepped back, and is over."""
+    """Whether to wait for `moment`. One beyond the longest back-off was set before the clock stepped back."""
     return now < moment <= now + timedelta(seconds=MAX_BACK_OFF) + clock.TOLERANCE
 
 

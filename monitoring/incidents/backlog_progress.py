@@ -14,7 +14,7 @@ from windows.models import Status, Trigger, Window
 from windows.timing import IndexSet
 
 
-def stalled(snapshot: StatusSnapshot, roots: Collection[Trigger], checkpoints: Checkpoints) -> set[int]:
+def stalled_triggers(snapshot: StatusSnapshot, roots: Collection[Trigger], checkpoints: Checkpoints) -> set[int]:
     """The ids of those `roots` whose backlog has not shrunk for as long as `lateAfter` allows."""
     # One that makes nothing late any more is followed to the end of its backlog, as others still wait behind that.
     followed = [

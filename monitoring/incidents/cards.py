@@ -46,7 +46,7 @@ class IncidentCard:
 
     @cached_property
     def groups(self) -> list[GroupCard]:
-        """None if there is only one cause: the card as a whole then stands for it."""
+        """Empty if there is only one cause: the card as a whole then stands for it."""
         shown = self.report.groups[: self.max_groups] if len(self.report.groups) > 1 else []
         refs = window_refs(self.snapshot.graph, [(group.trigger.pk, group.group.first_index) for group in shown])
         return [GroupCard(*pair) for pair in zip(shown, refs, strict=True)]

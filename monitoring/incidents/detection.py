@@ -3,17 +3,17 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from monitoring.incidents.backlog_progress import stalled
+from monitoring.incidents.backlog_progress import stalled_triggers
 from monitoring.incidents.checkpoints import Checkpoints
 from monitoring.incidents.idle_workers import has_working_worker, idle_key, neglected_queues
 from monitoring.incidents.machines import detect_machine_incidents
 from monitoring.incidents.suppression import suppress_maintenance_lateness
 from monitoring.incidents.unserved_queues import (
     MIN_LATE_AFTER,
-    abandoned,
+    abandoned_queues,
     is_starved,
     outage_key,
-    unserved,
+    unserved_queues,
     workers_returned_at,
 )
 from monitoring.models import Incident, IncidentKind, Severity
@@ -59,11 +59,11 @@ def detect(
     cancelled = _cancelled_remotely(snapshot)
     lateness = _roots_of_lateness(snapshot, failed, cancelled)
     # Time without a worker does not count against a backlog, since that is an incident of its own.
-    workerless = abandoned(snapshot) | {
+    workerless = abandoned_queues(snapshot) | {
         outage.subject for outage in outages if not has_working_worker(snapshot, outage.subject)
     }
     moving = [cause.trigger for cause in lateness if cause.reason == Cause.IN_PROGRESS]
-    stuck = stalled(snapshot, {trigger for trigger in moving if trigger.queue not in workerless}, checkpoints)
+    stuck = stalled_triggers(snapshot, {trigger for trigger in moving if trigger.queue not in workerless}, checkpoints)
     unexcused, overdue = suppress_maintenance_lateness(snapshot, lateness, known, stuck)
     roots: dict[int, list[RootCause]] = {}
     for cause in unexcused:
@@ -98,7 +98,7 @@ def _failures(snapshot: StatusSnapshot, current: Mapping[str, Incident]) -> Iter
 def _outages(
     snapshot: StatusSnapshot, current: Mapping[str, Incident], checkpoints: Checkpoints
 ) -> Iterator[DetectedIncident]:
-    for queue, trigger_ids in unserved(snapshot).items():
+    for queue, trigger_ids in unserved_queues(snapshot).items():
         if {outage_key(queue), idle_key(queue)} & current.keys() or is_starved(queue, trigger_ids, snapshot.now):
             yield DetectedIncident(IncidentKind.NO_WORKER, subject=queue)
     for queue in neglected_queues(snapshot, checkpoints):

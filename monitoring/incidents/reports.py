@@ -72,9 +72,8 @@ def _is_behind_after_maintenance(snapshot: StatusSnapshot, incident: Incident, t
     if not (trigger.catch_up_by and trigger.started_at):
         return False
     is_cancelled = incident.windows & snapshot.with_status(trigger, Status.CANCELLED)
-    return is_past_catch_up_deadline(snapshot, trigger) or (
-        incident.opened_at > trigger.started_at and not is_cancelled
-    )
+    opened_after_restart = incident.opened_at > trigger.started_at
+    return is_past_catch_up_deadline(snapshot, trigger) or (opened_after_restart and not is_cancelled)
 
 
 def _report(snapshot: StatusSnapshot, incident: Incident, when: TimeFormatter) -> IncidentReport:

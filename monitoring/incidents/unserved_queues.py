@@ -19,7 +19,7 @@ def outage_key(queue: str) -> str:
     return f"{IncidentKind.NO_WORKER}:{queue}"
 
 
-def unserved(snapshot: StatusSnapshot) -> dict[str, list[int]]:
+def unserved_queues(snapshot: StatusSnapshot) -> dict[str, list[int]]:
     """The ids of the triggers on each queue that has no live worker."""
     found: dict[str, list[int]] = {}
     for trigger in snapshot.graph.values():
@@ -28,9 +28,9 @@ def unserved(snapshot: StatusSnapshot) -> dict[str, list[int]]:
     return found
 
 
-def abandoned(snapshot: StatusSnapshot) -> set[str]:
+def abandoned_queues(snapshot: StatusSnapshot) -> set[str]:
     """The queues that have had no worker for longer than a restart takes. One that keeps crashing is still there."""
-    queues = unserved(snapshot).keys()
+    queues = unserved_queues(snapshot).keys()
     return queues - {queue for worker in _recent_workers() for queue in worker.queues} if queues else set()
 
 

@@ -32,7 +32,7 @@ window.ganttPointing = (drawing, { activate, move }) => {
   // The row and column of the box nearest to where `box` is, or was before a redraw.
   function locate(rows, box) {
     const row = least(rows, ([first]) => Math.abs(first.bottom - box.bottom));
-    return [rows.indexOf(row), row.indexOf(least(row, (each) => Math.abs(middle(each) - middle(box))))];
+    return [rows.indexOf(row), row.indexOf(least(row, (other) => Math.abs(middle(other) - middle(box))))];
   }
 
   function start() {
@@ -43,7 +43,7 @@ window.ganttPointing = (drawing, { activate, move }) => {
   function step(key) {
     const rows = drawing.rows();
     const [row, column] = locate(rows, current);
-    const below = (by) => rows[row + by] && least(rows[row + by], (each) => Math.abs(middle(each) - middle(current)));
+    const below = (by) => rows[row + by] && least(rows[row + by], (other) => Math.abs(middle(other) - middle(current)));
     const steps = {
       ArrowLeft: () => rows[row][column - 1] ?? move("earlier"),
       ArrowRight: () => rows[row][column + 1] ?? move("later"),

@@ -26,7 +26,7 @@
   function report(source, ok) {
     if (ok) failing.delete(source);
     else failing.add(source);
-    document.getElementById("offline").hidden = ![...failing].some((each) => !each.hidden);
+    document.getElementById("offline").hidden = ![...failing].some((part) => !part.hidden);
   }
 
   document.addEventListener("htmx:configRequest", ({ detail }) => {

@@ -1,7 +1,7 @@
 // Fills each log that is on show, and follows it until its attempt ends.
 (() => {
   const FOLLOW_MS = 1000;
-  const MOST_CHARACTERS = 200_000;
+  const MAX_CHARACTERS = 200_000;
   // biome-ignore lint/suspicious/noControlCharactersInRegex: a terminal code begins with the escape character.
   const TERMINAL_CODES = /\x1b\[[0-9;?]*[A-Za-z]/g;
   const tails = new WeakMap();
@@ -29,8 +29,8 @@
     const atEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 24;
     log.append(text);
     if (!atEnd) return;
-    if (log.textContent.length > MOST_CHARACTERS) {
-      log.textContent = `[The full log has the earlier lines.]\n${log.textContent.slice(-MOST_CHARACTERS / 2)}`;
+    if (log.textContent.length > MAX_CHARACTERS) {
+      log.textContent = `[The full log has the earlier lines.]\n${log.textContent.slice(-MAX_CHARACTERS / 2)}`;
     }
     log.scrollTop = log.scrollHeight;
   }

@@ -3,7 +3,7 @@
   const STEPS = { ArrowLeft: "previousElementSibling", ArrowRight: "nextElementSibling" };
 
   document.addEventListener("htmx:configRequest", ({ detail }) => {
-    const typed = [...document.querySelectorAll(".incident textarea")].find((each) => each.value);
+    const typed = [...document.querySelectorAll(".incident textarea")].find((field) => field.value);
     const used = document.querySelector(".incident .menu[open]") ?? typed;
     if (used) detail.headers["X-Incident"] = used.closest(".incident").dataset.incident;
   });

@@ -40,7 +40,7 @@ export const newRow = (id) => document.getElementById(id).content.firstElementCh
 // A value that is not among the choices is shown as one more, not silently replaced.
 export function choose(select, value) {
   select.querySelector("[data-stray]")?.remove();
-  let option = [...select.options].find((each) => each.value.toLowerCase() === value.trim().toLowerCase());
+  let option = [...select.options].find((candidate) => candidate.value.toLowerCase() === value.trim().toLowerCase());
   if (!option) {
     option = select.appendChild(new Option(value, value));
     option.dataset.stray = "";

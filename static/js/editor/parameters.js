@@ -88,7 +88,7 @@ export function parameters(draft, changed) {
     // What the document cannot hold, so the server never hears of it.
     findings() {
       return rows().flatMap((row, at) => {
-        const isRepeated = nameOf(row) && rows().findIndex((each) => nameOf(each) === nameOf(row)) < at;
+        const isRepeated = nameOf(row) && rows().findIndex((other) => nameOf(other) === nameOf(row)) < at;
         const message = isRepeated ? "is given twice. Rename or remove one." : row.isUnreadable && "is not valid JSON. Put text in quotes, or choose Text.";
         return message ? [{ kind: "error", field: `${PATH}.${nameOf(row)}`, message }] : [];
       });

@@ -7,7 +7,7 @@ const ISO = /^(?<sign>[-+])?P(?:(?<years>\d+)Y)?(?:(?<months>\d+)M)?(?:(?<weeks>
 
 // A span is {amount, unit}: the amount has the sign, and the unit is seconds or MONTH.
 function simplest(seconds) {
-  const unit = [DAY, 3600, 60, 1].find((each) => seconds % each === 0);
+  const unit = [DAY, 3600, 60, 1].find((length) => seconds % length === 0);
   return { amount: seconds / unit, unit };
 }
 
