@@ -14,7 +14,7 @@ from monitoring.api.inputs import Name, Time, selection_between, trigger_or_404
 from monitoring.api.pagination import PageSchema, Paging, bad_cursor, page
 from monitoring.api.routing import operation
 from monitoring.models.rights import Right
-from monitoring.runs.filters import RunFilter
+from monitoring.runs.filters import RunFilterForm
 from monitoring.runs.paging import Cursor, in_order
 from monitoring.schemas.runs import RunSchema, run_json
 from monitoring.window_refs import window_refs
@@ -65,7 +65,7 @@ def _matches(snapshot: StatusSnapshot, given: QueryDict, query: RunQuery) -> Sel
     names, rest = [trigger_or_404(snapshot.graph, name).name for name in query.trigger if name], given.copy()
     for field in ("trigger", "from", "to"):
         rest.pop(field, None)
-    filters = RunFilter(rest, snapshot, UTC)
+    filters = RunFilterForm(rest, snapshot, UTC)
     for field, errors in filters.errors.items():
         raise ApiError(422, str(errors[0]), field)
     matches = filters.matches(names)

@@ -46,7 +46,7 @@ class Flag(forms.CharField):
         return "1" if text in YES else ""
 
 
-class RunFilter(forms.Form):
+class RunFilterForm(forms.Form):
     trigger = forms.CharField(required=False, max_length=300)
     name = forms.CharField(required=False)
     annotation = forms.CharField(required=False)

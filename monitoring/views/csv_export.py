@@ -9,7 +9,7 @@ from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 
 from monitoring.accounts.access import ConsoleRequest, requires
 from monitoring.models.rights import Right
-from monitoring.runs.filters import RunFilter
+from monitoring.runs.filters import RunFilterForm
 from monitoring.runs.paging import newest_first
 from monitoring.schemas.runs import RunSchema, run_json
 from windows import clock
@@ -27,7 +27,7 @@ COLUMNS = list(dict.fromkeys([*FIRST_COLUMNS, *RunSchema.__annotations__]))
 @requires(Right.READ)
 def runs_csv(request: ConsoleRequest) -> HttpResponseBase:
     snapshot = StatusSnapshot(clock.now())
-    filters = RunFilter(request.GET, snapshot, request.zone)
+    filters = RunFilterForm(request.GET, snapshot, request.zone)
     if filters.errors:
         problems = (f"{field}: {problem}\n" for field, errors in filters.errors.items() for problem in errors)
         return HttpResponse(problems, "text/plain; charset=utf-8", status=400)

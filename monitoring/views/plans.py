@@ -18,7 +18,7 @@ from django.views.decorators.http import require_POST
 from monitoring import times
 from monitoring.accounts.access import ConsoleRequest, requires
 from monitoring.models.rights import Right
-from monitoring.runs.filters import RunFilter
+from monitoring.runs.filters import RunFilterForm
 from monitoring.runs.planning import ACTIONS, PlanForm, plan_lines
 from monitoring.views.redirects import local_page
 from monitoring.window_refs import parse_keys
@@ -41,7 +41,7 @@ def plan(request: ConsoleRequest, action: str) -> HttpResponse:
     if action not in ACTIONS:
         raise Http404("There is no such action.")
     snapshot = StatusSnapshot(clock.now())
-    filters, options = RunFilter(request.GET, snapshot, request.zone), PlanForm(request.GET)
+    filters, options = RunFilterForm(request.GET, snapshot, request.zone), PlanForm(request.GET)
     keys, batch = parse_keys(request.GET.getlist("window")), request.GET.get("ends", "")
     batch = batch if action == Action.CANCEL and re.fullmatch("[0-9]{1,15}", batch) else ""
     page = local_page(request.GET.get("next", ""))

@@ -7,7 +7,7 @@ from django.http import HttpResponse, HttpResponseRedirect
 
 from monitoring.accounts.access import ConsoleRequest, requires
 from monitoring.models.rights import Right
-from monitoring.runs.filters import RunFilter
+from monitoring.runs.filters import RunFilterForm
 from monitoring.runs.paging import PAGE_SIZE, Cursor, page_of
 from monitoring.triggers.search import TriggerSearch, annotations_in
 from monitoring.views.poll_cache import shared_poll
@@ -28,7 +28,7 @@ RECENT = {"Last hour": timedelta(hours=1), "Last 24 hours": timedelta(days=1), "
 @shared_poll
 def runs(request: ConsoleRequest) -> HttpResponse:
     snapshot = StatusSnapshot(clock.now())
-    filters = RunFilter(request.GET, snapshot, request.zone)
+    filters = RunFilterForm(request.GET, snapshot, request.zone)
     if "apply" in request.GET and not filters.errors:
         # The form sends blanks, and times in its user's zone. The address to share has neither.
         return HttpResponseRedirect(f"{request.path}?{filters.query(panel=request.GET.getlist('panel'))}".rstrip("?"))
@@ -36,7 +36,7 @@ def runs(request: ConsoleRequest) -> HttpResponse:
     return render_live(request, "monitoring/runs.html", context)
 
 
-def _rows(request: ConsoleRequest, snapshot: StatusSnapshot, filters: RunFilter) -> dict[str, Any]:
+def _rows(request: ConsoleRequest, snapshot: StatusSnapshot, filters: RunFilterForm) -> dict[str, Any]:
     scope, statuses = filters.in_any_status(), filters.cleaned_data.get("status", [])
     stale = bool(filters.cleaned_data.get("stale"))
     page = page_of(
@@ -57,7 +57,7 @@ def _rows(request: ConsoleRequest, snapshot: StatusSnapshot, filters: RunFilter)
     }
 
 
-def _groups(filters: RunFilter, scope: Selection, chosen: list[str], stale: bool) -> list[dict[str, Any]]:
+def _groups(filters: RunFilterForm, scope: Selection, chosen: list[str], stale: bool) -> list[dict[str, Any]]:
     groups = [
         {
             "label": label,
@@ -71,7 +71,7 @@ def _groups(filters: RunFilter, scope: Selection, chosen: list[str], stale: bool
     return [*groups, {"label": "Stale", "count": size, "query": query, "chosen": stale}]
 
 
-def _choices(snapshot: StatusSnapshot, filters: RunFilter) -> dict[str, Any]:
+def _choices(snapshot: StatusSnapshot, filters: RunFilterForm) -> dict[str, Any]:
     minute, wanted = snapshot.now.replace(second=0), filters.cleaned_data
     triggers, annotation = TriggerSearch(archived=True).matching(snapshot.graph), wanted.get("annotation", "")
 
