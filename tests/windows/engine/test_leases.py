@@ -150,7 +150,7 @@ def test_a_silent_worker_keeps_its_commands_and_loses_its_remote_jobs(world, sev
     assert not Worker.objects.get().silent
     watcher.watch(5)
     assert Worker.objects.get().silent
-    assert adopt(command.worker_id, ["default"], in_hand=[remote.token]) is None
+    assert adopt(command.worker_id, ["default"], skipped_tokens=[remote.token]) is None
     assert adopt(world.new_worker().worker_id, ["default"]).handle == "job-7"
     assert renew_lease(command.worker_id)
     assert not Worker.objects.filter(silent=True).exists()
