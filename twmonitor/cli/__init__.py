@@ -1,16 +1,19 @@
 """The `twmonitor` command.
 
-A command's module imports nothing of Django's at the top. The command calls `terminal.connect()` and then imports what
-it needs, so that `--help` and `validate` are instant and create no database.
+Starting Django reads the settings, which refuses a bad one and creates the home. `--help`, usage errors and `init`
+must do neither, `validate` must create nothing, and `up --demo` has to choose its home first. So a command's module
+imports nothing that needs Django at the top. The command checks its arguments, calls `terminal.connect()`, and only
+then imports what it needs.
 """
 
 import sys
 from importlib import import_module
-from typing import Any
 
 import click
 
-from twmonitor.cli.errors import report_errors
+from twmonitor import environment
+from twmonitor.cli.terminal import printable
+from windows.refusal import Refusal
 
 # Each heading of the help, its commands, and the module that holds each command.
 SECTIONS = {
@@ -19,7 +22,7 @@ SECTIONS = {
         "web": "serve",
         "scheduler": "serve",
         "worker": "serve",
-        "drain": "drain",
+        "drain": "serve",
         "migrate": "storage",
         "alert": "alerts",
     },
@@ -35,7 +38,7 @@ SECTIONS = {
         "delete": "stored",
     },
     "Look": {"status": "status", "triggers": "listing", "runs": "listing", "explain": "window", "logs": "window"},
-    "Repair": {"rerun": "repair", "cancel": "repair", "waive": "repair", "accept": "repair", "give-up": "giving_up"},
+    "Repair": {"rerun": "repair", "cancel": "repair", "waive": "repair", "accept": "repair", "give-up": "repair"},
     "Keep track": {
         "incidents": "incidents",
         "incident": "incidents",
@@ -74,9 +77,30 @@ class Commands(click.Group):
             with formatter.section(heading):
                 formatter.write_dl([(name.ljust(width), _load(name).get_short_help_str(100)) for name in names])
 
-    def invoke(self, ctx: click.Context) -> Any:
-        with report_errors():
-            return super().invoke(ctx)
+    def invoke(self, ctx: click.Context) -> None:
+        """Turn a failure into a message and exit code 1. Click itself ends quietly on Ctrl-C and on a closed pipe."""
+        try:
+            super().invoke(ctx)
+            sys.stdout.flush()
+        except Refusal as refusal:
+            raise click.ClickException("\n".join(map(printable, str(refusal).split("\n")))) from None
+        except BrokenPipeError:
+            raise
+        except (OSError, UnicodeError) as error:
+            raise click.ClickException(printable(str(error))) from None
+        except _database_errors() as error:
+            source = "TWMONITOR_DATABASE_URL" if environment.text("DATABASE_URL") else environment.home()
+            cause = str(error).partition("\n")[0]
+            raise click.ClickException(printable(f"Cannot use the database in {source}: {cause}")) from None
+
+
+def _database_errors() -> tuple[type[Exception], ...]:
+    if "django.db" not in sys.modules:
+        return ()
+    from django.core.exceptions import ImproperlyConfigured
+    from django.db import Error
+
+    return Error, ImproperlyConfigured
 
 
 def _load(name: str) -> click.Command:

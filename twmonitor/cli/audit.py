@@ -1,3 +1,5 @@
+"""The `audit` command."""
+
 from __future__ import annotations
 
 from typing import TYPE_CHECKING

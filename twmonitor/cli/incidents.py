@@ -45,7 +45,7 @@ def incidents(as_json: bool) -> None:
     for position, report in enumerate(found):
         if position:
             say()
-        _tell(report, now)
+        _print_incident(report, now)
     if not found:
         terminal.note("No incident is open.")
 
@@ -119,7 +119,7 @@ def note(incident_id: int, words: tuple[str, ...]) -> None:
 @plan_options
 def rerun(incident_id: int, cause: int, cap: int | None, reason: str, how: PlanOptions) -> None:
     """Rerun the failed windows of one cause."""
-    windows = _windows(incident_id, cause)
+    windows = _failed_windows(incident_id, cause)
     from windows import operations
 
     confirm_and_execute(operations.plan_rerun(windows, clock.now(), cap=cap, reason=reason), how, nothing=_NONE_FAILED)
@@ -132,13 +132,13 @@ def rerun(incident_id: int, cause: int, cap: int | None, reason: str, how: PlanO
 @plan_options
 def waive(incident_id: int, cause: int, reason: str, how: PlanOptions) -> None:
     """Count the failed windows of one cause as succeeded."""
-    windows = _windows(incident_id, cause)
+    windows = _failed_windows(incident_id, cause)
     from windows import operations
 
     confirm_and_execute(operations.plan_waive(windows, clock.now(), reason), how, nothing=_NONE_FAILED)
 
 
-def _windows(incident_id: int, cause: int) -> Selection:
+def _failed_windows(incident_id: int, cause: int) -> Selection:
     connect()
     from monitoring.incidents.groups import windows_of_cause
     from monitoring.incidents.reconcile import reconcile
@@ -149,7 +149,7 @@ def _windows(incident_id: int, cause: int) -> Selection:
     return windows_of_cause(StatusSnapshot(now), incident_id, cause)
 
 
-def _tell(report: IncidentReport, now: datetime) -> None:
+def _print_incident(report: IncidentReport, now: datetime) -> None:
     stored = report.incident
     click.secho(printable(f"Incident {stored.pk}: {report.title}"), bold=True)
     muted = stored.muted_until if stored.is_muted(now) else None

@@ -1,4 +1,4 @@
-"""Watching a drain."""
+"""The progress bar of `drain`, and noticing when nothing more can run."""
 
 import sys
 from collections import Counter
@@ -74,7 +74,9 @@ class DrainProgress:
         """How many due windows are in each status but succeeded. None come due in a stop that a person chose."""
         snapshot, counts = StatusSnapshot(self._idle_at or clock.now()), Counter[str]()
         snapshot.prefetch(snapshot.graph)
-        for trigger in (each for each in snapshot.graph.values() if not each.archived_at):
+        for trigger in snapshot.graph.values():
+            if trigger.archived_at:
+                continue
             due = IndexSet.between(0, trigger.due_stop(snapshot.now))
             counts.update({status.value: len(snapshot.with_status(trigger, status) & due) for status in UNSUCCEEDED})
             if trigger.state != State.STOPPED or is_held_by_restore(trigger):

@@ -1,7 +1,8 @@
-"""The `rerun`, `cancel`, `waive` and `accept` commands."""
+"""The `rerun`, `cancel`, `waive`, `accept` and `give-up` commands."""
 
 from __future__ import annotations
 
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -10,15 +11,14 @@ from twmonitor.cli import times
 from twmonitor.cli.notices import note_ending_jobs, note_if_idle
 from twmonitor.cli.plans import PlanOptions, confirm_and_execute, plan_options, show_windows
 from twmonitor.cli.selecting import named, window_options
-from twmonitor.cli.terminal import actor, confirm, dry_run_option, note, say, warn, yes_option
+from twmonitor.cli.terminal import actor, confirm, connect, dry_run_option, note, say, warn, yes_option
 from windows import clock
 from windows.refusal import Refusal
+from windows.timing import format_time
 from windows.trigger_filter import Chosen
 from windows.wording import counted
 
 if TYPE_CHECKING:
-    from datetime import datetime
-
     from windows.models import Selection, Trigger
     from windows.window_filter import WindowFilter
 
@@ -141,6 +141,25 @@ def accept(chosen: Chosen, windows: WindowFilter, dry_run: bool, yes: bool) -> N
         say(f"That also cleared {counted(others, 'window')} downstream.")
     if left:
         note(f"Still stale: {counted(left, 'window')}. See `twmonitor runs --stale`.")
+
+
+@click.command("give-up")
+@click.argument("worker", metavar="HOST:PID")
+@click.option("--machine-is-off", is_flag=True, help="State that its machine is off, in place of being asked.")
+def give_up(worker: str, machine_is_off: bool) -> None:
+    """End a silent worker's lease now, so that its jobs can be retried.
+
+    If its machine is in fact on, a job may then run twice at once. `twmonitor status` names the silent workers.
+    """
+    connect()
+    from windows.operations import giving_up
+
+    for attempt in giving_up.plan_give_up(worker):
+        note(f"It was running {attempt.window.trigger.name} {format_time(attempt.window.start)}.")
+    question = f"Is the machine of {worker} off? If it is not, a job may run twice at once."
+    confirm(question, yes=machine_is_off, flag="--machine-is-off")
+    lost = giving_up.give_up(worker, actor(), clock.now())
+    say(f"Gave up worker {worker}, with {counted(lost, 'running job')}.")
 
 
 def _rebuild_command(stale: Selection, now: datetime) -> str:

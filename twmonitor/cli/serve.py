@@ -1,4 +1,4 @@
-"""The commands that keep running: `up`, `web`, `scheduler` and `worker`."""
+"""The commands that run the product: `up`, `web`, `scheduler`, `worker` and `drain`."""
 
 import sys
 
@@ -7,6 +7,7 @@ import click
 from twmonitor import environment, links
 from twmonitor.cli.shutdown import Shutdown
 from twmonitor.cli.terminal import connect, note, say
+from windows import clock
 from windows.names import DEFAULT_QUEUE, name_key
 from windows.refusal import Refusal
 from windows.wording import counted
@@ -107,6 +108,31 @@ def worker(slots: int, queues: list[str], stop_timeout: float | None) -> None:
     """Run a worker alone."""
     greeting = f"The worker is running, with {counted(slots, 'slot')} for the queue {' and '.join(queues)}."
     _run_part(greeting, scheduler=False, slots=slots, queues=queues, stop_timeout=stop_timeout)
+
+
+@click.command()
+@slots_option
+@queues_option
+@stop_timeout_option
+def drain(slots: int, queues: list[str], stop_timeout: float | None) -> None:
+    """Run all that can run now, then exit: 0 only if every due window succeeded."""
+    connect()
+    from twmonitor.cli.progress import DrainProgress
+    from twmonitor.services.engine import Engine
+    from windows.engine.consistency import check_consistency
+
+    check_consistency(clock.now())  # a drain may be over before its scheduler's first check
+    shutdown = Shutdown()
+    with DrainProgress() as backlog:
+        engine = Engine(scheduler=True, slots=slots, queues=queues, quiet=True, is_drain=True)
+        drained = shutdown.wait(lambda: backlog.is_drained(engine) or bool(engine.failure()), 0.05)
+    shutdown.stop(engine, stop_timeout)
+    if not drained:
+        raise Refusal("Stopped before all had run.")
+    if left := backlog.unsucceeded():
+        summary = ", ".join(f"{count:,} {status}" for status, count in left.items())
+        raise Refusal(f"Nothing more can run, and not every due window succeeded: {summary}. See `twmonitor status`.")
+    say("Every due window has succeeded.")
 
 
 def _run_part(greeting: str, *, scheduler: bool, slots: int, queues: list[str], stop_timeout: float | None) -> None:

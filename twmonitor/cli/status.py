@@ -1,4 +1,4 @@
-"""The handover."""
+"""The `status` command: a summary for a change of shift."""
 
 from __future__ import annotations
 
@@ -48,29 +48,29 @@ def status(annotation: str, as_json: bool) -> None:
     if as_json:
         print_json(summary)
     else:
-        _tell(handover, summary)
+        _print_summary(handover, summary)
 
 
-def _tell(handover: Handover, facts: SummarySchema) -> None:
+def _print_summary(handover: Handover, facts: SummarySchema) -> None:
     loud, muted = facts["incident_count"] - facts["muted_count"], facts["muted_count"]
     verdict = counted(loud, "open incident") if loud else "no open incident"
     verdict += f", {muted:,} muted" if muted else ""
     say(f"{facts['at']}: {verdict}. {facts['started']:,} of {counted(facts['triggers'], 'trigger')} started.")
     if not facts["scheduler_live"]:
         say("No scheduler is running, so nothing opens, retries or resumes. `twmonitor up` starts one.")
-    if all(each["state"] != "live" for each in facts["workers"]):
+    if all(worker["state"] != "live" for worker in facts["workers"]):
         say("No worker is live, so no job starts. `twmonitor up` or `twmonitor worker` starts one.")
     if facts["alerts_off"]:
         say(ALERTS_OFF)
     if cut_off := facts["without_redis"]:
         say(f"Redis cannot be reached from {_some(cut_off)}. All still runs, but a job may start a second later.")
-    for each in facts["unserved_queues"]:
-        say(f"No worker serves {each['queue']}: {counted(each['queued'], 'run')} queued.")
+    for unserved in facts["unserved_queues"]:
+        say(f"No worker serves {unserved['queue']}: {counted(unserved['queued'], 'run')} queued.")
     incidents = facts["incidents"]
-    _section("Open incidents", [_incident(each) for each in incidents if not each["muted_until"]], "incidents", loud)
-    _section("Muted incidents", [_incident(each) for each in incidents if each["muted_until"]], "incidents", muted)
+    _section("Open incidents", [_incident(item) for item in incidents if not item["muted_until"]], "incidents", loud)
+    _section("Muted incidents", [_incident(item) for item in incidents if item["muted_until"]], "incidents", muted)
     _section("Stops", [_stop(group) for group in handover.stops], "triggers")
-    waived = [handover.snapshot.graph.get(each.event.trigger_id or 0) for each in handover.waivers]
+    waived = [handover.snapshot.graph.get(waiver.event.trigger_id or 0) for waiver in handover.waivers]
     _section("Waived in the last 24 hours", [*map(_waiver, facts["waivers"], waived)], "audit")
     if facts["more_waivers"]:
         say("  And more: `twmonitor audit` lists them.")
@@ -124,9 +124,9 @@ def _batch(item: BatchSchema) -> str:
 def _processes(facts: SummarySchema) -> Iterator[str]:
     if facts["scheduler_live"]:
         yield "The scheduler is ticking."
-    for each in sorted(facts["workers"], key=lambda each: each["state"] == "live"):
-        busy = f"{each['busy']:,} of {counted(each['slots'], 'slot')} busy"
-        yield f"{each['name']}: {each['state']}, {busy}, serves {', '.join(each['queues'])}"
+    for worker in sorted(facts["workers"], key=lambda worker: worker["state"] == "live"):
+        busy = f"{worker['busy']:,} of {counted(worker['slots'], 'slot')} busy"
+        yield f"{worker['name']}: {worker['state']}, {busy}, serves {', '.join(worker['queues'])}"
 
 
 def _pool(item: PoolSchema) -> str:
