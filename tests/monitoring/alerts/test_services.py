@@ -88,8 +88,8 @@ def test_a_wrong_url_stops_start_up_with_one_line(product, name):
 
 def test_apprise_is_not_loaded_without_a_destination(product):
     code = (
-        "from twmonitor.boot import boot; boot(); from twmonitor.services.alerting import Watch, Watchdog;"
-        "Watch(Watchdog()).close();"
+        "from twmonitor.boot import boot; boot(); from twmonitor.services.alerting import AlertService, Watchdog;"
+        "AlertService(Watchdog()).close();"
         "import sys; assert not {'apprise', 'requests'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], env=product.environment, check=True)

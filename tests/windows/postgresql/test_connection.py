@@ -1,6 +1,6 @@
 """Django's connection to a real server, directly and through PgBouncer, each behind a proxy that can go silent."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from types import SimpleNamespace
 
 import psycopg
@@ -84,8 +84,15 @@ def test_connections_to_a_demoted_server_are_not_kept(route):
     route.admin.execute(f"ALTER DATABASE {name} RESET default_transaction_read_only")
     with pytest.raises(InternalError, match="read-only"):
         route.ask("CREATE TABLE notes ()")
-    route.database.close()
-    route.ask("CREATE TABLE notes ()")
+
+    def can_write():
+        # One that the pool was still opening as it dropped the others costs one more error.
+        route.database.close()
+        with suppress(InternalError):
+            route.ask("CREATE TABLE notes ()")
+            return True
+
+    wait_until(can_write)
 
 
 @every_route
