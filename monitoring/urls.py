@@ -1,3 +1,5 @@
+"""The addresses of the console."""
+
 from django.urls import path, register_converter
 from django.urls.converters import IntConverter
 

@@ -92,7 +92,7 @@ def with_status(
     if not statuses:
         return windows if stale else intersection(windows, {pk: snapshot.graph[pk].opened for pk in windows})
     ids = windows.keys() if Status.SUCCEEDED in statuses else windows.keys() & snapshot.unsettled
-    return union({pk: windows[pk] & snapshot.with_status(snapshot.graph[pk], *statuses) for pk in ids})
+    return intersection(snapshot.select(ids, *statuses), windows)
 
 
 def windows_of_batch(batch_id: int) -> Selection:

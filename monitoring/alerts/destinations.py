@@ -6,10 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from hashlib import pbkdf2_hmac
 from threading import local
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from monitoring.alerts.messages import Message
-from monitoring.alerts.recipients import Recipient, keep_only, recipients
 from monitoring.models import AlertKind
 from windows.refusal import Refusal
 
@@ -36,6 +35,9 @@ _PAGE_KEYS = {
 _CANNOT_RESOLVE = {"betterstack", "jira", "lfgalarm", "opsgenie", "spike", "xmatters"}
 # Apprise escapes a body for Markdown, but not a title. An underscore inside a word is no markup.
 _MARKDOWN = re.compile(r"[\[\]`~*|]|(?<![^\W_])_|_(?![^\W_])")
+# The attributes in which Apprise's plugins keep their recipients.
+_RECIPIENT_LISTS = ("targets", "channels", "topics", "phone", "rooms", "users", "groups", "devices")
+_COPIES = ("cc", "bcc")
 
 DEFAULT_ROUTE = ""
 
@@ -44,6 +46,12 @@ _heard = local()
 
 class DeliveryError(Exception):
     """Its text is safe to store and to show."""
+
+
+class Recipient(NamedTuple):
+    label: str  # an e-mail address, or else a number: other services' targets can be secrets
+    attribute: str
+    value: object
 
 
 @dataclass(frozen=True)
@@ -73,7 +81,7 @@ class Destination:
         if plugin is None:
             raise DeliveryError("Apprise can no longer load its URL.")
         if self.recipient:
-            keep_only(plugin, self.recipient)
+            _keep_only(plugin, self.recipient)
         if self.resolves:
             vars(plugin).update({_PAGE_KEYS[self.service]: message.page, "action": "map"})
         if plugin.title_maxlen > 0 and plugin.resolve_format(NotifyFormat.TEXT) == NotifyFormat.MARKDOWN:
@@ -120,10 +128,38 @@ def read_destinations(urls: str, routed: Mapping[str, str] | None = None) -> lis
 
 
 def _one_for_each_recipient(whole: Destination, plugin: "NotifyBase") -> list[Destination]:
+    """Apprise gives one answer for all of a URL's recipients, so a dead one would fail the rest."""
     # A paging service's targets are the responders of one page.
-    several = [] if whole.pages else recipients(plugin)
+    several = [] if whole.pages else _recipients(plugin)
     split = [replace(whole, name=f"{whole.name}-{recipient.label}", recipient=recipient) for recipient in several]
     return split or [whole]
+
+
+def _recipients(plugin: "NotifyBase") -> list[Recipient]:
+    """Empty if there is just one, or if the plugin reaches them all with one request."""
+    found = [(name, target) for name in _recipient_lists(plugin) for target in getattr(plugin, name)]
+    if len(found) != len(plugin):
+        return []
+    if type(plugin).__name__ == "NotifyEmail":
+        direct = [target[1] for _, target in found]
+        copied = [address for name in _COPIES for address in sorted(getattr(plugin, name))]
+        labelled = [Recipient(address, "targets", (False, address)) for address in dict.fromkeys(direct + copied)]
+    else:
+        labelled = [Recipient(str(number), *recipient) for number, recipient in enumerate(found, 1)]
+    return labelled if len(labelled) > 1 else []
+
+
+def _keep_only(plugin: "NotifyBase", recipient: Recipient) -> None:
+    for name in _recipient_lists(plugin):
+        setattr(plugin, name, [recipient.value] if name == recipient.attribute else [])
+    for name in _COPIES:
+        # Where copies are not recipients of their own, they go with the first.
+        if getattr(plugin, name, None) and recipient.label != "1":
+            setattr(plugin, name, set())
+
+
+def _recipient_lists(plugin: "NotifyBase") -> list[str]:
+    return [name for name in _RECIPIENT_LISTS if isinstance(vars(plugin).get(name), list)]
 
 
 def route_of(annotation: object) -> str:

@@ -66,9 +66,7 @@ def add_note(incident_id: int, text: str, actor: str, now: datetime) -> None:
 def _handling(incident_id: int, kind: EventKind, actor: str, now: datetime, detail: str) -> Iterator[Incident]:
     with write_transaction():
         advisory_lock(LockTopic.INCIDENTS)  # or its trigger could be deleted before the entry that names it is stored
-        incident = Incident.objects.filter(pk=incident_id).first()
-        if incident is None:
-            raise Refusal(f"There is no incident {incident_id}. `twmonitor incidents` lists the open ones.")
+        incident = Incident.get_or_refuse(incident_id)
         if incident.closed_at and kind != EventKind.NOTED:
             raise Refusal(f"Incident {incident_id} has already cleared.")
         yield incident

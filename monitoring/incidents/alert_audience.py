@@ -105,7 +105,7 @@ def _for_blocked_teams(
         return bool(destination.routes & routes_for(trigger.annotations, destinations))
 
     graph = snapshot.graph
-    # Walking the windows at every look is for those who may yet be blocked.
+    # Walking the windows is costly, so skip it if none of these teams has a trigger downstream.
     reach = graph.with_descendants([incident.trigger_id]) if incident.trigger_id else graph.keys()
     if not any(serves(destination, graph[pk]) for destination in untold for pk in reach):
         return

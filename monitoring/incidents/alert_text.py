@@ -37,12 +37,9 @@ def draft_alerts(snapshot: StatusSnapshot, due: Sequence[DueAlert]) -> list[Aler
 
 def _words(snapshot: StatusSnapshot, alert: DueAlert, report: IncidentReport) -> tuple[str, list[str]]:
     if alert.blocked:
+        blocks = describe_impact(snapshot, alert.blocked)
         told = "Its owners are alerted. What it blocks starts by itself once it is repaired."
-        return f"{report.title}, and blocks your triggers", [
-            report.cause,
-            describe_impact(snapshot, alert.blocked),
-            told,
-        ]
+        return f"{report.title}, and blocks your triggers", [report.cause, blocks, told]
     if alert.news == AlertKind.NEW_CAUSE and alert.incident.kind == IncidentKind.FAILED and not alert.groups:
         lapsed = "It is no longer acknowledged."
         return f"{report.title} again after a rerun", [report.cause, report.impact_sentence, lapsed]

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from functools import cached_property
 
 from monitoring.incidents.checkpoints import Checkpoints
-from monitoring.incidents.unserved_queues import MIN_LATE_AFTER
+from monitoring.incidents.queues import MIN_LATE_AFTER
 from monitoring.models import Checkpoint
 from windows.diagnosis import StatusSnapshot
 from windows.diagnosis.lateness import late_windows
@@ -29,7 +29,7 @@ def stalled_triggers(snapshot: StatusSnapshot, roots: Collection[Trigger], check
     for backlog in backlogs:
         trigger = backlog.trigger
         if backlog.age < backlog.allowed / 10:
-            continue  # or a quick backfill would cost a write at every look
+            continue  # or a quick backfill would cost a write at every `reconcile`
         is_carried = backlog.line in gaining_lines and backlog.is_waiting_its_turn
         if trigger not in roots or backlog.has_gained or is_carried:
             checkpoints.restart(_key(trigger), _due(snapshot, trigger))

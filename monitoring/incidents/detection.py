@@ -5,17 +5,19 @@ from typing import NamedTuple
 
 from monitoring.incidents.backlog_progress import stalled_triggers
 from monitoring.incidents.checkpoints import Checkpoints
-from monitoring.incidents.idle_workers import has_working_worker, idle_key, neglected_queues
 from monitoring.incidents.machines import detect_machine_incidents
-from monitoring.incidents.suppression import suppress_maintenance_lateness
-from monitoring.incidents.unserved_queues import (
+from monitoring.incidents.queues import (
     MIN_LATE_AFTER,
     abandoned_queues,
+    has_working_worker,
+    idle_key,
     is_starved,
+    neglected_queues,
     outage_key,
     unserved_queues,
     workers_returned_at,
 )
+from monitoring.incidents.suppression import suppress_maintenance_lateness
 from monitoring.models import Incident, IncidentKind, Severity
 from windows.diagnosis import Cause, RootCause, StatusSnapshot
 from windows.diagnosis.causes import classify, impact, root_causes_of
@@ -51,11 +53,8 @@ def detect(
     failures = list(_failures(snapshot, current))
     outages = list(_outages(snapshot, current, checkpoints))
     failed = {found.trigger.pk: found.windows for found in failures if found.trigger}
-    known = {
-        incident.trigger_id
-        for incident in current.values()
-        if incident.kind == IncidentKind.LATE and incident.trigger_id
-    }
+    already_late = [incident for incident in current.values() if incident.kind == IncidentKind.LATE]
+    known = {incident.trigger_id for incident in already_late if incident.trigger_id}
     cancelled = _cancelled_remotely(snapshot)
     lateness = _roots_of_lateness(snapshot, failed, cancelled)
     # Time without a worker does not count against a backlog, since that is an incident of its own.
@@ -87,8 +86,7 @@ def detect(
 def _failures(snapshot: StatusSnapshot, current: Mapping[str, Incident]) -> Iterator[DetectedIncident]:
     for pk in sorted(snapshot.unsettled):
         trigger = snapshot.graph[pk]
-        windows = snapshot.with_status(trigger, Status.FAILED)
-        windows = windows and windows - snapshot.blocked(trigger)
+        windows = snapshot.failed(trigger)
         if known := current.get(DetectedIncident(IncidentKind.FAILED, trigger).key):
             windows |= known.windows & snapshot.unmet(trigger)
         if windows:
@@ -107,10 +105,8 @@ def _outages(
 
 def _roots_of_lateness(snapshot: StatusSnapshot, failed: Selection, cancelled: Selection) -> list[RootCause]:
     """The root causes of the late windows that no failure explains. One whose rerun is under way explains none."""
-    under_way = {
-        pk: snapshot.with_status(snapshot.graph[pk], *UNDER_WAY) for pk in failed if snapshot.graph[pk].is_started
-    }
-    failed = difference(failed, under_way)
+    started = [pk for pk in failed if snapshot.graph[pk].is_started]
+    failed = difference(failed, snapshot.select(started, *UNDER_WAY))
     timed_out = {pk: snapshot.timed_out(snapshot.graph[pk]) for pk in snapshot.unsettled}
     late = union(late_windows(snapshot), timed_out, cancelled)
     late = difference(late, union(failed, impact(snapshot, failed))) if late else {}
@@ -123,7 +119,7 @@ def _roots_of_lateness(snapshot: StatusSnapshot, failed: Selection, cancelled: S
 
 def _cancelled_remotely(snapshot: StatusSnapshot) -> Selection:
     """Nobody here decided on these, and they are not retried, so they do not wait to be late."""
-    cancelled = union({pk: snapshot.with_status(snapshot.graph[pk], Status.CANCELLED) for pk in snapshot.unsettled})
+    cancelled = snapshot.select(snapshot.unsettled, Status.CANCELLED)
     if not cancelled:
         return {}
     rows = Window.objects.filter(trigger__in=cancelled, status=Status.CANCELLED).with_reason(Reason.REMOTE)

@@ -1,11 +1,11 @@
 """How an incident ended: it cleared, or it only turned into another."""
 
 from monitoring.incidents import machines
-from monitoring.incidents.unserved_queues import outage_key
+from monitoring.incidents.queues import outage_key
 from monitoring.models import MACHINE_KINDS, QUEUE_KINDS, Incident, IncidentKind
 from windows.diagnosis import StatusSnapshot
 from windows.diagnosis.causes import impact
-from windows.diagnosis.forecast import Forecast, Outlook, forecasts
+from windows.diagnosis.forecast import Outlook, forecasts
 from windows.models import Selection
 from windows.models.selection import difference, union
 from windows.wording import counted
@@ -25,10 +25,8 @@ def find_successor(snapshot: StatusSnapshot, gone: Incident, standing: list[Inci
 
 def clearing_texts(snapshot: StatusSnapshot, cleared: list[Incident]) -> dict[int, str]:
     """For each incident's id, two lines: what has changed, and what is still to catch up."""
-    outlooks = forecasts(snapshot) if cleared else {}
     return {
-        incident.pk: f"{_change(snapshot, incident)}\n{_catch_up(snapshot, incident, outlooks)}".strip()
-        for incident in cleared
+        incident.pk: f"{_change(snapshot, incident)}\n{_catch_up(snapshot, incident)}".strip() for incident in cleared
     }
 
 
@@ -57,7 +55,8 @@ def _change(snapshot: StatusSnapshot, incident: Incident) -> str:
     return "It no longer makes any window late."
 
 
-def _catch_up(snapshot: StatusSnapshot, incident: Incident, outlooks: dict[int, Forecast]) -> str:
+def _catch_up(snapshot: StatusSnapshot, incident: Incident) -> str:
+    outlooks = forecasts(snapshot)
     if incident.kind not in QUEUE_KINDS:
         if incident.trigger_id not in snapshot.graph:
             return ""

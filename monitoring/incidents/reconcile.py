@@ -13,7 +13,7 @@ from monitoring.incidents.alert_text import draft_alerts
 from monitoring.incidents.checkpoints import Checkpoints
 from monitoring.incidents.detection import DetectedIncident, detect
 from monitoring.incidents.endings import clearing_texts, find_successor
-from monitoring.incidents.grouping import last_event_id, regroup
+from monitoring.incidents.groups import regroup
 from monitoring.incidents.suppression import caught_up_triggers
 from monitoring.models import Alert, AlertKind, Incident, IncidentKind, Severity
 from windows.diagnosis import StatusSnapshot
@@ -21,6 +21,7 @@ from windows.engine.advisory_locks import LockTopic, advisory_lock
 from windows.engine.locks import write_transaction
 from windows.engine.starting import end_catching_up
 from windows.models import Trigger
+from windows.operations.plans import last_event_id
 
 
 def reconcile(now: datetime, destinations: Sequence[Destination] = (), remind_after: timedelta | None = None) -> bool:
@@ -28,6 +29,7 @@ def reconcile(now: datetime, destinations: Sequence[Destination] = (), remind_af
 
     Incidents follow from the stored state alone, so a crash before or during this loses nothing.
     """
+    # Read before the snapshot. A failure with a lower id that commits later is then one that it saw running.
     marker, last_event = _change_marker(), last_event_id()
     current = {incident.key: incident for incident in Incident.objects.filter(closed_at=None)}
     snapshot, checkpoints = StatusSnapshot(now), Checkpoints(now)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from monitoring.incidents import machines
 from monitoring.incidents.backlog_progress import stalled_since
 from monitoring.incidents.groups import GroupReport, group_reports
-from monitoring.incidents.idle_workers import idle_workers
+from monitoring.incidents.queues import idle_workers
 from monitoring.incidents.suppression import is_past_catch_up_deadline, remaining_backlog
 from monitoring.models import MACHINE_KINDS, QUEUE_KINDS, Incident, IncidentKind
 from windows.diagnosis import Cause, RootCause, StatusSnapshot
@@ -55,21 +55,19 @@ def reports(
 def blocked_by(snapshot: StatusSnapshot, incident: Incident) -> Selection:
     if trigger := snapshot.graph.get(incident.trigger_id or 0):
         unmet = incident.windows & snapshot.unmet(trigger)
-        if incident.kind == IncidentKind.LATE and _is_behind_after_maintenance(snapshot, incident, trigger):
+        if _is_behind_after_maintenance(snapshot, incident, trigger):
             return difference(remaining_backlog(snapshot, trigger), {trigger.pk: unmet})
         return impact(snapshot, union({trigger.pk: unmet}))
     if incident.kind not in QUEUE_KINDS:
         return {}
     snapshot.prefetch(snapshot.graph)
-    triggers = [
-        trigger for trigger in snapshot.graph.values() if trigger.queue == incident.subject and trigger.is_started
-    ]
-    stuck = union({trigger.pk: snapshot.with_status(trigger, Status.QUEUED, Status.READY) for trigger in triggers})
+    ids = [pk for pk, trigger in snapshot.graph.items() if trigger.queue == incident.subject and trigger.is_started]
+    stuck = snapshot.select(ids, Status.QUEUED, Status.READY)
     return union(stuck, impact(snapshot, stuck))
 
 
 def _is_behind_after_maintenance(snapshot: StatusSnapshot, incident: Incident, trigger: Trigger) -> bool:
-    if not (trigger.catch_up_by and trigger.started_at):
+    if not (incident.kind == IncidentKind.LATE and trigger.catch_up_by and trigger.started_at):
         return False
     is_cancelled = incident.windows & snapshot.with_status(trigger, Status.CANCELLED)
     opened_after_restart = incident.opened_at > trigger.started_at
@@ -102,20 +100,14 @@ def _report(snapshot: StatusSnapshot, incident: Incident, when: TimeFormatter) -
             forecast = f"{'' if is_hopeful else forecast} It has gained no ground since {when(since)}.".strip()
     if trigger.state == State.DISABLED and incident.kind == IncidentKind.LATE:
         title, cause = f"{trigger.name} is disabled", f"It cannot run: {trigger.state_reason}"
-    elif (
-        incident.kind == IncidentKind.LATE
-        and trigger.catch_up_by
-        and _is_behind_after_maintenance(snapshot, incident, trigger)
-    ):
+    elif trigger.catch_up_by and _is_behind_after_maintenance(snapshot, incident, trigger):
         title = f"{trigger.name} has not caught up after maintenance"
         is_overdue = snapshot.now >= trigger.catch_up_by
         how = f"was to clear by {when(trigger.catch_up_by)}" if is_overdue else "stopped gaining ground"
         cause = f"Its backlog {how}. Still behind: "
         cause += f"{describe(causes[0], when)}." if causes else "windows downstream."
     else:
-        title = (
-            f"{trigger.name} failed" if incident.kind == IncidentKind.FAILED else f"{trigger.name} {_lateness(causes)}"
-        )
+        title = f"{trigger.name} {_predicate(incident, causes)}"
         cause = f"{describe(causes[0], when)}." if causes else "Its windows have succeeded."
         cause += f" {window.detail}" if window and (is_failing or window.reason == Reason.REMOTE) else ""
     groups = group_reports(snapshot, incident)
@@ -124,7 +116,9 @@ def _report(snapshot: StatusSnapshot, incident: Incident, when: TimeFormatter) -
     return IncidentReport(incident, trigger, title, cause, forecast, causes, window, behind, blocks, groups, ungrouped)
 
 
-def _lateness(causes: list[RootCause]) -> str:
+def _predicate(incident: Incident, causes: list[RootCause]) -> str:
+    if incident.kind == IncidentKind.FAILED:
+        return "failed"
     words = {Cause.CANCELLED: "was cancelled", Cause.ENDED: "has ended", Cause.STOPPED: "is stopped"}
     return words.get(causes[0].reason, "is late") if causes else "is late"
 

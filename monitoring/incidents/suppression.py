@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from datetime import datetime
 
-from monitoring.incidents.unserved_queues import workers_returned_at
+from monitoring.incidents.queues import workers_returned_at
 from windows.diagnosis import Cause, RootCause, StatusSnapshot
 from windows.diagnosis.maintenance import backlog
 from windows.models import Selection, Trigger
@@ -44,7 +44,8 @@ def caught_up_triggers(snapshot: StatusSnapshot, troubled: Collection[int]) -> I
         if trigger.pk in troubled:
             continue
         left = remaining_backlog(snapshot, trigger)
-        if is_past_catch_up_deadline(snapshot, trigger) or not difference(left, _waiting(snapshot, left)):
+        blocked = {pk: snapshot.blocked(snapshot.graph[pk]) for pk in left}
+        if is_past_catch_up_deadline(snapshot, trigger) or not difference(left, blocked):
             yield trigger
 
 
@@ -60,10 +61,6 @@ def is_past_catch_up_deadline(snapshot: StatusSnapshot, trigger: Trigger) -> boo
     queues = {snapshot.graph[pk].queue for pk in snapshot.graph.with_descendants([trigger.pk])}
     began: datetime = max(workers_returned_at(queue, snapshot.now, trigger.started_at) for queue in queues)
     return snapshot.now - began >= trigger.catch_up_by - trigger.started_at
-
-
-def _waiting(snapshot: StatusSnapshot, windows: Selection) -> Selection:
-    return {pk: snapshot.blocked(snapshot.graph[pk]) for pk in windows}
 
 
 def _catching_up(snapshot: StatusSnapshot) -> list[Trigger]:

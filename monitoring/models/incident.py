@@ -7,6 +7,7 @@ from django.db import models
 from django.db.models import Q
 
 from windows.models import Trigger
+from windows.refusal import Refusal
 from windows.timing import IndexSet
 
 
@@ -61,6 +62,12 @@ class Incident(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["key"], condition=Q(closed_at=None), name="one_open_incident")]
         indexes = [models.Index(fields=["key", "closed_at"], name="incident_key")]
+
+    @classmethod
+    def get_or_refuse(cls, incident_id: int) -> "Incident":
+        if incident := cls.objects.filter(pk=incident_id).first():
+            return incident
+        raise Refusal(f"There is no incident {incident_id}. `twmonitor incidents` lists the open ones.")
 
     @property
     def windows(self) -> IndexSet:

@@ -35,9 +35,5 @@ MIN_ROLE = {
 }
 
 
-def allows(role: str, right: Right) -> bool:
-    return Role.values.index(role) >= Role.values.index(right.role)
-
-
 def denial_message(role: str, right: Right) -> str:
     return f"This needs the {right.role} role, and yours is {role}."

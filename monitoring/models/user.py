@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
 
-from monitoring.models.rights import Right, Role, allows
+from monitoring.models.rights import Right, Role
 from windows.names import name_key
 
 
@@ -34,7 +34,7 @@ class User(AbstractBaseUser):
         return {right.name.lower(): self.may(right) for right in Right}
 
     def may(self, right: Right) -> bool:
-        return allows(self.role, right)
+        return Role.values.index(self.role) >= Role.values.index(right.role)
 
 
 class SignInLink(models.Model):

@@ -64,7 +64,7 @@ class TriggerRow:
 
     @property
     def failed(self) -> IndexSet:
-        return EMPTY if self.trigger.archived_at else _failed(self.snapshot, self.trigger)
+        return EMPTY if self.trigger.archived_at else self.snapshot.failed(self.trigger)
 
     @property
     def is_troubled(self) -> bool:
@@ -121,9 +121,8 @@ def rows_of(
     rows = []
     for trigger in triggers:
         forecast = outlooks.get(trigger.pk)
-        rows.append(
-            TriggerRow(snapshot, zone, trigger, forecast, _standing(snapshot, trigger, forecast, trigger.pk in late))
-        )
+        standing = _standing(snapshot, trigger, forecast, trigger.pk in late)
+        rows.append(TriggerRow(snapshot, zone, trigger, forecast, standing))
     ranks = {standing: rank for rank, standing in enumerate(TROUBLE)}
     return sorted(rows, key=lambda row: (ranks.get(row.standing, len(ranks)), row.trigger.key))
 
@@ -142,16 +141,11 @@ def _cells(pk: int, grid: Grid, zone: tzinfo, looks: tuple[tuple[IndexSet, str, 
     )
 
 
-def _failed(snapshot: StatusSnapshot, trigger: Trigger) -> IndexSet:
-    failed = snapshot.with_status(trigger, Status.FAILED)
-    return failed and failed - snapshot.blocked(trigger)
-
-
 def _standing(snapshot: StatusSnapshot, trigger: Trigger, forecast: Forecast | None, is_late: bool) -> TriggerHealth:
     outlook, is_unsettled = forecast.outlook if forecast else None, trigger.pk in snapshot.unsettled
     if trigger.archived_at:
         return TriggerHealth.ARCHIVED
-    if is_unsettled and _failed(snapshot, trigger):
+    if is_unsettled and snapshot.failed(trigger):
         return TriggerHealth.FAILED
     if trigger.state == State.DISABLED:
         return TriggerHealth.DISABLED

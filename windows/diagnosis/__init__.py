@@ -2,14 +2,13 @@
 
 from windows.diagnosis.causes import Cause, RootCause, impact, root_causes
 from windows.diagnosis.explanations import explain_status
-from windows.diagnosis.logs import LogText, read_log
+from windows.diagnosis.logs import read_log
 from windows.diagnosis.ranges import RangeState, range_of, windows_by_range_state
 from windows.diagnosis.snapshot import StatusSnapshot
 from windows.diagnosis.stale import is_stale, stale_windows
 
 __all__ = [
     "Cause",
-    "LogText",
     "RangeState",
     "RootCause",
     "StatusSnapshot",

@@ -55,10 +55,9 @@ def progress_of(batches: Sequence[Batch]) -> list[BatchProgress]:
         for pk, status, size in sizes:
             runs[pk][status] += size
     deferred = Counter(_deferred().values_list("next_batch", flat=True))
-    waivers = Window.objects.with_reason(Reason.WAIVED).filter(batch__in=reruns)
     waived = Counter[int]()
-    for rows in (waivers, PastRun.objects.filter(batch__in=reruns, reason=Reason.WAIVED)):
-        waived.update(dict(rows.values_list("batch").annotate(Count("pk"))))
+    for rows in (Window.objects.with_reason(Reason.WAIVED), PastRun.objects.filter(reason=Reason.WAIVED)):
+        waived.update(dict(rows.filter(batch__in=reruns).values_list("batch").annotate(Count("pk"))))
 
     def left(batch: Batch) -> int:
         return count(batch.not_reached) + deferred[batch.pk] + sum(runs[batch.pk][status] for status in UNFINISHED)

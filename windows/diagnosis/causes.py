@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from windows.diagnosis.snapshot import StatusSnapshot
-from windows.diagnosis.walks import WindowsOfTrigger, downstream, upstream
+from windows.diagnosis.walks import downstream, upstream
 from windows.models import Selection, Status, Trigger
 from windows.models.selection import EMPTY, difference, union
 from windows.timing import IndexSet
@@ -45,25 +45,19 @@ def root_causes(snapshot: StatusSnapshot, trigger: Trigger, index: int) -> list[
     return root_causes_of(snapshot, {trigger.pk: IndexSet.of([index])})
 
 
-def root_causes_of(
-    snapshot: StatusSnapshot, windows: Selection, blocked: WindowsOfTrigger | None = None
-) -> list[RootCause]:
-    blocked = blocked or snapshot.blocked
+def root_causes_of(snapshot: StatusSnapshot, windows: Selection, *, if_rerun: bool = False) -> list[RootCause]:
+    """With `if_rerun`, what these windows would wait for if they were run now, apart from each other."""
+
+    def blocked(trigger: Trigger) -> IndexSet:
+        waiting = snapshot.blocked(trigger)
+        return waiting | windows.get(trigger.pk, EMPTY) if if_rerun else waiting
+
     causes = [
         cause
         for pk, unmet in upstream(snapshot, windows, blocked).items()
         for cause in classify(snapshot, snapshot.graph[pk], unmet - blocked(snapshot.graph[pk]))
     ]
     return sorted(causes, key=lambda cause: (list(Cause).index(cause.reason), cause.trigger.key))
-
-
-def root_causes_of_rerun(snapshot: StatusSnapshot, windows: Selection) -> list[RootCause]:
-    """What these windows would wait for if they were run now, apart from each other."""
-
-    def waiting(trigger: Trigger) -> IndexSet:
-        return snapshot.blocked(trigger) | windows.get(trigger.pk, EMPTY)
-
-    return root_causes_of(snapshot, windows, waiting)
 
 
 def classify(snapshot: StatusSnapshot, trigger: Trigger, unmet: IndexSet) -> Iterator[RootCause]:

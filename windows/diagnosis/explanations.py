@@ -22,7 +22,8 @@ _TRIGGERS_NAMED = 4
 def explain_status(
     snapshot: StatusSnapshot, trigger: Trigger, index: int, window: Window | None, when: TimeFormatter = format_time
 ) -> str:
-    if index < trigger.first_index and _ran_elsewhere(window) and is_stale(snapshot, trigger, index):
+    ran_elsewhere = index < trigger.first_index and (window is None or window.reason == Reason.ELSEWHERE)
+    if ran_elsewhere and is_stale(snapshot, trigger, index):
         return "It ran before this trigger took over, and is stale: something that it was built from has run again."
     if window is None:
         return _why_unopened(snapshot, trigger, index, when)
@@ -50,10 +51,6 @@ def explain_status(
         case Status.SUCCEEDED if is_stale(snapshot, trigger, index):
             return "Something that it was built from has run again since, so it is stale."
     return window.detail
-
-
-def _ran_elsewhere(window: Window | None) -> bool:
-    return window is None or window.reason == Reason.ELSEWHERE
 
 
 def describe(cause: RootCause, when: TimeFormatter = format_time) -> str:

@@ -1,13 +1,15 @@
 """When each backlog will clear."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
+from math import ceil, inf
 from statistics import fmean
+from typing import NamedTuple
 
-from windows.diagnosis.causes import Cause, RootCause, root_causes_of, root_causes_of_rerun
-from windows.diagnosis.clearing_times import Workload, clearing_times
+from windows.diagnosis.causes import Cause, RootCause, root_causes_of
 from windows.diagnosis.explanations import TimeFormatter, describe
 from windows.diagnosis.snapshot import StatusSnapshot, cached_per_snapshot
 from windows.models import UNFINISHED, PastRun, Selection, Status, Trigger, Window
@@ -54,25 +56,35 @@ class Forecast:
         return "No estimate until a job has finished."
 
 
-def backlogs(snapshot: StatusSnapshot) -> Selection:
+class Workload(NamedTuple):
+    """One trigger's backlog. Work is counted in seconds of one slot."""
+
+    windows: int
+    seconds: float  # for each window
+    width: int  # how many can run at once
+    arriving: float = 0  # work added each second by windows that come due
+    done: float = 0  # work that its running jobs have behind them
+
+    @property
+    def work(self) -> float:
+        return max(self.windows * self.seconds - self.done, 0)
+
+
+def _backlogs(snapshot: StatusSnapshot) -> Selection:
     snapshot.prefetch(snapshot.graph)
-    found = {
-        pk: snapshot.with_status(snapshot.graph[pk], *UNFINISHED)
-        for pk in snapshot.unsettled
-        if not snapshot.graph[pk].archived_at
-    }
+    unarchived = [pk for pk in snapshot.unsettled if not snapshot.graph[pk].archived_at]
     unopened = {
         trigger.pk: IndexSet.between(trigger.next_index, stop)
         for trigger in snapshot.graph.values()
         if trigger.started_at and (stop := trigger.due_stop(snapshot.now)) > trigger.next_index
     }
-    return union(found, unopened)
+    return union(snapshot.select(unarchived, *UNFINISHED), unopened)
 
 
 @cached_per_snapshot
 def forecasts(snapshot: StatusSnapshot) -> dict[int, Forecast]:
     """A forecast for each trigger that has a backlog, by trigger id."""
-    everything, found, causes = backlogs(snapshot), {}, {}
+    everything, found, causes = _backlogs(snapshot), {}, {}
     for pk, backlog in everything.items():
         trigger = snapshot.graph[pk]
         waiting = snapshot.with_status(trigger, Status.WAITING)
@@ -108,7 +120,7 @@ def forecasts(snapshot: StatusSnapshot) -> dict[int, Forecast]:
 
 def forecast_rerun(snapshot: StatusSnapshot, windows: Selection, cap: int | None = None) -> Forecast:
     """When these windows would be done if they were run now, allowing for what they would wait for."""
-    causes = root_causes_of_rerun(snapshot, windows)
+    causes = root_causes_of(snapshot, windows, if_rerun=True)
     if stuck := [cause for cause in causes if not (cause.reason.clears_itself or cause.is_maintenance)]:
         return Forecast(EMPTY, Outlook.BLOCKED, causes=stuck)
     triggers, paused = [snapshot.graph[pk] for pk in windows], [cause for cause in causes if cause.is_maintenance]
@@ -162,7 +174,7 @@ def _shared_times(snapshot: StatusSnapshot, loads: dict[int, Workload], cap: int
             groups["cap", "", cap][pk] = load
     seconds: dict[int, float] = {}
     for (_, _, slots), group in groups.items():
-        seconds |= {pk: max(needed, seconds.get(pk, 0)) for pk, needed in clearing_times(group, slots).items()}
+        seconds |= {pk: max(needed, seconds.get(pk, 0)) for pk, needed in _clearing_times(group, slots).items()}
     return seconds
 
 
@@ -223,3 +235,34 @@ def _typical_seconds(snapshot: StatusSnapshot, windows: Selection) -> dict[int, 
             if began and ended:
                 samples[pk].append((ended - began).total_seconds())
     return {pk: max(fmean(durations), 0.001) for pk, durations in samples.items()}
+
+
+def _clearing_times(loads: Mapping[int, Workload], slots: int) -> dict[int, float]:
+    """Seconds until each load is gone, or infinity. Slots are shared evenly among those that can use them."""
+    left = {pk: load.work for pk, load in sorted(loads.items(), key=lambda item: item[1].width)}
+    times, elapsed, free = dict.fromkeys(loads, inf), 0.0, float(slots)
+    while left:
+        gains, unshared = {}, free
+        for position, pk in enumerate(left):
+            share = min(loads[pk].width, unshared / (len(left) - position))
+            gains[pk], unshared = share - loads[pk].arriving, unshared - share
+        needed = {pk: left[pk] / gain for pk, gain in gains.items() if gain > 0}
+        if not needed:
+            break
+        # Steps grow with the time gone by, so that a thousand backlogs take dozens of steps and not a thousand.
+        step = max(min(needed.values()), elapsed / 10)
+        for pk in list(left):
+            if needed.get(pk, inf) <= step:
+                times[pk] = max(elapsed + needed[pk], _in_waves(loads[pk], slots))
+                free -= loads[pk].arriving
+                del left[pk]
+            else:
+                left[pk] -= gains[pk] * step
+        elapsed += step
+    return times
+
+
+def _in_waves(load: Workload, slots: int) -> float:
+    """Nine jobs on eight slots take two turns, not one and an eighth."""
+    width = min(load.width, slots, load.windows)
+    return ceil(load.windows / width) * load.seconds - load.done / width

@@ -9,8 +9,8 @@ from django.db.models import QuerySet
 
 from windows.diagnosis.islands import FEW, consistent_read, islands, outlines
 from windows.diagnosis.pools import PoolUse, pool_use
-from windows.models import Graph, Reason, Status, Trigger, Window, Worker
-from windows.models.selection import EMPTY
+from windows.models import Graph, Reason, Selection, Status, Trigger, Window, Worker
+from windows.models.selection import EMPTY, union
 from windows.models.statements import compiled
 from windows.models.status import UNSUCCEEDED
 from windows.timing import IndexSet
@@ -73,6 +73,10 @@ class StatusSnapshot:
         found = IndexSet.union(self._statuses.get((status, trigger.pk), EMPTY) for status in statuses)
         return found & trigger.opened if found else found
 
+    def select(self, trigger_ids: Iterable[int], *statuses: str) -> Selection:
+        """`with_status` for several triggers. Those with no such window are left out."""
+        return union({pk: self.with_status(self.graph[pk], *statuses) for pk in trigger_ids})
+
     def unmet(self, trigger: Trigger) -> IndexSet:
         """The windows that a dependent would wait for, all that have yet to open included."""
         if trigger.pk not in self._unmet:
@@ -90,11 +94,13 @@ class StatusSnapshot:
 
     def built(self, trigger: Trigger) -> IndexSet:
         """The windows that succeeded by running a job here."""
-        return (
-            self.with_status(trigger, Status.SUCCEEDED)
-            - self.waived(trigger)
-            - self._with_reason(trigger, Reason.ELSEWHERE)
-        )
+        succeeded = self.with_status(trigger, Status.SUCCEEDED)
+        return succeeded - self.waived(trigger) - self._with_reason(trigger, Reason.ELSEWHERE)
+
+    def failed(self, trigger: Trigger) -> IndexSet:
+        """The failed windows that are not `blocked`, and so are a root cause."""
+        failed = self.with_status(trigger, Status.FAILED)
+        return failed and failed - self.blocked(trigger)
 
     def timed_out(self, trigger: Trigger) -> IndexSet:
         """The windows that gave up waiting without ever making an attempt."""

@@ -24,7 +24,8 @@ def stale_windows(snapshot: StatusSnapshot) -> Selection:
     marked = marks.outdated.keys() & snapshot.graph.keys()
     snapshot.prefetch(snapshot.graph.with_descendants(marked))
     seeds = union({pk: marks.outdated[pk] & passable(snapshot.graph[pk]) for pk in marked})
-    return _met(snapshot, downstream(snapshot, seeds, passable))
+    reached = downstream(snapshot, seeds, passable)
+    return difference(reached, {pk: snapshot.unmet(snapshot.graph[pk]) for pk in reached})
 
 
 def is_stale(snapshot: StatusSnapshot, trigger: Trigger, index: int) -> bool:
@@ -51,22 +52,19 @@ def built_from(
     """The windows that have run on these, directly or by way of each other. The walk stops at those `spared`."""
     reached = downstream(snapshot, windows, lambda trigger: _lineage(snapshot, trigger) - spared(trigger))
     # One that has yet to start needs no new run: it will find the new inputs.
-    unstarted = {pk: snapshot.with_status(snapshot.graph[pk], *UNSTARTED) for pk in reached}
-    return difference(reached, union(windows, unstarted))
+    return difference(reached, union(windows, snapshot.select(reached, *UNSTARTED)))
 
 
 def built_meanwhile(snapshot: StatusSnapshot, windows: Selection, spared: WindowsOfTrigger) -> Selection:
     """What joins a cascade late: all that has run on `windows` before their rerun, except those `spared`."""
     found = built_from(snapshot, windows, lambda trigger: spared(trigger) | snapshot.elsewhere(trigger))
-    return difference(found, {pk: snapshot.with_status(snapshot.graph[pk], Status.CANCELLED) for pk in found})
+    return difference(found, snapshot.select(found, Status.CANCELLED))
 
 
 def stale_after(snapshot: StatusSnapshot, rerun: Selection) -> Selection:
     """Which of these windows, and of those built from them, will be stale once these have run again."""
     built = built_from(snapshot, rerun)
-    left_behind = difference(
-        built, {pk: snapshot.with_status(snapshot.graph[pk], Status.FAILED, Status.CANCELLED) for pk in built}
-    )
+    left_behind = difference(built, snapshot.select(built, Status.FAILED, Status.CANCELLED))
     outdated = union(left_behind, difference(stale_windows(snapshot), rerun))
     reached = downstream(snapshot, outdated, lambda trigger: _lineage(snapshot, trigger) | rerun.get(trigger.pk, EMPTY))
     return union(left_behind, intersection(rerun, reached))
@@ -75,7 +73,3 @@ def stale_after(snapshot: StatusSnapshot, rerun: Selection) -> Selection:
 def _lineage(snapshot: StatusSnapshot, trigger: Trigger) -> IndexSet:
     """The windows that bad data can reach. A waived one was built from nothing, so it shields what lies behind it."""
     return EMPTY if trigger.archived_at else (trigger.opened | snapshot.elsewhere(trigger)) - snapshot.waived(trigger)
-
-
-def _met(snapshot: StatusSnapshot, windows: Selection) -> Selection:
-    return difference(windows, {pk: snapshot.unmet(snapshot.graph[pk]) for pk in windows})

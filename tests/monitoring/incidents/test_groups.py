@@ -8,7 +8,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
-from monitoring.incidents import grouping
+from monitoring.incidents import groups
 from monitoring.incidents.fingerprints import normalise_message
 from monitoring.incidents.groups import windows_of_cause
 from monitoring.incidents.reconcile import reconcile
@@ -89,7 +89,7 @@ def test_a_cause_is_new_again_only_after_it_was_repaired(world, incident):
 
 
 def test_lines_that_never_repeat_end_in_one_group_for_each_exit_code(world, load, monkeypatch):
-    monkeypatch.setattr(grouping, "MAX_GROUPS", 2)
+    monkeypatch.setattr(groups, "MAX_GROUPS", 2)
     for word, code in zip(["one", "two", "three", "four", "five"], [1, 1, 1, 1, 2], strict=True):
         fail_next(world, word, code=code)
     assert causes(world) == [(4, 1, "five"), (3, 2, "three"), (2, 1, "two"), (1, 1, "one")]
@@ -97,7 +97,7 @@ def test_lines_that_never_repeat_end_in_one_group_for_each_exit_code(world, load
 
 
 def test_a_look_reads_so_many_logs_and_none_twice(world, load, monkeypatch):
-    monkeypatch.setattr(grouping, "STEP", 4)
+    monkeypatch.setattr(groups, "STEP", 4)
     for _ in range(10):
         fail_next(world, "No file")
     for left in (6, 2, 0):

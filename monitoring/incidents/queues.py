@@ -1,24 +1,78 @@
-"""Workers that are live and have free slots, and still leave runs queued."""
+"""Queues whose runs do not start: no worker serves them, or the workers have free slots and take nothing."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator
 from datetime import datetime, timedelta
 
-from django.db.models import Count
+from django.conf import settings
+from django.db.models import Count, Max
 from django.db.models.functions import Now
 
 from monitoring.incidents.checkpoints import Checkpoints
-from monitoring.models import IncidentKind
+from monitoring.incidents.downtime import scheduler_returned_at
+from monitoring.models import Incident, IncidentKind
 from windows.diagnosis import StatusSnapshot
 from windows.diagnosis.snapshot import cached_per_snapshot
 from windows.models import Attempt, Status, Trigger, Window, Worker
+from windows.models.process import seen_within
 
-PATIENCE = timedelta(minutes=1)
+MIN_LATE_AFTER = timedelta(minutes=15)
+MAX_IDLE = timedelta(minutes=1)
 _RECENT_ATTEMPTS = 500
+
+
+def outage_key(queue: str) -> str:
+    return f"{IncidentKind.NO_WORKER}:{queue}"
 
 
 def idle_key(queue: str) -> str:
     return f"{IncidentKind.IDLE_WORKER}:{queue}"
+
+
+def unserved_queues(snapshot: StatusSnapshot) -> dict[str, list[int]]:
+    """The ids of the triggers on each queue that has no live worker."""
+    found: dict[str, list[int]] = {}
+    for trigger in snapshot.graph.values():
+        if not snapshot.workers_of(trigger):
+            found.setdefault(trigger.queue, []).append(trigger.pk)
+    return found
+
+
+def abandoned_queues(snapshot: StatusSnapshot) -> set[str]:
+    """The queues that have had no worker for longer than a restart takes. One that keeps crashing is still there."""
+    queues = unserved_queues(snapshot).keys()
+    return queues - {queue for worker in _recent_workers() for queue in worker.queues} if queues else set()
+
+
+def is_starved(queue: str, trigger_ids: list[int], now: datetime) -> bool:
+    queued = Window.objects.with_status(Status.QUEUED).filter(trigger__in=trigger_ids)
+    recent = [worker for worker in _recent_workers() if queue in worker.queues]
+    if any(worker.stopping and not worker.ended for worker in recent):
+        # It is finishing its jobs, which may take hours.
+        return queued.filter(urgent=True, since__lte=now - MIN_LATE_AFTER).exists()
+    if now - scheduler_returned_at(now, now - _patience()) < _patience():
+        return False  # its workers may be starting too
+    # A remote job that nobody follows holds its slot, so there may be no queued run to show for it.
+    adrift = Attempt.objects.filter(ended_at=None, adrift=True, window__trigger__in=trigger_ids)
+    return not recent and (queued.filter(since__lte=now - _patience()).exists() or adrift.exists())
+
+
+def _patience() -> timedelta:
+    """Long enough for a worker to be restarted without paging anyone, however old the queue is."""
+    return timedelta(seconds=settings.PATIENCE_SECONDS / 2)
+
+
+def _recent_workers() -> list[Worker]:
+    return list(Worker.objects.filter(seen_within(_patience())))
+
+
+def workers_returned_at(queue: str, now: datetime, earliest: datetime) -> datetime:
+    """When the queue last came back into service, which takes a worker and a scheduler."""
+    outages = Incident.objects.filter(key__in=[outage_key(queue), idle_key(queue)])
+    if outages.filter(closed_at=None).exists():
+        return now  # it goes on, or this very `reconcile` closes it
+    returned_at: datetime | None = outages.aggregate(at=Max("closed_at"))["at"]
+    return scheduler_returned_at(now, max(returned_at or earliest, earliest))
 
 
 def neglected_queues(snapshot: StatusSnapshot, checkpoints: Checkpoints) -> Iterator[str]:
@@ -28,7 +82,7 @@ def neglected_queues(snapshot: StatusSnapshot, checkpoints: Checkpoints) -> Iter
         # A worker with many slots and quick jobs never fills them, however hard it works.
         if _took_work(workers, since):
             checkpoints.restart(idle_key(queue))
-        elif snapshot.now - since >= PATIENCE:
+        elif snapshot.now - since >= MAX_IDLE:
             yield queue
 
 
@@ -42,12 +96,10 @@ def has_working_worker(snapshot: StatusSnapshot, queue: str) -> bool:
 def idle_workers(snapshot: StatusSnapshot) -> dict[str, list[Worker]]:
     """The workers with a free slot, for each queue that has a run which they could take."""
     snapshot.prefetch(snapshot.graph)
-    queued = [
-        snapshot.graph[pk] for pk in snapshot.unsettled if snapshot.with_status(snapshot.graph[pk], Status.QUEUED)
-    ]
+    queued = [snapshot.graph[pk] for pk in snapshot.select(snapshot.unsettled, Status.QUEUED)]
     if not queued:
         return {}
-    settled = list(Worker.live().filter(stopping=False, started_at__lte=Now() - PATIENCE).order_by("pk"))
+    settled = list(Worker.live().filter(stopping=False, started_at__lte=Now() - MAX_IDLE).order_by("pk"))
     live = Attempt.objects.filter(ended_at=None, adrift=False)
     busy = Counter(live.values_list("worker", flat=True))
     free = [worker for worker in settled if busy[worker.pk] < worker.slots]
