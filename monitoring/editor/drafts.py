@@ -78,13 +78,9 @@ def changes_since(base: BaseVersion) -> dict[str, Any]:
     if not versions:
         return {}
     first, latest = versions[0], versions[-1]
-    differences = trigger_differences(_definition(first), _definition(latest))
+    old, new = (TriggerDefinition.model_validate(version.definition) for version in (first, latest))
     return {
         "versions": versions[1:][-5:],
-        "differences": redact_differences(latest.trigger, differences),
+        "differences": redact_differences(latest.trigger, trigger_differences(old, new)),
         "latest": {"version": latest.number, "document": document_of(latest)},
     }
-
-
-def _definition(version: Version) -> TriggerDefinition:
-    return TriggerDefinition.model_validate(version.definition)

@@ -10,7 +10,7 @@ from windows.operations.apply import PublishResult
 def review(published: PublishResult) -> dict[str, Any]:
     trigger, plan = published.trigger, published.plan
     is_new = any(change.is_new for change in published.changes)
-    found = [difference for change in published.changes for difference in change.differences]
+    edits = [difference for change in published.changes for difference in change.differences]
     # A new trigger's partial input is put as a question, beside its start.
     asked = plan.warnings if plan and is_new else []
     context = {
@@ -18,7 +18,7 @@ def review(published: PublishResult) -> dict[str, Any]:
         "trigger": trigger,
         "plan": plan,
         "is_new": is_new,
-        "differences": _as_differences(published.project.triggers[trigger.key].definition) if is_new else found,
+        "differences": _as_differences(published.project.triggers[trigger.key].definition) if is_new else edits,
         "warnings": [warning for warning in published.project.findings.warnings if warning.message not in asked],
     }
     if plan and (first := trigger.next_index) < trigger.stop_index:

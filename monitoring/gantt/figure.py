@@ -7,8 +7,8 @@ from math import ceil, floor
 from unicodedata import east_asian_width
 
 from monitoring import times
-from monitoring.gantt.axis import Tick, ticks
-from monitoring.gantt.boxes import FAILURE_WIDTH, ZOOMED_WINDOWS, Box, min_box_width
+from monitoring.gantt.axis import ticks
+from monitoring.gantt.boxes import FAILURE_WIDTH, WIDENED, ZOOMED_WINDOWS, Box
 from monitoring.gantt.layout import SOLID, Band, Ring, lay_out
 from monitoring.gantt.scene import BoxKind, Scene
 from monitoring.gantt.styles import AXIS_HEIGHT, CONFIG, PAINTS, Json, styles
@@ -32,7 +32,7 @@ def figure(scene: Scene, view: Viewport, now: datetime) -> Json:
         | {
             "range": [view.left, view.right],
             "tickvals": [tick.at.timestamp() for tick in marks],
-            "ticktext": [_tick_text(tick) for tick in marks],
+            "ticktext": [f"<b>{tick.heading or ' '}</b><br>{tick.label}" for tick in marks],
         },
         "yaxis": constant["yaxis"] | {"range": [height, 0]},
         "shapes": [_ring(ring, view) for band in bands for ring in band.rings],
@@ -52,15 +52,15 @@ def figure(scene: Scene, view: Viewport, now: datetime) -> Json:
 
 
 def _bars(boxes: list[Box]) -> list[Json]:
-    by_look = defaultdict(list)
+    by_kind = defaultdict(list)
     for box in boxes:
-        by_look[box.look].append(box)
-    # The worst look last, so that a widened failure covers its neighbours and takes their clicks.
-    return [_bar(look, by_look[look]) for look in reversed(BoxKind) if look in by_look]
+        by_kind[box.kind].append(box)
+    # The worst kind last, so that a widened failure covers its neighbours and takes their clicks.
+    return [_bar(kind, by_kind[kind]) for kind in reversed(BoxKind) if kind in by_kind]
 
 
-def _bar(look: BoxKind, boxes: list[Box]) -> Json:
-    constant = styles().bars[look]
+def _bar(kind: BoxKind, boxes: list[Box]) -> Json:
+    constant = styles().bars[kind]
     return constant | {
         "base": [round(box.left, 3) for box in boxes],
         "x": [round(box.right - box.left, 3) for box in boxes],
@@ -73,7 +73,7 @@ def _bar(look: BoxKind, boxes: list[Box]) -> Json:
 
 def _is_faded(box: Box) -> bool:
     # Only good news fades: faded red is easy to miss, and faded "running" looks like "waiting".
-    return not box.is_related and box.look in (BoxKind.SUCCEEDED, BoxKind.RANGE_SUCCEEDED, BoxKind.RANGE_PENDING)
+    return not box.is_related and box.kind in (BoxKind.SUCCEEDED, BoxKind.RANGE_SUCCEEDED, BoxKind.RANGE_PENDING)
 
 
 def _target(box: Box) -> Json:
@@ -83,16 +83,16 @@ def _target(box: Box) -> Json:
 
 
 def _writing(boxes: list[Box], view: Viewport) -> list[Json]:
-    """A label in each box that has room for one, else the symbol of its look."""
+    """A label in each box that has room for one, else the symbol of its kind."""
     labels, symbols = [], []
     for box in boxes:
         left, right = max(box.left, view.left), min(box.right, view.right)
-        room, paint = (right - left) / view.pixel, PAINTS[box.look]
+        room, paint = (right - left) / view.pixel, PAINTS[box.kind]
         x, y = round((left + right) / 2, 3), box.top + box.height / 2
         if room > 24 and (text := next((text for text in box.labels if _width(text) + 8 <= room), "")):
             # Plotly reads text as a subset of HTML. It knows &amp; and &lt; but not every spelling of a quote.
             labels.append((x, y + 1, paint.ink, escape(text, quote=False)))
-        elif paint.symbol and (room >= FAILURE_WIDTH or min_box_width(box.look) == FAILURE_WIDTH):
+        elif paint.symbol and (room >= FAILURE_WIDTH or box.kind in WIDENED):
             symbols.append((x, y, paint.ink, paint.symbol, min(round(room * 0.55), 8)))
     traces = []
     if symbols:
@@ -108,10 +108,6 @@ def _writing(boxes: list[Box], view: Viewport) -> list[Json]:
 def _width(text: str) -> float:
     columns = len(text) if text.isascii() else sum(2 if east_asian_width(char) in "WF" else 1 for char in text)
     return LETTER * columns
-
-
-def _tick_text(tick: Tick) -> str:
-    return f"<b>{tick.heading or ' '}</b><br>{tick.label}"
 
 
 def _ring(ring: Ring, view: Viewport) -> Json:

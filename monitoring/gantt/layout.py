@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import ceil
 
-from monitoring.gantt.boxes import Box, group_size
+from monitoring.gantt.boxes import Box, group_size, solid_boxes
 from monitoring.gantt.range_boxes import stack
 from monitoring.gantt.scene import BoxKind, Lane, Ranges, Scene
 from monitoring.gantt.viewport import Viewport
-from monitoring.gantt.window_boxes import solid_boxes
 from windows.timing import IndexSet
 from windows.wording import counted
 
@@ -45,16 +44,15 @@ class Band:
 
 
 def lay_out(scene: Scene, view: Viewport) -> list[Band]:
-    needed, needing = _neighbours(scene)
+    neighbours, selected = _neighbours(scene), scene.selected
     rows = [(lane.grid.period.nominal, _in_sight(lane, view)) for lane in scene.lanes]
     rows += [(ranges.dependent.grid.period.nominal, sum(map(len, ranges.windows.values()))) for ranges in scene.ranges]
     budget = _fair_share([ceil(count / group_size(period, count, MAX_BOXES, view)) for period, count in rows])
     bands: list[Band] = []
     for lane in scene.lanes:
         band = Band(lane, bands[-1].bottom if bands else 0)
-        selected = scene.selected
         own = IndexSet.of([selected.position] if selected and selected.trigger == lane.trigger else [])
-        _add_windows(band, own, needed[lane.trigger] | needing[lane.trigger], budget, view)
+        _add_windows(band, own, neighbours[lane.trigger], budget, view)
         _add_ranges(band, scene, budget, view)
         band.bottom += FOOT
         bands.append(band)
@@ -70,7 +68,7 @@ def _add_windows(band: Band, own: IndexSet, neighbours: IndexSet, budget: int, v
     lane, top = band.lane, band.top + HEADING
     size = group_size(lane.grid.period.nominal, _in_sight(lane, view), budget, view)
     for box in solid_boxes(lane, size, own | neighbours, view):
-        rise = FAILURE_RISE if box.look is BoxKind.FAILED else 0
+        rise = FAILURE_RISE if box.kind is BoxKind.FAILED else 0
         box.top, box.height = top - rise, SOLID + rise
         band.boxes.append(box)
     if any(box.zoom for box in band.boxes):
@@ -84,7 +82,7 @@ def _add_windows(band: Band, own: IndexSet, neighbours: IndexSet, budget: int, v
 
 def _add_ranges(band: Band, scene: Scene, budget: int, view: Viewport) -> None:
     under = [ranges for ranges in scene.ranges if ranges.upstream is band.lane and any(ranges.windows.values())]
-    shown = _most_telling(under, scene)
+    shown = _most_relevant(under, scene)
     left_out = sum(len(windows) for ranges in under if ranges not in shown for windows in ranges.windows.values())
     if shown:
         band.bottom += GAP / 2
@@ -103,7 +101,7 @@ def _add_ranges(band: Band, scene: Scene, budget: int, view: Viewport) -> None:
         band.notes.append(f"{counted(left_out, 'more range')} not drawn")
 
 
-def _most_telling(under: Sequence[Ranges], scene: Scene) -> list[Ranges]:
+def _most_relevant(under: Sequence[Ranges], scene: Scene) -> list[Ranges]:
     """The selected window's dependencies and the blocked ones come first. Those kept stay in their order."""
 
     def rank(ranges: Ranges) -> tuple[bool, bool]:
@@ -114,18 +112,17 @@ def _most_telling(under: Sequence[Ranges], scene: Scene) -> list[Ranges]:
     return [ranges for ranges in under if ranges in kept]
 
 
-def _neighbours(scene: Scene) -> tuple[dict[int, IndexSet], dict[int, IndexSet]]:
+def _neighbours(scene: Scene) -> dict[int, IndexSet]:
     """By trigger: what the selected window needs, and what needs it."""
-    needed: dict[int, IndexSet] = defaultdict(IndexSet)
-    needing: dict[int, IndexSet] = defaultdict(IndexSet)
+    neighbours: dict[int, IndexSet] = defaultdict(IndexSet)
     if scene.selected:
         trigger, index = scene.selected
         for ranges in scene.ranges:
             if ranges.dependent.trigger == trigger:
-                needed[ranges.upstream.trigger] |= IndexSet([ranges.link.needs(index)])
+                neighbours[ranges.upstream.trigger] |= IndexSet([ranges.link.needs(index)])
             if ranges.upstream.trigger == trigger:
-                needing[ranges.dependent.trigger] |= ranges.link.needed_by(IndexSet.of([index]))
-    return needed, needing
+                neighbours[ranges.dependent.trigger] |= ranges.link.needed_by(IndexSet.of([index]))
+    return neighbours
 
 
 def _in_sight(lane: Lane, view: Viewport) -> int:

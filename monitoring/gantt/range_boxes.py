@@ -8,7 +8,7 @@ from math import ceil
 
 from monitoring import times
 from monitoring.gantt.boxes import Box, MergedWindows, group_size, groups, min_box_width, zoom_to
-from monitoring.gantt.scene import BoxKind, Ranges, WindowKey
+from monitoring.gantt.scene import BoxKind, Lane, Ranges, WindowKey
 from monitoring.gantt.viewport import Viewport
 from monitoring.gantt.wording import window_name
 from windows.timing import IndexSet, Link, Span
@@ -23,15 +23,13 @@ _SEVERITY = list(BoxKind).index
 @dataclass
 class Stack:
     rows: list[list[Box]]
-    left_out: int = 0
-    owner: str = ""  # whose ranges they are, if the boxes are too narrow to say
+    left_out: int
+    owner: str  # whose ranges they are, if the boxes are too narrow to say
 
 
 def stack(ranges: Ranges, selected: WindowKey | None, most_rows: int, budget: int, view: Viewport) -> Stack:
     """Every range if they fit. Narrow ones merge. Of ranges that overlap too deeply, the selected and worst stay."""
     windows = IndexSet.union(ranges.windows.values())
-    if not windows:
-        return Stack([])
     period = ranges.dependent.grid.period.nominal
     start, end = ranges.link.span(windows.bounds[-1])
     length = max(end - start, timedelta(seconds=1))
@@ -43,17 +41,17 @@ def stack(ranges: Ranges, selected: WindowKey | None, most_rows: int, budget: in
     if size > 1 and view.pixels(length) < 40:
         size = group_size(period, len(windows), budget, view)
         merged = [_merged(ranges, group, selected, view) for group in groups(ranges.windows, windows.bounds, size)]
-        return Stack([merged], owner=owner)
+        return Stack([merged], left_out=0, owner=owner)
 
     is_sample = size > 1 or depth > most_rows
     if is_sample:
         most_rows = min(most_rows, ROWS_WHEN_SAMPLED)
         size = max(size, ceil(depth / most_rows))
-    chosen = [(group.look, group.worst.start) for group in groups(ranges.windows, windows.bounds, size)]
+    chosen = [(group.kind, group.worst.start) for group in groups(ranges.windows, windows.bounds, size)]
     if is_sample:
         chosen.sort(key=lambda pair: _SEVERITY(pair[0]))
         if selected and selected.trigger == ranges.dependent.trigger:
-            own = [(look, selected.position) for look, held in ranges.windows.items() if selected.position in held]
+            own = [(kind, selected.position) for kind, held in ranges.windows.items() if selected.position in held]
             chosen = own + [entry for entry in chosen if entry not in own]
     rows = _pack(ranges, chosen, selected, most_rows, view)
     return Stack(rows, len(windows) - len({box.window for row in rows for box in row}), owner)
@@ -65,21 +63,21 @@ def _pack(
     """Each range goes in the first row with room for it, if there is one."""
     rows: list[list[Box]] = [[] for _ in range(most_rows)]
     taken: list[list[Span]] = [[] for _ in range(most_rows)]
-    for look, index in chosen:
+    for kind, index in chosen:
         span = ranges.link.span(index)
         for row, spans in zip(rows, taken, strict=True):
             at = bisect_left(spans, span)
             if (at == 0 or spans[at - 1].end <= span.start) and (at == len(spans) or span.end <= spans[at].start):
                 spans.insert(at, span)
-                row += _pieces(ranges, look, index, selected, view)
+                row += _pieces(ranges, kind, index, selected, view)
                 break
     return [sorted(row, key=lambda box: box.left) for row in rows if row]
 
 
-def _pieces(ranges: Ranges, look: BoxKind, index: int, selected: WindowKey | None, view: Viewport) -> list[Box]:
+def _pieces(ranges: Ranges, kind: BoxKind, index: int, selected: WindowKey | None, view: Viewport) -> list[Box]:
     """One range: the part before the upstream's first window, if that is in sight, and the part that is waited for."""
     span, first = ranges.link.span(index), ranges.upstream.grid.start
-    whole = _single(ranges, look, index, selected, view)
+    whole = _single(ranges, kind, index, selected, view)
     if max(span.start, view.span.start) >= first:
         return [whole]
     before = Span(span.start, min(span.end, first))
@@ -105,56 +103,52 @@ def _waited_for(link: Link, index: int) -> Span:
     return Span(min(max(span.start, link.upstream.start), span.end), span.end)
 
 
-def _single(ranges: Ranges, look: BoxKind, index: int, selected: WindowKey | None, view: Viewport) -> Box:
+def _single(ranges: Ranges, kind: BoxKind, index: int, selected: WindowKey | None, view: Viewport) -> Box:
     dependent, span, needs = ranges.dependent, _waited_for(ranges.link, index), ranges.link.needs(index)
     met = len(needs) - sum(map(len, ranges.upstream.unmet.within(needs)))
-    when, score, sign = window_name(dependent.grid.window(index), view.zone), f"{met:,}/{len(needs):,}", _SIGNS[look]
+    when, score, sign = window_name(dependent.grid.window(index), view.zone), f"{met:,}/{len(needs):,}", _SIGNS[kind]
     name = _short_name(ranges)
     lines = [
         f"Needed by {dependent.name} {when}",
         _period(ranges, span, view),
-        f"{look.value}: {met:,} of {counted(len(needs), 'window')} succeeded",
+        f"{kind.value}: {met:,} of {counted(len(needs), 'window')} succeeded",
     ]
     labels = [f"needed by {name} {when} · {score}", f"{name} {when} · {score}", f"for {when} · {score}", f"for {when}"]
     window = WindowKey(dependent.trigger, index)
     return Box(
-        look,
-        *view.place(span, min_box_width(look), gap=2),
+        kind,
+        *view.place(span, min_box_width(kind), gap=2),
         lines,
         [sign + label for label in labels],
         window,
-        is_related=window == selected or _holds(ranges, needs, selected),
+        is_related=window == selected or _has_selection(ranges.upstream, needs, selected),
     )
 
 
 def _merged(ranges: Ranges, group: MergedWindows, selected: WindowKey | None, view: Viewport) -> Box:
     if len(group.indexes) == 1:
-        return _single(ranges, group.look, group.indexes.start, selected, view)
-    span = _covered(ranges, group.indexes)
+        return _single(ranges, group.kind, group.indexes.start, selected, view)
+    span = _covered(ranges.link, group.indexes)
     lines = [
         f"Needed by {ranges.dependent.name}",
         _period(ranges, span, view),
         f"{counted(group.counts.total(), 'range')}: {group.tally()}",
     ]
-    is_own = selected and selected.trigger == ranges.dependent.trigger and selected.position in group.indexes
+    is_own = _has_selection(ranges.dependent, group.indexes, selected)
     return Box(
-        group.look,
-        *view.place(span, min_box_width(group.look), gap=2),
+        group.kind,
+        *view.place(span, min_box_width(group.kind), gap=2),
         lines,
-        zoom=zoom_to(_covered(ranges, group.worst), ranges.dependent.grid.period.nominal, view),
-        is_related=is_own or _holds(ranges, ranges.upstream.grid.overlapping(span), selected),
+        zoom=zoom_to(_covered(ranges.link, group.worst), ranges.dependent.grid.period.nominal, view),
+        is_related=is_own or _has_selection(ranges.upstream, ranges.upstream.grid.overlapping(span), selected),
     )
 
 
-def _covered(ranges: Ranges, indexes: range) -> Span:
-    return _between(ranges.link, indexes[0], indexes[-1])
-
-
 @lru_cache(maxsize=4096)
-def _between(link: Link, first_index: int, last_index: int) -> Span:
-    first, last = _waited_for(link, first_index), _waited_for(link, last_index)
+def _covered(link: Link, indexes: range) -> Span:
+    first, last = _waited_for(link, indexes[0]), _waited_for(link, indexes[-1])
     return Span(min(first.start, last.start), max(first.end, last.end))
 
 
-def _holds(ranges: Ranges, needs: range, selected: WindowKey | None) -> bool:
-    return selected is not None and selected.trigger == ranges.upstream.trigger and selected.position in needs
+def _has_selection(lane: Lane, indexes: range, selected: WindowKey | None) -> bool:
+    return selected is not None and selected.trigger == lane.trigger and selected.position in indexes

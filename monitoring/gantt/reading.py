@@ -10,7 +10,7 @@ from windows.models.selection import EMPTY
 from windows.stop_wording import state_label
 from windows.timing import IndexSet, Span
 
-_RANGE_LOOKS = {"failed": BoxKind.RANGE_FAILED, "pending": BoxKind.RANGE_PENDING, "succeeded": BoxKind.RANGE_SUCCEEDED}
+_RANGE_KINDS = {"failed": BoxKind.RANGE_FAILED, "pending": BoxKind.RANGE_PENDING, "succeeded": BoxKind.RANGE_SUCCEEDED}
 
 
 def read_scene(snapshot: StatusSnapshot, triggers: Sequence[Trigger], span: Span, selected: WindowKey | None) -> Scene:
@@ -27,9 +27,9 @@ def read_scene(snapshot: StatusSnapshot, triggers: Sequence[Trigger], span: Span
         needed = [_needed(edge, drawn[edge.trigger_id], absent) for edge in edges if edge.upstream_id == trigger.pk]
         lanes[trigger.pk] = _lane(snapshot, trigger, IndexSet.union([drawn[trigger.pk], *needed]) & absent)
     ranges = [
-        Ranges(lanes[edge.upstream_id], lanes[edge.trigger_id], edge.link, looks)
+        Ranges(lanes[edge.upstream_id], lanes[edge.trigger_id], edge.link, kinds)
         for edge in edges
-        if (looks := _range_looks(snapshot, edge, drawn[edge.trigger_id], span, selected))
+        if (kinds := _range_kinds(snapshot, edge, drawn[edge.trigger_id], span, selected))
     ]
     return Scene(list(lanes.values()), ranges, selected)
 
@@ -53,10 +53,11 @@ def _lane(snapshot: StatusSnapshot, trigger: Trigger, rowless: IndexSet) -> Lane
 
 
 def _needed(edge: Dependency, dependents: IndexSet, absent: IndexSet) -> IndexSet:
+    """The whole ranges of those `dependents` that need an `absent` upstream window."""
     return edge.link.needs_of(edge.link.needed_by(absent, dependents.bounds) & dependents)
 
 
-def _range_looks(
+def _range_kinds(
     snapshot: StatusSnapshot, edge: Dependency, dependents: IndexSet, span: Span, selected: WindowKey | None
 ) -> dict[BoxKind, IndexSet]:
     in_sight = IndexSet([edge.upstream.grid.overlapping(span)])
@@ -69,4 +70,4 @@ def _range_looks(
     if not windows:
         return {}
     by_state = windows_by_range_state(snapshot, edge, windows.bounds)
-    return {_RANGE_LOOKS[state]: held & windows for state, held in by_state.items()}
+    return {_RANGE_KINDS[state]: held & windows for state, held in by_state.items()}

@@ -9,7 +9,7 @@ from windows.timing import Grid, IndexSet, Link
 
 
 class BoxKind(Enum):
-    """How a box is drawn, and its name in words. Worst first: of several merged boxes, the earliest look wins."""
+    """How a box is drawn, and its name in words. Worst first: of several merged boxes, the earliest kind wins."""
 
     FAILED = "Failed"
     CANCELLED = "Cancelled"
@@ -53,7 +53,7 @@ class Lane:
 
 @dataclass(frozen=True, eq=False)
 class Ranges:
-    """One dependency between two lanes. `windows` are the dependent's, by the look of their range."""
+    """One dependency between two lanes. `windows` are the dependent's, by the kind of their range."""
 
     upstream: Lane
     dependent: Lane

@@ -67,13 +67,13 @@ def styles() -> Styles:
     """Built and validated by Plotly once. Importing it takes 0.1 s, and validating a chart's arrays far longer."""
     import plotly.graph_objects as go
 
-    def bar(look: BoxKind, paint: Paint) -> Json:
+    def bar(kind: BoxKind, paint: Paint) -> Json:
         marker = go.bar.Marker(color=paint.fill, cornerradius=3, line={"color": paint.line, "width": paint.line_width})
         if paint.hatch:
             marker.pattern = go.bar.marker.Pattern(
                 shape=paint.hatch, bgcolor=paint.fill, fgcolor=paint.hatch_ink, fgopacity=1, size=7, solidity=0.25
             )
-        name = look.name.lower().replace("_", "-")
+        name = kind.name.lower().replace("_", "-")
         trace = go.Bar(name=name, orientation="h", offset=0, marker=marker, textposition="none", hoverinfo="none")
         return dict(trace.to_plotly_json())
 
@@ -99,7 +99,7 @@ def styles() -> Styles:
     )
     return Styles(
         layout.to_plotly_json(),
-        {look: bar(look, paint) for look, paint in PAINTS.items()},
+        {kind: bar(kind, paint) for kind, paint in PAINTS.items()},
         go.Scatter(name="symbols", mode="markers", hoverinfo="skip").to_plotly_json(),
         go.Scatter(name="labels", mode="text", hoverinfo="skip").to_plotly_json(),
     )

@@ -16,8 +16,8 @@ START = datetime(2026, 3, 1, tzinfo=UTC)
 HOUR = timedelta(hours=1)
 
 
-def lane(pk, count, hours=1, **looks):
-    windows = {BoxKind[name.upper()]: IndexSet.of(indexes) for name, indexes in looks.items()}
+def lane(pk, count, hours=1, **kinds):
+    windows = {BoxKind[name.upper()]: IndexSet.of(indexes) for name, indexes in kinds.items()}
     unmet = IndexSet.union(windows.values())
     windows[BoxKind.SUCCEEDED] = IndexSet.between(0, count) - unmet
     return Lane(pk, f"T{pk}", Grid.every(hours, Frequency.HOUR, START), windows, unmet)
@@ -37,12 +37,12 @@ def hours(first, last, width=1200):
     return Viewport(Span(START + first * HOUR, START + last * HOUR), width)
 
 
-def drawn(band, look):
-    return [box for box in band.boxes if box.look is look]
+def drawn(band, kind):
+    return [box for box in band.boxes if box.kind is kind]
 
 
 def range_rows(band):
-    return {box.top for box in band.boxes if box.look.name.startswith("RANGE")}
+    return {box.top for box in band.boxes if box.kind.name.startswith("RANGE")}
 
 
 def test_a_red_range_lies_under_the_failed_window_and_says_whose_it_is():
@@ -71,7 +71,7 @@ def test_a_long_rolling_range_keeps_the_selected_and_the_blocked_and_counts_the_
     load, rolling = lane(1, 400, failed=[300]), lane(2, 400)
     scene = Scene([load, rolling], [ranges(load, rolling, "-PT99H", "PT100H")], WindowKey(2, 250))
     band, _ = lay_out(scene, hours(0, 400, width=1600))
-    shown = [box.window for box in band.boxes if box.look.name.startswith("RANGE")]
+    shown = [box.window for box in band.boxes if box.kind.name.startswith("RANGE")]
     assert len(range_rows(band)) <= 3
     assert (2, 250) in shown
     assert drawn(band, BoxKind.RANGE_FAILED)
@@ -104,7 +104,7 @@ def test_one_failure_in_a_million_is_a_wide_red_mark_and_one_click_from_its_own_
 def test_the_worst_status_wins_a_merged_box():
     scene = Scene([lane(1, 50_000, waiting=[1, 20_000], running=[2, 20_001], cancelled=[3])], [])
     [band] = lay_out(scene, hours(0, 50_000))
-    assert [box.look for box in band.boxes if box.look is not BoxKind.SUCCEEDED] == [BoxKind.CANCELLED, BoxKind.RUNNING]
+    assert [box.kind for box in band.boxes if box.kind is not BoxKind.SUCCEEDED] == [BoxKind.CANCELLED, BoxKind.RUNNING]
 
 
 def test_the_box_budget_is_shared_and_a_sparse_lane_is_not_merged():
