@@ -23,7 +23,7 @@ from monitoring.window.history import printed
 from monitoring.window_refs import trigger_at
 from windows import clock
 from windows.definitions.parameters import masked
-from windows.definitions.remote import without_query
+from windows.definitions.pipeline import without_query
 from windows.diagnosis import StatusSnapshot
 from windows.models import Pipeline, Trigger
 from windows.refusal import Refusal

@@ -9,16 +9,13 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
 
 from windows import clock
-from windows.definitions import range_warnings
-from windows.definitions.backfill import backfill_warnings
-from windows.definitions.dependency import ON_SELF
 from windows.definitions.findings import Finding, SourceLocation, partial_input_message
 from windows.definitions.parameters import date_fault
 from windows.definitions.pipeline import PipelineDefinition
 from windows.definitions.project import Entry, Project
-from windows.definitions.schedule import Schedule
-from windows.definitions.secrets import with_secrets
+from windows.definitions.schedule import ON_SELF, Schedule
 from windows.definitions.trigger import TriggerDefinition
+from windows.definitions.window_warnings import backfill_warnings, past_upstream_end_message, range_warnings
 from windows.names import ANY_PIPELINE, name_key
 from windows.timing import Grid, Link, format_time
 from windows.wording import counted, did_you_mean
@@ -36,13 +33,12 @@ class StoredTrigger(NamedTuple):
     frequency: str
     interval: int
     grid: Grid
-    upstreams: list[str]  # the keys of the other triggers that it depends on
     next_index: int
     last_opened: int | None
     stop_index: int
     parameters: dict[str, Any]
     links: list[tuple[str, Link]]  # each dependency on another trigger, with that trigger's key
-    is_archived: bool = False
+    is_archived: bool
 
 
 @dataclass(frozen=True)
@@ -58,18 +54,17 @@ def check_project(project: Project, stored: StoredDefinitions, now: datetime | N
     """Add to the project's findings what would be wrong once it was stored, and put back the secrets that it masks."""
     checker = _Checker(project, stored, now or clock.now())
     for key, entry in project.triggers.items():
-        known, schedule, location = stored.triggers.get(key), entry.definition.schedule, _schedule_place(entry)
-        unmasked = with_secrets(entry.definition, known.parameters if known else {}, entry.location, project.findings)
+        known, schedule, location = stored.triggers.get(key), entry.definition.schedule, _schedule_location(entry)
+        unmasked = entry.definition.with_secrets(known.parameters if known else {}, entry.location, project.findings)
         project.triggers[key] = entry._replace(definition=unmasked)
         checker.check_upstreams(entry)
         checker.check_parameter_names(entry.definition, entry.location)
         checker.check_command_dates(entry.definition)
         if known and known.last_opened is not None:
-            project.findings.errors += _history(schedule, known, known.last_opened, location)
+            project.findings.errors += _frozen_field_errors(schedule, known, known.last_opened, location)
         else:
-            project.findings.warnings += backfill_warnings(
-                schedule, checker.to_come(entry.definition), checker.now, location
-            )
+            to_come = checker.to_come(entry.definition)
+            project.findings.warnings += backfill_warnings(schedule, to_come, checker.now, location)
     checker.check_stored_dependents()
     checker.check_cycles()
     checker.check_pipelines()
@@ -92,6 +87,7 @@ class _Checker:
         return range(known.next_index if known and known.grid == schedule.grid else 0, schedule.stop_index)
 
     def check_pipelines(self) -> None:
+        defined = self.pipelines.keys() | self.project.broken
         lacking: dict[str, list[Entry[TriggerDefinition]]] = {}
         for entry in self.project.triggers.values():
             if not (key := name_key(entry.definition.pipeline_name)):
@@ -99,9 +95,7 @@ class _Checker:
                     entry.location.at("properties", "pipeline"),
                     "names no pipeline, so the trigger cannot start. Add a pipelineReference.",
                 )
-            elif not any(
-                candidate in self.pipelines or candidate in self.project.broken for candidate in (key, ANY_PIPELINE)
-            ):
+            elif key not in defined and ANY_PIPELINE not in defined:
                 lacking.setdefault(key, []).append(entry)
             elif ANY_PIPELINE in self.project.pipelines and not self._pipeline_in_files(entry.definition):
                 self.findings.warn(
@@ -167,11 +161,11 @@ class _Checker:
                 if entry := self.project.triggers.get(upstream):
                     to_come = range(dependent.next_index, dependent.stop_index)
                     link = replace(link, upstream=entry.definition.schedule.grid)
-                    self._check_end(link, dependent.name, to_come, upstream, _schedule_place(entry).at("endTime"))
+                    self._check_end(link, dependent.name, to_come, upstream, _schedule_location(entry).at("endTime"))
 
     def check_upstreams(self, entry: Entry[TriggerDefinition]) -> None:
         for position, name in entry.definition.upstream_names():
-            key, location = name_key(name), _schedule_place(entry).at("dependsOn", position)
+            key, location = name_key(name), _schedule_location(entry).at("dependsOn", position)
             reference = location.at("referenceTrigger", "referenceName")
             if key == entry.definition.key:
                 self.findings.error(reference, f'names this trigger itself. Use the type "{ON_SELF}" for that.')
@@ -190,7 +184,7 @@ class _Checker:
                 self.findings.error(reference, f'there is no trigger named "{name}".{cure}')
 
     def check_cycles(self) -> None:
-        upstreams = {key: set(trigger.upstreams) for key, trigger in self.stored.triggers.items()}
+        upstreams = {key: {upstream for upstream, _ in trigger.links} for key, trigger in self.stored.triggers.items()}
         for key, entry in self.project.triggers.items():
             upstreams[key] = {name_key(name) for _, name in entry.definition.upstream_names()} - {key}
         for _ in range(_MAX_CYCLES):
@@ -203,7 +197,7 @@ class _Checker:
             first = cycle.index(min(key for key in cycle if key in self.project.triggers))
             cycle = cycle[first:] + cycle[: first + 1]
             self.findings.error(
-                _schedule_place(self.project.triggers[cycle[0]]).at("dependsOn"),
+                _schedule_location(self.project.triggers[cycle[0]]).at("dependsOn"),
                 f"these triggers wait for each other in a cycle: {' -> '.join(self.names[key] for key in cycle)}. "
                 "Remove one of those dependencies.",
             )
@@ -212,19 +206,14 @@ class _Checker:
     def _check_range(self, trigger: TriggerDefinition, position: int, upstream: str, location: SourceLocation) -> None:
         link = trigger.schedule.depends_on[position].link(trigger.schedule.grid, self.schedules[upstream].grid)
         name, to_come = self.names[upstream], self.to_come(trigger)
-        self.findings.warnings += [
-            *range_warnings.future_range_warnings(link, name, location),
-            *range_warnings.misalignment_warnings(link, name, location),
-        ]
+        self.findings.warnings += range_warnings(link, name, location)
         if clipped := link.clipped(to_come):
             self.findings.warn(location, partial_input_message(trigger.name, link.grid, clipped, name, link.upstream))
         self._check_end(link, trigger.name, to_come, upstream, location)
 
     def _check_end(self, link: Link, name: str, to_come: range, upstream: str, location: SourceLocation) -> None:
         stop_index = self.schedules[upstream].stop_index
-        if message := range_warnings.past_upstream_end_message(
-            link, name, to_come, self.names[upstream], stop_index, self.now
-        ):
+        if message := past_upstream_end_message(link, name, to_come, self.names[upstream], stop_index, self.now):
             self.findings.warn(location, message)
 
     def _hint(self, name: str, names: dict[str, str]) -> str:
@@ -232,7 +221,7 @@ class _Checker:
         return did_you_mean(name, names.values()) if self.hints_left >= 0 else ""
 
 
-def _history(
+def _frozen_field_errors(
     schedule: Schedule, stored: StoredTrigger, last_opened: int, location: SourceLocation
 ) -> Iterator[Finding]:
     """An edit may not move, or remove, a window that has opened."""
@@ -256,7 +245,7 @@ def _history(
         yield Finding(location.at("endTime"), f'would remove a window that has opened. Use "{end}" or later.')
 
 
-def _schedule_place(entry: Entry[TriggerDefinition]) -> SourceLocation:
+def _schedule_location(entry: Entry[TriggerDefinition]) -> SourceLocation:
     return entry.location.at("properties", "typeProperties")
 
 

@@ -10,7 +10,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from windows.definitions import infrastructure
 from windows.definitions.findings import Finding, Findings, SourceLocation
 
 MAX_BYTES = 50_000_000
@@ -19,7 +18,17 @@ MAX_DEPTH = 32
 MAX_JSON_VALUES = 2_000_000
 MAX_TOML_VALUES = 250_000
 
-_SUFFIXES = (".json", ".jsonc", *infrastructure.SOURCE_SUFFIXES)
+_SUFFIXES = (".json", ".jsonc", ".bicep", ".tf")
+_NOT_READ: dict[str | tuple[str, ...], str] = {
+    ".bicep": (
+        "is Bicep, which is not read. Run `az bicep build --file FILE`, and give the JSON template that it writes."
+    ),
+    ".bicepparam": "is Bicep, which is not read. Run `az bicep build-params --file FILE`, and give its JSON.",
+    (".tf", ".tf.json", ".tfvars", ".tfstate"): (
+        "is Terraform, which is not read. Give the factory's own JSON: "
+        "`az datafactory trigger list --factory-name NAME --resource-group GROUP > triggers.json`."
+    ),
+}
 _TOO_DEEP = f"is nested too deeply. A definition has at most {MAX_DEPTH} levels."
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
@@ -79,6 +88,11 @@ def is_toml(path: Path) -> bool:
     return path.suffix.lower() == ".toml"
 
 
+def why_not_read(path: Path) -> str:
+    """The error for a Bicep or Terraform file. Blank for any other."""
+    return next((text for suffixes, text in _NOT_READ.items() if path.name.lower().endswith(suffixes)), "")
+
+
 def mentions(path: Path, signs: Iterable[str]) -> bool:
     """Whether a file of any size holds one of `signs`, in any letter case. One that cannot be read may."""
     with suppress(OSError), path.open("rb") as file:
@@ -93,7 +107,7 @@ def mentions(path: Path, signs: Iterable[str]) -> bool:
 
 def load(path: Path) -> Any:
     """The file's content. Raises ValueError with a message for people."""
-    if cure := infrastructure.error_message(path):
+    if cure := why_not_read(path):
         raise ValueError(cure)
     try:
         with path.open("rb") as file:

@@ -38,7 +38,7 @@ class Resource(NamedTuple):
 
     resource: Any
     location: SourceLocation
-    is_export: bool
+    is_export: bool = False  # one of several in a listing or a template, and not a file of its own
     faults: tuple[Finding, ...] = ()
 
     @property
@@ -55,9 +55,9 @@ class SkippedTrigger(NamedTuple):
     reason: str
 
     @classmethod
-    def of(cls, found: Resource, reason: str) -> "SkippedTrigger":
-        name = member(found.resource, "name")
-        return cls(name if isinstance(name, str) else found.location.field, found.location, reason)
+    def of(cls, resource: Any, location: SourceLocation, reason: str) -> "SkippedTrigger":
+        name = member(resource, "name")
+        return cls(name if isinstance(name, str) else location.field, location, reason)
 
     def to_json(self) -> dict[str, str]:
         return {"name": self.name, "file": self.location.file, "field": self.location.field, "reason": self.reason}
@@ -77,7 +77,7 @@ def resources(document: Any, path: Path) -> Iterator[Resource]:
         return
     if isinstance(document, dict) and member(document, "name") is None:
         document["name"] = path.stem
-    yield Resource(document, location, is_export=False)
+    yield Resource(document, location)
 
 
 def nested_trigger_names(document: Any) -> list[str]:
@@ -134,11 +134,7 @@ def as_definition(found: Resource) -> Resource:
 
 def as_draft(document: Any) -> Any:
     """The same, for a trigger that comes in no file. Anything else is left as it is, to get its errors."""
-    return (
-        as_definition(Resource(document, SourceLocation(""), is_export=False)).resource
-        if is_tumbling(document)
-        else document
-    )
+    return as_definition(Resource(document, SourceLocation(""))).resource if is_tumbling(document) else document
 
 
 def is_template(document: Any) -> bool:

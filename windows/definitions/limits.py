@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class Limits(NamedTuple):
-    """The ceilings that settings can raise. The defaults are Data Factory's."""
+    """The defaults are Data Factory's."""
 
     concurrency: int = 50
     dependencies: int = 5

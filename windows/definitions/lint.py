@@ -8,11 +8,11 @@ from typing import Any
 
 from windows.definitions.documents import member
 from windows.definitions.findings import Finding, SourceLocation
-from windows.definitions.range_warnings import sample_indexes
 from windows.definitions.schedule import CALENDAR, Schedule
 from windows.definitions.schema import DefinitionSchema
 from windows.definitions.trigger import TriggerDefinition
 from windows.definitions.values import shown
+from windows.definitions.window_warnings import sample_indexes
 from windows.timing import Grid, Link, Timespan, format_time
 from windows.timing.instants import LATEST
 from windows.wording import did_you_mean
@@ -23,8 +23,8 @@ _FRACTION = re.compile(r"[.,]\d*[1-9]")
 
 def lint(trigger: TriggerDefinition, written: Any, location: SourceLocation) -> Iterator[Finding]:
     """`written` is the document that `trigger` was read from, as some warnings are about spelling."""
-    for shape, key, at in _stray_keys(trigger, location):
-        if (hint := did_you_mean(key[:100], shape.spellings().values())) and '"parameters"' not in hint:
+    for schema, key, at in _stray_keys(trigger, location):
+        if (hint := did_you_mean(key[:100], schema.spellings().values())) and '"parameters"' not in hint:
             yield Finding(at, f"is kept, but has no effect.{hint}")
     schedule = trigger.schedule
     written, location = member(written, "properties", "typeProperties"), location.at("properties", "typeProperties")
@@ -38,13 +38,13 @@ def lint(trigger: TriggerDefinition, written: Any, location: SourceLocation) -> 
         )
     yield from _long_hours(written, location, "delay", "dependencyTimeout", "lateAfter")
     for position, entry in enumerate(schedule.depends_on):
-        entry_written, entry_place = member(written, "dependsOn")[position], location.at("dependsOn", position)
-        yield from _long_hours(entry_written, entry_place, "offset", "size")
+        entry_written, at = member(written, "dependsOn")[position], location.at("dependsOn", position)
+        yield from _long_hours(entry_written, at, "offset", "size")
         if entry.size is None and (member(entry_written, "size") or "").strip():
-            yield Finding(entry_place.at("size"), "zero is read as no size: the range is one window long. Remove it.")
+            yield Finding(at.at("size"), "zero is read as no size: the range is one window long. Remove it.")
         if not entry.upstream_name and _is_cut(entry.link(schedule.grid, schedule.grid)):
             yield Finding(
-                entry_place.at("size" if entry.size else "offset"),
+                at.at("size" if entry.size else "offset"),
                 "the range reaches into the window itself, so it is cut at the window's start. "
                 "Make the offset at least as long as the range.",
             )
@@ -52,26 +52,26 @@ def lint(trigger: TriggerDefinition, written: Any, location: SourceLocation) -> 
 
 def misplaced_key_errors(trigger: TriggerDefinition, location: SourceLocation) -> Iterator[Finding]:
     """Errors: left where it is, such a key would let windows succeed without its dependency, delay or parameters."""
-    for shape, key, at in _stray_keys(trigger, location):
-        value = (shape.model_extra or {})[key]
-        is_arms_own = shape is trigger and isinstance(value, list) and all(isinstance(item, str) for item in value)
+    for schema, key, at in _stray_keys(trigger, location):
+        value = (schema.model_extra or {})[key]
+        is_arms_own = schema is trigger and isinstance(value, list) and all(isinstance(item, str) for item in value)
         if not value or is_arms_own:
             continue
         if key.casefold() in Schedule.spellings():
             yield Finding(at, "has no effect here. Move it into typeProperties.")
         elif key.casefold() == "parameters":
             yield Finding(at, "has no effect here. Move it into pipeline, beside pipelineReference.")
-        elif '"parameters"' in did_you_mean(key[:100], shape.spellings().values()):
+        elif '"parameters"' in did_you_mean(key[:100], schema.spellings().values()):
             yield Finding(at, 'has no effect, so the job would get no parameters. Did you mean "parameters"?')
 
 
 def _stray_keys(
-    shape: DefinitionSchema, location: SourceLocation
+    schema: DefinitionSchema, location: SourceLocation
 ) -> Iterator[tuple[DefinitionSchema, str, SourceLocation]]:
-    for key in shape.model_extra or ():
-        yield shape, key, location.at(key)
-    for name, field in type(shape).model_fields.items():
-        if isinstance(part := getattr(shape, name), DefinitionSchema):
+    for key in schema.model_extra or ():
+        yield schema, key, location.at(key)
+    for name, field in type(schema).model_fields.items():
+        if isinstance(part := getattr(schema, name), DefinitionSchema):
             yield from _stray_keys(part, location.at(field.alias or name))
 
 

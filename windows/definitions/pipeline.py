@@ -1,13 +1,17 @@
-"""One table of `pipelines.toml`."""
+"""One table of `pipelines.toml`: the command, HTTP service or Data Factory pipeline that a window runs."""
 
+import re
+from contextlib import suppress
 from datetime import time, timedelta
+from ipaddress import ip_address
 from os.path import abspath, expanduser, realpath
 from pathlib import Path
 from typing import Annotated, Any
+from urllib.parse import urlsplit
 
 from pydantic import ConfigDict, Field, PlainValidator, ValidationInfo
 
-from windows.definitions import remote, values
+from windows.definitions import values
 from windows.definitions.changes import Difference, differences
 from windows.definitions.findings import Findings, SourceLocation
 from windows.definitions.runners import REMOTE_KEYS, RUNNERS
@@ -17,6 +21,7 @@ from windows.wording import did_you_mean
 
 POOLS = "pools"
 MAX_IN_POOL = 1_000_000
+_EXAMPLE_URL = "https://jobs.example.com/load"
 
 
 def _command(value: Any) -> str | list[str]:
@@ -52,15 +57,69 @@ def pool_size(value: Any) -> int:
     return int(values.read_number(value, 1, MAX_IN_POOL))
 
 
+def http_url(written: Any) -> str:
+    """Its errors quote nothing, as an address may hold a key."""
+    value = values.text(written, _EXAMPLE_URL)
+    try:
+        parts = urlsplit(value)
+        is_http = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        is_http = False
+    if not is_http or " " in value or "\\" in value or not value.isprintable():
+        raise ValueError(f'is not an http or https address. Write it in full, with no spaces, like "{_EXAMPLE_URL}".')
+    if "@" in parts.netloc:
+        raise ValueError("holds credentials, which would be stored. Remove them, and name a token with token_env.")
+    return parts.geturl()
+
+
+def _token_env(written: Any) -> str:
+    if not re.fullmatch(r"[A-Za-z_]\w*", value := values.text(written, "JOB_TOKEN"), re.ASCII):
+        raise ValueError('is the name of an environment variable, not the token itself. Write it like "JOB_TOKEN".')
+    if value.upper().startswith("TWMONITOR_"):
+        raise ValueError('names one of twmonitor\'s own settings. Use a variable of its own, like "JOB_TOKEN".')
+    return value
+
+
+def without_query(address: str) -> str:
+    """As pages and diffs show it: a query may hold a key."""
+    return re.split(r"[?#]", address)[0]
+
+
+def is_exposed(address: str) -> bool:
+    """Whether a token sent there would cross a network unencrypted."""
+    parts = urlsplit(address)
+    with suppress(ValueError):
+        if parts.hostname == "localhost" or ip_address(parts.hostname or "").is_loopback:
+            return False
+    return parts.scheme != "https"
+
+
+def _azure_name(written: Any) -> str:
+    if not re.fullmatch(r"[\w().-]*[\w()-]", value := values.text(written, "my-factory")):
+        raise ValueError(f"{values.shown(value)} is no name or id in Azure. Copy it from the factory's Overview page.")
+    return value
+
+
+_AzureName = Annotated[str, PlainValidator(_azure_name)]
+
+
+class Factory(DefinitionSchema):
+    model_config = ConfigDict(alias_generator=str)
+
+    subscription: _AzureName = Field(examples=['subscription = "00000000-0000-0000-0000-000000000000"'])
+    resource_group: _AzureName = Field(examples=['resource_group = "data"'])
+    factory: _AzureName = Field(examples=['factory = "my-factory"'])
+
+
 class PipelineDefinition(DefinitionSchema):
     """Read it with its file's folder as the context."""
 
     model_config = ConfigDict(alias_generator=str)
 
     command: Annotated[str | list[str], PlainValidator(_command)] = ""
-    url: Annotated[str, PlainValidator(remote.url)] = ""
-    token_env: Annotated[str, PlainValidator(remote.variable)] = ""
-    adf: remote.Factory | None = None
+    url: Annotated[str, PlainValidator(http_url)] = ""
+    token_env: Annotated[str, PlainValidator(_token_env)] = ""
+    adf: Factory | None = None
     timeout: Annotated[timedelta, PlainValidator(_timeout)] = timedelta(hours=12)
     idempotent: bool = False
     workdir: Annotated[str, PlainValidator(_workdir)] = Field(".", validate_default=True)
@@ -98,18 +157,14 @@ def check_kind(table: dict[str, Any], location: SourceLocation, findings: Findin
 def pipeline_differences(old: dict[str, Any], new: dict[str, Any]) -> list[Difference]:
     """Between two sets of columns, by the keys that the file uses."""
     before, after = _as_written(old), _as_written(new)
-    if "url" in before and "url" in after and before["url"] == after["url"] and _url(old) != _url(new):
+    if "url" in after and before.get("url") == after["url"] and old["remote"]["url"] != new["remote"]["url"]:
         after["url"] += " (with another query)"
     return differences(before, after)
-
-
-def _url(columns: dict[str, Any]) -> str:
-    return str(columns["remote"].get("url", ""))
 
 
 def _as_written(columns: dict[str, Any]) -> dict[str, Any]:
     table = columns | columns["remote"] | {"timeout": values.format_duration(columns["timeout"])}
     if "url" in table:
-        table["url"] = remote.without_query(table["url"])
+        table["url"] = without_query(table["url"])
     unused = ("remote", "command", "workdir") if columns["remote"] else ("remote",)
     return {key: value for key, value in table.items() if key not in unused}

@@ -7,20 +7,25 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from windows.definitions import documents, factory_resources, infrastructure, values
+from windows.definitions import documents, factory_resources, values
 from windows.definitions.adf import compatibility_errors
 from windows.definitions.changes import trigger_differences
 from windows.definitions.factory_resources import Resource, SkippedTrigger
 from windows.definitions.findings import Findings, SourceLocation
 from windows.definitions.limits import Limits
 from windows.definitions.lint import lint, misplaced_key_errors
-from windows.definitions.pipeline import POOLS, PipelineDefinition, check_kind, pool_size
-from windows.definitions.remote import is_exposed
+from windows.definitions.pipeline import POOLS, PipelineDefinition, check_kind, is_exposed, pool_size
 from windows.definitions.trigger import TriggerDefinition
 from windows.names import ANY_PIPELINE, name_key
 from windows.wording import counted
 
 Definition = TypeVar("Definition")
+
+_TRIGGER_SIGNS = (
+    "'tumblingwindowtrigger'",
+    '"azurerm_data_factory_trigger_tumbling_window"',
+    '"tumblingwindowtrigger"',
+)
 
 
 class Entry(NamedTuple, Generic[Definition]):
@@ -58,7 +63,7 @@ class Project:
                 self.findings.errors += compatibility_errors(trigger, document, location)
             self._add(self.triggers, Entry(trigger.name, trigger, location), location.at("name"))
         else:
-            self.broken.add(Resource(document, location, is_export=False).key)
+            self.broken.add(Resource(document, location).key)
 
     def add_pipeline(self, name: str, table: Any, path: Path) -> None:
         location = SourceLocation(str(path)).at(name)
@@ -108,7 +113,7 @@ def read_project(paths: Sequence[Path], limits: Limits, parameters: Path | None 
     found: list[Resource] = []
     templates: dict[Path, Any] = {}
     for path in documents.find(paths, project.findings):
-        if path not in paths and _pass_over(project, path):
+        if path not in paths and _skip_file(project, path):
             continue
         try:
             document = documents.load(path)
@@ -132,7 +137,7 @@ def read_project(paths: Sequence[Path], limits: Limits, parameters: Path | None 
         if factory_resources.is_other_trigger(entry.resource):
             project.other_triggers.add(entry.key)
             kind = documents.member(entry.resource, "properties", "type")
-            project.skipped.append(SkippedTrigger.of(entry, f"its type is {kind}"))
+            project.skipped.append(SkippedTrigger.of(entry.resource, entry.location, f"its type is {kind}"))
         else:
             copies[entry.key or str(entry.location)].append(entry)
     for same in copies.values():
@@ -148,10 +153,11 @@ def read_project(paths: Sequence[Path], limits: Limits, parameters: Path | None 
     return project
 
 
-def _pass_over(project: Project, path: Path) -> bool:
+def _skip_file(project: Project, path: Path) -> bool:
     """Whether a file that a search found is left unparsed. Bicep or Terraform with a trigger in it draws a warning."""
-    if cure := infrastructure.error_message(path):
-        if not infrastructure.is_compiled(path) and documents.mentions(path, infrastructure.TRIGGER_SIGNS):
+    if cure := documents.why_not_read(path):
+        is_compiled = path.suffix.lower() == ".bicep" and path.with_suffix(".json").exists()
+        if not is_compiled and documents.mentions(path, _TRIGGER_SIGNS):
             project.findings.warn(SourceLocation(str(path)), cure)
         return True
     is_bulk_data = not documents.is_toml(path) and factory_resources.is_bulk_data(path)
@@ -160,14 +166,13 @@ def _pass_over(project: Project, path: Path) -> bool:
 
 
 def _add_unreadable(project: Project, path: Path, error: ValueError, is_named: bool) -> None:
+    location = SourceLocation(str(path))
     text = error.text if isinstance(error, documents.ParseError) else ""
     if is_named or documents.is_toml(path) or not factory_resources.is_plainly_unrelated(path, text):
-        project.findings.error(SourceLocation(str(path)), str(error))
+        project.findings.error(location, str(error))
         project.broken.add(name_key(path.stem))
     else:
-        project.findings.warn(
-            SourceLocation(str(path)), f"{error} It is skipped, as it shows no sign of a tumbling trigger."
-        )
+        project.findings.warn(location, f"{error} It is skipped, as it shows no sign of a tumbling trigger.")
 
 
 def _plain_triggers(project: Project, document: Any, path: Path, is_named: bool) -> list[Resource]:

@@ -1,5 +1,6 @@
-"""A trigger's `typeProperties`: its windows, and how they run."""
+"""A trigger's `typeProperties`: its windows, how they run, and the entries of `dependsOn`."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Annotated, Any
@@ -8,16 +9,17 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, PlainValidator, ValidationInfo, field_validator
 
 from windows.definitions import values
-from windows.definitions.dependency import DependencyDefinition
 from windows.definitions.limits import Limits
 from windows.definitions.schema import DefinitionSchema
 from windows.names import name_key
-from windows.timing import ENDLESS, Frequency, Grid, format_time, parse_time
+from windows.timing import ENDLESS, Frequency, Grid, Link, Timespan, format_time, parse_time
 from windows.timing.timespan import MAX_TIMESPAN
 
 CALENDAR = (Frequency.DAY, Frequency.WEEK, Frequency.MONTH)
 DEPENDENCY_TIMEOUT = timedelta(days=7)
 MAX_ENTRIES = 1000
+ON_TRIGGER = "TumblingWindowTriggerDependencyReference"
+ON_SELF = "SelfDependencyTumblingWindowTriggerReference"
 
 _LARGEST = 2**31 - 1
 
@@ -27,12 +29,77 @@ def _moment(value: Any, info: ValidationInfo) -> datetime:
     return parse_time(values.text(value, "2026-03-01T00:00:00Z"), zone).replace(microsecond=0)
 
 
-def _wait(value: Any) -> timedelta | None:
+def _dependency_timeout(value: Any) -> timedelta | None:
     return None if values.is_never(value) else values.time_limit(value)
 
 
-def _patience(value: Any) -> timedelta | None:
+def _late_after(value: Any) -> timedelta | None:
     return None if values.is_never(value) else values.duration(value)
+
+
+def _offset(value: Any) -> Timespan:
+    return value if isinstance(value, Timespan) else values.timespan(value)
+
+
+def _size(value: Any) -> Timespan | None:
+    size = values.timespan(value)
+    if size.nominal < timedelta(0):
+        raise ValueError(f"{values.shown(value)} is negative. Use a positive size, and a negative offset to look back.")
+    return size or None
+
+
+class TriggerReference(DefinitionSchema):
+    type: Annotated[str, values.one_of("TriggerReference")] = "TriggerReference"
+    reference_name: values.Name = Field(examples=['"HourlyLoad"'])
+
+
+class DependencyDefinition(DefinitionSchema):
+    type: Annotated[str, values.one_of(ON_TRIGGER, ON_SELF)] = Field(examples=[f'"{ON_TRIGGER}"'])
+    reference_trigger: TriggerReference | None = Field(None, validate_default=True)
+    offset: Annotated[Timespan, PlainValidator(_offset)] = Field(Timespan(), validate_default=True)
+    size: Annotated[Timespan | None, PlainValidator(_size)] = None
+
+    @field_validator("reference_trigger")
+    @classmethod
+    def _names_its_upstream(cls, reference: TriggerReference | None, info: ValidationInfo) -> TriggerReference | None:
+        if info.data.get("type") == ON_TRIGGER and not reference:
+            raise ValueError('is required. Add it, like {"type": "TriggerReference", "referenceName": "HourlyLoad"}.')
+        if info.data.get("type") == ON_SELF and reference:
+            raise ValueError(f'a self-dependency names no trigger. Remove this, or use the type "{ON_TRIGGER}".')
+        return reference
+
+    @field_validator("offset")
+    @classmethod
+    def _self_looks_backwards(cls, offset: Timespan, info: ValidationInfo) -> Timespan:
+        if info.data.get("type") == ON_SELF and offset.nominal >= timedelta(0):
+            raise ValueError(
+                "a self-dependency must look backwards. Use a negative offset: "
+                '"-01:00:00" makes an hourly window wait for the previous one.'
+            )
+        return offset
+
+    @property
+    def upstream_name(self) -> str | None:
+        """None for a self-dependency."""
+        return self.reference_trigger.reference_name if self.reference_trigger else None
+
+    def link(self, grid: Grid, upstream: Grid) -> Link:
+        return Link(grid, upstream, self.offset, self.size, is_self=self.type == ON_SELF)
+
+    def to_json(self, grid: Grid) -> dict[str, Any]:
+        document: dict[str, Any] = {"type": self.type, "offset": _canonical(self.offset, grid)}
+        if self.size:
+            document["size"] = _canonical(self.size, grid)
+        if self.reference_trigger:
+            document["referenceTrigger"] = self.reference_trigger.model_dump(by_alias=True)
+        return document
+
+
+def _canonical(timespan: Timespan, grid: Grid) -> str:
+    """In UTC a day is always 24 hours, so the two get one spelling. In any other zone they differ."""
+    if grid.zone is not UTC:
+        return str(timespan)
+    return str(replace(Timespan.of(timedelta(days=timespan.days) + timespan.exact), months=timespan.months))
 
 
 class RetryPolicy(DefinitionSchema):
@@ -55,8 +122,8 @@ class Schedule(DefinitionSchema):
     max_concurrency: Annotated[int, values.number(1, _LARGEST)] = Field(examples=["4"])
     retry_policy: RetryPolicy = Field(default_factory=RetryPolicy)
     depends_on: list[DependencyDefinition] = []
-    dependency_timeout: Annotated[timedelta | None, PlainValidator(_wait)] = DEPENDENCY_TIMEOUT
-    late_after: Annotated[timedelta | None, PlainValidator(_patience)] = None
+    dependency_timeout: Annotated[timedelta | None, PlainValidator(_dependency_timeout)] = DEPENDENCY_TIMEOUT
+    late_after: Annotated[timedelta | None, PlainValidator(_late_after)] = None
 
     @field_validator("interval")
     @classmethod

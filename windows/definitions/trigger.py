@@ -7,9 +7,10 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field
 
 from windows.definitions import values
+from windows.definitions.documents import member
 from windows.definitions.expressions.limits import MAX_BYTES, TOO_LARGE
 from windows.definitions.findings import Findings, SourceLocation
-from windows.definitions.parameters import check_dates, try_on_sample
+from windows.definitions.parameters import MASK, check_dates, is_secret, try_on_sample
 from windows.definitions.schedule import Schedule
 from windows.definitions.schema import OpenDefinitionSchema
 from windows.names import name_key
@@ -92,6 +93,16 @@ class TriggerDefinition(OpenDefinitionSchema):
             if entry.upstream_name:
                 yield position, entry.upstream_name
 
+    def with_secrets(self, stored: dict[str, Any], location: SourceLocation, findings: Findings) -> Self:
+        """A copy with the secrets that an export or the editor masked put back, from the `stored` parameters."""
+        call, location = self.properties.pipeline, location.at("properties", "pipeline", "parameters")
+        parameters = {
+            name: _unmasked(written, stored.get(name), location.at(name), findings)
+            for name, written in call.parameters.items()
+        }
+        call = call.model_copy(update={"parameters": parameters})
+        return self.model_copy(update={"properties": self.properties.model_copy(update={"pipeline": call})})
+
     def to_json(self) -> dict[str, Any]:
         """One spelling for each value. It reads back as itself. `runtimeState` is no part of a definition."""
         properties = self.properties
@@ -114,3 +125,20 @@ class TriggerDefinition(OpenDefinitionSchema):
 
 def _present(fields: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in fields.items() if value not in (None, "", [], {})}
+
+
+def _unmasked(written: Any, stored: Any, location: SourceLocation, findings: Findings) -> Any:
+    if is_secret(written):
+        if member(written, "value") != MASK:
+            return written
+        if not is_secret(stored):
+            findings.error(location, "is masked, and no secure value is stored here to keep. Write the real value.")
+        return {key: member(stored, key) if key.casefold() == "value" else part for key, part in written.items()}
+    if isinstance(written, dict):
+        old = stored if isinstance(stored, dict) else {}
+        return {key: _unmasked(part, old.get(key), location.at(key), findings) for key, part in written.items()}
+    if isinstance(written, list):
+        # Secrets in a list are known only by position, which means nothing once an item is added or removed.
+        items = stored if isinstance(stored, list) and len(stored) == len(written) else [None] * len(written)
+        return [_unmasked(part, items[at], location.at(at), findings) for at, part in enumerate(written)]
+    return stored if written == MASK and is_secret(stored) else written

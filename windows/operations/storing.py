@@ -36,7 +36,6 @@ def read_stored(graph: Graph) -> StoredDefinitions:
             frequency=trigger.frequency,
             interval=trigger.interval,
             grid=trigger.grid,
-            upstreams=[edge.upstream.key for edge in trigger.upstreams if not edge.is_self],
             next_index=trigger.next_index,
             last_opened=trigger.opened.bounds[-1] if trigger.opened else None,
             stop_index=trigger.stop_index,

@@ -9,7 +9,7 @@ from functools import lru_cache
 from time import time
 from typing import TYPE_CHECKING, Any
 
-from windows.definitions import remote
+from windows.definitions.pipeline import http_url, is_exposed
 from windows.runners.remote import REQUEST_SECONDS, Pending, retry_after, was_never_sent
 
 if TYPE_CHECKING:
@@ -124,7 +124,7 @@ class _FixedToken:
 
 def _endpoint(environment: Mapping[str, str]) -> str:
     with suppress(ValueError):
-        if not remote.is_exposed(endpoint := remote.url(environment.get(ENDPOINT, "").strip() or PUBLIC_CLOUD)):
+        if not is_exposed(endpoint := http_url(environment.get(ENDPOINT, "").strip() or PUBLIC_CLOUD)):
             return endpoint.rstrip("/")
     raise _unusable(f'{ENDPOINT} must be an https address, like "{PUBLIC_CLOUD}". Plain http is only for loopback.')
 

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.product import trigger
-from windows.definitions.remote import is_exposed
+from windows.definitions.pipeline import is_exposed
 
 URL, ADF = "url = 'https://jobs.test/a'", "adf = { subscription = 's', resource_group = 'g', factory = 'f' }"
 

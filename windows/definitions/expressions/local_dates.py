@@ -14,7 +14,17 @@ from typing import Any
 
 from windows.definitions.expressions import formats
 from windows.definitions.expressions.functions import FUNCTIONS
-from windows.definitions.expressions.syntax import Call, Literal, Member, Node, is_variable, parse, quoted, walk
+from windows.definitions.expressions.syntax import (
+    Call,
+    Literal,
+    Member,
+    Node,
+    children,
+    is_variable,
+    parse,
+    quoted,
+    walk,
+)
 from windows.definitions.expressions.window import WindowScope, is_window_date
 from windows.timing import Grid, Span, format_date
 
@@ -162,7 +172,7 @@ class _Trial:
             if self._tells_the_hour(node):
                 self.times_of_day.append(node)
             return
-        causes = [part for part in _parts(node) if id(part) in self.real.values and self._differs(part)]
+        causes = [part for part in children(node) if id(part) in self.real.values and self._differs(part)]
         had_the_hour = not causes or any(map(self._tells_the_hour, causes))
         if had_the_hour and not self._tells_the_hour(node) and _name(node) not in _COMPARISONS:
             self.dates.append(node)
@@ -196,7 +206,7 @@ def _reads_utc(node: Node) -> bool:
         return False
     if isinstance(node, Call) and _name(node) in _CONVERSIONS and node.arguments and is_variable(node.arguments[0]):
         return any(map(_reads_utc, node.arguments[1:]))
-    return _name(node) in _READERS or any(map(_reads_utc, _parts(node)))
+    return _name(node) in _READERS or any(map(_reads_utc, children(node)))
 
 
 def _pieces(node: Node) -> Iterator[Node]:
@@ -204,14 +214,8 @@ def _pieces(node: Node) -> Iterator[Node]:
     if _name(node) != "concat":
         yield node
         return
-    for part in _parts(node):
+    for part in children(node):
         yield from _pieces(part)
-
-
-def _parts(node: Node) -> tuple[Node, ...]:
-    if isinstance(node, Member):
-        return node.owner, node.key
-    return node.arguments if isinstance(node, Call) else ()
 
 
 def _variables(node: Node) -> set[Node]:

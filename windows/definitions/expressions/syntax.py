@@ -59,16 +59,21 @@ def parse(source: str) -> Node:
     try:
         node: Any = _parser().parse(source)
     except (UnexpectedCharacters, UnexpectedToken) as error:
-        raise ValueError(_complaint(source, error)) from None
+        raise ValueError(_syntax_error(source, error)) from None
     assert isinstance(node, Node)
     return node
 
 
+def children(node: Node) -> tuple[Node, ...]:
+    if isinstance(node, Member):
+        return node.owner, node.key
+    return node.arguments if isinstance(node, Call) else ()
+
+
 def walk(node: Node) -> Iterator[Node]:
     yield node
-    parts = node.arguments if isinstance(node, Call) else (node.owner, node.key) if isinstance(node, Member) else ()
-    for part in parts:
-        yield from walk(part)
+    for child in children(node):
+        yield from walk(child)
 
 
 def is_variable(node: Node) -> bool:
@@ -83,7 +88,7 @@ def quoted(value: Any) -> str:
     return text if len(text) <= 80 else f"{text[:77]}..."
 
 
-def _complaint(source: str, error: UnexpectedCharacters | UnexpectedToken) -> str:
+def _syntax_error(source: str, error: UnexpectedCharacters | UnexpectedToken) -> str:
     if isinstance(error, UnexpectedToken) and error.token.type == "$END":
         return 'the expression ends too soon. Complete it, and close every "(".'
     position = error.pos_in_stream or 0

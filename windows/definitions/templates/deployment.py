@@ -28,8 +28,8 @@ class Deployment:
     findings: Findings = field(default_factory=Findings)
     linked: set[str] = field(default_factory=set)  # real paths
     skipped: list[SkippedTrigger] = field(default_factory=list)
-    _effort: EvaluationBudget = field(default_factory=EvaluationBudget)
-    _effort_on_skipped: EvaluationBudget = field(default_factory=EvaluationBudget)
+    _budget: EvaluationBudget = field(default_factory=EvaluationBudget)
+    _budget_on_skipped: EvaluationBudget = field(default_factory=EvaluationBudget)
 
     def read(self, template: Any, path: Path, given: dict[str, Any] | None) -> None:
         """With nothing `given`, the parameters file beside the template is used."""
@@ -42,7 +42,7 @@ class Deployment:
                     SourceLocation(str(file), name), f"{path.name} has no such parameter. Check its spelling."
                 )
         try:
-            self._walk(template, location, TemplateScope(template, given, self._effort), 0)
+            self._walk(template, location, TemplateScope(template, given, self._budget), 0)
         except RecursionError:
             self.findings.error(location, "its values or variables are nested too deeply. Write them more directly.")
         except Unresolved as unresolved:
@@ -54,7 +54,7 @@ class Deployment:
         elif not self.findings.errors and (names := factory_resources.nested_trigger_names(template)):
             self.skipped += [SkippedTrigger(name, location, "no resource deploys it") for name in names]
             self.findings.warn(location, "holds a tumbling window trigger that no resource deploys, so it is not read.")
-        if self._effort.reads_clock:
+        if self._budget.reads_clock:
             self.findings.warn(
                 location, "uses utcNow(), so each apply sees another value. Fix it with --parameters FILE."
             )
@@ -64,27 +64,24 @@ class Deployment:
         listed = enumerate(resources) if isinstance(resources, list) else ()
         for step, resource in resources.items() if isinstance(resources, dict) else listed:
             at, kind = location.at("resources", step), str(member(resource, "type")).casefold().rpartition("/")[2]
-            self._effort.resources -= 1
-            if level > MAX_LEVELS or self._effort.resources < 0:
+            self._budget.resources -= 1
+            if level > MAX_LEVELS or self._budget.resources < 0:
                 raise Unresolved(f"deploys too many resources, or more than {MAX_LEVELS} levels of them. Split it.")
             if kind == "deployments":
                 for skip_reason in self._instances(resource, at, scope):
                     if skip_reason:
                         self._skip_deployment(resource, at, scope, level + 1, skip_reason)
                     else:
-                        self._deploy(_body(resource), at.at("properties"), scope, level + 1)
+                        self._deploy(_properties(resource), at.at("properties"), scope, level + 1)
             elif factory_resources.is_other_trigger(resource):
-                self.found.append(
-                    Resource(_named(resource, scope) | {"properties": _body(resource)}, at, is_export=True)
-                )
+                trigger = _named(resource, scope) | {"properties": _properties(resource)}
+                self.found.append(Resource(trigger, at, is_export=True))
             elif factory_resources.is_tumbling(resource) or (
-                kind == "triggers" and isinstance(_body(resource), str | dict)
+                kind == "triggers" and isinstance(_properties(resource), str | dict)
             ):
                 for skip_reason in self._instances(resource, at, scope):
                     if skip_reason:
-                        self.skipped.append(
-                            SkippedTrigger.of(Resource(_named(resource, scope), at, is_export=True), skip_reason)
-                        )
+                        self.skipped.append(SkippedTrigger.of(_named(resource, scope), at, skip_reason))
                     else:
                         self._add_trigger(resource, at, scope)
             else:
@@ -100,8 +97,8 @@ class Deployment:
         if not count:
             yield "its copy count is 0"
         for index in range(count):
-            self._effort.resources -= 1
-            if self._effort.resources < 0:
+            self._budget.resources -= 1
+            if self._budget.resources < 0:
                 raise Unresolved("deploys too many resources. Split it.")
             with scope.inside(scope.resource_loops(loop, index) if loop else scope.loops):
                 condition = scope.resolve(member(resource, "condition"))
@@ -123,8 +120,8 @@ class Deployment:
 
     def _add_trigger(self, resource: Any, location: SourceLocation, scope: TemplateScope) -> None:
         faults: list[Finding] = []
-        self._effort.resources -= 4 + len(repr(resource)) // 1000
-        written = _named(resource, scope) | {"properties": scope.resolve(_body(resource))}
+        self._budget.resources -= 4 + len(repr(resource)) // 1000
+        written = _named(resource, scope) | {"properties": scope.resolve(_properties(resource))}
         trigger = _settled(written, location, faults, ())
         if faults or factory_resources.is_tumbling(trigger) or factory_resources.is_other_trigger(trigger):
             self.found.append(Resource(trigger, location, is_export=True, faults=tuple(faults)))
@@ -142,23 +139,24 @@ class Deployment:
             except ValueError as error:
                 self.findings.error(location, str(error))
                 return
-            self._effort.resources -= path.stat().st_size // 10_000
+            self._budget.resources -= path.stat().st_size // 10_000
         else:
             location = location.at("template")
         if link or is_inner:
             given = parameter_files.values(scope.resolve(member(properties, "parameters")))
-            scope = TemplateScope(template, given, self._effort)
+            scope = TemplateScope(template, given, self._budget)
         self._walk(template, location, scope, level)
 
     def _skip_deployment(
         self, resource: Any, location: SourceLocation, scope: TemplateScope, level: int, reason: str
     ) -> None:
         """Walk it only for its triggers' names and its links: a file that is not known as linked is read by itself."""
-        effort = self._effort_on_skipped
-        unused = Deployment(linked=self.linked, _effort=effort, _effort_on_skipped=effort)
+        budget = self._budget_on_skipped
+        unused = Deployment(linked=self.linked, _budget=budget, _budget_on_skipped=budget)
         with suppress(Unresolved):
-            unused._deploy(_body(resource), location.at("properties"), scope, level)
-        self.skipped += [SkippedTrigger.of(found, reason) for found in unused.found] + unused.skipped
+            unused._deploy(_properties(resource), location.at("properties"), scope, level)
+        self.skipped += [SkippedTrigger.of(found.resource, found.location, reason) for found in unused.found]
+        self.skipped += unused.skipped
 
     def _linked_path(self, link: Any, location: SourceLocation, scope: TemplateScope) -> Path | None:
         """Nothing is fetched: a link is matched to the file under this template's folder that its address ends in."""
@@ -173,7 +171,7 @@ class Deployment:
         return None
 
 
-def _body(resource: Any) -> Any:
+def _properties(resource: Any) -> Any:
     return member(resource, "properties")
 
 

@@ -69,7 +69,7 @@ def _copy_index(scope: "TemplateScope", loop: Any = _RESOURCE_LOOP, offset: int 
 
 
 def _utc_now(scope: "TemplateScope", format: Format = _COMPACT) -> str:
-    scope.effort.reads_clock = True
+    scope.budget.reads_clock = True
     return formats.write(clock.now(), format)
 
 
@@ -77,7 +77,7 @@ def _utc_now(scope: "TemplateScope", format: Format = _COMPACT) -> str:
 class TemplateScope(Scope):
     template: Any
     given: dict[str, Any]  # by name in lower case
-    effort: EvaluationBudget
+    budget: EvaluationBudget
     loops: dict[str, int] = field(default_factory=dict)  # the index in each loop, by its name in lower case
     _known: dict[tuple[str, str], Any] = field(default_factory=dict)
     _sections: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -162,11 +162,11 @@ class TemplateScope(Scope):
         return values
 
     def spend(self, result: Any) -> Any:
-        self.allowance = self.effort.allowance
+        self.allowance = self.budget.allowance
         try:
             return super().spend(result)
         finally:
-            self.effort.allowance = self.allowance
+            self.budget.allowance = self.allowance
 
     def _opened(self, value: Any) -> Any:
         """Plain JSON, at any depth. Raises what is unresolved in it."""
@@ -186,8 +186,8 @@ class TemplateScope(Scope):
         if isinstance(count := self.count(loop), Unresolved):
             return count
         name, written, copies = member(loop, "name").casefold(), member(loop, "input"), []
-        self.effort.allowance -= count * (len(repr(written)) + 100)
-        if self.effort.allowance < 0:
+        self.budget.allowance -= count * (len(repr(written)) + 100)
+        if self.budget.allowance < 0:
             return Unresolved("its loops make too many values. Write fewer, or split the template.")
         for index in range(count):
             with self.inside(self.loops | {name: index}):

@@ -1,15 +1,19 @@
-"""Warnings about where a dependency's ranges fall on the upstream's windows."""
+"""Warnings about a trigger's windows: how many a first start finds due, and where their ranges fall upstream."""
 
 from bisect import bisect_right
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from windows.definitions.findings import Finding, SourceLocation
+from windows.definitions.limits import BACKFILL_WITHOUT_ASKING
+from windows.definitions.schedule import Schedule
 from windows.timing import Grid, Link, Span, Timespan, format_time
 from windows.wording import roughly
 
 # An endTime this far off is a way to say "no end".
 _FAR = timedelta(days=3653)
+_HIGH_CONCURRENCY = 20
+_SKIP = "or skip the past with `twmonitor start --from`."
 
 
 def sample_indexes(grid: Grid) -> list[int]:
@@ -18,7 +22,32 @@ def sample_indexes(grid: Grid) -> list[int]:
     return sorted(spread | set(range(8)))
 
 
-def future_range_warnings(link: Link, upstream: str, location: SourceLocation) -> Iterator[Finding]:
+def backfill_warnings(schedule: Schedule, to_come: range, now: datetime, location: SourceLocation) -> Iterator[Finding]:
+    grid = schedule.grid
+    due = len(range(to_come.start, min(to_come.stop, grid.index_at(now - schedule.delay))))
+    if due <= BACKFILL_WITHOUT_ASKING:
+        return
+    latest = to_come.start + due - 1
+    needs = [entry.link(grid, grid).needs(latest) for entry in schedule.depends_on if not entry.upstream_name]
+    lags = [latest - need[-1] for need in needs if need]
+    at_once = min([schedule.max_concurrency, *lags])
+    if 1 in lags:
+        yield Finding(
+            location.at("startTime"),
+            f"{due:,} windows are due, and the self-dependency runs them one at a time. Move startTime later, {_SKIP}",
+        )
+    elif at_once >= _HIGH_CONCURRENCY:
+        yield Finding(
+            location.at("maxConcurrency"),
+            f"{due:,} windows are due, and up to {at_once} will run at once against their source. Lower it, {_SKIP}",
+        )
+
+
+def range_warnings(link: Link, upstream: str, location: SourceLocation) -> list[Finding]:
+    return [*_future_range(link, upstream, location), *_misalignment(link, upstream, location)]
+
+
+def _future_range(link: Link, upstream: str, location: SourceLocation) -> Iterator[Finding]:
     """A range that ends after its window does."""
     wait = max(link.span(index).end - link.grid.boundary(index + 1) for index in sample_indexes(link.grid))
     if wait <= timedelta(0):
@@ -30,7 +59,7 @@ def future_range_warnings(link: Link, upstream: str, location: SourceLocation) -
         yield Finding(location.at("size"), f"counts forwards, so {outcome} {_shorter(link.grid.period, link.size)}")
 
 
-def misalignment_warnings(link: Link, upstream: str, location: SourceLocation) -> Iterator[Finding]:
+def _misalignment(link: Link, upstream: str, location: SourceLocation) -> Iterator[Finding]:
     """A range that takes part of an upstream window along with others."""
     for index in sample_indexes(link.grid):
         span, needs = link.span(index), link.needs(index)
