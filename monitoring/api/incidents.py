@@ -3,23 +3,21 @@
 from ninja import Query
 from pydantic import Field
 
-from monitoring import models
 from monitoring.api.auth import ApiRequest
-from monitoring.api.errors import ApiError
-from monitoring.api.inputs import Id, Input, Reason, Remark, Time
+from monitoring.api.inputs import Id, Input, Reason, Remark, Time, or_not_found, row_or_404
 from monitoring.api.pagination import PageSchema, Paging, page_by_id
 from monitoring.api.plans import PlanSchema, sign_plan
 from monitoring.api.routing import operation
 from monitoring.incidents import actions
 from monitoring.incidents.groups import windows_of_cause
 from monitoring.incidents.reports import reports
+from monitoring.models import Incident
 from monitoring.models.rights import Right
 from monitoring.schemas.fields import Instant, time_or_none
 from monitoring.schemas.incidents import IncidentSchema, incident_json
 from windows import clock, operations
 from windows.diagnosis import StatusSnapshot
 from windows.models import Selection
-from windows.refusal import Refusal
 from windows.times import moment
 
 INCIDENT = "incidents/{incident_id}"
@@ -50,27 +48,27 @@ class NotingSchema(Input):
 @operation("GET", "incidents", Right.READ)
 def list_incidents(request: ApiRequest, query: Query[Paging]) -> PageSchema[IncidentSchema]:
     """The open ones, newest first, as `twmonitor incidents --json` gives them."""
-    incidents = models.Incident.objects.filter(closed_at=None).prefetch_related("notes")
+    incidents = Incident.objects.filter(closed_at=None).prefetch_related("notes")
     return page_by_id(request, query, incidents, _incidents_json)
 
 
 @operation("GET", INCIDENT, Right.READ)
 def get_incident(request: ApiRequest, incident_id: Id) -> AnyIncidentSchema:
-    incident = _incident_or_404(incident_id)
+    incident = row_or_404(Incident, incident_id)
     return {**_incidents_json([incident])[0], "closed_at": time_or_none(incident.closed_at)}
 
 
 @operation("POST", f"{INCIDENT}/acknowledge", Right.OPERATE)
 def acknowledge_incident(request: ApiRequest, incident_id: Id) -> AnyIncidentSchema:
     """Tells the others that you are on it, and ends its reminders."""
-    actions.acknowledge(_incident_or_404(incident_id).pk, request.actor, clock.now())
+    actions.acknowledge(row_or_404(Incident, incident_id).pk, request.actor, clock.now())
     return get_incident(request, incident_id)
 
 
 @operation("POST", f"{INCIDENT}/mute", Right.OPERATE)
 def mute_incident(request: ApiRequest, incident_id: Id, body: MutingSchema) -> AnyIncidentSchema:
     """Sends no alert about this incident for a time."""
-    incident = _incident_or_404(incident_id)
+    incident = row_or_404(Incident, incident_id)
     until = moment(incident.trigger, body.until) if body.until else None
     actions.mute(incident.pk, until, request.actor, clock.now())
     return get_incident(request, incident_id)
@@ -78,7 +76,7 @@ def mute_incident(request: ApiRequest, incident_id: Id, body: MutingSchema) -> A
 
 @operation("POST", f"{INCIDENT}/notes", Right.OPERATE)
 def add_note(request: ApiRequest, incident_id: Id, body: NotingSchema) -> AnyIncidentSchema:
-    actions.add_note(_incident_or_404(incident_id).pk, body.text, request.actor, clock.now())
+    actions.add_note(row_or_404(Incident, incident_id).pk, body.text, request.actor, clock.now())
     return get_incident(request, incident_id)
 
 
@@ -96,18 +94,10 @@ def plan_waiver_of_cause(request: ApiRequest, incident_id: Id, number: Id, body:
 
 
 def _windows(incident_id: int, number: int) -> Selection:
-    try:
-        return windows_of_cause(StatusSnapshot(clock.now()), _incident_or_404(incident_id).pk, number)
-    except Refusal as refusal:
-        raise ApiError(404, str(refusal)) from None
+    with or_not_found():
+        return windows_of_cause(StatusSnapshot(clock.now()), row_or_404(Incident, incident_id).pk, number)
 
 
-def _incident_or_404(incident_id: int) -> models.Incident:
-    if not (incident := models.Incident.objects.filter(pk=incident_id).first()):
-        raise ApiError(404, f"There is no incident {incident_id}.")
-    return incident
-
-
-def _incidents_json(incidents: list[models.Incident]) -> list[IncidentSchema]:
+def _incidents_json(incidents: list[Incident]) -> list[IncidentSchema]:
     now = clock.now()
     return [incident_json(report, now) for report in reports(StatusSnapshot(now), incidents)]

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated
+from typing import Annotated, TypeVar
 
+from django.db.models import Model
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from monitoring.api.errors import ApiError
@@ -12,7 +13,6 @@ from windows.diagnosis import StatusSnapshot
 from windows.models import Graph, Selection, Trigger
 from windows.operations.comments import MAX_COMMENT_LENGTH
 from windows.refusal import Refusal
-from windows.trigger_filter import TriggerFilter
 from windows.window_filter import WindowFilter
 
 Time = Annotated[
@@ -24,27 +24,29 @@ Name = Annotated[str, Field(max_length=300)]
 Remark = Annotated[str, Field(max_length=MAX_COMMENT_LENGTH)]
 Reason = Annotated[str, Field(max_length=MAX_COMMENT_LENGTH, pattern=r"\S")]
 Id = Annotated[int, Field(ge=0, le=10**15)]
+Row = TypeVar("Row", bound=Model)
 
 
 class Input(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
+def row_or_404(model: type[Row], pk: int) -> Row:
+    if not (row := model._default_manager.filter(pk=pk).first()):
+        raise ApiError(404, f"There is no {model.__name__.lower()} {pk}.")
+    return row
+
+
 def trigger_or_404(graph: Graph, name: str) -> Trigger:
-    with _or_not_found():
+    with or_not_found():
         return graph.named(name)
 
 
 def window_or_404(name: str, time: str) -> tuple[StatusSnapshot, Trigger, int]:
     snapshot = StatusSnapshot(clock.now())
-    trigger = trigger_or_404(snapshot.graph, name)
-    with _or_not_found():
+    with or_not_found():
+        trigger = snapshot.graph.named(name)
         return snapshot, trigger, times.window_at(trigger, time)
-
-
-def triggers_or_404(graph: Graph, trigger_filter: TriggerFilter) -> list[Trigger]:
-    with _or_not_found():
-        return trigger_filter.choose(graph).triggers
 
 
 def selection_between(triggers: list[Trigger], first: str | None, to: str | None) -> Selection:
@@ -54,7 +56,7 @@ def selection_between(triggers: list[Trigger], first: str | None, to: str | None
 
 
 @contextmanager
-def _or_not_found() -> Iterator[None]:
+def or_not_found() -> Iterator[None]:
     try:
         yield
     except Refusal as refusal:

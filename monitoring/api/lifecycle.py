@@ -8,7 +8,7 @@ from monitoring.api.inputs import Input, Name, Remark, Time, trigger_or_404
 from monitoring.api.routing import operation
 from monitoring.api.triggers import DefinedTriggerSchema, trigger_json
 from monitoring.models.rights import Right
-from monitoring.schemas.starts import StartPlanSchema, start_json
+from monitoring.schemas.plans import StartPlanSchema, start_json
 from windows import clock, operations
 from windows.definitions import values
 from windows.models import Graph

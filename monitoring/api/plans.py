@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 
 from monitoring.api.auth import ApiRequest
 from monitoring.api.errors import ApiError
-from monitoring.api.inputs import Input, Name, Reason, Remark, Time, selection_between, triggers_or_404
+from monitoring.api.inputs import Input, Name, Reason, Remark, Time, or_not_found, selection_between
 from monitoring.api.routing import operation
 from monitoring.models.rights import Right
 from monitoring.schemas.fields import Doc
@@ -44,7 +44,9 @@ class TargetSchema(Input):
 
     def selection(self) -> Selection:
         trigger_filter = TriggerFilter(names=self.triggers, annotations=self.annotations, pool=self.pool)
-        return selection_between(triggers_or_404(Graph.load(), trigger_filter), self.first, self.to)
+        with or_not_found():
+            triggers = trigger_filter.choose(Graph.load()).triggers
+        return selection_between(triggers, self.first, self.to)
 
 
 class RerunningSchema(TargetSchema):

@@ -13,7 +13,7 @@ from monitoring.api.pagination import PageSchema, Paging, page
 from monitoring.api.routing import operation
 from monitoring.models.rights import Right
 from monitoring.schemas.fields import Doc
-from monitoring.schemas.starts import StartPlanSchema, start_json
+from monitoring.schemas.plans import StartPlanSchema, start_json
 from monitoring.schemas.triggers import TriggerSchema, triggers_json
 from monitoring.triggers.search import TriggerSearch
 from windows import clock

@@ -1,4 +1,4 @@
-"""The addresses under /api/v1/. Each view's `rights` gives the right that url of its methods needs."""
+"""The addresses under /api/v1/. Each view's `rights` gives the right that each of its methods needs."""
 
 import json
 import re
@@ -7,10 +7,10 @@ from functools import cache
 from typing import Any, cast
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
-from django.shortcuts import redirect, render
 from django.urls import URLPattern, path, re_path
 from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import csrf_exempt
+from django.views.generic import RedirectView, TemplateView
 
 from monitoring.accounts.access import View
 from monitoring.api import batches, incidents, lifecycle, plans, records, runs, triggers, windows, workers  # noqa: F401
@@ -20,14 +20,6 @@ from monitoring.models.rights import Right
 
 PUBLIC = {"GET": None}
 ANY_METHOD = dict.fromkeys(["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"])
-
-
-def root(request: HttpRequest) -> HttpResponse:
-    return redirect("api:docs")
-
-
-def docs(request: HttpRequest) -> HttpResponse:
-    return render(request, "api/docs.html")
 
 
 def openapi(request: HttpRequest) -> HttpResponse:
@@ -67,8 +59,8 @@ def endpoint(view: View, rights: Mapping[str, Right | None]) -> View:
 _views = {str(url.pattern): url.callback for url in api.urls[0] if isinstance(url, URLPattern)}
 
 urlpatterns = [
-    path("", endpoint(root, PUBLIC)),
-    path("docs", endpoint(docs, PUBLIC), name="docs"),
+    path("", endpoint(RedirectView.as_view(pattern_name="api:docs"), PUBLIC)),
+    path("docs", endpoint(TemplateView.as_view(template_name="api/docs.html"), PUBLIC), name="docs"),
     path("openapi.json", endpoint(openapi, PUBLIC), name="openapi"),
     *(path(route, endpoint(_views[route], rights)) for route, rights in RIGHTS.items()),
     re_path("", endpoint(not_found, ANY_METHOD)),

@@ -1,16 +1,16 @@
-"""What a plan to rerun, cancel or waive windows would do."""
+"""What a plan would do: to rerun, cancel or waive windows, or to start a trigger."""
 
 from datetime import datetime
 from typing import Annotated
 
 from typing_extensions import TypedDict
 
-from monitoring.schemas.fields import Doc
+from monitoring.schemas.fields import Doc, Instant
 from monitoring.schemas.ranges import SelectedSchema, selection_json
 from windows import operations
 from windows.models import Action, Graph
 from windows.models.selection import difference
-from windows.timing import IndexSet
+from windows.timing import IndexSet, format_time
 
 
 class PreviewSchema(TypedDict):
@@ -57,4 +57,29 @@ def preview_json(plan: operations.Plan, now: datetime) -> PreviewSchema:
         "reason": plan.reason or None,
         "estimate_seconds": None if preview.estimate is None else round(preview.estimate.total_seconds(), 1),
         "warnings": preview.warnings,
+    }
+
+
+class StartPlanSchema(TypedDict):
+    trigger: str
+    first_window: Annotated[Instant, Doc("Where the next window to open begins.")]
+    due: Annotated[int, Doc("How many windows open at once.")]
+    waived: int
+    needs_backfill: bool
+    warnings: Annotated[list[str], Doc("Windows that will run on partial input or none.")]
+    unwaited: Annotated[list[str], Doc("Ranges of upstreams that nothing will wait for.")]
+    stopped_upstreams: list[str]
+
+
+def start_json(plan: operations.StartPlan) -> StartPlanSchema:
+    trigger = plan.trigger
+    return {
+        "trigger": trigger.name,
+        "first_window": format_time(trigger.grid.boundary(plan.first_index if plan.is_first else trigger.next_index)),
+        "due": plan.due,
+        "waived": plan.waived,
+        "needs_backfill": plan.needs_backfill,
+        "warnings": plan.warnings,
+        "unwaited": [*map(str, plan.unwaited)],
+        "stopped_upstreams": [upstream.name for upstream in plan.left_out],
     }
