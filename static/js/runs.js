@@ -1,9 +1,7 @@
-// The runs list: filters that apply as they change, and ticks.
+// The runs list: filters that apply as they change, and polls that keep the ticked rows.
 (() => {
   const filters = document.getElementById("filters");
   const list = document.getElementById("runs");
-  const boxes = () => [...list.querySelectorAll("input[name=window]")];
-  const ticked = () => boxes().filter((box) => box.checked);
 
   filters?.addEventListener("click", ({ target }) => {
     if (!("from" in target.dataset)) return;
@@ -19,34 +17,11 @@
     }
   });
 
-  function count() {
-    const all = document.getElementById("tick-all");
-    if (!all) return;
-    const size = ticked().length;
-    all.checked = size === boxes().length;
-    all.indeterminate = size > 0 && !all.checked;
-    document.getElementById("ticked").textContent = `${size} selected`;
-  }
-
-  function tickAll(checked) {
-    for (const box of boxes()) box.checked = checked;
-    count();
-  }
-
-  list.addEventListener("change", ({ target }) => {
-    if (target.id === "tick-all") tickAll(target.checked);
-    count();
-    // A poll sent before the tick may bring a page without that row.
-    htmx.trigger(list, "live:refresh");
-  });
-  list.addEventListener("click", ({ target }) => target.id === "untick" && tickAll(false));
-  list.addEventListener("htmx:afterSwap", count);
+  // A poll sent before the tick may bring a page without that row.
+  list.addEventListener("change", () => htmx.trigger(list, "live:refresh"));
   list.addEventListener("htmx:configRequest", ({ detail }) => {
-    if (ticked().length) detail.headers["X-Rows"] = boxes().map((box) => box.value).join(" ");
+    const boxes = [...list.querySelectorAll("input[name=window]")];
+    if (boxes.some((box) => box.checked)) detail.headers["X-Rows"] = boxes.map((box) => box.value).join(" ");
   });
-  document.addEventListener("console:query", () => {
-    tickAll(false);
-    document.getElementById("content").scrollTo(0, 0);
-  });
-  addEventListener("pageshow", count);
+  document.addEventListener("console:query", () => document.getElementById("content").scrollTo(0, 0));
 })();
