@@ -30,7 +30,7 @@ SECTIONS = {
         "init": "init",
         "validate": "definitions",
         "apply": "definitions",
-        "check": "check",
+        "check": "definitions",
         "export": "stored",
         "start": "lifecycle",
         "stop": "lifecycle",

@@ -1,4 +1,4 @@
-"""Checking and storing triggers and pipelines."""
+"""The `validate`, `apply` and `check` commands."""
 
 from __future__ import annotations
 
@@ -152,6 +152,24 @@ def apply(
     added = sum(change.is_new and change.kind == "trigger" for change in applied.changes)
     if added > len(applied.starts) and not dry_run:
         note("A new trigger is stopped until `twmonitor start` starts it.")
+
+
+@click.command()
+@click.argument("pipelines", nargs=-1, metavar="[PIPELINE]...")
+def check(pipelines: tuple[str, ...]) -> None:
+    """Check the connection to Data Factory, and that it has each pipeline. Starts nothing."""
+    connect()
+    from windows.operations.factory_check import check_factories
+
+    problems = 0
+    for factory, pipeline, problem in check_factories(pipelines):
+        if pipeline:
+            say(f"  {pipeline}: {problem or 'found'}")
+        else:
+            say(f"Factory {factory}: {problem or 'signed in, and found'}")
+        problems += bool(problem)
+    if problems:
+        raise Refusal(f"Found {counted(problems, 'problem')}.")
 
 
 def _backfill_refusal(backfill: Backfill | None, message: str) -> Refusal:

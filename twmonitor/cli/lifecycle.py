@@ -12,20 +12,19 @@ import click
 
 from twmonitor.cli import times
 from twmonitor.cli.notices import note_if_idle
-from twmonitor.cli.selecting import choose, named, trigger_options
-from twmonitor.cli.takeover_file import read_first_times
-from twmonitor.cli.terminal import actor, confirm, dry_run_option, note, say, warn, yes_option
+from twmonitor.cli.selecting import choose, trigger_options
+from twmonitor.cli.terminal import actor, confirm, connect, dry_run_option, note, say, warn, yes_option
 from windows import clock
 from windows.refusal import Refusal
 from windows.stop_wording import stop_sentence
 from windows.times import moment
 from windows.timing import Timespan, format_time
+from windows.trigger_filter import Chosen, TriggerFilter
 from windows.wording import counted
 
 if TYPE_CHECKING:
     from windows.models import Trigger
     from windows.operations import StartPlan
-    from windows.trigger_filter import TriggerFilter
 
 
 @click.command()
@@ -56,21 +55,22 @@ def start(
     """
     if first and from_file:
         raise click.UsageError("Give --from or --from-file, not both.")
-    chosen = choose(trigger_filter) if trigger_filter or not from_file else None
-    triggers = chosen.triggers if chosen else named([])
+    chosen = choose(trigger_filter) if trigger_filter or not from_file else Chosen([], by_name=set())
+    connect()
+    from twmonitor.cli.takeover_file import read_first_times
     from windows import operations
     from windows.operations.backfills import backfill_size
 
+    triggers = chosen.triggers
     if from_file:
-        first_times = _listed(from_file, triggers)
+        first_times = read_first_times(from_file, triggers)
     else:
         first_times = {trigger.pk: moment(trigger, first) for trigger in triggers} if first else {}
     ids = [trigger.pk for trigger in triggers] or list(first_times)
     with _explaining_flags():
         plans = operations.plan_start(ids, clock.now(), first_times)
     warnings = [warning for plan in plans for warning in plan.warnings]
-    if chosen:
-        warnings += map(stop_sentence, operations.stopped_by_others(triggers, chosen.by_name, actor()))
+    warnings += map(stop_sentence, operations.stopped_by_others(triggers, chosen.by_name, actor()))
     large = [] if backfill else [plan for plan in plans if plan.needs_backfill]
     # Whoever names the first window has chosen what is to run, and only has to confirm the count.
     asked = [plan for plan in large if plan.is_first and plan.trigger.pk in first_times]
@@ -200,12 +200,3 @@ def _one_moment(triggers: Sequence[Trigger], time: str) -> datetime:
     if others:
         raise Refusal(f'These triggers are in different time zones, so "{time}" is ambiguous. Add Z or an offset.')
     return first
-
-
-def _listed(path: Path, triggers: Sequence[Trigger]) -> dict[int, datetime]:
-    from windows.models import Graph
-
-    first_times = read_first_times(path, Graph.load())
-    if lacking := [trigger.name for trigger in triggers if trigger.pk not in first_times]:
-        raise Refusal(f"{path} has no time for {', '.join(lacking)}. Add a row for each. Nothing was started.")
-    return first_times

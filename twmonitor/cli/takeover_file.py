@@ -1,29 +1,25 @@
 """The file that `start --from-file` reads: a row for each trigger, with its name and the time to begin at."""
 
-from __future__ import annotations
-
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from windows.models import Graph, Trigger
 from windows.names import name_key
 from windows.refusal import Refusal
 from windows.times import moment
-
-if TYPE_CHECKING:
-    from windows.models import Graph
 
 MAX_BYTES = 1_000_000
 _TIME_LIKE = re.compile(r"\d+[-:/]\d")
 _ROW = "Give each trigger a row with its name and a time, like HourlyLoad,2026-03-01T10:00:00Z"
 
 
-def read_first_times(path: Path, graph: Graph) -> dict[int, datetime]:
+def read_first_times(path: Path, required: Sequence[Trigger]) -> dict[int, datetime]:
     """By trigger id. A refusal lists every row that is wrong."""
+    graph = Graph.load()
     keys = {trigger.key for trigger in graph.values()}
     found: dict[int, datetime] = {}
     errors: list[str] = []
@@ -45,6 +41,8 @@ def read_first_times(path: Path, graph: Graph) -> dict[int, datetime]:
             errors.append(f"{path}: line {line}: {error}")
     if errors or not found:
         raise Refusal("\n".join([*(errors[:20] or [f"{path} names no trigger. {_ROW}"]), "Nothing was started."]))
+    if lacking := [trigger.name for trigger in required if trigger.pk not in found]:
+        raise Refusal(f"{path} has no time for {', '.join(lacking)}. Add a row for each. Nothing was started.")
     return found
 
 

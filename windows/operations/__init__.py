@@ -4,7 +4,7 @@ from windows.operations.accepting import accept, plan_accept
 from windows.operations.consent import Consent, NeedsConsent
 from windows.operations.deleting import delete
 from windows.operations.plans import Only, Plan, plan_batch_cancel, plan_cancel, plan_rerun, plan_waive
-from windows.operations.previews import Preview, preview, preview_rerun
+from windows.operations.previews import preview, preview_rerun
 from windows.operations.repairs import cancel, execute_plan, finish_batch, rerun
 from windows.operations.starting import StartPlan, plan_start, start
 from windows.operations.stopping import plan_stop, stop, stopped_by_others
@@ -14,7 +14,6 @@ __all__ = [
     "NeedsConsent",
     "Only",
     "Plan",
-    "Preview",
     "StartPlan",
     "accept",
     "cancel",

@@ -96,7 +96,7 @@ def apply(
         with editing(now, actor, Consent(backfill=True) if dry_run else consent) as edit:
             ownership = Ownership(project, checkout)
             check_project(project, read_stored(edit.graph), now)
-            applied = _store(project, edit, actor, origin, now)
+            applied = ApplyResult(project, _store(project, edit, actor, origin, now))
             applied.restored = restore(project, edit, actor, now)
             ownership.record(applied.changes)
         _check_lookalikes(project, [candidate for candidate in candidates if candidate not in renames], start)
@@ -159,7 +159,7 @@ def publish(
         with editing(now, actor, Consent(backfill=True) if dry_run else consent) as edit:
             _require_current(base, edit.graph)
             project = validate_draft(document, base, edit.graph, now, limits)
-            applied = _store(project, edit, actor, origin, now)
+            changes = _store(project, edit, actor, origin, now)
         after = Graph.load()
         _warn_of_stops(project, edit.graph, after)
         [entry] = project.triggers.values()
@@ -167,7 +167,7 @@ def publish(
             project.findings.warn(
                 entry.location.at("properties", "typeProperties", "dependsOn"), f"{lost.change} {lost.effect}"
             )
-        published = PublishResult(project, applied.changes, after.named(entry.name))
+        published = PublishResult(project, changes, after.named(entry.name))
         published.backfill = next(iter(_released_backfills(project, edit)), None)
         try:
             [published.plan] = starting.plan_start([published.trigger.pk], now)
@@ -185,11 +185,10 @@ def publish(
     return published
 
 
-def _store(project: Project, edit: Edit, actor: str, origin: str, now: datetime) -> ApplyResult:
+def _store(project: Project, edit: Edit, actor: str, origin: str, now: datetime) -> list[Change]:
     if project.findings.errors:
         raise InvalidDefinitions(project.findings)
-    changes = store_pools(project) + store_pipelines(project, edit)
-    return ApplyResult(project, changes + store_triggers(project, edit, actor, origin, now))
+    return store_pools(project) + store_pipelines(project, edit) + store_triggers(project, edit, actor, origin, now)
 
 
 def _rename_question(candidate: RenameCandidate) -> Question:

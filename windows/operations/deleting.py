@@ -1,3 +1,5 @@
+"""Deleting triggers, with their windows, attempts and logs."""
+
 from collections.abc import Iterable
 from datetime import datetime
 

@@ -6,12 +6,7 @@ from windows.refusal import Refusal
 
 CHANGED = "Things have changed since this plan was made, so nothing was done. Look at the new plan."
 
-_VERBS: dict[str, str] = {
-    EventKind.RERUN: "rerun",
-    EventKind.CANCELLED: "cancelled",
-    EventKind.WAIVED: "waived",
-    EventKind.ACCEPTED: "accepted",
-}
+_REPAIRS = (EventKind.RERUN, EventKind.CANCELLED, EventKind.WAIVED, EventKind.ACCEPTED)
 
 
 class PlanConflict(Refusal):
@@ -28,18 +23,18 @@ class AlreadyDone(PlanConflict):
 
 def require_untouched(windows: Selection, kind: EventKind, last_event: int) -> None:
     """Refuse if a person has acted on these windows since `last_event`. `kind` is what the plan would record."""
-    since = Event.objects.filter(pk__gt=last_event, trigger__in=windows, kind__in=_VERBS).exclude(actor="")
+    since = Event.objects.filter(pk__gt=last_event, trigger__in=windows, kind__in=_REPAIRS).exclude(actor="")
     events = [event for event in since.order_by("pk") if intersection(_windows_of(event), windows)]
     if not events:
         return
     first = events[0]
     # One action records an event for each of its triggers.
     action = [event for event in events if (event.kind, event.at, event.actor) == (first.kind, first.at, first.actor)]
-    verb, batch = _VERBS[first.kind], f", as batch {first.batch_id}" if first.batch_id else ""
+    batch = f", as batch {first.batch_id}" if first.batch_id else ""
     if first.kind == kind and not difference(windows, union(*map(_windows_of, action))):
-        message = f"{first.actor} has already {verb} these windows{batch}. Nothing was done a second time."
+        message = f"{first.actor} has already {first.kind} these windows{batch}. Nothing was done a second time."
         raise AlreadyDone(message, first.actor, first.batch_id)
-    message = f"{first.actor} got there first, and has {verb} some of these windows{batch}. {CHANGED}"
+    message = f"{first.actor} got there first, and has {first.kind} some of these windows{batch}. {CHANGED}"
     raise PlanConflict(message, first.actor, first.batch_id)
 
 

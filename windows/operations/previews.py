@@ -21,25 +21,25 @@ MAX_BLOCKERS = 3
 
 @dataclass(frozen=True)
 class Preview:
-    held_up: Selection  # outside the plan, and will have to wait because of it
-    released: Selection  # waiting behind what the plan waives
-    estimate: timedelta | None
-    warnings: list[str]
+    held_up: Selection = field(default_factory=dict)  # outside the plan, and will have to wait because of it
+    released: Selection = field(default_factory=dict)  # waiting behind what the plan waives
+    estimate: timedelta | None = None
+    warnings: list[str] = field(default_factory=list)
     left_stale: Selection = field(default_factory=dict)  # built from the plan's windows, and stale when it is done
     is_stuck: bool = False  # some of it will not run until a person acts, which a warning explains
 
 
 def preview(plan: Plan, now: datetime, when: TimeFormatter = format_time) -> Preview:
     if plan.action == ACCEPT:
-        return Preview({}, {}, None, [])
+        return Preview()
     snapshot = StatusSnapshot(now)
     windows = {pk: indexes for pk, indexes in plan.everything.items() if pk in snapshot.graph}
     snapshot.prefetch(windows)
     triggers = snapshot.graph.upstream_first(windows)
     if plan.action == Action.WAIVE:
-        return Preview({}, difference(impact(snapshot, windows), windows), None, [])
+        return Preview(released=difference(impact(snapshot, windows), windows))
     if plan.action == Action.CANCEL:
-        return Preview({} if plan.ends_batch else impact(snapshot, windows), {}, None, [])
+        return Preview(held_up={} if plan.ends_batch else impact(snapshot, windows))
     forecast = forecast_rerun(snapshot, windows, plan.cap)
     duration = forecast.clears_at - now if forecast.clears_at else None
 
@@ -55,8 +55,9 @@ def preview(plan: Plan, now: datetime, when: TimeFormatter = format_time) -> Pre
     lead = "This will not finish by itself: some of it" if forecast.outlook == Outlook.BLOCKED else "Some of this"
     warnings = [f"{lead} will wait for {describe(cause, when)}." for cause in forecast.causes[:MAX_BLOCKERS]]
     warnings += [warning for trigger in triggers for warning in _warnings(snapshot, trigger, windows, when)]
+    left_stale = stale_after(snapshot, windows)
     is_stuck = forecast.outlook in (Outlook.BLOCKED, Outlook.STOPPED, Outlook.NO_WORKER)
-    return Preview(held_up, {}, duration, warnings, stale_after(snapshot, windows), is_stuck)
+    return Preview(held_up, estimate=duration, warnings=warnings, left_stale=left_stale, is_stuck=is_stuck)
 
 
 def preview_rerun(trigger: Trigger, index: int, now: datetime) -> Preview:

@@ -45,13 +45,12 @@ def rerun(trigger: Trigger, index: int, actor: str, now: datetime, run_id: str |
         if index < trigger.due_stop(now):
             trigger = open_taken_over(held, trigger, this)
         window = _window(trigger, index)
+        _check_run(trigger, window, run_id)
         if not window.is_finished:
-            _check_run(trigger, window, run_id)
             status = Status(window.status).label.lower()
             raise Refusal(
                 f"{_name(trigger, index)} already has an unfinished run ({status}). Let it end, or cancel it."
             )
-        _check_run(trigger, window, run_id)
         rerun_windows(held, trigger, [window], None, urgent=True)
         Event.record(EventKind.RERUN, trigger, now, actor=actor, windows=this)
         return {} if window.status == Status.SUCCEEDED else revive_timed_out_behind(held, {trigger.pk: this}, actor)

@@ -1,8 +1,9 @@
 """Starting triggers, and what a start would do."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from typing import NamedTuple
 
 from windows.definitions.findings import partial_input_message
 from windows.definitions.parameters import date_fault
@@ -11,13 +12,29 @@ from windows.diagnosis.causes import Cause, classify
 from windows.engine.batch_steps import revive_timed_out_behind
 from windows.engine.locks import LockedTriggers, lock_triggers
 from windows.engine.starting import start_trigger
-from windows.models import Event, EventKind, Graph, Trigger
+from windows.models import Dependency, Event, EventKind, Graph, Trigger
 from windows.models.selection import union
 from windows.operations import backfills
 from windows.operations.consent import NO_CONSENT, Consent
-from windows.operations.takeover import SkippedRange, skipped_ranges, stopped_upstreams
 from windows.refusal import Refusal
-from windows.timing import IndexSet, format_time
+from windows.timing import IndexSet, Span, format_time
+from windows.wording import counted
+
+
+class SkippedRange(NamedTuple):
+    """A stretch of an upstream's time that some windows need, and will run without waiting for."""
+
+    edge: Dependency
+    windows: int
+    span: Span
+    why: str
+
+    def __str__(self) -> str:
+        start, end = map(self.edge.upstream.grid.timestamp, self.span)
+        return (
+            f"{counted(self.windows, 'window')} of {self.edge.trigger.name} will not wait for "
+            f"{self.edge.upstream.name} {start} to {end}: {self.why}"
+        )
 
 
 @dataclass(frozen=True)
@@ -50,8 +67,8 @@ def plan_start(
     return [
         replace(
             plan,
-            unwaited=list(skipped_ranges(graph, plan.trigger, firsts)) if plan.is_first else [],
-            left_out=stopped_upstreams(graph, plan.trigger, firsts),
+            unwaited=list(_skipped_ranges(graph, plan.trigger, firsts)) if plan.is_first else [],
+            left_out=_stopped_upstreams(graph, plan.trigger, firsts),
         )
         for plan in plans
     ]
@@ -114,6 +131,36 @@ def plan_single_start(trigger: Trigger, now: datetime, first_time: datetime | No
     backfill.check_limit()
     warnings = _partial_input(trigger, first_index) if is_new_start else []
     return StartPlan(trigger, first_index, is_first, due, backfill, warnings, waived)
+
+
+def _skipped_ranges(graph: Graph, trigger: Trigger, first_indexes: Mapping[int, int]) -> Iterator[SkippedRange]:
+    """`first_indexes` are where the triggers that are being started begin."""
+
+    def first(pk: int) -> int:
+        return first_indexes.get(pk, graph[pk].first_index)
+
+    # Dependents that already run are waiting for this trigger, and its take-over releases them.
+    others = [edge for edge in trigger.dependents if edge.trigger_id not in first_indexes]
+    running = [edge for edge in others if graph[edge.trigger_id].is_started]
+    for edge in (*trigger.upstreams, *running):
+        link, upstream = edge.link, graph[edge.upstream_id]
+        to_come = range(first(edge.trigger_id), graph[edge.trigger_id].stop_index)
+        if edge.trigger_id == trigger.pk and (clipped := link.clipped(to_come)):
+            end = min(link.span(clipped.bounds[-1]).end, link.upstream.start)
+            span = link.upstream.on_calendar(Span(link.span(clipped.bounds[0]).start, end))
+            yield SkippedRange(edge, len(clipped), span, "before its startTime")
+        elsewhere = IndexSet.between(0, first(upstream.pk)) - IndexSet.from_json(upstream.opened_early)
+        for part in elsewhere.ranges:
+            if needing := link.needed_by(IndexSet([part]), to_come):
+                start, stop = link.needs(needing.bounds[0]).start, link.needs(needing.bounds[-1]).stop
+                span = link.upstream.span(range(max(start, part.start), min(stop, part.stop)))
+                yield SkippedRange(edge, len(needing), span, "before its take-over")
+
+
+def _stopped_upstreams(graph: Graph, trigger: Trigger, starting: Mapping[int, int]) -> list[Trigger]:
+    """The triggers that this one waits for, and that will still not be running."""
+    upstreams = (graph[pk] for pk in sorted(graph.with_upstreams([trigger.pk]) - starting.keys()))
+    return [upstream for upstream in upstreams if not upstream.is_started]
 
 
 def _partial_input(trigger: Trigger, first_index: int) -> list[str]:
