@@ -1,6 +1,8 @@
-"""Times that one `reconcile` stores for the next, to tell how long a condition has lasted."""
+"""Times that one `reconcile` stores for the next, to tell how long a condition has lasted while a scheduler ran."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
+
+from django.db.models import F
 
 from monitoring.models import Checkpoint
 from windows.engine.advisory_locks import LockTopic, advisory_lock
@@ -8,7 +10,10 @@ from windows.engine.locks import write_transaction
 from windows.models.selection import EMPTY
 from windows.timing import IndexSet
 
-SCHEDULER_PREFIX = "scheduler:"  # of the keys that outlast every look
+_SCHEDULER = "scheduler:"  # begins the keys that `Checkpoints` leaves alone
+MIN_DOWNTIME = timedelta(minutes=2)
+_RECORD_EVERY = timedelta(seconds=10)
+_SEEN, _RETURNED = f"{_SCHEDULER}seen", f"{_SCHEDULER}returned"
 
 
 class Checkpoints:
@@ -16,9 +21,7 @@ class Checkpoints:
 
     def __init__(self, now: datetime) -> None:
         self._now = now
-        self._stored = {
-            checkpoint.key: checkpoint for checkpoint in Checkpoint.objects.exclude(key__startswith=SCHEDULER_PREFIX)
-        }
+        self._stored = Checkpoint.objects.exclude(key__startswith=_SCHEDULER).in_bulk()
         self._kept: set[str] = set()
         self._changed: dict[str, Checkpoint] = {}
 
@@ -46,3 +49,30 @@ class Checkpoints:
                 advisory_lock(LockTopic.INCIDENTS)
                 Checkpoint.objects.filter(key__in=outdated).delete()
                 Checkpoint.objects.bulk_create(self._changed.values())
+
+
+def record_uptime(now: datetime) -> None:
+    """Record that a scheduler is running. After downtime, move every checkpoint later by its length.
+
+    Downtime does not count against a backlog, as the heartbeat monitor reports it.
+    Resetting the checkpoints instead would let a scheduler that keeps stopping hide every stalled backlog.
+    """
+    if (seen := _time_of(_SEEN)) and seen <= now < seen + _RECORD_EVERY:
+        return
+    with write_transaction():
+        advisory_lock(LockTopic.INCIDENTS)
+        seen = _time_of(_SEEN)
+        if seen is None or now - seen >= MIN_DOWNTIME:
+            Checkpoint.objects.update(at=F("at") + (now - (seen or now)))
+            Checkpoint(key=_RETURNED, at=now).save()
+        Checkpoint(key=_SEEN, at=now).save()
+
+
+def scheduler_returned_at(now: datetime, earliest: datetime) -> datetime:
+    returned_at = _time_of(_RETURNED)
+    # One in the future is from before the clock stepped back.
+    return returned_at if returned_at and earliest < returned_at <= now else earliest
+
+
+def _time_of(key: str) -> datetime | None:
+    return Checkpoint.objects.filter(key=key).values_list("at", flat=True).first()

@@ -8,8 +8,7 @@ from django.conf import settings
 from django.db.models import Count, Max
 from django.db.models.functions import Now
 
-from monitoring.incidents.checkpoints import Checkpoints
-from monitoring.incidents.downtime import scheduler_returned_at
+from monitoring.incidents.checkpoints import Checkpoints, scheduler_returned_at
 from monitoring.models import Incident, IncidentKind
 from windows.diagnosis import StatusSnapshot
 from windows.diagnosis.snapshot import cached_per_snapshot

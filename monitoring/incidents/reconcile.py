@@ -20,8 +20,7 @@ from windows.diagnosis import StatusSnapshot
 from windows.engine.advisory_locks import LockTopic, advisory_lock
 from windows.engine.locks import write_transaction
 from windows.engine.starting import end_catching_up
-from windows.models import Trigger
-from windows.operations.plans import last_event_id
+from windows.models import Event, Trigger
 
 
 def reconcile(now: datetime, destinations: Sequence[Destination] = (), remind_after: timedelta | None = None) -> bool:
@@ -30,7 +29,7 @@ def reconcile(now: datetime, destinations: Sequence[Destination] = (), remind_af
     Incidents follow from the stored state alone, so a crash before or during this loses nothing.
     """
     # Read before the snapshot. A failure with a lower id that commits later is then one that it saw running.
-    marker, last_event = _change_marker(), last_event_id()
+    marker, last_event = _change_marker(), Event.last_id()
     current = {incident.key: incident for incident in Incident.objects.filter(closed_at=None)}
     snapshot, checkpoints = StatusSnapshot(now), Checkpoints(now)
     detected = {found.key: found for found in detect(snapshot, current, checkpoints)}

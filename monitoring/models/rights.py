@@ -14,25 +14,16 @@ class Role(models.TextChoices):
 
 
 class Right(Enum):
-    READ = "see everything"
-    OPERATE = "rerun, cancel, waive, start, stop and handle incidents"
-    SEE_COMMANDS = "see a pipeline's command or URL, which may hold a secret"
-    EDIT_TRIGGERS = "create, edit, rename and delete triggers"
-    MANAGE_USERS = "manage users"
+    """Each with the least role that has it, and what it allows."""
 
-    @property
-    def role(self) -> Role:
-        """The least that has it."""
-        return MIN_ROLE[self]
+    READ = Role.VIEWER, "see everything"
+    OPERATE = Role.OPERATOR, "rerun, cancel, waive, start, stop and handle incidents"
+    SEE_COMMANDS = Role.ADMIN, "see a pipeline's command or URL, which may hold a secret"
+    EDIT_TRIGGERS = Role.ADMIN, "create, edit, rename and delete triggers"
+    MANAGE_USERS = Role.ADMIN, "manage users"
 
-
-MIN_ROLE = {
-    Right.READ: Role.VIEWER,
-    Right.OPERATE: Role.OPERATOR,
-    Right.SEE_COMMANDS: Role.ADMIN,
-    Right.EDIT_TRIGGERS: Role.ADMIN,
-    Right.MANAGE_USERS: Role.ADMIN,
-}
+    def __init__(self, role: Role, description: str) -> None:
+        self.role, self.description = role, description
 
 
 def denial_message(role: str, right: Right) -> str:

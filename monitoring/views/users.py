@@ -73,6 +73,6 @@ def _page(request: ConsoleRequest, **more: object) -> HttpResponse:
     context = {
         "users": everyone,
         "admins": sum(user.role == Role.ADMIN for user in everyone),
-        "roles": {role: [right.value for right in Right if right.role == role] for role in Role},
+        "roles": {role: [right.description for right in Right if right.role == role] for role in Role},
     }
     return render(request, "accounts/users.html", context | more, status=400 if "problem" in more else 200)

@@ -14,7 +14,7 @@ from django.conf import settings
 from monitoring.alerts.delivery import deliver, has_failed_alerts
 from monitoring.alerts.destinations import DeliveryError, Destination, read_destinations
 from monitoring.alerts.lock_alarm import LockAlarm
-from monitoring.incidents.downtime import record_uptime
+from monitoring.incidents.checkpoints import record_uptime
 from monitoring.incidents.reconcile import reconcile
 from twmonitor import environment
 from twmonitor.links import console_address

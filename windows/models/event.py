@@ -81,6 +81,10 @@ class Event(models.Model):
         )
 
     @classmethod
+    def last_id(cls) -> int:
+        return cls.objects.aggregate(last=models.Max("id"))["last"] or 0
+
+    @classmethod
     def about(cls, trigger: Trigger, index: int) -> list["Event"]:
         """What happened to one window, oldest first."""
         near = cls.objects.filter(trigger=trigger.pk, first_index__lte=index, last_index__gte=index).order_by("id")

@@ -12,14 +12,14 @@ from windows.engine.staleness import last_attempt, mark_accepted
 from windows.models import Attempt, Dependency, Event, EventKind, Graph, Selection
 from windows.models.selection import difference, intersection, selection_of
 from windows.operations.plan_conflicts import require_untouched
-from windows.operations.plans import ACCEPT, Plan, last_event_id
+from windows.operations.plans import ACCEPT, Plan
 from windows.refusal import Refusal
 from windows.timing import IndexSet
 
 
 def plan_accept(selection: Selection, now: datetime) -> Plan:
     dependency = Dependency.objects.aggregate(last=Max("id"))["last"] or 0
-    event, attempt, snapshot = last_event_id(), last_attempt(), StatusSnapshot(now)
+    event, attempt, snapshot = Event.last_id(), last_attempt(), StatusSnapshot(now)
     stale = intersection(selection, stale_windows(snapshot))
     opened = intersection(selection, {pk: trigger.opened for pk, trigger in snapshot.graph.items()})
     return Plan(ACCEPT, event, stale, difference(opened, stale), last_attempt=attempt, last_dependency=dependency)

@@ -6,7 +6,6 @@ from enum import StrEnum
 from typing import Any, Final, Literal, Self
 
 from django.core import signing
-from django.db.models import Max
 
 from windows.diagnosis import StatusSnapshot, stale_windows
 from windows.diagnosis.batch_progress import get_batch_or_refuse, unfinished_in, yet_to_be_reached
@@ -143,7 +142,7 @@ def plan_waive(selection: Selection, now: datetime, reason: str | None = None) -
 
 def plan_batch_cancel(batch_id: int, now: datetime) -> Plan:
     """Cancel whatever a rerun batch has not finished."""
-    seen, batch = last_event_id(), get_batch_or_refuse(batch_id)
+    seen, batch = Event.last_id(), get_batch_or_refuse(batch_id)
     if batch.action != Action.RERUN:
         raise Refusal(f"Batch {batch_id} is a {batch.action}, which has no runs of its own to cancel.")
     return Plan(Action.CANCEL, seen, union(*unfinished_in(batch)), {}, ends_batch=batch.pk)
@@ -163,7 +162,7 @@ def eligible(snapshot: StatusSnapshot, action: str, trigger: Trigger) -> IndexSe
 
 
 def _plan(action: Action, selection: Selection, now: datetime, only: Only | None = None) -> tuple[Plan, StatusSnapshot]:
-    seen = last_event_id()
+    seen = Event.last_id()
     # These still look finished, but another batch is about to rerun or waive them.
     in_other_batches = yet_to_be_reached() if action == Action.RERUN and count(selection) > 1 else {}
     snapshot = StatusSnapshot(now)
@@ -199,7 +198,3 @@ def _as_cascade(snapshot: StatusSnapshot, plan: Plan) -> Plan:
 
 def _subset(snapshot: StatusSnapshot, windows: Selection, kind: WindowsOfTrigger) -> Selection:
     return intersection(windows, {pk: kind(snapshot.graph[pk]) for pk in windows})
-
-
-def last_event_id() -> int:
-    return Event.objects.aggregate(last=Max("id"))["last"] or 0

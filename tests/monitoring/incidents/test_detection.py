@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.db.models.functions import Now
 
-from monitoring.incidents.downtime import record_uptime
+from monitoring.incidents.checkpoints import record_uptime
 from monitoring.incidents.reconcile import reconcile
 from monitoring.incidents.reports import open_incidents, reports
 from monitoring.models import Incident
