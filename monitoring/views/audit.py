@@ -13,13 +13,13 @@ from windows.models import EventKind, Graph
 @requires(Right.READ)
 def audit(request: ConsoleRequest) -> HttpResponse:
     graph, filters = Graph.load(), AuditFilter(request.GET)
-    leaf = IdPage(filters.events(graph), request.GET.get("before", ""))
+    page = IdPage(filters.events(graph), request.GET.get("before", ""))
     context = {
         "filters": filters,
         "is_filtered": any(filters.cleaned_data.values()),
         "kinds": EventKind.choices,
         "names": sorted(trigger.name for trigger in graph.values()),
-        "leaf": leaf,
-        "entries": entries_of(graph, leaf.rows),
+        "page": page,
+        "entries": entries_of(graph, page.rows),
     }
     return render_live(request, "monitoring/audit.html", context)

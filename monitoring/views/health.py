@@ -1,11 +1,16 @@
-"""/healthz, the banners that warn of a missing scheduler or worker, and the Workers page."""
+"""The health of twmonitor itself: /healthz, /metrics, the banners, and the Workers page with its Give up."""
 
+from typing import Any
+
+from django.contrib import messages
 from django.db import DatabaseError
 from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
-from monitoring.accounts.access import ConsoleRequest, public, requires
+from monitoring.accounts.access import ConsoleRequest, public, requires, requires_token
+from monitoring.forms import GiveUpForm
 from monitoring.health import capacity
 from monitoring.models.rights import Right
 from monitoring.views.poll_cache import shared_poll
@@ -14,6 +19,9 @@ from windows import clock
 from windows.diagnosis import StatusSnapshot
 from windows.engine.write_lock import write_lock_holder
 from windows.models import Attempt, Scheduler
+from windows.operations import giving_up
+from windows.refusal import Refusal
+from windows.wording import counted
 
 MAX_JOBS = 100
 
@@ -56,3 +64,29 @@ def workers(request: ConsoleRequest) -> HttpResponse:
         "attempts": live.select_related("window__trigger", "worker").order_by("started_at")[:MAX_JOBS],
     }
     return render_live(request, "monitoring/workers.html", context)
+
+
+@requires(Right.OPERATE)
+def give_up(request: ConsoleRequest) -> HttpResponse:
+    name = request.GET.get("worker", "")
+    context: dict[str, Any] = {"name": name}
+    try:
+        context["attempts"] = giving_up.plan_give_up(name)
+        if GiveUpForm(request.POST).value("machine_is_off"):
+            lost = giving_up.give_up(name, request.user.name, clock.now())
+            messages.success(request, f"Gave up worker {name}, with {counted(lost, 'running job')}.")
+            return redirect("workers")
+    except Refusal as refusal:
+        context["problem"] = str(refusal)
+    return render(request, "monitoring/give_up.html", context)
+
+
+@requires_token(Right.READ)
+@require_safe
+def metrics(request: HttpRequest) -> HttpResponse:
+    # Imported here, so that a console which is never scraped never loads the client.
+    from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+    from monitoring.health.metrics import Gauges
+
+    return HttpResponse(generate_latest(Gauges(StatusSnapshot(clock.now()))), CONTENT_TYPE_PLAIN_0_0_4)

@@ -29,7 +29,7 @@ MAX_EVENTS = 30
 def incidents(request: ConsoleRequest) -> HttpResponse:
     graph, choice = Graph.load(), TriggerSearch.of(request.GET)
     context = {
-        "leaf": IdPage(Incident.objects.filter(choice.incidents(graph)), request.GET.get("before", "")),
+        "page": IdPage(Incident.objects.filter(choice.incidents(graph)), request.GET.get("before", "")),
         "annotation": choice.annotation,
         "annotations": annotations_in(graph, choice.annotation),
     }
@@ -38,7 +38,9 @@ def incidents(request: ConsoleRequest) -> HttpResponse:
 
 @requires(Right.READ)
 def incident(request: ConsoleRequest, incident_id: int) -> HttpResponse:
-    snapshot, found = StatusSnapshot(clock.now()), _incident(incident_id)
+    snapshot = StatusSnapshot(clock.now())
+    if not (found := Incident.objects.filter(pk=incident_id).first()):
+        raise Http404("There is no such incident.")
     [card] = cards_of(snapshot, [found], request.zone, max_groups=None)
     behind = {} if found.closed_at else card.report.impact
     downstream = snapshot.graph.upstream_first(behind)[:MAX_TRIGGERS]
@@ -81,9 +83,3 @@ def note(request: ConsoleRequest, incident_id: int) -> HttpResponse:
 def _held_up(trigger: Trigger, indexes: IndexSet) -> tuple[Trigger, int, Span, int]:
     """How many of its windows are held up, the time that they cover, and the first of them."""
     return trigger, len(indexes), trigger.grid.span(indexes.bounds), indexes.bounds.start
-
-
-def _incident(incident_id: int) -> Incident:
-    if not (found := Incident.objects.filter(pk=incident_id).first()):
-        raise Http404("There is no such incident.")
-    return found

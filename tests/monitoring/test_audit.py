@@ -33,13 +33,13 @@ def test_pages_hold_their_place_as_events_arrive(operator, world):
     def add(count):
         return Event.objects.bulk_create(Event(at=world.now, kind="noted", actor="ada") for _ in range(count))
 
-    def leaf(before):
-        return operator.get("/audit/", {"before": before}).context["leaf"]
+    def page(before):
+        return operator.get("/audit/", {"before": before}).context["page"]
 
-    events, first = add(120)[::-1], leaf("nonsense")
+    events, first = add(120)[::-1], page("nonsense")
     add(3)
-    second = leaf(first.older)
-    third = leaf(second.older)
+    second = page(first.older)
+    third = page(second.older)
     assert first.rows + second.rows + third.rows == events
     assert (first.is_first, third.older) == (True, None)
-    assert leaf(third.newer).rows == second.rows
+    assert page(third.newer).rows == second.rows
