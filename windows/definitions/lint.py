@@ -38,13 +38,15 @@ def lint(trigger: TriggerDefinition, written: Any, location: SourceLocation) -> 
         )
     yield from _long_hours(written, location, "delay", "dependencyTimeout", "lateAfter")
     for position, entry in enumerate(schedule.depends_on):
-        entry_written, at = member(written, "dependsOn")[position], location.at("dependsOn", position)
-        yield from _long_hours(entry_written, at, "offset", "size")
+        entry_written, entry_location = member(written, "dependsOn")[position], location.at("dependsOn", position)
+        yield from _long_hours(entry_written, entry_location, "offset", "size")
         if entry.size is None and (member(entry_written, "size") or "").strip():
-            yield Finding(at.at("size"), "zero is read as no size: the range is one window long. Remove it.")
+            yield Finding(
+                entry_location.at("size"), "zero is read as no size: the range is one window long. Remove it."
+            )
         if not entry.upstream_name and _is_cut(entry.link(schedule.grid, schedule.grid)):
             yield Finding(
-                at.at("size" if entry.size else "offset"),
+                entry_location.at("size" if entry.size else "offset"),
                 "the range reaches into the window itself, so it is cut at the window's start. "
                 "Make the offset at least as long as the range.",
             )
