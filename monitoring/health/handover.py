@@ -4,10 +4,10 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
-from typing import NamedTuple
 
 from django.db.models import QuerySet
 
+from monitoring.audit import AuditEntry, entries_of
 from monitoring.health import capacity
 from monitoring.incidents.reports import IncidentReport, reports
 from monitoring.models import Incident
@@ -15,15 +15,9 @@ from monitoring.triggers.search import TriggerSearch
 from windows.diagnosis import StatusSnapshot
 from windows.diagnosis.batch_progress import BatchProgress, progress_of, running_batches
 from windows.models import Batch, Event, EventKind, Scheduler, State, Trigger
-from windows.timing import Span
 
 MAX_LISTED = 10
 WAIVERS_SINCE = timedelta(days=1)
-
-
-class Waiver(NamedTuple):
-    event: Event
-    span: Span
 
 
 @dataclass(frozen=True)
@@ -72,15 +66,12 @@ class Handover:
         return sorted(groups.values(), key=lambda group: _urgency(group[0], self.snapshot.now))
 
     @cached_property
-    def waivers(self) -> list[Waiver]:
+    def waivers(self) -> list[AuditEntry]:
         """The latest MAX_LISTED of the last day, plus one to tell whether there are more."""
-        graph, since = self.snapshot.graph, self.snapshot.now - WAIVERS_SINCE
+        since = self.snapshot.now - WAIVERS_SINCE
         events = Event.objects.filter(kind=EventKind.WAIVED, at__gt=since).exclude(actor="").order_by("-pk")
-        return [
-            Waiver(event, trigger.grid.span(event.windows.bounds))
-            for event in self._of_chosen(events)[: MAX_LISTED + 1]
-            if (trigger := graph.get(event.trigger_id or 0)) and event.indexes
-        ]
+        entries = entries_of(self.snapshot.graph, self._of_chosen(events)[: MAX_LISTED + 1])
+        return [entry for entry in entries if entry.span]
 
     @cached_property
     def running_batches(self) -> list[Batch]:
