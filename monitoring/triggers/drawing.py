@@ -1,4 +1,4 @@
-"""The dependency graph in pixels: a box for each trigger, and a labelled arrow for what each waits for."""
+"""The dependency graph: which triggers to draw together, and their boxes and labelled arrows in pixels."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from monitoring.triggers.graph_layout import ColumnSlot, Edge, arrange
-from monitoring.triggers.groups import MAX_DRAWN, neighbours
 from monitoring.triggers.rows import TriggerRow
 from monitoring.triggers.wording import reach
 from windows.models import Dependency, Graph
@@ -17,6 +16,7 @@ LOOP = 22  # above a box, for its self-dependency
 BEND = 56
 LETTER = 6  # the mean width of a label's characters, rounded up
 MARGIN = 20
+MAX_DRAWN = 40
 
 
 @dataclass(frozen=True)
@@ -92,3 +92,30 @@ def _path(route: list[ColumnSlot], port: int, lefts: list[int], runs: list[int])
         path += f"H{lefts[slot.column] + (-1 if is_last else WIDTH)}"
         y = to
     return path
+
+
+def neighbours(graph: Graph, pk: int) -> list[int]:
+    """Upstreams first, so that a crowd of dependents never pushes them out of a drawing."""
+    trigger = graph[pk]
+    ends = [*(edge.upstream_id for edge in trigger.upstreams), *(edge.trigger_id for edge in trigger.dependents)]
+    return [end for end in dict.fromkeys(ends) if end != pk and end in graph]
+
+
+def group_of(graph: Graph, pk: int) -> list[int]:
+    """The trigger and all that are linked to it through any dependencies, nearest first."""
+    found, seen = [pk], {pk}
+    for member in found:
+        new = [end for end in neighbours(graph, member) if end not in seen]
+        seen.update(new)
+        found += new
+    return found
+
+
+def groups_of(graph: Graph) -> list[list[int]]:
+    """Every group of two or more, largest first. Each begins with its oldest trigger."""
+    groups, seen = [], set[int]()
+    for pk in sorted(graph):
+        if pk not in seen and len(group := group_of(graph, pk)) > 1:
+            groups.append(group)
+            seen.update(group)
+    return sorted(groups, key=len, reverse=True)

@@ -13,8 +13,7 @@ from monitoring.forms import VersionForm
 from monitoring.models import Incident, IncidentKind
 from monitoring.models.rights import Right
 from monitoring.triggers import versions
-from monitoring.triggers.drawing import draw
-from monitoring.triggers.groups import MAX_DRAWN, group_of, groups_of, neighbours
+from monitoring.triggers.drawing import MAX_DRAWN, draw, group_of, groups_of, neighbours
 from monitoring.triggers.rows import TriggerRow, rows_of
 from monitoring.triggers.search import TriggerSearch, annotations_in
 from monitoring.views.poll_cache import shared_poll
