@@ -13,7 +13,7 @@ from django.db import connection, transaction
 from twmonitor.storage import marks, schema, sqlite_file
 from windows import clock
 from windows.engine.clock_sync import follow_database_clock
-from windows.runners.privacy import hide_process
+from windows.runners.processes import hide_process
 
 log = logging.getLogger(__name__)
 
@@ -31,8 +31,14 @@ def boot(*, upgrade: bool = False) -> int:
 def start_django() -> None:
     hide_process()
     os.environ["DJANGO_SETTINGS_MODULE"] = "twmonitor.settings"
-    with _without_collecting():
+    # What starting up makes lives as long as the process. Searching it for garbage is a tenth of a short command.
+    gc.disable()
+    try:
         django.setup()
+    finally:
+        gc.freeze()
+        gc.set_threshold(20_000)
+        gc.enable()
 
 
 def open_database(*, upgrade: bool = False, actor: str = "") -> int:
@@ -80,18 +86,6 @@ def _open_postgresql(upgrade: bool) -> int:
             cursor.execute("SET CONSTRAINTS ALL IMMEDIATE")
             schema.migrate()
         return len(missing)
-
-
-@contextmanager
-def _without_collecting() -> Iterator[None]:
-    """What starting up makes lives as long as the process. Searching it for garbage is a tenth of a short command."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.set_threshold(20_000)
-        gc.enable()
 
 
 @contextmanager

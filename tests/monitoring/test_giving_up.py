@@ -11,7 +11,7 @@ from monitoring.accounts.tokens import add_token
 from tests.support.world import HOUR
 from twmonitor.cli import main
 from windows.engine import liveness
-from windows.engine.adoption import store_handle
+from windows.engine.attempts import store_handle
 from windows.engine.leases import renew_lease
 from windows.models import Attempt, Event, Worker
 from windows.operations.giving_up import give_up

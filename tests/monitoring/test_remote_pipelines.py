@@ -7,7 +7,7 @@ from django.urls import reverse
 
 from tests.support.product import trigger
 from tests.support.world import HOUR
-from windows.engine.adoption import store_handle
+from windows.engine.attempts import store_handle
 from windows.models import Pipeline
 from windows.operations.apply import apply
 

@@ -13,7 +13,7 @@ from windows.engine.claiming import Claimant, claim
 from windows.engine.leases import take_lease
 from windows.engine.locks import lock_triggers
 from windows.engine.results import record_result
-from windows.engine.tick import tick
+from windows.engine.scheduler import tick
 from windows.models import Dependency, Graph, Pipeline, Pool, Reason, Trigger, Window
 from windows.names import name_key
 from windows.operations.editing import editing

@@ -16,8 +16,7 @@ from twmonitor.services.logs import set_up_logging
 from twmonitor.services.watchdog import Watchdog
 from windows.engine.connections import ErrorGuard, release_connection
 from windows.engine.locks import write_transaction
-from windows.engine.scheduler import SchedulerLoop
-from windows.engine.tick import has_queued_runs
+from windows.engine.scheduler import SchedulerLoop, has_queued_runs
 from windows.engine.worker_pool import WorkerPool
 from windows.models import Scheduler, Worker
 

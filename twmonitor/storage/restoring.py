@@ -65,10 +65,7 @@ def put_in_place(copy: Path) -> Path | None:
 def _retire(path: Path) -> None:
     """Make sure that nothing uses it, and mark it, as from now on it is a backup too. It may well be damaged."""
     with closing(sqlite3.connect(path)) as database, suppress(sqlite3.DatabaseError):
-        try:
-            sqlite_file.take_sole_access(database)
-        except sqlite_file.DatabaseInUse as refusal:
-            raise Refusal(f"{refusal} Stop it, then try again. Nothing was changed.") from None
+        sqlite_file.take_sole_access(database, f"{sqlite_file.IN_USE} Stop it, then try again. Nothing was changed.")
         if not read_mark(database):
             write_mark(database, MarkKind.BACKUP)
 

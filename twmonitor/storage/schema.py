@@ -57,10 +57,8 @@ def migrate() -> None:
 
 def upgrade_sqlite() -> Path:
     """Gives the copy that was made first."""
-    try:
-        sqlite_file.take_sole_access(connection.connection)
-    except sqlite_file.DatabaseInUse as refusal:
-        raise Refusal(f"{_OLDER}, and cannot be upgraded while it is in use. {refusal} Stop it first.") from None
+    refusal = f"{_OLDER}, and cannot be upgraded while it is in use. {sqlite_file.IN_USE} Stop it first."
+    sqlite_file.take_sole_access(connection.connection, refusal)
     copy = sqlite_file.dated_name("before-upgrade")
     try:
         save_copy(connection.connection, copy)

@@ -13,11 +13,7 @@ from windows import clock
 from windows.refusal import Refusal
 
 _WAL_FORMAT_OFFSET = 18  # of the header's byte that is 2 in WAL mode, and 1 otherwise
-
-
-class DatabaseInUse(Refusal):
-    def __init__(self) -> None:
-        super().__init__("twmonitor is running on the embedded database, or another program has it open.")
+IN_USE = "twmonitor is running on the embedded database, or another program has it open."
 
 
 def database_path() -> Path:
@@ -59,27 +55,27 @@ def opening() -> Iterator[None]:
             fcntl.flock(_home_lock(environment.home()), fcntl.LOCK_SH)
 
 
-def take_sole_access(database: sqlite3.Connection) -> None:
-    """Call it while `opening`. It lasts until the connection closes.
+def take_sole_access(database: sqlite3.Connection, refusal: str) -> None:
+    """Call it while `opening`. It lasts until the connection closes. `refusal` is the message if the file is in use.
 
     Each WAL connection keeps a shared lock on the file, so this also sees 0.1.0 and other programs.
     """
-    _exclude_our_processes()
+    _exclude_our_processes(refusal)
     database.execute("PRAGMA busy_timeout = 2000")  # long enough for a passing command
     database.execute("PRAGMA locking_mode = EXCLUSIVE")
     try:
         database.executescript("BEGIN EXCLUSIVE; COMMIT")
     except sqlite3.OperationalError as error:
         if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-            raise DatabaseInUse from None
+            raise Refusal(refusal) from None
         raise
 
 
-def _exclude_our_processes() -> None:
+def _exclude_our_processes(refusal: str) -> None:
     try:
         fcntl.flock(_home_lock(environment.home()), fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
-        raise DatabaseInUse from None
+        raise Refusal(refusal) from None
 
 
 @cache
@@ -102,11 +98,7 @@ def _drop_foreign_wal() -> None:
     """If a backup was copied over the database, SQLite would apply the old WAL to it."""
     path = database_path()
     if beside(path, "-wal").exists() and is_unopened_backup():
-        try:
-            _exclude_our_processes()
-        except DatabaseInUse:
-            raise Refusal(
-                f"{path} was overwritten while twmonitor was running. Stop it, then use `twmonitor restore FILE`."
-            ) from None
+        refusal = f"{path} was overwritten while twmonitor was running. Stop it, then use `twmonitor restore FILE`."
+        _exclude_our_processes(refusal)
         for ending in ("-wal", "-shm"):
             beside(path, ending).unlink(missing_ok=True)

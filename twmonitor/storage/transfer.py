@@ -51,10 +51,7 @@ def _sole_source() -> Iterator[sqlite3.Connection]:
     connections.settings[SOURCE] = connections.configure_settings({DEFAULT_DB_ALIAS: config})[DEFAULT_DB_ALIAS]
     with sqlite_file.opening(), closing(connections[SOURCE]) as source:
         source.ensure_connection()
-        try:
-            sqlite_file.take_sole_access(source.connection)
-        except sqlite_file.DatabaseInUse as refusal:
-            raise Refusal(f"{refusal} Stop it, then try again.") from None
+        sqlite_file.take_sole_access(source.connection, f"{sqlite_file.IN_USE} Stop it, then try again.")
         yield source.connection
 
 

@@ -98,12 +98,14 @@ def revive(held: LockedTriggers, timed_out: Selection, actor: str) -> None:
         apply_batch_step(held, batch)
 
 
-def record_revivals(held: LockedTriggers, timed_out: Selection, actor: str, batch: Batch | None) -> None:
-    for pk, indexes in timed_out.items():
-        detail = "Brought back after its dependency time-out."
-        Event.record(
-            EventKind.RERUN, held.graph[pk], held.now, actor=actor, windows=indexes, batch=batch, detail=detail
-        )
+def record_revivals(held: LockedTriggers, timed_out: Selection, actor: str, batch: Batch) -> None:
+    _record_reruns(held, timed_out, actor, batch, "Brought back after its dependency time-out.")
+
+
+def _record_reruns(held: LockedTriggers, windows: Selection, actor: str, batch: Batch, detail: str) -> None:
+    for pk, indexes in windows.items():
+        trigger = held.graph[pk]
+        Event.record(EventKind.RERUN, trigger, held.now, actor=actor, windows=indexes, batch=batch, detail=detail)
 
 
 def _upstream_first(graph: Graph, windows: Selection) -> list[Any]:
@@ -116,11 +118,7 @@ def _extend_cascade(held: LockedTriggers, batch: Batch) -> None:
     more = built_meanwhile(snapshot, batch.not_reached, lambda trigger: spared.get(trigger.pk, IndexSet.between(0)))
     batch.size += count(more)
     batch.pending = _upstream_first(snapshot.graph, union(batch.not_reached, more))
-    for pk, indexes in more.items():
-        detail = "Taken in, as it ran on the old data after the plan was made."
-        Event.record(
-            EventKind.RERUN, held.graph[pk], held.now, actor=batch.actor, windows=indexes, batch=batch, detail=detail
-        )
+    _record_reruns(held, more, batch.actor, batch, "Taken in, as it ran on the old data after the plan was made.")
 
 
 def _apply(held: LockedTriggers, batch: Batch, trigger: Trigger, indexes: IndexSet) -> IndexSet:

@@ -15,20 +15,18 @@ from django.db import IntegrityError, connection
 from django.db.models import Q
 
 from windows import clock
-from windows.engine.adoption import adopt, store_handle
-from windows.engine.attempts import save_output
+from windows.engine.attempts import adopt, save_output, store_handle
 from windows.engine.claiming import Claim, Claimant, claim
 from windows.engine.clock_sync import synchronise
 from windows.engine.connections import ErrorGuard, release_connection
 from windows.engine.job_log import log_outcome, log_start
-from windows.engine.lease_monitor import LeaseMonitor
-from windows.engine.leases import WorkerLease
+from windows.engine.leases import LeaseMonitor, WorkerLease
 from windows.engine.locks import lock_triggers, write_transaction
 from windows.engine.results import AttemptRef, record_result
 from windows.models import Attempt, Graph, Reason, Worker
 from windows.names import DEFAULT_QUEUE
 from windows.runners.job import CANCELLED, Job, Outcome, WorkerHooks, run_job
-from windows.runners.secrets import worker_secrets
+from windows.runners.masking import worker_secrets
 
 log = logging.getLogger(__name__)
 
@@ -93,7 +91,9 @@ class WorkerPool:
     def stop_claiming(self) -> None:
         with self._slots_lock:
             self._stopping = True
-        self._let_go()
+        # Remote jobs need no waiting for: they run on, and the next worker picks them up.
+        for job in self.jobs:
+            job.let_go.set()
 
     def end_jobs(self) -> None:
         self._ending = True
@@ -175,11 +175,6 @@ class WorkerPool:
         job = adopt(self._claimant.worker_id, self._claimant.queues, following)
         self._any_adrift = job is not None
         return Claim(job, True) if job else None
-
-    def _let_go(self) -> None:
-        """Remote jobs need no waiting for: they run on, and the next worker picks them up."""
-        for job in self.jobs:
-            job.let_go.set()
 
     def _report_result(self, slot: _Slot, job: Job, outcome: Outcome) -> Claim:
         """A result is never given up on: it is offered until the database takes it."""

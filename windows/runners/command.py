@@ -14,7 +14,6 @@ from typing import Any
 from windows.models import Reason
 from windows.runners.env_file import job_secrets
 from windows.runners.job import SUCCESS, Job, Outcome, WorkerHooks
-from windows.runners.spawner import Spawner
 
 _READ_SIZE = 1 << 16
 _SURVIVORS = (
@@ -28,10 +27,6 @@ _LEFT_RUNNING = (
 
 
 def run(job: Job, worker: WorkerHooks) -> Outcome:
-    return run_command(job, worker.spawner)
-
-
-def run_command(job: Job, spawner: Spawner) -> Outcome:
     """Returns only when every process of the job is gone."""
     deadline = time.monotonic() + job.pipeline.timeout.total_seconds()
     secrets = job_secrets(job, deadline)
@@ -43,7 +38,7 @@ def run_command(job: Job, spawner: Spawner) -> Outcome:
     report: dict[str, Any] = {}
     with FileIO(read_end) as output:
         with FileIO(write_end, "w"):
-            link = spawner.acquire(job.worker_id)
+            link = worker.spawner.acquire(job.worker_id)
             with suppress(ConnectionError):
                 sent = socket.send_fds(link.control, [request], [write_end])
                 if sent < len(request):
@@ -52,7 +47,7 @@ def run_command(job: Job, spawner: Spawner) -> Outcome:
         try:
             report = _follow(job, link.control, output.fileno(), deadline)
             if not _is_final(report):
-                spawner.sweep(link, job.run_id)
+                worker.spawner.sweep(link, job.run_id)
             _read_rest(job, output.fileno())
             if report.get("left_running"):
                 job.output.write(_LEFT_RUNNING.encode())
@@ -60,7 +55,7 @@ def run_command(job: Job, spawner: Spawner) -> Outcome:
             job.interruption.listen(None)
             job.output.write(b"", final=True)
             if report.get("reusable") and not job.interruption.outcome:
-                spawner.release(link)
+                worker.spawner.release(link)
             else:
                 link.control.close()
     return _outcome(job, report)

@@ -20,8 +20,15 @@ from time import monotonic
 if __name__ == "__main__":
     sys.path.append(__file__.rsplit("/", 3)[0])
 
-from windows.runners.privacy import hide_process
-from windows.runners.processes import LINUX, adopt_orphans, children, groups_of, mark_with_lease, signal_groups
+from windows.runners.processes import (
+    LINUX,
+    adopt_orphans,
+    children,
+    groups_of,
+    hide_process,
+    mark_with_lease,
+    signal_groups,
+)
 from windows.runners.subreaper import GRACE, Subreaper, say, wake_on_signals
 
 MESSAGE = struct.Struct("=cqd")  # kind, lease, deadline by `lease_clock`

@@ -1,4 +1,4 @@
-"""What Linux says of processes: who descends from whom, and whose job they came from. Standard library only."""
+"""Linux's processes: who descends from whom, whose job each came from, and hiding one. Standard library only."""
 
 import ctypes
 import os
@@ -10,10 +10,14 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 
 LINUX = sys.platform == "linux"
+_KERNEL_LISTS_CHILDREN = os.access("/proc/thread-self/children", os.F_OK)
 
+_PR_SET_DUMPABLE = 4
 _PR_SET_CHILD_SUBREAPER = 36
 _RLIMIT_LOCKS = 10
 _MARK_BITS = (1 << 63) - 1
+
+_ENVIRONMENT_BOUNDS = slice(47, 49)  # env_start and env_end in /proc/PID/stat, counted from after the program's name
 
 
 def adopt_orphans(*, enabled: bool = True) -> None:
@@ -134,4 +138,22 @@ def _read(pid: int, name: str) -> bytes:
     return b""
 
 
-_KERNEL_LISTS_CHILDREN = os.access("/proc/thread-self/children", os.F_OK)
+def hide_process() -> None:
+    """Keep jobs, which run as the same user, out of this process's /proc entry.
+
+    Call it before any thread starts. It holds for forks of this process, and not for the programs that it runs.
+    """
+    if not LINUX:
+        return
+    _erase_first_environment()
+    # The kernel then refuses environ, mem, fd and ptrace to all but root.
+    ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
+
+
+def _erase_first_environment() -> None:
+    """/proc shows the block that the process was started with, to a job that runs as root too."""
+    with suppress(OSError, ValueError), open("/proc/self/stat", "rb") as file:  # noqa: PTH123
+        start, end = map(int, file.read().rpartition(b")")[2].split()[_ENVIRONMENT_BOUNDS])
+        for name, value in os.environb.items():
+            os.putenv(name, value)  # a copy elsewhere, for libpq and for child processes
+        ctypes.memset(start, 0, end - start)

@@ -44,7 +44,7 @@ class RemoteService(ABC):
 
     def __init__(self, job: Job, environment: dict[str, str]) -> None:
         """`environment` is the worker's, with the pipeline's env_file on top. Raise ValueError if it will not do."""
-        self.job, self.environment = job, environment
+        self.job = job
         self.deadline = _deadline(job)
         self._said = ""
 
@@ -154,7 +154,7 @@ class _Follower:
     def __init__(self, job: Job, service: RemoteService, keep_handle: Callable[[str], bool]) -> None:
         self.job, self.service, self.keep_handle = job, service, keep_handle
         self.woken = Event()
-        self.pause, self.deadline = 0.5, service.deadline
+        self.pause = 0.5
 
     def start(self, may_start: Callable[[], bool]) -> Started | Outcome:
         while not self.job.interruption.outcome:
@@ -215,7 +215,7 @@ class _Follower:
                 self.service.cancel(answer.handle)
 
         Thread(target=ask, daemon=True).start()
-        self.woken.wait(max(self.deadline - monotonic(), 0))
+        self.woken.wait(max(self.service.deadline - monotonic(), 0))
         if not first.acquire(blocking=False):
             self.woken.clear()
             return answers[0] if answers else Outcome.failure(Reason.UNANSWERED, "Its answer could not be read.")
@@ -224,13 +224,13 @@ class _Follower:
         return _unconfirmed(self.job.interruption.outcome or self.job.timed_out())
 
     def _wait(self, answer: Pending, or_until: Event | None = None) -> None:
-        until = min(monotonic() + self._seconds(answer), self.deadline)
+        until = min(monotonic() + self._seconds(answer), self.service.deadline)
         while (
             not (self.job.interruption.outcome or (or_until and or_until.is_set()))
             and (left := until - monotonic()) > 0
         ):
             self.woken.wait(min(left, 0.5))
-        if monotonic() >= self.deadline:
+        if monotonic() >= self.service.deadline:
             self.job.interruption.request(self.job.timed_out())
 
     def _seconds(self, answer: Pending) -> float:

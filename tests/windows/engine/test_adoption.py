@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from tests.support.world import HOUR
-from windows.engine.adoption import adopt, store_handle
+from windows.engine.attempts import adopt, store_handle
 from windows.engine.leases import end_lease
 from windows.models import Attempt, Pipeline, Reason, Status
 from windows.runners.job import Outcome

@@ -7,10 +7,9 @@ import pytest
 from django.db.models import F
 
 from tests.support.world import FAILURE, HOUR
-from windows.engine import lease_monitor, liveness
-from windows.engine.adoption import adopt, store_handle
-from windows.engine.lease_monitor import LeaseMonitor
-from windows.engine.leases import renew_lease
+from windows.engine import leases, liveness
+from windows.engine.attempts import adopt, store_handle
+from windows.engine.leases import LeaseMonitor, renew_lease
 from windows.engine.scheduler import SchedulerLoop
 from windows.models import Attempt, Worker
 from windows.runners import processes
@@ -22,13 +21,13 @@ SECOND = timedelta(seconds=1)
 @pytest.fixture
 def several_machines(monkeypatch):
     """PostgreSQL's rules for leases, on either database."""
-    for module in (lease_monitor, liveness):
+    for module in (leases, liveness):
         monkeypatch.setattr(module, "is_embedded", lambda: False)
 
 
 @pytest.fixture
 def one_machine(monkeypatch):
-    for module in (lease_monitor, liveness):
+    for module in (leases, liveness):
         monkeypatch.setattr(module, "is_embedded", lambda: True)
 
 

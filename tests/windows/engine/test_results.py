@@ -2,8 +2,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from tests.support.world import FAILURE, HOUR
-from windows.engine.adoption import store_handle
-from windows.engine.attempts import save_output
+from windows.engine.attempts import save_output, store_handle
 from windows.models import Attempt, Event
 
 INTERVAL = timedelta(seconds=30)

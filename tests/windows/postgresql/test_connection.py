@@ -11,7 +11,7 @@ from tests.support.pgbouncer import PgBouncer
 from tests.support.proxy import Proxy
 from tests.support.waiting import wait_until
 from twmonitor import environment
-from windows.postgresql import connection as module
+from windows.postgresql import base as module
 
 ALIAS = "routed"
 every_route = pytest.mark.parametrize("route", ["direct", "session", "transaction"], indirect=True)

@@ -42,7 +42,7 @@ THRESHOLDS = {
     "windows.engine.waiting": ["STEP"],
     "windows.engine.batch_steps": ["STEP"],
     "windows.engine.deadlines": ["STEP"],
-    "windows.engine.tick": ["STEP", "_TRIGGERS_PER_TRANSACTION"],
+    "windows.engine.scheduler": ["STEP", "_TRIGGERS_PER_TRANSACTION"],
     "windows.engine.staleness": ["_ROWS_AT_ONCE"],
     "windows.operations.editing": ["STEP"],
     "windows.diagnosis.islands": ["FEW", "HEAD"],

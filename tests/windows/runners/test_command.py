@@ -21,9 +21,9 @@ from tests.support.waiting import wait_until
 from tests.support.world import HOUR, START
 from windows.models import Pipeline
 from windows.runners import guardian, processes
-from windows.runners.command import run_command
+from windows.runners.command import run as run_command
 from windows.runners.guardian import lease_clock
-from windows.runners.job import CANCELLED, SUCCESS, Job
+from windows.runners.job import CANCELLED, SUCCESS, Job, WorkerHooks
 from windows.runners.output import HEAD, TAIL
 from windows.runners.spawner import Spawner
 from windows.timing import Span
@@ -48,7 +48,7 @@ class Bench:
         self.job = Job(
             1, LEASE, 1, "Load", Span(START, START + HOUR), f"run-{id(pipeline)}", 1, START, pipeline, "Load", {}
         )
-        return self.threads.submit(run_command, self.job, self.spawner)
+        return self.threads.submit(run_command, self.job, WorkerHooks(self.spawner, None, None))
 
     def run(self, command, **options):
         return self.start(command, **options).result()

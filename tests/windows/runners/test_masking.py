@@ -7,8 +7,7 @@ from urllib.parse import quote
 from hypothesis import given
 from hypothesis import strategies as st
 
-from windows.runners.masking import Masker
-from windows.runners.secrets import worker_secrets
+from windows.runners.masking import Masker, worker_secrets
 
 
 def through(secrets, writes):

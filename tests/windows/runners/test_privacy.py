@@ -7,7 +7,7 @@ import pytest
 # Root may read any process, so it becomes nobody. That turns dumping off, which a process begun as nobody has on.
 PROGRAM = """
 import ctypes, os, subprocess, sys
-from windows.runners.privacy import hide_process
+from windows.runners.processes import hide_process
 if os.getuid() == 0:
     os.setgid(65534), os.setuid(65534), ctypes.CDLL(None).prctl(4, 1, 0, 0, 0)
 if sys.argv[1] == "hidden":
