@@ -38,3 +38,11 @@ def page(browser):
     context.close()
     assert problems == []
     assert len(origins - {""}) <= 1, f"Requests left the origin: {origins}"
+
+
+def add_latency(page, milliseconds=200):
+    """Delay every answer, as a console across an ocean does, so that a second click comes before the first answer."""
+    session = page.context.new_cdp_session(page)
+    session.send("Network.enable")
+    conditions = {"offline": False, "latency": milliseconds, "downloadThroughput": -1, "uploadThroughput": -1}
+    session.send("Network.emulateNetworkConditions", conditions)
