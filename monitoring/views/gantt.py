@@ -18,8 +18,7 @@ from monitoring.gantt.scene import WindowKey
 from monitoring.gantt.viewport import Viewport
 from monitoring.models.rights import Right
 from monitoring.triggers.search import TriggerSearch, annotations_in
-from monitoring.views.poll_cache import shared_poll
-from monitoring.views.polling import unless_shown
+from monitoring.views.polling import shared_poll, unless_shown
 from monitoring.views.window import window_context
 from monitoring.window_refs import trigger_at
 from windows import clock

@@ -13,8 +13,7 @@ from monitoring.accounts.access import ConsoleRequest, public, requires, require
 from monitoring.forms import GiveUpForm
 from monitoring.health import capacity
 from monitoring.models.rights import Right
-from monitoring.views.poll_cache import shared_poll
-from monitoring.views.polling import render_live, render_part
+from monitoring.views.polling import render_live, render_part, shared_poll
 from windows import clock
 from windows.diagnosis import StatusSnapshot
 from windows.engine.write_lock import write_lock_holder

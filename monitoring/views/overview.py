@@ -14,8 +14,7 @@ from monitoring.models import Incident
 from monitoring.models.rights import Right
 from monitoring.triggers.rows import TROUBLE, TriggerHealth, TriggerRow, rows_of
 from monitoring.triggers.search import TriggerSearch, annotations_in
-from monitoring.views.poll_cache import shared_poll
-from monitoring.views.polling import render_live
+from monitoring.views.polling import render_live, shared_poll
 from windows import clock
 from windows.diagnosis import StatusSnapshot, stale_windows
 from windows.models.selection import count

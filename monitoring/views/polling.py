@@ -1,14 +1,21 @@
 """Parts of a page that the browser polls."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache, wraps
 from hashlib import sha256
+from threading import Lock
+from time import monotonic
 from typing import Any
 
 from django.http import HttpResponse
 from django.shortcuts import render
 
-from monitoring.accounts.access import ConsoleRequest
+from monitoring.accounts.access import ConsoleRequest, View
 
 SHOWN = "HTTP_X_DIGEST"
+# With a poll each second, what a page shows is still less than two seconds old.
+SHARED_SECONDS = 0.8
 
 
 def render_part(request: ConsoleRequest, template: str, context: dict[str, Any]) -> HttpResponse:
@@ -28,3 +35,45 @@ def unless_shown(request: ConsoleRequest, response: HttpResponse) -> HttpRespons
 def render_live(request: ConsoleRequest, template: str, context: dict[str, Any]) -> HttpResponse:
     """A whole page or, to a poll, only its partial named "live"."""
     return render_part(request, f"{template}#live", context) if request.htmx else render(request, template, context)
+
+
+@dataclass
+class _CachedResponse:
+    lock: Lock = field(default_factory=Lock)
+    expires_at: float = 0
+    content: bytes = b""
+    content_type: str = ""
+    given_to: set[str | None] = field(default_factory=set)
+
+
+def shared_poll(view: Callable[..., Any]) -> View:
+    """Lets people who watch the same page, as in an incident, share the work of its polls.
+
+    It is for a view whose polled part depends on nothing of the user's but role and time zone.
+    No session gets the same answer twice, so somebody who watches alone always gets a fresh one.
+    """
+
+    @wraps(view)
+    def share(request: ConsoleRequest, **kwargs: Any) -> Any:
+        if not request.htmx or any(request.headers.get(name) for name in ("X-Rows", "X-Incident")):
+            return view(request, **kwargs)
+        answer = _answer_to(request.get_full_path(), request.user.role, request.user.time_zone)
+        with answer.lock:
+            if monotonic() >= answer.expires_at or request.session.session_key in answer.given_to:
+                began, shown = monotonic(), request.META.pop(SHOWN, "")  # the whole answer, whatever this browser has
+                response = view(request, **kwargs)
+                request.META[SHOWN] = shown
+                if response.status_code != 200:
+                    return response
+                answer.expires_at, answer.given_to = began + SHARED_SECONDS, set()
+                answer.content, answer.content_type = response.content, response["Content-Type"]
+            answer.given_to.add(request.session.session_key)
+            response = HttpResponse(answer.content, answer.content_type)
+        return unless_shown(request, response)
+
+    return share
+
+
+@lru_cache(maxsize=32)
+def _answer_to(path: str, role: str, zone: str) -> _CachedResponse:
+    return _CachedResponse()

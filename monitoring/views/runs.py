@@ -10,8 +10,7 @@ from monitoring.models.rights import Right
 from monitoring.runs.filters import RunFilterForm
 from monitoring.runs.paging import PAGE_SIZE, Cursor, page_of
 from monitoring.triggers.search import TriggerSearch, annotations_in
-from monitoring.views.poll_cache import shared_poll
-from monitoring.views.polling import render_live
+from monitoring.views.polling import render_live, shared_poll
 from monitoring.window_refs import parse_keys, window_refs
 from windows import clock
 from windows.diagnosis import StatusSnapshot

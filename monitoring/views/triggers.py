@@ -16,8 +16,7 @@ from monitoring.triggers import versions
 from monitoring.triggers.drawing import MAX_DRAWN, draw, group_of, groups_of, neighbours
 from monitoring.triggers.rows import TriggerRow, rows_of
 from monitoring.triggers.search import TriggerSearch, annotations_in
-from monitoring.views.poll_cache import shared_poll
-from monitoring.views.polling import render_live
+from monitoring.views.polling import render_live, shared_poll
 from monitoring.window.history import printed
 from monitoring.window_refs import trigger_at
 from windows import clock

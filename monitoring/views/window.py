@@ -6,8 +6,7 @@ from django.http import HttpResponse
 
 from monitoring.accounts.access import ConsoleRequest, requires
 from monitoring.models.rights import Right
-from monitoring.views.poll_cache import shared_poll
-from monitoring.views.polling import render_live, render_part
+from monitoring.views.polling import render_live, render_part, shared_poll
 from monitoring.window.tree import Tree
 from monitoring.window_refs import trigger_at, window_refs
 from windows import clock

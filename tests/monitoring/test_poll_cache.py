@@ -14,7 +14,7 @@ def signed_in(name, role):
 
 
 def test_a_second_watcher_shares_an_answer_once_and_only_within_its_role(blocked_day, monkeypatch):
-    monkeypatch.setattr("monitoring.views.poll_cache.SECONDS", 600)
+    monkeypatch.setattr("monitoring.views.polling.SHARED_SECONDS", 600)
     first, second, viewer = signed_in("one", "admin"), signed_in("two", "admin"), signed_in("three", "viewer")
     digest = poll(first)["X-Digest"]
     blocked_day.cancel("Rollup", 0)

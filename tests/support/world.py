@@ -6,7 +6,7 @@ import pytest
 import time_machine
 from django.utils import timezone
 
-from monitoring.views import poll_cache
+from monitoring.views import polling
 from windows import operations
 from windows.diagnosis import StatusSnapshot, root_causes, stale_windows
 from windows.engine.claiming import Claimant, claim
@@ -153,6 +153,6 @@ class World:
 
 @pytest.fixture
 def world(db):
-    poll_cache._answer_to.cache_clear()  # the last test's pages are less than a second old
+    polling._answer_to.cache_clear()  # the last test's pages are less than a second old
     with time_machine.travel(START, tick=False) as traveller:
         yield World(traveller)
