@@ -166,3 +166,9 @@ def test_the_azure_clis_output_can_be_pasted_with_comments(send, world):
     document["properties"] |= document["properties"].pop("typeProperties")
     send("publish", f"// from the factory\n{json.dumps(document)}", confirmed=True)
     assert world["Report"].interval == 3
+
+
+def test_the_review_names_the_field_of_each_warning(send):
+    document = draft()
+    del document["properties"]["pipeline"]
+    assert "<code>pipeline</code>" in send("publish", document)["dialog"]
