@@ -24,7 +24,7 @@ from tests.support.world import FAILURE, HOUR, START, World
 from tests.windows.promises.model import TIMEOUT, Model, Trigger
 from windows.diagnosis import StatusSnapshot, root_causes, stale_windows
 from windows.diagnosis.causes import impact_of
-from windows.engine import tick
+from windows.engine import scheduler
 from windows.engine.deadlines import overdue
 from windows.engine.leases import end_lease
 from windows.engine.locks import lock_triggers
@@ -383,7 +383,7 @@ class Promises(RuleBasedStateMachine):
         self.world.traveller.shift(after)
         while due := StoredTrigger.objects.filter(next_due_at__lte=self.world.now).first():
             with lock_triggers([due.pk], self.world.now) as held:
-                open_due(held, held.graph[due.pk], tick.STEP)
+                open_due(held, held.graph[due.pk], scheduler.STEP)
         self.world.tick()
         while overdue(self.world.now):
             self.world.tick()
