@@ -41,6 +41,12 @@ def test_every_relative_link_and_anchor_resolves(page):
     assert broken == []
 
 
+def test_every_file_that_the_architecture_names_exists():
+    paths = re.findall(r"`((?:twmonitor|windows|monitoring|templates|tests)/[\w/.]*)`", prose(DOCS / "architecture.md"))
+    assert "windows/engine/transitions.py" in paths
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
     assert [page.name for page in DOCS.glob("*.md") if f"(docs/{page.name})" not in readme] == []
