@@ -42,7 +42,9 @@ def test_every_relative_link_and_anchor_resolves(page):
 
 
 def test_every_file_that_the_architecture_names_exists():
-    paths = re.findall(r"`((?:twmonitor|windows|monitoring|templates|tests)/[\w/.]*)`", prose(DOCS / "architecture.md"))
+    paths = re.findall(
+        r"`((?:twmonitor|windows|monitoring|templates|static|tests)/[\w/.]*)`", prose(DOCS / "architecture.md")
+    )
     assert "windows/engine/transitions.py" in paths
     assert [path for path in paths if not (ROOT / path).exists()] == []
 

@@ -40,7 +40,7 @@ def reset_sign_in_attempts(request: HttpRequest, name: str) -> None:
 
 def _refuse_past(most: int, key: str, now: datetime) -> None:
     recent = SignInTry.objects.filter(key=key, at__gt=now - COOL_OFF).order_by("-at")
-    for surplus in recent[most : most + 1]:
+    if surplus := recent[most:].first():
         raise TooManyTries(surplus.at + COOL_OFF - now)
 
 

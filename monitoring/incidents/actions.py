@@ -34,9 +34,9 @@ def has_lapsed(snapshot: StatusSnapshot, incident: Incident) -> bool:
 
     It waits until the other reruns have finished, so that one alert covers them all.
     """
-    if not incident.has_failed_again:
+    if not incident.has_failed_again or incident.trigger_id is None:
         return False
-    return not incident.windows & snapshot.with_status(snapshot.graph[incident.trigger_id or 0], *UNDER_WAY)
+    return not incident.windows & snapshot.with_status(snapshot.graph[incident.trigger_id], *UNDER_WAY)
 
 
 def end_acknowledgement(incident: Incident) -> None:

@@ -43,8 +43,8 @@ def _words(snapshot: StatusSnapshot, alert: DueAlert, report: IncidentReport) ->
     if alert.news == AlertKind.NEW_CAUSE and alert.incident.kind == IncidentKind.FAILED and not alert.groups:
         lapsed = "It is no longer acknowledged."
         return f"{report.title} again after a rerun", [report.cause, report.impact_sentence, lapsed]
-    added = alert.number - alert.known
-    if alert.news == AlertKind.NEW_CAUSE and report.trigger and not alert.groups and added == Severity.STALLED:
+    new_flags = alert.number - alert.known  # a late incident's alerts are numbered by its Severity flags
+    if alert.news == AlertKind.NEW_CAUSE and report.trigger and not alert.groups and new_flags == Severity.STALLED:
         return f"{report.trigger.name} has stopped gaining ground", [report.cause, report.impact_sentence]
     if alert.news == AlertKind.NEW_CAUSE and report.trigger and alert.groups:
         lines = [

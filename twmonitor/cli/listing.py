@@ -122,7 +122,8 @@ def _run_row(snapshot: StatusSnapshot, window: Window) -> list[object]:
 def _trigger_row(trigger: Trigger, item: TriggerSchema) -> list[object]:
     every = counted(item["interval"], item["frequency"].lower())
     upstreams = ", ".join("itself" if name == item["name"] else name for name in item["depends_on"])
-    counts = [*(item["windows"][status] for status in STATUSES[-3:]), item["stale"], item["backlog"]]
+    windows = item["windows"]
+    counts = [windows["succeeded"], windows["failed"], windows["cancelled"], item["stale"], item["backlog"]]
     state = state_label(trigger)
     return [item["name"], state, every, *counts, _clears(item["forecast"]), item["next_due"] or "", upstreams]
 

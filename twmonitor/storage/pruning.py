@@ -71,7 +71,8 @@ def _old(before: datetime, now: datetime, include_failed: bool) -> dict[str, Que
     later = Attempt.objects.filter(window=OuterRef("window"), run_id=OuterRef("run_id"), ended_at__gte=before)
     is_spent = Q(ended_at__lt=before, window__status=Status.SUCCEEDED) & ~Exists(later)
     in_use = Attempt.objects.exclude(is_spent).values("worker").distinct()
-    # An opening says who was told, and under which key, until the clearing of it or of its successor has left.
+    # A clearing goes to whoever got the first alert. So keep that one until the incident, and any that it turned into,
+    # has closed and its clearing has been sent.
     unsent = Alert.objects.filter(incident=OuterRef("incident"), sent_at=None)
     is_over = Q(incident__successor=None) | Q(incident__successor__closed_at__lt=before)
     return {

@@ -1,4 +1,4 @@
-"""Applying a batch, a bounded step at a time. Hold its triggers and all their descendants."""
+"""Applying a batch, a bounded step at a time. The caller must have locked its triggers and their descendants."""
 
 from datetime import datetime
 from typing import Any

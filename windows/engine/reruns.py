@@ -1,4 +1,4 @@
-"""Replacing a window's run with a new one, and ending runs by hand. Hold the trigger and its dependents."""
+"""Rerunning, cancelling and waiving windows. The caller must have locked the trigger and its dependents."""
 
 from windows.engine import transitions
 from windows.engine.locks import LockedTriggers

@@ -38,7 +38,7 @@ class _LiveRun(NamedTuple):
 
 
 def record_result(held: LockedTriggers, attempt: Job | AttemptRef, outcome: Outcome) -> bool:
-    """Hold the trigger and its dependents. The first result for an attempt stands; a later one gives False."""
+    """The caller must have locked the trigger and its dependents. False if the attempt already has a result."""
     trigger_id, attempt_id = attempt.trigger_id, attempt.attempt_id
     if trigger_id not in held.graph or not (rows := _live_run(attempt_id, attempt.token)):
         return False
@@ -90,7 +90,8 @@ def _retry(held: LockedTriggers, trigger: Trigger, run: _LiveRun, outcome: Outco
             return False
         failures += 1
     if failures > run.failures and trigger.retry_interval:
-        transitions.retry_later(trigger, run.window_id, held.now, detail=detail, failures=failures)
+        retry_at = held.now + trigger.retry_interval
+        transitions.retry_later(run.window_id, held.now, retry_at, detail=detail, failures=failures)
     else:
         blocker = DependencyChecker().blocker(trigger, run.position)
         transitions.retry_now(

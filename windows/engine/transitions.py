@@ -93,8 +93,7 @@ def start(window_id: int, attempt_number: int, now: datetime) -> None:
 # When an attempt ends
 
 
-def retry_later(trigger: Trigger, window_id: int, now: datetime, *, detail: str, failures: int) -> None:
-    wake_at = now + trigger.retry_interval
+def retry_later(window_id: int, now: datetime, wake_at: datetime, *, detail: str, failures: int) -> None:
     update(Window, window_id, status=Status.RETRYING, since=now, wake_at=wake_at, detail=detail, failures=failures)
 
 

@@ -118,6 +118,7 @@ def _follow(job: Job, control: socket.socket, output: int, deadline: float) -> d
 
 def _is_final(report: dict[str, Any]) -> bool:
     """Whether the subreaper, or the guardian after it, has said that no process of the job is left."""
+    # The subreaper's last message says whether the job ever "started". The guardian's says that it has "swept" up.
     return "started" in report or "swept" in report
 
 
