@@ -1,18 +1,16 @@
 """The console's small forms, and the base class and fields that the larger ones share."""
 
 from datetime import datetime, timedelta, tzinfo
-from functools import cache
 from typing import Any
-from zoneinfo import available_timezones
 
 from django import forms
 from django.http import QueryDict
 
+from monitoring.times import parse_typed
 from windows.models import Trigger
 from windows.operations import Consent
 from windows.refusal import Refusal
-from windows.timing import parse_time
-from windows.wording import did_you_mean
+from windows.zones import find_zone, suggest_zone
 
 MUTES = {"1h": timedelta(hours=1), "4h": timedelta(hours=4), "1d": timedelta(days=1), "7d": timedelta(days=7)}
 
@@ -35,7 +33,7 @@ class Text(forms.CharField):
 
 def read_time(text: str, zone: tzinfo) -> datetime:
     try:
-        return parse_time(text, zone)
+        return parse_typed(text, zone)
     except ValueError as error:
         raise Refusal(str(error)) from None
 
@@ -127,14 +125,8 @@ class TimeZoneForm(ConsoleForm):
     next = Text()
 
     def clean_zone(self) -> str:
-        typed = self.cleaned_data["zone"].replace(" ", "_")[:60]
-        if name := time_zones().get(typed.casefold()):
-            return name
-        hint = did_you_mean(typed, time_zones().values()) or ' Use a name like "Europe/Paris".'
+        typed = self.cleaned_data["zone"][:60]
+        if zone := find_zone(typed.replace(" ", "_")):
+            return zone.key
+        hint = suggest_zone(typed) or ' Use a name like "Europe/Paris".'
         raise forms.ValidationError(f'There is no time zone named "{typed}".{hint}')
-
-
-@cache
-def time_zones() -> dict[str, str]:
-    """Their names, by the same in lower case."""
-    return {name.casefold(): name for name in sorted(available_timezones() - {"localtime", "Factory"})}

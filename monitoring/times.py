@@ -1,9 +1,13 @@
 """Times as people read them: in their zone, or on the calendar of a trigger that has one, and always labelled."""
 
+import re
 from datetime import UTC, datetime, time, timedelta, tzinfo
 from functools import lru_cache
 
-from windows.timing import LocalSpan, Span, begins_day
+from windows.timing import LocalSpan, Span, begins_day, parse_time
+
+_REPEATED = "(2nd)"  # marks the second pass through an hour that the clocks repeat
+_UTC_TIME = re.compile(r'(?<!")\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ')  # one in quotes was typed, or is to be
 
 
 def moment(at: datetime, zone: tzinfo, *, seconds: bool = False) -> str:
@@ -12,9 +16,29 @@ def moment(at: datetime, zone: tzinfo, *, seconds: bool = False) -> str:
 
 
 def as_typed(at: datetime, zone: tzinfo) -> str:
-    """For a time field. Outside UTC it keeps its offset, or a repeated hour would come back as its twin."""
-    text = at.astimezone(zone).isoformat(" ", "seconds" if at.second else "minutes")
-    return text.removesuffix("+00:00") if str(zone) == str(UTC) else text
+    """For a time field. It has no offset, which would be wrong once its reader changed the date to another season."""
+    local = at.astimezone(zone)
+    text = local.replace(tzinfo=None).isoformat(" ", "seconds" if local.second else "minutes")
+    return f"{text} {_REPEATED}" if local.fold else text
+
+
+def parse_typed(text: str, zone: tzinfo) -> datetime:
+    """The reverse of `as_typed`. Raises ValueError."""
+    plain = text.removesuffix(_REPEATED)
+    at = parse_time(plain, zone)
+    return at if plain == text else at.astimezone(zone).replace(fold=1).astimezone(UTC)
+
+
+def in_zone(sentence: str, zone: tzinfo, count: int = 0) -> str:
+    """A sentence that was written for the command line too, with its UTC times, or the first `count`, as `moment`."""
+
+    def shown(found: re.Match[str]) -> str:
+        try:
+            return moment(parse_time(found[0]), zone)
+        except ValueError:
+            return found[0]
+
+    return _UTC_TIME.sub(shown, sentence, count=count)
 
 
 def period(span: Span, zone: tzinfo) -> str:

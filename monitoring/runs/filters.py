@@ -10,15 +10,16 @@ from django import forms
 from django.http import QueryDict
 
 from monitoring.incidents.groups import windows_of_cause
-from monitoring.times import as_typed
+from monitoring.times import as_typed, parse_typed
 from monitoring.triggers.search import NO, YES, TriggerSearch
 from monitoring.window_refs import WindowRef, parse_keys
 from windows.diagnosis import StatusSnapshot
 from windows.models import Selection, Status, Trigger
 from windows.refusal import Refusal
-from windows.timing import Span, format_time, parse_time
+from windows.timing import Span, format_time
 from windows.timing.instants import EARLIEST, LATEST
 from windows.window_filter import WindowFilter
+from windows.zones import find_zone
 
 
 class TimeField(forms.CharField):
@@ -28,7 +29,7 @@ class TimeField(forms.CharField):
 
     def clean(self, value: Any) -> datetime | None:
         try:
-            return parse_time(text, self.zone) if (text := super().clean(value)) else None
+            return parse_typed(text, self.zone) if (text := super().clean(value)) else None
         except ValueError as error:
             raise forms.ValidationError(str(error)) from None
 
@@ -78,7 +79,8 @@ class RunFilterForm(forms.Form):
         query.setlist("status", [status.strip().lower() for status in query.getlist("status") if status])
         super().__init__(query)
         self.snapshot, self.zone = snapshot, zone
-        self.fields.update({"from": TimeField(zone), "to": TimeField(zone)})
+        typed_in = find_zone(query.get("times_in", "")) or zone  # another tab may have changed the user's since
+        self.fields.update({"from": TimeField(typed_in), "to": TimeField(typed_in)})
         self.full_clean()
 
     def clean_trigger(self) -> Trigger | None:

@@ -8,11 +8,12 @@ from django.views.decorators.http import require_POST
 
 from monitoring.accounts import throttling, tokens, users
 from monitoring.accounts.access import ConsoleRequest, requires
-from monitoring.forms import PasswordForm, TimeZoneForm, TokenForm, time_zones
+from monitoring.forms import PasswordForm, TimeZoneForm, TokenForm
 from monitoring.models.rights import Right
 from monitoring.views.redirects import local_page
 from monitoring.views.sign_in import came_by_link
 from windows.refusal import Refusal
+from windows.zones import zone_names
 
 
 @requires(Right.READ)
@@ -52,7 +53,7 @@ def revoke(request: ConsoleRequest, token_id: int) -> HttpResponse:
 def zone(request: ConsoleRequest) -> HttpResponse:
     """GET lists the zones, for the picker to suggest. POST chooses one."""
     if request.method != "POST":
-        return render(request, "accounts/zones.html", {"zones": time_zones().values()})
+        return render(request, "accounts/zones.html", {"zones": zone_names().values()})
     form = TimeZoneForm(request.POST)
     try:
         request.user.time_zone = form.value("zone")

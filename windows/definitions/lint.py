@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import datetime
 from typing import Any
 
 from windows.definitions.documents import member
@@ -14,7 +13,7 @@ from windows.definitions.trigger import TriggerDefinition
 from windows.definitions.values import shown
 from windows.definitions.window_warnings import sample_indexes
 from windows.timing import Grid, Link, Timespan, format_time
-from windows.timing.instants import LATEST
+from windows.timing.instants import LATEST, parse_as_written
 from windows.wording import did_you_mean
 
 _HOURS = re.compile(r"\s*[-+]?(\d+):")
@@ -81,7 +80,7 @@ def _times(schedule: Schedule, written: Any, location: SourceLocation) -> Iterat
     for key, moment in (("startTime", schedule.start_time), ("endTime", schedule.end_time)):
         if moment and _FRACTION.search(member(written, key)):
             yield Finding(location.at(key), f'the fraction of a second is dropped. Write "{format_time(moment)}".')
-    is_local = datetime.fromisoformat(member(written, "startTime").strip().upper()).utcoffset()
+    is_local = parse_as_written(member(written, "startTime")).utcoffset()
     if is_local and schedule.frequency in CALENDAR and not (member(written, "timeZone") or "").strip():
         yield Finding(
             location.at("startTime"),

@@ -4,14 +4,13 @@ import json
 import re
 from contextlib import suppress
 from datetime import timedelta
-from functools import cache
 from typing import Annotated, Any
-from zoneinfo import available_timezones
 
 from pydantic import BeforeValidator
 
 from windows.timing import Timespan
 from windows.wording import did_you_mean
+from windows.zones import find_zone, suggest_zone
 
 MAX_NAME = 260
 NEVER = "never"
@@ -103,13 +102,7 @@ def time_zone(value: Any) -> str:
     typed = text(value, "Europe/Berlin")
     if typed.casefold() in ("utc", "etc/utc"):
         return ""
-    if typed.casefold() not in _zones():
-        cure = did_you_mean(typed[:100], _zones().values()) or ' Use a name like "Europe/Berlin".'
-        raise ValueError(f"{shown(typed)} is not an IANA time zone.{cure}")
-    return _zones()[typed.casefold()]
-
-
-@cache
-def _zones() -> dict[str, str]:
-    # "localtime" would be another zone on each machine.
-    return {zone.casefold(): zone for zone in available_timezones() - {"localtime"}}
+    if zone := find_zone(typed):
+        return zone.key
+    cure = suggest_zone(typed) or ' Use a name like "Europe/Berlin".'
+    raise ValueError(f"{shown(typed)} is not an IANA time zone.{cure}")

@@ -6,13 +6,15 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any, NewType
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 from tzlocal.windows_tz import win_tz
 
 from windows.definitions.expressions import formats
 from windows.definitions.expressions.syntax import quoted
+from windows.timing.instants import parse_as_written
 from windows.wording import counted, did_you_mean
+from windows.zones import find_windows_zone, find_zone, suggest_zone
 
 Format = NewType("Format", str)
 Unit = NewType("Unit", str)
@@ -60,7 +62,7 @@ def _plain(kind: Any, value: Any) -> Any:
 def _time(text: str) -> datetime:
     """In UTC, or with no zone if it was written with none, as what convertFromUtc gives is."""
     with suppress(ValueError, OverflowError):
-        moment = datetime.fromisoformat(text.strip().upper())
+        moment = parse_as_written(text)
         return moment.astimezone(UTC) if moment.tzinfo else moment
     for pattern in _SLASHED:
         with suppress(ValueError):
@@ -80,16 +82,11 @@ def _unit(text: str) -> str:
 
 
 def _zone(text: str) -> ZoneInfo:
-    if text.casefold() not in _zones():
-        cure = did_you_mean(text[:60], win_tz) or " Use a name like 'Pacific Standard Time' or 'Europe/Berlin'."
-        raise ValueError(f"{quoted(text)} is not a time zone.{cure}")
-    return ZoneInfo(_zones()[text.casefold()])
-
-
-@cache
-def _zones() -> dict[str, str]:
-    names = {zone: zone for zone in available_timezones() - {"localtime"}} | win_tz
-    return {name.casefold(): zone for name, zone in names.items()}
+    if zone := find_windows_zone(text) or find_zone(text):
+        return zone
+    cure = suggest_zone(text) or did_you_mean(text[:60], win_tz if " " in text else ())
+    example = " Use a name like 'Pacific Standard Time' or 'Europe/Berlin'."
+    raise ValueError(f"{quoted(text)} is not a time zone.{cure or example}")
 
 
 @cache
