@@ -16,6 +16,7 @@ from django_htmx.middleware import HtmxDetails
 from monitoring.accounts.tokens import user_of_token
 from monitoring.models import User
 from monitoring.models.rights import Right, denial_message
+from windows.zones import find_zone
 
 View = Callable[..., HttpResponseBase]
 
@@ -36,7 +37,7 @@ def requires(right: Right) -> Callable[[View], View]:
                 return _to_sign_in(request)
             if not request.user.may(right):
                 raise PermissionDenied(denial_message(request.user.role, right))
-            request.zone = request.user.zone
+            request.zone = _zone_of_page(request) or request.user.zone
             response = view(request, *args, **kwargs)
             # A page and its polled part share a URL, so Back must never be served the part from a cache.
             add_never_cache_headers(response)
@@ -73,6 +74,12 @@ def user_of_bearer_token(request: HttpRequest) -> User | None:
 def public(view: View) -> View:
     vars(view)["right"] = None
     return view
+
+
+def _zone_of_page(request: HttpRequest) -> tzinfo | None:
+    """An open page's polls and forms keep the zone that it is labelled with, though another tab changes the user's."""
+    name = request.headers.get("X-Time-Zone") or request.POST.get("times_in")
+    return find_zone(name) if name else None
 
 
 def _to_sign_in(request: ConsoleRequest) -> HttpResponse:

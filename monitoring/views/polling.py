@@ -57,7 +57,7 @@ def shared_poll(view: Callable[..., Any]) -> View:
     def share(request: ConsoleRequest, **kwargs: Any) -> Any:
         if not request.htmx or any(request.headers.get(name) for name in ("X-Rows", "X-Incident")):
             return view(request, **kwargs)
-        answer = _answer_to(request.get_full_path(), request.user.role, request.user.time_zone)
+        answer = _answer_to(request.get_full_path(), request.user.role, str(request.zone))
         with answer.lock:
             if monotonic() >= answer.expires_at or request.session.session_key in answer.given_to:
                 began, shown = monotonic(), request.META.pop(SHOWN, "")  # the whole answer, whatever this browser has
