@@ -136,7 +136,7 @@ def test_the_heartbeat_stops_while_nobody_could_be_told(transactional_db, receiv
             running.close()
 
 
-@pytest.mark.parametrize("broken", ["_page", "compose"])
+@pytest.mark.parametrize("broken", ["_page", "compose_message"])
 def test_an_error_before_a_send_stops_the_heartbeat_until_a_mute(
     transactional_db, receiver, monkeypatch, caplog, broken
 ):
