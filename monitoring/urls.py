@@ -44,6 +44,7 @@ urlpatterns = [
     path("triggers/<number:trigger_id>/edit/", editor.editor, name="trigger-edit"),
     path("triggers/draft/check/", editor.check, name="draft-check"),
     path("triggers/draft/publish/", editor.publish, name="draft-publish"),
+    path("triggers/draft/merge/", editor.merge, name="draft-merge"),
     path("audit/", audit.audit, name="audit"),
     path("runs/", runs.runs, name="runs"),
     path("runs.csv", csv_export.runs_csv, name="runs-csv"),

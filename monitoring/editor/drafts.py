@@ -2,28 +2,29 @@
 
 from datetime import datetime
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from django import forms
 
 from monitoring.triggers.versions import parameters_in
-from windows.definitions.changes import trigger_differences
 from windows.definitions.documents import parse
 from windows.definitions.factory_resources import as_draft
 from windows.definitions.findings import Finding, Findings, InvalidDefinitions, SourceLocation
 from windows.definitions.parameters import MASK
-from windows.definitions.trigger import TUMBLING, TriggerDefinition
-from windows.diagnosis.redaction import redact_differences, redact_values, secure_parameters
+from windows.definitions.trigger import TUMBLING
+from windows.diagnosis.redaction import redact_values, secure_parameters
 from windows.models import Trigger, Version
 from windows.operations.apply import BaseVersion
 from windows.operations.consent import Consent
 from windows.operations.export import document_of
-from windows.timing import ENDLESS, format_time
+from windows.timing import ENDLESS, parse_time
 
 
 class DraftForm(forms.Form):
     document = forms.CharField(required=False, strip=False)
     trigger = forms.IntegerField(required=False, min_value=1, max_value=ENDLESS)
     version = forms.IntegerField(required=False, min_value=1, max_value=2**31 - 1)
+    latest = forms.IntegerField(required=False, min_value=1, max_value=2**31 - 1)  # the version to merge with
     sample = forms.IntegerField(required=False)
     confirmed = forms.BooleanField(required=False)
     start = forms.BooleanField(required=False)
@@ -48,7 +49,7 @@ class DraftForm(forms.Form):
 
 
 def blank(now: datetime) -> dict[str, Any]:
-    start = format_time(now.replace(hour=0, minute=0, second=0))
+    start = f"{now.date()}T00:00:00"  # with no offset, it is midnight in whichever zone is chosen
     parameters = {f"window{end}": f"@trigger().outputs.window{end}Time" for end in ("Start", "End")}
     return {
         "name": "",
@@ -68,19 +69,15 @@ def starting_from(trigger: Trigger, version: Version) -> dict[str, Any]:
         hidden = (name for name, shown in redact_values(trigger, parameters).items() if shown != parameters[name])
         parameters |= {name: {"type": "SecureString", "value": MASK} for name in hidden}
     parameters |= {name: value for name, value in secure_parameters(trigger).items() if name in parameters}
+    return with_local_times(document)
+
+
+def with_local_times(document: dict[str, Any]) -> dict[str, Any]:
+    """Start and end as the trigger's own clocks read, so that midnight stays midnight when its zone is changed."""
+    schedule = document["properties"]["typeProperties"]
+    zone = ZoneInfo(schedule.get("timeZone", "UTC"))
+    for key in schedule.keys() & {"startTime", "endTime"}:
+        local = parse_time(schedule[key]).astimezone(zone)
+        # The second pass of a repeated hour needs its offset.
+        schedule[key] = (local if local.fold else local.replace(tzinfo=None)).isoformat()
     return document
-
-
-def changes_since(base: BaseVersion) -> dict[str, Any]:
-    """The versions that others have stored after `base`, and what they changed. Empty if the trigger is gone."""
-    stored = Version.objects.filter(trigger=base.trigger_id, number__gte=base.version)
-    versions = list(stored.select_related("trigger").order_by("number"))
-    if not versions:
-        return {}
-    first, latest = versions[0], versions[-1]
-    old, new = (TriggerDefinition.model_validate(version.definition) for version in (first, latest))
-    return {
-        "versions": versions[1:][-5:],
-        "differences": redact_differences(latest.trigger, trigger_differences(old, new)),
-        "latest": {"version": latest.number, "document": document_of(latest)},
-    }

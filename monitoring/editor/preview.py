@@ -29,13 +29,16 @@ UNSAVED = 0  # no row has this id
 
 
 def preview(
-    snapshot: StatusSnapshot, document: Any, stored: Trigger | None, index: int | None, width: int, zone: tzinfo
+    snapshot: StatusSnapshot, document: Any, stored: Trigger | None, index: int | None, width: int
 ) -> dict[str, Any] | None:
-    """It needs only a valid schedule, so it shows while the name or a parameter is still half typed."""
+    """It needs only a valid schedule, so it shows while the name or a parameter is still half typed.
+
+    Its times are in the trigger's zone, as the form's are.
+    """
     schedule = Schedule.read(member(document, "properties", "typeProperties"), SourceLocation(""), Findings())
     if not schedule:
         return None
-    name = member(document, "name")
+    name, zone = member(document, "name"), schedule.grid.zone
     draft = _as_trigger(snapshot.graph, (isinstance(name, str) and name.strip()) or "This trigger", schedule, stored)
     if draft.pk == UNSAVED:
         snapshot.graph |= Graph({UNSAVED: draft})

@@ -1,4 +1,4 @@
-"""The trigger editor's page, and the two questions that its script asks: check this draft, and publish it."""
+"""The trigger editor's page, and what its script asks: check this draft, publish it, and merge it."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -14,7 +14,9 @@ from django.views.decorators.http import require_POST
 
 from monitoring.accounts.access import ConsoleRequest, View, requires
 from monitoring.editor import drafts
+from monitoring.editor.conflicts import conflict, merged_draft
 from monitoring.editor.preview import preview
+from monitoring.editor.renames import Renames
 from monitoring.editor.review import review
 from monitoring.forms import VersionForm
 from monitoring.gantt.query import ChartForm
@@ -27,7 +29,6 @@ from windows.diagnosis import StatusSnapshot
 from windows.models import Graph, Pipeline, Version
 from windows.names import ANY_PIPELINE
 from windows.operations import apply
-from windows.operations.export import document_of
 from windows.refusal import Refusal
 from windows.timing import Frequency
 
@@ -69,7 +70,11 @@ def editor(request: ConsoleRequest, trigger_id: int | None = None) -> HttpRespon
         current = get_object_or_404(Version, trigger=trigger_id, number=trigger.version)
         source = get_object_or_404(Version, trigger=trigger_id, number=VersionForm(request.GET).number(trigger))
         state |= {"trigger": trigger_id, "version": current.number}
-        state |= {"document": drafts.starting_from(trigger, source), "stored": document_of(current)}
+        state["document"] = state["stored"] = drafts.starting_from(trigger, current)
+        if source != current:
+            renames = Renames.since(source, graph)
+            state["document"] = renames.follow(drafts.starting_from(trigger, source))
+            context["renames"] = renames
         context |= {"trigger": trigger, "source": source, "descendants": graph.with_descendants([trigger_id])}
     return render(request, "monitoring/editor/editor.html", context | {"state": state})
 
@@ -84,7 +89,7 @@ def check(request: ConsoleRequest, draft: drafts.DraftForm) -> Json:
     index, width = draft.cleaned_data["sample"], ChartForm(request.POST).value("width")
     return _findings(project.findings) | {
         "isOutdated": bool(base and (not stored or stored.version != base.version)),
-        "preview": preview(snapshot, document, stored, index, width, request.zone),
+        "preview": preview(snapshot, document, stored, index, width),
     }
 
 
@@ -100,17 +105,22 @@ def publish(request: ConsoleRequest, draft: drafts.DraftForm) -> Json:
             draft.parsed(), base, actor, clock.now(), dry_run, limits=limits, start=start, consent=draft.consent
         )
     except apply.EditConflict:
-        news = drafts.changes_since(base) if base else {}
-        return {
-            "dialog": render_to_string("monitoring/editor/conflict.html", news, request),
-            "latest": news.get("latest"),
-        }
+        return {"dialog": render_to_string("monitoring/editor/conflict.html", conflict(draft), request)}
     trigger = published.trigger
     if dry_run:
         return {"dialog": render_to_string("monitoring/editor/review.html", review(published), request)}
     started = ", and started it" if start else ""
     messages.success(request, f"Published {trigger.name} as version {trigger.version}{started}.")
     return {"next": reverse("trigger", args=[trigger.pk])}
+
+
+@requires(Right.EDIT_TRIGGERS)
+@require_POST
+@takes_draft
+def merge(request: ConsoleRequest, draft: drafts.DraftForm) -> Json:
+    """It stores nothing: the merged draft goes back to the page, to be reviewed."""
+    chosen = {field.removeprefix("clash:") for field, side in request.POST.items() if side == "theirs"}
+    return {"merged": merged_draft(draft, chosen)}
 
 
 def _findings(findings: Findings) -> Json:

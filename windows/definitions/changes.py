@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -16,7 +17,7 @@ if TYPE_CHECKING:  # every command and worker loads this module, and pydantic ta
 
 GRID_FIELDS = ("frequency", "interval", "startTime", "timeZone")
 
-_ABSENT = object()
+ABSENT = object()
 
 
 class Difference(NamedTuple):
@@ -37,11 +38,63 @@ def trigger_differences(old: TriggerDefinition, new: TriggerDefinition) -> list[
         for key in GRID_FIELDS:
             before.pop(key, None)
             after.pop(key, None)
-    return differences(before, after)
+    entries = _compare_entries(before.pop("dependsOn"), after.pop("dependsOn"), "dependsOn")
+    tags = _compare_entries(*(side["properties"].pop("annotations", []) for side in (before, after)), "annotations")
+    return [*entries, *differences(before, after), *tags]
 
 
 def differences(old: dict[str, Any], new: dict[str, Any]) -> list[Difference]:
     return list(_compare(old, new, SourceLocation("")))
+
+
+def pair_entries(old: list[Any], new: list[Any]) -> dict[int, int]:
+    """For each dependency or annotation that was kept, its old position by its new one.
+
+    Equal entries pair first. Of the rest, a dependency pairs with one on the same trigger: its range was edited.
+    """
+    pairs: dict[int, int] = {}
+    for identity in (_whole_entry, entry_subject):
+        unpaired = defaultdict[str, deque[int]](deque)
+        for position in sorted(set(range(len(old))) - set(pairs.values())):
+            unpaired[identity(old[position])].append(position)
+        for position, entry in enumerate(new):
+            if position not in pairs and (candidates := unpaired[identity(entry)]):
+                pairs[position] = candidates.popleft()
+    return dict(sorted(pairs.items()))
+
+
+class DependencyEntry(dict[str, Any]):
+    """An entry of `dependsOn`, as `to_json` writes it."""
+
+    @property
+    def upstream_name(self) -> str:
+        """Blank for a self-dependency."""
+        return str(self.get("referenceTrigger", {}).get("referenceName", ""))
+
+    def __str__(self) -> str:
+        spans = [f"{key} {self[key]}" for key in ("offset", "size") if key in self]
+        return ", ".join([self.upstream_name or "itself", *spans])
+
+
+def entry_subject(entry: Any) -> str:
+    """What an entry is about: a dependency's trigger, or the whole of an annotation."""
+    return name_key(entry.upstream_name) if isinstance(entry, DependencyEntry) else json.dumps(entry, sort_keys=True)
+
+
+def _whole_entry(entry: Any) -> str:
+    return name_key(str(entry)) if isinstance(entry, DependencyEntry) else entry_subject(entry)
+
+
+def _compare_entries(old: list[Any], new: list[Any], field: str) -> Iterator[Difference]:
+    """Removing the first of five entries is one difference, though all five positions change."""
+    pairs, location = pair_entries(old, new), SourceLocation("", field)
+    for position in sorted(set(range(len(old))) - set(pairs.values())):
+        yield from _compare(old[position], ABSENT, location.at(position))
+    for position, entry in enumerate(new):
+        yield from _compare(old[pairs[position]] if position in pairs else ABSENT, entry, location.at(position))
+    if (kept := list(pairs.values())) != sorted(kept):
+        was, now = ("; ".join(shown(old[position]) for position in order) for order in (sorted(kept), kept))
+        yield Difference(f"{field} order", was, now)
 
 
 class _Name(str):
@@ -56,6 +109,7 @@ def _comparable(trigger: TriggerDefinition) -> dict[str, Any]:
     references = [entry.get("referenceTrigger") for entry in schedule["dependsOn"]]
     for reference in filter(None, [*references, properties.get("pipeline", {}).get("pipelineReference")]):
         reference["referenceName"] = _Name(reference["referenceName"])
+    schedule["dependsOn"] = [DependencyEntry(entry) for entry in schedule["dependsOn"]]
     del document["name"]
     return {**schedule, "properties": properties, "other keys": document}
 
@@ -63,14 +117,14 @@ def _comparable(trigger: TriggerDefinition) -> dict[str, Any]:
 def _compare(old: Any, new: Any, location: SourceLocation) -> Iterator[Difference]:
     if isinstance(old, dict) and isinstance(new, dict) and not (is_secret(old) or is_secret(new)):
         for key in old | new:
-            yield from _compare(old.get(key, _ABSENT), new.get(key, _ABSENT), location.at(key))
+            yield from _compare(old.get(key, ABSENT), new.get(key, ABSENT), location.at(key))
     elif isinstance(old, list) and isinstance(new, list):
-        for position, pair in enumerate(zip_longest(old, new, fillvalue=_ABSENT)):
+        for position, pair in enumerate(zip_longest(old, new, fillvalue=ABSENT)):
             yield from _compare(*pair, location.at(position))
     elif not _is_same(old, new):
         # A value that is being made secure was the same secret before.
         hide = is_secret(old) or is_secret(new)
-        yield Difference(location.field.removeprefix("properties."), _shown(old, hide), _shown(new, hide))
+        yield Difference(location.field.removeprefix("properties."), shown(old, hide), shown(new, hide))
 
 
 def _is_same(old: Any, new: Any) -> bool:
@@ -79,7 +133,8 @@ def _is_same(old: Any, new: Any) -> bool:
     return old == new and isinstance(old, bool) == isinstance(new, bool)
 
 
-def _shown(value: Any, hide: bool) -> str:
-    if value is _ABSENT:
+def shown(value: Any, hide: bool = False) -> str:
+    if value is ABSENT:
         return "(none)"
+    value = str(value) if isinstance(value, DependencyEntry) else value
     return MASK if hide else json.dumps(masked(value), ensure_ascii=False)

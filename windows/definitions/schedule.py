@@ -29,6 +29,13 @@ def _moment(value: Any, info: ValidationInfo) -> datetime:
     return parse_time(values.text(value, "2026-03-01T00:00:00Z"), zone).replace(microsecond=0)
 
 
+def _count(value: Any, most: int, why_no_more: str) -> float:
+    try:
+        return values.read_number(value, 1, most)
+    except ValueError as error:
+        raise ValueError(f"{error} {why_no_more}") from None
+
+
 def _dependency_timeout(value: Any) -> timedelta | None:
     return None if values.is_never(value) else values.time_limit(value)
 
@@ -114,23 +121,22 @@ class RetryPolicy(DefinitionSchema):
 class Schedule(DefinitionSchema):
     # A field's validators see the fields above it, so the order matters.
     frequency: Annotated[Frequency, values.one_of(*Frequency)] = Field(examples=['"Hour"'])
-    interval: Annotated[int, values.number(1, _LARGEST)] = Field(examples=["1"])
+    interval: int = Field(examples=["1"])
     time_zone: Annotated[str, PlainValidator(values.time_zone)] = ""
     start_time: Annotated[datetime, PlainValidator(_moment)] = Field(examples=['"2026-03-01T00:00:00Z"'])
     end_time: Annotated[datetime | None, PlainValidator(_moment)] = None
     delay: Annotated[timedelta, PlainValidator(values.duration)] = timedelta(0)
-    max_concurrency: Annotated[int, values.number(1, _LARGEST)] = Field(examples=["4"])
+    max_concurrency: int = Field(examples=["4"])
     retry_policy: RetryPolicy = Field(default_factory=RetryPolicy)
     depends_on: list[DependencyDefinition] = []
     dependency_timeout: Annotated[timedelta | None, PlainValidator(_dependency_timeout)] = DEPENDENCY_TIMEOUT
     late_after: Annotated[timedelta | None, PlainValidator(_late_after)] = None
 
-    @field_validator("interval")
+    @field_validator("interval", mode="before")
     @classmethod
-    def _is_a_usable_length(cls, interval: int, info: ValidationInfo) -> int:
-        if "frequency" in info.data and interval > (most := MAX_TIMESPAN // info.data["frequency"].unit.nominal):
-            raise ValueError(f"a window is at most 100 years long. Use an interval from 1 to {most:,}.")
-        return interval
+    def _is_a_usable_length(cls, interval: Any, info: ValidationInfo) -> float:
+        most = MAX_TIMESPAN // info.data.get("frequency", Frequency.SECOND).unit.nominal
+        return _count(interval, min(most, _LARGEST), "A window is at most 100 years long.")
 
     @field_validator("time_zone")
     @classmethod
@@ -148,15 +154,11 @@ class Schedule(DefinitionSchema):
             raise ValueError(f"is not after startTime, {format_time(start)}. Move it later, or remove it.")
         return end
 
-    @field_validator("max_concurrency")
+    @field_validator("max_concurrency", mode="before")
     @classmethod
-    def _is_under_the_ceiling(cls, count: int, info: ValidationInfo) -> int:
-        if isinstance(info.context, Limits) and count > info.context.concurrency:
-            raise ValueError(
-                f"{count} is above the ceiling. Use 1 to {info.context.concurrency}, "
-                "or raise the setting TWMONITOR_MAX_CONCURRENCY."
-            )
-        return count
+    def _is_under_the_ceiling(cls, count: Any, info: ValidationInfo) -> float:
+        most = info.context.concurrency if isinstance(info.context, Limits) else _LARGEST
+        return _count(count, most, "The setting TWMONITOR_MAX_CONCURRENCY raises that ceiling.")
 
     @field_validator("depends_on")
     @classmethod

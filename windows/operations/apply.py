@@ -14,12 +14,14 @@ from windows.definitions.factory_resources import as_draft
 from windows.definitions.findings import InvalidDefinitions, SourceLocation
 from windows.definitions.limits import DEFAULT_LIMITS, Limits
 from windows.definitions.project import Project, read_project
+from windows.diagnosis import StatusSnapshot
 from windows.engine.locks import write_transaction
 from windows.models import Graph, Trigger
 from windows.operations import starting
 from windows.operations.archiving import archive, restore
 from windows.operations.backfills import Backfill, TooManyDue
 from windows.operations.consent import NO_CONSENT, Consent, NeedsConsent, Question
+from windows.operations.edit_effects import EditEffects, Unstarted, edit_effects
 from windows.operations.editing import Edit, editing
 from windows.operations.lineage import lost_lineage
 from windows.operations.ownership import CONSOLE, Ownership
@@ -61,6 +63,7 @@ class PublishResult:
     plan: starting.StartPlan | None = None  # what is due: at once if it is started, else at its start
     backfill: Backfill | None = None  # that the edit releases with no further start
     cannot_start: str = ""  # why there is no plan
+    effects: EditEffects = field(default_factory=EditEffects)
 
 
 def validate(paths: Sequence[Path], limits: Limits = DEFAULT_LIMITS, parameters: Path | None = None) -> Project:
@@ -159,6 +162,7 @@ def publish(
         with editing(now, actor, Consent(backfill=True) if dry_run else consent) as edit:
             _require_current(base, edit.graph)
             project = validate_draft(document, base, edit.graph, now, limits)
+            before = Unstarted.of(StatusSnapshot(now), edit.graph[base.trigger_id]) if base else Unstarted()
             changes = _store(project, edit, actor, origin, now)
         after = Graph.load()
         _warn_of_stops(project, edit.graph, after)
@@ -169,6 +173,7 @@ def publish(
             )
         published = PublishResult(project, changes, after.named(entry.name))
         published.backfill = next(iter(_released_backfills(project, edit)), None)
+        published.effects = edit_effects(StatusSnapshot(now), published.trigger, before)
         try:
             [published.plan] = starting.plan_start([published.trigger.pk], now)
         except Refusal as refusal:

@@ -25,15 +25,6 @@ export function set(root, path, value) {
   else root[key] = value;
 }
 
-// Both sides' changes to `base`. A list is one value, and where both changed a value, mine stays.
-export function merge(base, mine, theirs) {
-  if (same(base, mine)) return theirs;
-  if (!isObject(mine) || !isObject(theirs)) return mine;
-  const keys = new Set([...Object.keys(mine), ...Object.keys(theirs)]);
-  const merged = [...keys].map((key) => [key, merge(base?.[key], mine[key], theirs[key])]);
-  return Object.fromEntries(merged.filter(([, value]) => value !== undefined));
-}
-
 export const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
 export const newRow = (id) => document.getElementById(id).content.firstElementChild.cloneNode(true);
 

@@ -1,6 +1,6 @@
 // The trigger editor: keeps the form, the JSON and the server's verdict in step, and publishes.
 import { dependencies } from "./dependencies.js";
-import { SCHEDULE, choose, get, isObject, merge, parse, same, set } from "./draft.js";
+import { SCHEDULE, choose, get, isObject, parse, same, set } from "./draft.js";
 import { showNotes } from "./notes.js";
 import { parameters } from "./parameters.js";
 import { preview } from "./preview.js";
@@ -14,7 +14,7 @@ const stateText = byId("editor-state").textContent;
 const draft = parse(stateText);
 const [needs, values, sample] = [dependencies(draft, formChanged), parameters(draft, formChanged), preview(checkSoon)];
 let stored = parse(stateText)[draft.trigger ? "stored" : "document"];
-let [timer, asked, latest, isLeaving] = [0, 0, null, false];
+let [timer, asked, isBusy, isLeaving] = [0, 0, false, false];
 // A blank form is not yet a mistake.
 let isNameAwaited = !draft.trigger;
 
@@ -140,52 +140,61 @@ function goToError(findings) {
   else form.querySelector(".note.error")?.scrollIntoView({ block: "center" });
 }
 
-async function publish(choices = {}) {
-  isNameAwaited = false;
-  const answer = await ask(editor.dataset.publish, choices);
+function showAnswer(answer) {
   if (answer.next) {
     isLeaving = true;
     location.assign(answer.next);
   } else if (answer.findings || values.findings().length) goToError(answer.findings ?? []);
   else if (answer.dialog) {
-    latest = answer.latest;
     dialog.innerHTML = answer.dialog;
     if (!dialog.open) dialog.showModal();
     byId("dialog-title").focus();
-  } else if (dialog.open && dialog.querySelector(".problem")) dialog.querySelector(".problem").textContent = answer.problem;
-  else {
-    dialog.close();
-    complain(answer.problem);
-  }
+  } else if (dialog.open) dialog.querySelector(".problem").textContent = answer.problem;
+  else complain(answer.problem);
 }
 
-function takeLatest() {
-  if (latest) {
-    draft.document = merge(stored, draft.document, parse(JSON.stringify(latest.document)));
-    [stored, draft.version] = [latest.document, latest.version];
-  } else draft.trigger = draft.version = undefined;
+// The form takes typing until the dialog opens, and what is reviewed must be what is then published.
+async function review() {
+  isNameAwaited = false;
+  const text = source.value;
+  const answer = await ask(editor.dataset.publish, {});
+  return text === source.value ? answer : review();
+}
+
+// With no latest version the trigger is gone, and the draft becomes a new one.
+async function merge(choices) {
+  const answer = choices.latest ? await ask(editor.dataset.merge, choices) : { merged: { document: draft.document } };
+  if (!answer.merged) return answer;
+  Object.assign(draft, { document: answer.merged.document, version: answer.merged.version, trigger: choices.latest && draft.trigger });
+  stored = answer.merged.stored;
   fillForm();
   formChanged();
-  publish();
+  return review();
 }
 
-byId("review").addEventListener("click", () => publish());
-dialog.addEventListener("click", ({ target }) => {
-  if (target.value === "close") dialog.close();
-  if (target.value === "merge") takeLatest();
-});
+async function inTurn(step) {
+  if (isBusy) return;
+  dialog.ariaBusy = isBusy = true;
+  showAnswer(await step());
+  dialog.ariaBusy = isBusy = isLeaving;
+}
+
+byId("review").addEventListener("click", () => inTurn(review));
+// A confirmation that is on its way cannot be taken back by closing the dialog.
+dialog.addEventListener("click", ({ target }) => target.value === "close" && !isBusy && dialog.close());
+dialog.addEventListener("cancel", (event) => isBusy && event.preventDefault());
 dialog.addEventListener("change", ({ target }) => {
   if (target.name !== "start") return;
   Object.assign(dialog.querySelector("fieldset"), { disabled: !target.checked, hidden: !target.checked });
   dialog.querySelector(".primary").textContent = target.checked ? "Publish and start" : "Publish";
 });
-dialog.addEventListener("submit", async (event) => {
+dialog.addEventListener("submit", (event) => {
   event.preventDefault();
-  if (dialog.ariaBusy === "true") return;
-  dialog.ariaBusy = true;
-  await publish({ confirmed: "on", ...Object.fromEntries(new FormData(event.target)) });
-  dialog.ariaBusy = isLeaving;
+  const choices = Object.fromEntries(new FormData(event.target));
+  inTurn(() => ("latest" in choices ? merge(choices) : ask(editor.dataset.publish, { confirmed: "on", ...choices })));
 });
+// Back may bring the page back as it was left: in the middle of a publish that has since ended.
+addEventListener("pageshow", () => isLeaving && location.reload());
 addEventListener("beforeunload", (event) => isDirty() && !isLeaving && event.preventDefault());
 
 fillForm();

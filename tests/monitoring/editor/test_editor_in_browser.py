@@ -1,9 +1,12 @@
+import json
 import re
 from datetime import UTC, datetime, timedelta
 
+from django.urls import reverse
 from playwright.sync_api import expect
 
 from monitoring.accounts.users import add_user, sign_in_path
+from tests.support.browser import add_latency
 from tests.support.chart import box
 from tests.support.product import trigger
 from tests.support.waiting import wait_until
@@ -98,3 +101,88 @@ def test_a_draft_survives_mistakes_both_tabs_and_a_colleague(live_server, world,
     assert (stored["owner"], stored["properties"]["pipeline"]["parameters"]) == ("data", {"id": 2**62 + 1})
     assert schedule["maxConcurrency"] == 9
     assert schedule["dependsOn"] == [{"type": "SelfDependencyTumblingWindowTriggerReference", "offset": "-01:00:00"}]
+
+
+def confirm(page):
+    page.get_by_role("button", name="Publish", exact=True).click()
+    page.wait_for_url(re.compile(r"/triggers/\d+/$"))
+
+
+def test_what_the_form_shows_is_published_after_back_in_a_zone_and_with_late_typing(live_server, world, page):
+    world.trigger("Load")
+    add_user("ada", "admin")
+    page.goto(live_server.url + sign_in_path("ada"))
+    page.goto(live_server.url + reverse("trigger-new"))
+    add_latency(page)
+    name, frequency = page.get_by_role("textbox", name="Name", exact=True), page.get_by_label("Frequency")
+    pipeline = page.get_by_role("combobox", name="Pipeline")
+
+    name.fill("Daily")
+    frequency.select_option("Day")
+    pipeline.select_option("Load")
+    page.get_by_label("Time zone optional").fill("America/New_York")
+    expect(page.locator("#first-window")).to_have_text("First window: Mar 1 (America/New_York)")
+    expect(page.locator("#waits")).to_contain_text("Due Mar 2, 00:00 EST.")
+    page.get_by_role("button", name="Publish…").click()
+    confirm(page)
+    assert world["Daily"].start_time == datetime(2026, 3, 1, 5, tzinfo=UTC)
+
+    page.go_back()
+    expect(page.locator("#first-window")).to_have_text("First window: Mar 1, 00:00 – 01:00 UTC")
+    assert (frequency.input_value(), pipeline.input_value()) == ("Hour", "")
+    name.fill("Typed")
+    held = []
+    page.route("**/draft/publish/", lambda route: held.append(route), times=1)
+    with page.expect_request("**/draft/publish/"):
+        page.get_by_role("button", name="Publish…").click()
+    name.fill("TypedLate")
+    held[0].continue_()
+    expect(page.get_by_role("dialog")).to_contain_text("Publish TypedLate?")
+    confirm(page)
+    page.goto("about:blank")
+    assert (world["TypedLate"].frequency, world["TypedLate"].pipeline_name) == ("Hour", "")
+
+
+def test_two_editors_keep_both_their_changes_and_choose_in_a_clash(live_server, world, page):
+    for name in ("Load", "Rates", "Stock"):
+        world.trigger(name)
+    document = trigger("Report", "Load", "Rates", "Stock", parameters={"region": "eu", "by": {"zone": 1, "a": 2}})
+    pk = publish(document, None, "bob", world.now).trigger.pk
+    add_user("ada", "admin")
+    page.goto(live_server.url + sign_in_path("ada"))
+    other = page.context.new_page()
+    for editor in (page, other):
+        editor.goto(f"{live_server.url}/triggers/{pk}/edit/")
+        add_latency(editor)
+
+    other.get_by_role("button", name="Remove dependency").first.click()
+    other.get_by_label("Retries", exact=True).fill("3")
+    other.get_by_label("Max concurrency").fill("7")
+    other.get_by_role("button", name="Publish…").click()
+    expect(other.locator(".differences code")).to_have_text(["dependsOn[0]", "maxConcurrency", "retryPolicy.count"])
+    confirm(other)
+    other.close()
+
+    # The file as its author wrote it: no defaults, and its own order of keys.
+    page.get_by_role("tab", name="JSON").click()
+    page.get_by_label("Definition as JSON").fill(json.dumps(document))
+    page.get_by_role("tab", name="Form").click()
+    page.get_by_role("button", name="Previous window").last.click()
+    page.get_by_label("Max concurrency").fill("9")
+    page.get_by_role("button", name="Publish…").click()
+    expect(page.locator(".clash")).to_have_text([re.compile(r"maxConcurrency\s+Theirs 7\s+Yours 9")])
+    page.get_by_role("button", name="Merge and review").click()
+    expect(page.get_by_label("Theirs")).to_be_focused()
+    page.get_by_label("Theirs").check()
+    page.get_by_role("button", name="Merge and review").click()
+    expect(page.locator(".differences code")).to_have_text(["dependsOn[1].offset"])
+    confirm(page)
+    page.goto("about:blank")
+
+    stored = world["Report"]
+    needs = [(edge.upstream.name, edge.offset) for edge in stored.upstreams]
+    assert (stored.retry_count, stored.max_concurrency, needs) == (
+        3,
+        7,
+        [("Rates", "00:00:00"), ("Stock", "-01:00:00")],
+    )

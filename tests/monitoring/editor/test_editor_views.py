@@ -1,4 +1,5 @@
 import json
+import re
 from datetime import timedelta
 
 import pytest
@@ -7,6 +8,8 @@ from django.urls import reverse
 from tests.support.product import hour, trigger
 from windows.models import Trigger, Version
 from windows.operations.apply import apply
+from windows.operations.deleting import delete
+from windows.operations.renaming import rename
 
 SECRET = {"token": {"type": "SecureString", "value": "hunter2"}}
 
@@ -68,7 +71,7 @@ def test_no_draft_overwrites_what_its_author_has_not_seen(send, world):
     send("publish", draft(maxConcurrency=2), **base)
     late = send("publish", draft(maxConcurrency=3), **base)
     assert "maxConcurrency" in late["dialog"]
-    assert (late["latest"]["version"], world["Report"].max_concurrency) == (2, 2)
+    assert world["Report"].max_concurrency == 2
     assert "was deleted" in send("publish", draft(), **base | {"trigger": 999})["dialog"]
 
 
@@ -172,3 +175,105 @@ def test_the_review_names_the_field_of_each_warning(send):
     document = draft()
     del document["properties"]["pipeline"]
     assert "<code>pipeline</code>" in send("publish", document)["dialog"]
+
+
+def opened(client, world, name, **query):
+    return client.get(reverse("trigger-edit", args=[world[name].pk]), query)
+
+
+def upstreams(world, name):
+    return [(edge.upstream.name, edge.offset) for edge in world[name].upstreams]
+
+
+def test_a_merge_follows_renames_and_takes_the_chosen_side_of_each_clash(send, world):
+    send("publish", draft(name="Raw"), confirmed=True)
+    send("publish", draft("Raw", "Load", parameters=SECRET), confirmed=True)
+    base = {"trigger": world["Report"].pk, "version": 1}
+    changed = {"token": {"type": "SecureString", "value": "swordfish"}}
+    send("publish", draft("Raw", maxConcurrency=2, delay="00:02:00", parameters=changed), confirmed=True, **base)
+    world.tick(timedelta(minutes=1))
+    rename(world["Raw"].pk, "Source", "bob", world.now)
+    rename(world["Report"].pk, "Summary", "bob", world.now)
+
+    kept = {"token": {"type": "SecureString", "value": "********"}}
+    mine = draft(("Raw", "-01:00:00"), "Load", maxConcurrency=3, delay="00:03:00", parameters=kept)
+    dialog = send("publish", mine, **base)["dialog"]
+    assert re.findall("<legend>(.*)</legend>", dialog) == ["delay", "maxConcurrency"]
+    merged = send("merge", mine, latest=4, **base, **{"clash:0": "theirs", "clash:1": "mine"})["merged"]
+    assert not re.search("hunter2|swordfish", dialog + str(merged))
+    send("publish", merged["document"], confirmed=True, **base | {"version": merged["version"]})
+    stored = world["Summary"]
+    assert (stored.delay, stored.max_concurrency, stored.parameters) == (timedelta(minutes=2), 3, changed)
+    assert upstreams(world, "Summary") == [("Source", "-01:00:00")]
+
+
+def test_a_merge_takes_only_the_version_that_was_shown(send, world):
+    send("publish", draft(), confirmed=True)
+    pk = world["Report"].pk
+    for version in (1, 2):
+        send("publish", draft(maxConcurrency=version), trigger=pk, version=version, confirmed=True)
+    merged = send("merge", draft(), trigger=pk, version=1, latest=2)["merged"]
+    assert "published version 3" in send("publish", merged["document"], trigger=pk, version=merged["version"])["dialog"]
+    assert errors(send("merge", draft(maxConcurrency=0), trigger=pk, version=1, latest=2)) == ["maxConcurrency"]
+    assert "has been deleted" in send("merge", draft(), trigger=999, version=1, latest=2)["problem"]
+
+
+def test_an_earlier_version_keeps_its_triggers_though_others_have_taken_their_names(send, world, client):
+    for document in (draft(name="Raw"), draft(name="Gone"), draft("Raw", "Gone")):
+        send("publish", document, confirmed=True)
+    send("publish", draft(), trigger=world["Report"].pk, version=1, confirmed=True)
+    world.tick(timedelta(minutes=1))
+    rename(world["Raw"].pk, "Source", "bob", world.now)
+    rename(world["Report"].pk, "Summary", "bob", world.now)
+    delete([world["Gone"].pk], "bob", world.now)
+    for name in ("Raw", "Report", "Gone"):
+        send("publish", draft(name=name), confirmed=True)
+
+    page = opened(client, world, "Summary", version=1)
+    assert "Raw is now called Source." in page.text
+    assert "The Gone that version 1 waited for has been deleted." in page.text
+    state = page.context["state"]
+    send("publish", state["document"], trigger=state["trigger"], version=state["version"], confirmed=True)
+    assert [name for name, _ in upstreams(world, "Summary")] == ["Source", "Gone"]
+
+
+@pytest.mark.parametrize(
+    ("start", "shown"),
+    [("2026-03-01T05:00:00Z", "2026-03-01T00:00:00"), ("2026-11-01T06:30:00Z", "2026-11-01T01:30:00-05:00")],
+)
+def test_a_stored_start_is_shown_in_its_zone_and_publishes_unchanged(send, world, client, start, shown):
+    send("publish", draft(frequency="Day", timeZone="America/New_York", startTime=start), confirmed=True)
+    document = opened(client, world, "Report").context["state"]["document"]
+    assert document["properties"]["typeProperties"]["startTime"] == shown
+    assert "Nothing to publish" in send("publish", document, trigger=world["Report"].pk, version=1)["dialog"]
+
+
+def test_the_review_names_what_a_start_would_wait_for(send, world):
+    world.trigger("Paused", start=False)
+    world.trigger("Middle", "Paused")
+    assert "It will wait for Paused, which is stopped." in send("publish", draft("Paused"))["dialog"]
+    world.tick(timedelta(hours=1))
+    world.run_all(failing=[("Load", 0)])
+    dialog = send("publish", draft("Middle", "Load"))["dialog"]
+    assert "wait for Paused Mar 1, 00:00 UTC, whose trigger is stopped." in dialog
+    assert "wait for Load Mar 1, 00:00 UTC, which failed." in dialog
+    assert "can raise an incident" in dialog
+    assert "It will wait" not in send("publish", draft(("self", "-01:00:00")))["dialog"]
+
+
+def test_the_review_counts_the_windows_that_an_edit_releases_or_holds_back(send, world):
+    send("publish", draft("Load"), confirmed=True, start=True)
+    world.tick(timedelta(hours=3))
+    world.run_all(failing=[("Load", 1)])
+    base = {"trigger": world["Report"].pk, "version": 1}
+    assert "releases" not in send("publish", draft("Load", maxConcurrency=2), **base)["dialog"]
+    assert "This releases 1 blocked window, to run now." in send("publish", draft(), **base)["dialog"]
+    send("publish", draft(), confirmed=True, **base)
+    assert "This holds back 1 window" in send("publish", draft("Load"), **base | {"version": 2})["dialog"]
+    assert world.run_all() == [("Report", 1)]
+
+
+@pytest.mark.parametrize(("field", "cure"), [("maxConcurrency", "from 1 to 50."), ("interval", "from 1 to 876,")])
+def test_a_count_of_zero_is_told_the_range_that_is_allowed(send, field, cure):
+    [finding] = send("check", draft(**{field: 0}))["findings"]
+    assert cure in finding["message"]
