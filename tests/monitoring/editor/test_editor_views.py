@@ -174,7 +174,7 @@ def test_the_azure_clis_output_can_be_pasted_with_comments(send, world):
 def test_the_review_names_the_field_of_each_warning(send):
     document = draft()
     del document["properties"]["pipeline"]
-    assert "<code>pipeline</code>" in send("publish", document)["dialog"]
+    assert "<span><code>pipeline</code> " in send("publish", document)["dialog"]
 
 
 def opened(client, world, name, **query):
