@@ -6,7 +6,7 @@ from hashlib import sha256
 
 from django.contrib.auth.hashers import make_password
 from django.db import IntegrityError, transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from monitoring.models import Role, SignInLink, User
 from windows import clock
@@ -80,23 +80,25 @@ def remove_user(name: str, *, actor: str) -> str:
 
 @transaction.atomic
 def sign_in_path(name: str, *, actor: str = "") -> str:
-    user = user_named(name)
+    """A new link, which ends the user's earlier one."""
+    user = _locked(name)
     token, now = secrets.token_urlsafe(24), clock.now()
-    SignInLink.objects.filter(expires_at__lte=now).delete()
+    SignInLink.objects.filter(Q(user=user) | Q(expires_at__lte=now)).delete()
     SignInLink.objects.create(user=user, digest=hash_token(token), expires_at=now + LINK_LIFETIME, made_by=actor)
     record_access_event(actor, f"Made a sign-in link for {user.name}")
     # Not reverse(), which would import every view into the command that prints this.
     return f"/sign-in/{token}/"
 
 
-def link_works(token: str) -> bool:
-    return _links(token).exists()
+def user_of_link(token: str) -> User | None:
+    link = _links(token).select_related("user").first()
+    return link.user if link else None
 
 
 def redeem_link(token: str) -> User | None:
     """The link's user. Of two requests that race, only the one that deletes the row gets them."""
-    link = _links(token).select_related("user").first()
-    return link.user if link and _links(token).delete()[0] else None
+    user = user_of_link(token)
+    return user if user and _links(token).delete()[0] else None
 
 
 def _links(token: str) -> QuerySet[SignInLink]:

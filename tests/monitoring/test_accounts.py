@@ -43,6 +43,26 @@ def test_a_link_survives_a_preview_and_signs_in_once(client):
     assert not signed_in(late)
 
 
+def test_a_new_link_ends_the_earlier_one_of_that_user_only(client):
+    add_user("ada", "viewer")
+    add_user("bob", "viewer")
+    links = [sign_in_path(name) for name in ("ada", "bob", "ada")]
+    assert [client.get(link).status_code for link in links] == [410, 200, 200]
+    client.post(links[1])
+    assert "no longer works. You are still signed in as bob." in client.get(links[0], follow=True).text
+
+
+@pytest.mark.parametrize(
+    ("asked", "opened"), [("/runs/?name=é&status=failed", "/runs/?name=%C3%A9&status=failed"), ("//x.example", "/")]
+)
+def test_a_link_opens_the_page_that_was_asked_for_once(client, asked, opened):
+    add_user("ada", "viewer")
+    client.get("/sign-in/", {"next": asked}, HTTP_ACCEPT="text/html")
+    client.get("/banners/", follow=True, HTTP_ACCEPT="*/*")
+    assert client.post(sign_in_path("ada")).url == opened
+    assert client.post(sign_in_path("ada")).url == "/"
+
+
 def test_a_link_is_stored_hashed_and_expires(client, world):
     add_user("ada", "viewer")
     path = sign_in_path("ada")

@@ -105,7 +105,7 @@ def test_a_sign_in_link_that_fails_is_not_logged(client, monkeypatch):
     def fail(_token):
         raise OperationalError
 
-    monkeypatch.setattr(users, "link_works", fail)
+    monkeypatch.setattr(users, "user_of_link", fail)
     log = StringIO()
     monkeypatch.setattr(logging.getLogger("django.request").handlers[0], "stream", log)
     client.raise_request_exception = False
