@@ -33,6 +33,7 @@ from windows.refusal import Refusal
 from windows.wording import counted, roughly
 
 SALT = "monitoring.plan.3"  # changes with the shape of what is signed
+REFUSED = "refused_plan"  # the session's key for a reason on its way back to its form: it may not fit in an address
 DOING: dict[str, str] = {Action.RERUN: "Rerunning", Action.CANCEL: "Cancelling", Action.WAIVE: "Waiving"}
 
 
@@ -41,7 +42,8 @@ def plan(request: ConsoleRequest, action: str) -> HttpResponse:
     if action not in ACTIONS:
         raise Http404("There is no such action.")
     snapshot = StatusSnapshot(clock.now())
-    filters, options = RunFilterForm(request.GET, snapshot, request.zone), PlanForm(request.GET)
+    typed = request.GET.dict() | request.session.pop(REFUSED, {})
+    filters, options = RunFilterForm(request.GET, snapshot, request.zone), PlanForm(typed)
     keys, batch = parse_keys(request.GET.getlist("window")), request.GET.get("ends", "")
     batch = batch if action == Action.CANCEL and re.fullmatch("[0-9]{1,15}", batch) else ""
     page = local_page(request.GET.get("next", ""))
@@ -109,6 +111,7 @@ def confirm(request: ConsoleRequest) -> HttpResponse:
     if not (address := local_page(request.POST.get("address", ""))):
         return HttpResponseRedirect(page or reverse("runs"))
     typed = {name: text[:MAX_COMMENT_LENGTH] for name in options.fields if (text := request.POST.get(name))}
+    request.session[REFUSED] = {"reason": typed.pop("reason", "")}
     return HttpResponseRedirect(f"{address}&{urlencode(typed)}")
 
 

@@ -109,6 +109,18 @@ def test_a_range_typed_in_another_zone_is_rerun_as_previewed_and_an_empty_one_sa
     assert Batch.objects.get().reason == "New rates"
 
 
+def test_a_row_says_in_full_which_day_it_is_for_and_when_it_started(console, world):
+    User.objects.update(time_zone="Asia/Kathmandu")
+    Session.objects.update(expire_date=world.now + timedelta(days=366))
+    world.traveller.shift(timedelta(days=365))  # so that each date has its year
+    console.set_viewport_size({"width": 1400, "height": 900})
+    console.reload()
+    expect(row(console, world, "Load", 5).locator(".began")).to_contain_text("Mar 2 2026, 11:45")
+    day = row(console, world, "Rollup", 0).locator(".when")
+    expect(day).to_contain_text("Mar 1 2026, 05:45 – Mar 2 2026, 05:45")
+    assert day.evaluate("(cell) => cell.scrollWidth <= cell.clientWidth")
+
+
 def test_filters_combine_and_back_undoes_them_on_a_phone(console):
     console.set_viewport_size({"width": 390, "height": 800})
     rows = console.locator("tbody tr")

@@ -186,3 +186,9 @@ def test_an_incident_outlives_its_trigger(operator, blocked_day):
     assert "Load was deleted" in operator.get(path).text
     assert "Load failed Cleared" in words(look(operator, blocked_day, path))
     assert operator.get("/incidents/999999/").status_code == 404
+
+
+@pytest.mark.parametrize("link", ["rerun-", "waive-"])
+def test_a_repair_leads_back_to_the_overview_with_its_filter(operator, blocked_day, link):
+    filtered = "/?annotation=raw&name=lo"
+    assert follow(operator, look(operator, blocked_day, filtered), link).url == filtered

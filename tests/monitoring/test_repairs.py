@@ -241,3 +241,11 @@ def test_queries_of_repair_pages_do_not_grow_with_windows(operator, stale_day):
     stale_day.tick(4 * DAY)
     stale_day.run_all()
     assert queries() == few
+
+
+def test_a_long_reason_comes_back_with_a_refused_plan_and_stays_out_of_the_address(operator, built_day):
+    address, reason = "/runs/plan/rerun/?all&trigger=Load", "語" * 2000
+    fresh = confirm(operator, operator.get(address), reason=reason, cap="0")
+    assert f'value="{reason}"' in fresh.text
+    assert len(fresh.wsgi_request.get_full_path()) < 100
+    assert reason not in operator.get(address).text

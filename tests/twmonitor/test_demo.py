@@ -32,6 +32,10 @@ def test_the_demo_fails_one_hour_and_its_rerun_completes_the_sums(product):
 
     product.environment |= {"TWMONITOR_HOME": str(home), "TWMONITOR_DATABASE_URL": ""}
     unmet = product.runs("--status", "failed", "--status", "waiting")
+    # However long the demo runs, an hour of heartbeats leaves room on the first screen for the windows that wait.
+    beat = product.runs("--trigger", "Heartbeat")[0]
+    start, end = (datetime.fromisoformat(beat[edge]) for edge in ("window_start", "window_end"))
+    assert timedelta(hours=1) / (end - start) <= 12
     [failed] = [run for run in unmet if run["status"] == "failed"]
     assert {run["trigger"] for run in unmet} == {"HourlyLoad", "RunningBalance", "DailyRollup", "WeeklyReport"}
     window = ("HourlyLoad", failed["window_start"])

@@ -57,7 +57,7 @@ def write_project(folder: Path, now: datetime) -> None:
     today = now.replace(hour=0, minute=0, second=0, microsecond=0)
     starts = {
         "WeeklyReport": today - timedelta(days=4),  # the first day that has a full week behind it
-        "Heartbeat": now.replace(second=now.second // 5 * 5) - timedelta(seconds=20),
+        "Heartbeat": now.replace(minute=now.minute // 5 * 5, second=0) - timedelta(minutes=10),
     }
     for path in (folder / "triggers").iterdir():
         trigger = json.loads(path.read_text())
