@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
+from itertools import accumulate
 from math import ceil
 from typing import Any
 
@@ -25,7 +26,10 @@ from windows import clock
 from windows.diagnosis import StatusSnapshot
 from windows.models import Graph, Status, Window
 from windows.refusal import Refusal
+from windows.timing import Span, format_time
 from windows.wording import counted
+
+MAX_QUERY = 3000  # characters of names in a link: servers and proxies refuse an address of over 4,000
 
 
 def polled_figure(view: Callable[..., dict[str, Any]]) -> View:
@@ -69,11 +73,12 @@ def timeline_figure(request: ConsoleRequest) -> dict[str, Any]:
     ids = _lanes(request, form, graph)
     triggers = lanes.page_of(graph, ids, _paging(form, len(ids))[0])
     span = form.span(request.zone)
+    notice = _failures_in(graph, ids - {trigger.pk for trigger in triggers}, _range_query(span, form.value("last")))
     preset = "" if span else form.value("last") or default_span.fitting_preset(triggers)
     span = span or default_span.recent(preset, triggers, snapshot.now)
     scene = read_scene(snapshot, triggers, span, form.selection(graph))
     chart = figure(scene, Viewport(span, form.value("width"), request.zone), snapshot.now)
-    return chart | {"preset": preset, "notice": _failures_in(graph, ids - {trigger.pk for trigger in triggers})}
+    return chart | {"preset": preset, "notice": notice}
 
 
 @requires(Right.READ)
@@ -91,7 +96,7 @@ def window_figure(request: ConsoleRequest, trigger_id: int, index: int) -> dict[
     span = form.span(request.zone) or default_span.around_window(snapshot, trigger, index)
     selected = form.selection(snapshot.graph) or WindowKey(trigger_id, index)
     text = f"Not shown: {counted(left_out, 'more related trigger')}. The Timeline has them all."
-    notice = {"text": text, "search": ""} if left_out else None
+    notice = {"text": text, "search": urlencode(_range_query(span))} if left_out else None
     scene = read_scene(snapshot, triggers, span, selected)
     return figure(scene, Viewport(span, form.value("width"), request.zone), snapshot.now) | {"notice": notice}
 
@@ -110,7 +115,13 @@ def _paging(form: ChartForm, count: int) -> tuple[int, int]:
     return min(form.value("page"), pages), pages
 
 
-def _failures_in(graph: Graph, hidden: set[int]) -> dict[str, str] | None:
+def _range_query(span: Span | None, preset: str = "") -> dict[str, str]:
+    if span:
+        return {"from": format_time(span.start), "to": format_time(span.end)}
+    return {"last": preset} if preset else {}
+
+
+def _failures_in(graph: Graph, hidden: set[int], time_range: dict[str, str]) -> dict[str, str] | None:
     """A failure on another page of lanes must not look like a quiet night."""
     if not hidden:
         return None
@@ -120,7 +131,10 @@ def _failures_in(graph: Graph, hidden: set[int]) -> dict[str, str] | None:
     names = sorted(graph[pk].name for pk in failing)
     if not names:
         return None
+    lengths = accumulate(len(urlencode({"trigger": name})) + 1 for name in names)
+    fitting = max(sum(length <= MAX_QUERY for length in lengths), 1)
+    text = f"Failed windows in {counted(len(names), 'trigger')} on other pages"
     return {
-        "text": f"Failed windows in {counted(len(names), 'trigger')} on other pages",
-        "search": urlencode({"trigger": names[: lanes.MAX_LANES // 2]}, doseq=True),
+        "text": text if fitting == len(names) else f"{text}: show the first {fitting}",
+        "search": urlencode({"trigger": names[:fitting], **time_range}, doseq=True),
     }
