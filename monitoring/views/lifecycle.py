@@ -1,5 +1,6 @@
 """Starting, stopping, renaming and deleting. A GET shows what would happen, and a POST to the same address does it."""
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -16,9 +17,10 @@ from monitoring.triggers.search import TriggerSearch
 from monitoring.views.redirects import local_page
 from windows import clock, operations
 from windows.definitions.limits import BACKFILL_WITHOUT_ASKING
-from windows.models import Graph, Trigger
+from windows.models import Graph, State, Trigger
 from windows.operations import StartPlan, renaming
 from windows.operations.backfills import backfill_size
+from windows.operations.consent import StopsChanged, stops_digest
 from windows.refusal import Refusal
 from windows.timing import Span
 from windows.wording import counted
@@ -40,7 +42,8 @@ def start(request: ConsoleRequest) -> HttpResponse:
         backfill = backfill_size(plan.backfill for plan in plans)
         context |= {"plans": [(plan, *_outlook(plan)) for plan in plans], "backfill": backfill}
         if plans and form.is_confirmed():
-            operations.start(ids, request.user.name, now, first_times, form.consent())
+            consent = replace(form.consent(), stops_shown=request.POST.get("stops"))
+            operations.start(ids, request.user.name, now, first_times, consent)
             return _done(request, "Started", chosen, _back(request))
     except operations.NeedsConsent:
         later = ", or give a later time to begin from" if new else ""
@@ -52,27 +55,35 @@ def start(request: ConsoleRequest) -> HttpResponse:
 
 @requires(Right.OPERATE)
 def stop(request: ConsoleRequest) -> HttpResponse:
-    graph, now, is_post = Graph.load(), clock.now(), request.method == "POST"
-    form, chosen = StopForm(request.POST), _chosen(request, graph)
-    by_name = "all" not in request.GET  # "Stop all" leaves alone those that are under maintenance already
-    chosen = [trigger for trigger in chosen if trigger.is_started or (trigger.resume_at and by_name)]
+    graph, now, actor = Graph.load(), clock.now(), request.user.name
+    form, chosen = StopForm(request.POST), _stoppable(request, graph)
     ids, until, reason = {trigger.pk for trigger in chosen}, form.value("until"), form.value("reason")
-    if not is_post and (ends := [trigger.resume_at for trigger in chosen if trigger.resume_at]):
-        until = as_typed(max(ends), request.zone)
+    stopped = [trigger for trigger in chosen if not trigger.is_started]
+    ends = [trigger.resume_at for trigger in stopped if trigger.resume_at]
+    present_end = as_typed(max(ends), request.zone) if ends else ""
     minute = now.replace(second=0, microsecond=0)
     downstream = graph.upstream_first(graph.with_descendants(ids) - ids)
     context: dict[str, Any] = {
-        "until": until,
+        "until": until if request.method == "POST" else present_end,
         "reason": reason,
-        "planned": [trigger for trigger in chosen if trigger.resume_at],
+        "stopped": stopped,
+        "is_change": stopped == chosen,
+        "waking": operations.plan_stop(chosen, ids, actor, until=now).waking,
         "presets": {label: as_typed(minute + length, request.zone) for label, length in PRESETS.items()},
         "behind": [trigger for trigger in downstream if trigger.is_started],
     }
-    if chosen and is_post:
+    if chosen and request.method == "POST":
+        consent = operations.Consent(wake="wake" in request.POST, stops_shown=request.POST.get("stops"))
         try:
             end = _time(until, request, now) if until else None
-            operations.stop(ids, request.user.name, now, until=end, reason=reason)
-            return _done(request, "Stopped", chosen, _back(request))
+            changed = operations.stop(ids, actor, now, until=end, reason=reason, consent=consent)
+            verb = "Stopped" if stopped != chosen else "Changed the stop of" if changed else "Changed nothing about"
+            return _done(request, verb, chosen, _back(request))
+        except StopsChanged as refusal:
+            # Or a second press would remove a colleague's end time, only because the field was left blank.
+            context |= {"problem": str(refusal), "until": until or present_end}
+        except operations.NeedsConsent:
+            context["problem"] = "Nothing was changed. Tick the box to agree that the end time starts what is stopped."
         except Refusal as refusal:
             context["problem"] = str(refusal)
     return _confirm_page(request, "stop", chosen, context)
@@ -120,6 +131,15 @@ def _chosen(request: ConsoleRequest, graph: Graph) -> list[Trigger]:
     return graph.upstream_first(pk for pk in graph if str(pk) in named)
 
 
+def _stoppable(request: ConsoleRequest, graph: Graph) -> list[Trigger]:
+    """With `all`, no stop is changed. A stop with no end is changed only if all the chosen are stopped like that."""
+    chosen = [trigger for trigger in _chosen(request, graph) if not trigger.archived_at]
+    if "all" in request.GET:
+        return [trigger for trigger in chosen if trigger.is_started]
+    in_service = [trigger for trigger in chosen if trigger.is_started or trigger.resume_at]
+    return in_service or [trigger for trigger in chosen if trigger.state == State.STOPPED and trigger.started_at]
+
+
 def _time(typed: str, request: ConsoleRequest, now: datetime) -> datetime:
     return now if typed.lower() == "now" else read_time(typed, request.zone)
 
@@ -138,6 +158,7 @@ def _back(request: ConsoleRequest) -> str:
 
 def _confirm_page(request: ConsoleRequest, action: str, chosen: list[Trigger], context: dict[str, Any]) -> HttpResponse:
     context |= {"action": action, "chosen": chosen, "subject": _subject(chosen), "back": _back(request)}
+    context["stops"] = stops_digest(chosen)
     return render(request, f"monitoring/triggers/{action}.html", context)
 
 

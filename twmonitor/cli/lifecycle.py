@@ -116,6 +116,7 @@ def stop(
     chosen, now = choose(trigger_filter), clock.now()
     from windows import operations
     from windows.models import Graph
+    from windows.operations.consent import stops_digest
 
     end = length.after(now) if length is not None else _one_moment(chosen.triggers, until) if until else None
     triggers, waking, left_alone = operations.plan_stop(chosen.triggers, chosen.by_name, actor(), end)
@@ -134,7 +135,7 @@ def stop(
     if waking:
         confirm("Have it started then?", yes=yes)
     ids = [trigger.pk for trigger in triggers]
-    consent = operations.Consent(wake=bool(waking))
+    consent = operations.Consent(wake=True, stops_shown=stops_digest(triggers)) if waking else operations.Consent()
     changed = operations.stop(ids, actor(), now, until=end, reason=reason, consent=consent)
     graph = Graph.load()
     for trigger in triggers:

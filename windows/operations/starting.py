@@ -85,6 +85,7 @@ def start(
     trigger_ids = set(trigger_ids)
     with lock_triggers(trigger_ids, now, Graph.with_descendants) as held:
         plans = plan_start(trigger_ids, now, first_times)
+        consent.check_stops(plan.trigger for plan in plans)
         warnings = [warning for plan in plans for warning in plan.warnings]
         consent.check([plan.backfill for plan in plans], warnings)
         changing = [

@@ -44,6 +44,7 @@ def stop(
         )
     with lock_triggers(trigger_ids, now) as held:
         triggers = list(held.graph.values())
+        consent.check_stops(triggers)
         if until:
             for trigger in triggers:
                 if _would_wake(trigger, actor):

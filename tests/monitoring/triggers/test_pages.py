@@ -108,7 +108,10 @@ def test_ticked_triggers_start_with_their_warnings_and_stop_together(operator, w
     assert world["Load"].is_started
     assert "Stopped 2 triggers." in operator.post(address("stop", world, "Load", "Report"), follow=True).text
     assert Event.objects.filter(actor="ada", kind="stopped").count() == 2
-    assert "Nothing to stop" in operator.post(address("stop", world, "Load") + "&trigger=x").text
+    again = operator.post(address("stop", world, "Load") + "&trigger=x", follow=True)
+    assert "Changed nothing about Load." in again.text
+    world.trigger("New", start=False)
+    assert "Nothing to stop" in operator.post(address("stop", world, "New")).text
 
 
 def test_only_an_admin_deletes_and_never_what_others_need(client, sign_in, blocked_day):
