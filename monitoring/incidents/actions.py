@@ -75,6 +75,6 @@ def _handling(incident_id: int, kind: EventKind, actor: str, now: datetime, deta
             kind=kind,
             actor=actor,
             trigger_id=incident.trigger_id,
-            trigger_name=incident.subject,
+            trigger_name=incident.trigger.name if incident.trigger else incident.subject,
             detail=f"Incident {incident_id}. {detail}".strip(),
         )

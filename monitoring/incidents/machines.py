@@ -12,7 +12,6 @@ from windows.wording import counted, roughly
 
 
 class MachineIncidentText(NamedTuple):
-    title: str
     cause: str
     impact: str = ""
     cure: str = ""
@@ -39,27 +38,24 @@ def clearing_text(incident: Incident) -> str:
 
 
 def _of_worker(name: str) -> MachineIncidentText:
-    title, leases = f"Worker {name} is silent", [worker for worker in _silent_workers() if str(worker) == name]
+    leases = [worker for worker in _silent_workers() if str(worker) == name]
     if not leases:
-        return MachineIncidentText(title, "It had stopped renewing its lease.")
+        return MachineIncidentText("It had stopped renewing its lease.")
     jobs = Attempt.objects.filter(worker__in=leases, ended_at=None, remote__isnull=True).count()
     cause, impact = "It has stopped renewing its lease.", f"It holds {counted(jobs, 'running job')}."
     if is_embedded():
-        return MachineIncidentText(title, cause, impact, "It needs that process resumed or ended.")
+        return MachineIncidentText(cause, impact, "It needs that process resumed or ended.")
     cure = f"It is given up after {roughly(leases[0].lease)} of silence. If its machine is off, give it up now."
-    return MachineIncidentText(title, cause, impact, cure)
+    return MachineIncidentText(cause, impact, cure)
 
 
 def _of_clocks() -> MachineIncidentText:
-    title = "The clocks disagree"
     if not (schedulers := _skewed_schedulers()):
-        return MachineIncidentText(title, "A scheduler's clock and the database's were apart.")
+        return MachineIncidentText("A scheduler's clock and the database's were apart.")
     worst = max(schedulers, key=lambda scheduler: abs(scheduler.skew))
     side = "behind" if worst.skew > timedelta(0) else "ahead of"
     cause = f"The database's clock is {roughly(abs(worst.skew))} {side} that of the scheduler on {worst.host}."
-    return MachineIncidentText(
-        title, cause, "Windows may open late, but not early.", "It needs the wrong clock put right."
-    )
+    return MachineIncidentText(cause, "Windows may open late, but not early.", "It needs the wrong clock put right.")
 
 
 def _silent_workers() -> list[Worker]:

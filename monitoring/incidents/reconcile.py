@@ -1,6 +1,6 @@
 """Bringing the stored incidents, and the alerts about them, into line with the windows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
 from django.db.models import Count, Max, Sum
@@ -15,7 +15,8 @@ from monitoring.incidents.detection import DetectedIncident, detect
 from monitoring.incidents.endings import clearing_texts, find_successor
 from monitoring.incidents.groups import regroup
 from monitoring.incidents.suppression import caught_up_triggers
-from monitoring.models import Alert, AlertKind, Incident, IncidentKind, Severity
+from monitoring.incidents.titles import late_reason
+from monitoring.models import Alert, AlertKind, Incident, IncidentKind, LateReason, Severity
 from windows.diagnosis import StatusSnapshot
 from windows.engine.advisory_locks import LockTopic, advisory_lock
 from windows.engine.locks import write_transaction
@@ -46,6 +47,7 @@ def reconcile(now: datetime, destinations: Sequence[Destination] = (), remind_af
         incident.severity |= detected[incident.key].severity
     still_open = [current.get(key) or _new_incident(found, now) for key, found in detected.items()]
     new = [incident for incident in still_open if incident.key not in current]
+    changed += [incident for incident in _retitle(snapshot, still_open) if incident.pk and incident not in changed]
     lapsed = [incident for incident in still_open if has_lapsed(snapshot, incident)]
     regrouping = regroup(snapshot, still_open)
     successors = {incident.pk: find_successor(snapshot, incident, still_open) for incident in ended}
@@ -65,7 +67,7 @@ def reconcile(now: datetime, destinations: Sequence[Destination] = (), remind_af
         advisory_lock(LockTopic.INCIDENTS)
         if _change_marker() != marker or _any_deleted(new):
             return True  # another scheduler, perhaps with a later reading, or a person got there first
-        Incident.objects.bulk_update(changed, ["indexes", "past_indexes", "severity"])
+        Incident.objects.bulk_update(changed, ["indexes", "past_indexes", "severity", "subject", "late_reason"])
         for incident in new:
             incident.save()
         regrouping.save(last_event)
@@ -85,6 +87,22 @@ def reconcile(now: datetime, destinations: Sequence[Destination] = (), remind_af
 
 def _has_changed(incident: Incident, found: DetectedIncident) -> bool:
     return found.windows != incident.windows or found.severity not in Severity(incident.severity)
+
+
+def _retitle(snapshot: StatusSnapshot, incidents: list[Incident]) -> Iterator[Incident]:
+    """Keep what each title will need once its incident has closed or its trigger is gone. Yields those that changed."""
+    for incident in incidents:
+        if trigger := snapshot.graph.get(incident.trigger_id or 0):
+            before = incident.subject, incident.late_reason
+            incident.subject = trigger.name
+            # A repair leaves its windows merely slow for a while, and that is not what the incident was about.
+            if (
+                incident.kind == IncidentKind.LATE
+                and (reason := late_reason(snapshot, incident, trigger)) != LateReason.SLOW
+            ):
+                incident.late_reason = reason
+            if (incident.subject, incident.late_reason) != before:
+                yield incident
 
 
 def _change_marker() -> list[object]:

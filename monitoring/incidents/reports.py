@@ -7,7 +7,8 @@ from monitoring.incidents import machines
 from monitoring.incidents.backlog_progress import stalled_since
 from monitoring.incidents.groups import GroupReport, group_reports
 from monitoring.incidents.queues import idle_workers
-from monitoring.incidents.suppression import is_past_catch_up_deadline, remaining_backlog
+from monitoring.incidents.suppression import is_behind_after_maintenance, remaining_backlog
+from monitoring.incidents.titles import title_of
 from monitoring.models import MACHINE_KINDS, QUEUE_KINDS, Incident, IncidentKind
 from windows.diagnosis import Cause, RootCause, StatusSnapshot
 from windows.diagnosis.causes import classify, impact
@@ -55,7 +56,7 @@ def reports(
 def blocked_by(snapshot: StatusSnapshot, incident: Incident) -> Selection:
     if trigger := snapshot.graph.get(incident.trigger_id or 0):
         unmet = incident.windows & snapshot.unmet(trigger)
-        if _is_behind_after_maintenance(snapshot, incident, trigger):
+        if is_behind_after_maintenance(snapshot, incident, trigger):
             return difference(remaining_backlog(snapshot, trigger), {trigger.pk: unmet})
         return impact(snapshot, union({trigger.pk: unmet}))
     if incident.kind not in QUEUE_KINDS:
@@ -64,14 +65,6 @@ def blocked_by(snapshot: StatusSnapshot, incident: Incident) -> Selection:
     ids = [pk for pk, trigger in snapshot.graph.items() if trigger.queue == incident.subject and trigger.is_started]
     stuck = snapshot.select(ids, Status.QUEUED, Status.READY)
     return union(stuck, impact(snapshot, stuck))
-
-
-def _is_behind_after_maintenance(snapshot: StatusSnapshot, incident: Incident, trigger: Trigger) -> bool:
-    if not (incident.kind == IncidentKind.LATE and trigger.catch_up_by and trigger.started_at):
-        return False
-    is_cancelled = incident.windows & snapshot.with_status(trigger, Status.CANCELLED)
-    opened_after_restart = incident.opened_at > trigger.started_at
-    return is_past_catch_up_deadline(snapshot, trigger) or (opened_after_restart and not is_cancelled)
 
 
 def _report(snapshot: StatusSnapshot, incident: Incident, when: TimeFormatter) -> IncidentReport:
@@ -99,44 +92,34 @@ def _report(snapshot: StatusSnapshot, incident: Incident, when: TimeFormatter) -
             is_hopeful = outlook and outlook.outlook == Outlook.CLEARS
             forecast = f"{'' if is_hopeful else forecast} It has gained no ground since {when(since)}.".strip()
     if trigger.state == State.DISABLED and incident.kind == IncidentKind.LATE:
-        title, cause = f"{trigger.name} is disabled", f"It cannot run: {trigger.state_reason}"
-    elif trigger.catch_up_by and _is_behind_after_maintenance(snapshot, incident, trigger):
-        title = f"{trigger.name} has not caught up after maintenance"
+        cause = f"It cannot run: {trigger.state_reason}"
+    elif trigger.catch_up_by and is_behind_after_maintenance(snapshot, incident, trigger):
         is_overdue = snapshot.now >= trigger.catch_up_by
         how = f"was to clear by {when(trigger.catch_up_by)}" if is_overdue else "stopped gaining ground"
         cause = f"Its backlog {how}. Still behind: "
         cause += f"{describe(causes[0], when)}." if causes else "windows downstream."
     else:
-        title = f"{trigger.name} {_predicate(incident, causes)}"
         cause = f"{describe(causes[0], when)}." if causes else "Its windows have succeeded."
         cause += f" {window.detail}" if window and (is_failing or window.reason == Reason.REMOTE) else ""
     groups = group_reports(snapshot, incident)
     ungrouped = len(causes[0].windows - incident.grouped) if groups and is_failing else 0
-    blocks = describe_impact(snapshot, behind)
+    title, blocks = title_of(snapshot, incident), describe_impact(snapshot, behind)
     return IncidentReport(incident, trigger, title, cause, forecast, causes, window, behind, blocks, groups, ungrouped)
 
 
-def _predicate(incident: Incident, causes: list[RootCause]) -> str:
-    if incident.kind == IncidentKind.FAILED:
-        return "failed"
-    words = {Cause.CANCELLED: "was cancelled", Cause.ENDED: "has ended", Cause.STOPPED: "is stopped"}
-    return words.get(causes[0].reason, "is late") if causes else "is late"
-
-
 def _without_trigger(snapshot: StatusSnapshot, incident: Incident) -> IncidentReport:
+    title = title_of(snapshot, incident)
     if incident.kind in MACHINE_KINDS:
         wording = machines.describe(incident)
-        return IncidentReport(incident, None, wording.title, wording.cause, wording.cure, [], None, {}, wording.impact)
+        return IncidentReport(incident, None, title, wording.cause, wording.cure, [], None, {}, wording.impact)
     if incident.kind not in QUEUE_KINDS:
-        return IncidentReport(incident, None, f"{incident.subject} was deleted", "", "", [], None, {}, "")
+        return IncidentReport(incident, None, title, "", "", [], None, {}, "")
     queue, stuck = incident.subject, blocked_by(snapshot, incident)
     if incident.kind == IncidentKind.IDLE_WORKER:
         names = ", ".join(map(str, idle_workers(snapshot).get(queue, [])[:5]))
-        title = "A worker takes no work" if queue == DEFAULT_QUEUE else f"A worker takes no work from {queue}"
         cause = f"Runs are queued beside free slots{names and f' on {names}'}."
         forecast = "It needs that worker restarted. Its log may say why."
     else:
-        title = "No worker is live" if queue == DEFAULT_QUEUE and not snapshot.workers else f"No worker serves {queue}"
         cause = "Runs are queued, and no worker is there to take them."
         forecast = f"It needs a worker started{'' if queue == DEFAULT_QUEUE else f' with --queue {queue}'}."
     return IncidentReport(incident, None, title, cause, forecast, [], None, stuck, describe_impact(snapshot, stuck))

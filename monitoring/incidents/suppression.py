@@ -5,9 +5,10 @@ from dataclasses import replace
 from datetime import datetime
 
 from monitoring.incidents.queues import workers_returned_at
+from monitoring.models import Incident, IncidentKind
 from windows.diagnosis import Cause, RootCause, StatusSnapshot
 from windows.diagnosis.maintenance import backlog
-from windows.models import Selection, Trigger
+from windows.models import Selection, Status, Trigger
 from windows.models.selection import EMPTY, difference, union
 
 
@@ -65,3 +66,11 @@ def is_past_catch_up_deadline(snapshot: StatusSnapshot, trigger: Trigger) -> boo
 
 def _catching_up(snapshot: StatusSnapshot) -> list[Trigger]:
     return snapshot.graph.upstream_first(trigger.pk for trigger in snapshot.graph.values() if trigger.catch_up_by)
+
+
+def is_behind_after_maintenance(snapshot: StatusSnapshot, incident: Incident, trigger: Trigger) -> bool:
+    if not (incident.kind == IncidentKind.LATE and trigger.catch_up_by and trigger.started_at):
+        return False
+    is_cancelled = incident.windows & snapshot.with_status(trigger, Status.CANCELLED)
+    opened_after_restart = incident.opened_at > trigger.started_at
+    return is_past_catch_up_deadline(snapshot, trigger) or (opened_after_restart and not is_cancelled)

@@ -8,6 +8,7 @@ from monitoring.models.incident import (
     FailureGroup,
     Incident,
     IncidentKind,
+    LateReason,
     Note,
     Severity,
 )
@@ -24,6 +25,7 @@ __all__ = [
     "FailureGroup",
     "Incident",
     "IncidentKind",
+    "LateReason",
     "Note",
     "Role",
     "Severity",

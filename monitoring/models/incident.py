@@ -24,6 +24,17 @@ QUEUE_KINDS = (IncidentKind.NO_WORKER, IncidentKind.IDLE_WORKER)  # their subjec
 MACHINE_KINDS = (IncidentKind.SILENT_WORKER, IncidentKind.CLOCK)
 
 
+class LateReason(models.TextChoices):
+    """Why a late incident's trigger is late. The label is how its title ends once it has closed."""
+
+    SLOW = "slow", "was late"
+    CANCELLED = "cancelled", "was cancelled"
+    ENDED = "ended", "had ended"
+    STOPPED = "stopped", "was stopped"
+    DISABLED = "disabled", "was disabled"
+    MAINTENANCE = "maintenance", "had not caught up after maintenance"
+
+
 class Severity(IntFlag):
     """What has gone wrong in a late incident so far. Each flag that is added raises another alert."""
 
@@ -46,6 +57,9 @@ class Incident(models.Model):
     grouped_until = models.BigIntegerField(default=0, help_text="The id of the last event that its groups allow for.")
     revision = models.BigIntegerField(default=0, help_text="Rises when groups change, so that a late writer can tell.")
     severity = models.PositiveSmallIntegerField(default=Severity.LATE.value, help_text="Flags of `Severity`.")
+    late_reason = models.CharField(
+        max_length=20, choices=LateReason, default=LateReason.SLOW, help_text="The last one that was not `slow`."
+    )
     opened_at = models.DateTimeField()
     closed_at = models.DateTimeField(null=True, db_index=True)
     successor = models.ForeignKey(

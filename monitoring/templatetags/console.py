@@ -10,6 +10,8 @@ from django.utils.html import format_html
 from django.utils.safestring import mark_safe
 
 from monitoring import times
+from monitoring.incidents.titles import title_of
+from monitoring.models import Incident
 from monitoring.triggers.wording import reach, schedule
 from monitoring.window.history import parameters_of
 from monitoring.window_refs import WindowRef, status_of
@@ -64,6 +66,11 @@ def reason(context: Context, ref: WindowRef) -> str:
     """Why the window has its status, in a sentence."""
     when = partial(times.moment, zone=context["request"].zone)
     return explain_status(context["snapshot"], ref.trigger, ref.index, ref.window, when)
+
+
+@register.simple_tag(takes_context=True)
+def incident_title(context: Context, incident: Incident) -> str:
+    return title_of(context["snapshot"], incident, max_name=80)
 
 
 @register.simple_tag(takes_context=True)

@@ -17,7 +17,7 @@ from monitoring.views.toasts import act_with_toast
 from monitoring.window_refs import window_refs
 from windows import clock
 from windows.diagnosis import StatusSnapshot
-from windows.models import Event, EventKind, Graph, Trigger
+from windows.models import Event, EventKind, Trigger
 from windows.timing import IndexSet, Span
 
 MAX_WINDOWS = 10
@@ -27,9 +27,13 @@ MAX_EVENTS = 30
 
 @requires(Right.READ)
 def incidents(request: ConsoleRequest) -> HttpResponse:
-    graph, choice = Graph.load(), TriggerSearch.of(request.GET)
+    snapshot, choice = StatusSnapshot(clock.now()), TriggerSearch.of(request.GET)
+    graph = snapshot.graph
+    page = IdPage(Incident.objects.filter(choice.incidents(graph)), request.GET.get("before", ""))
+    snapshot.prefetch(graph.keys() & {row.trigger_id for row in page.rows if not row.closed_at})
     context = {
-        "page": IdPage(Incident.objects.filter(choice.incidents(graph)), request.GET.get("before", "")),
+        "snapshot": snapshot,
+        "page": page,
         "annotation": choice.annotation,
         "annotations": annotations_in(graph, choice.annotation),
     }
@@ -44,8 +48,12 @@ def incident(request: ConsoleRequest, incident_id: int) -> HttpResponse:
     [card] = cards_of(snapshot, [found], request.zone, max_groups=None)
     behind = {} if found.closed_at else card.report.impact
     downstream = snapshot.graph.upstream_first(behind)[:MAX_TRIGGERS]
-    events = Event.objects.filter(trigger_name=found.subject, trigger=found.trigger_id, at__gte=found.opened_at)
-    events = events.exclude(actor="").exclude(kind=EventKind.NOTED).filter(at__lte=found.closed_at or snapshot.now)
+    events = Event.objects.filter(
+        trigger=found.trigger_id, at__range=(found.opened_at, found.closed_at or snapshot.now)
+    )
+    if not found.trigger_id:  # a queue, a worker or a deleted trigger has only its name
+        events = events.filter(trigger_name=found.subject)
+    latest = list(events.exclude(actor="").exclude(kind=EventKind.NOTED).order_by("-pk")[: MAX_EVENTS + 1])
     context = {
         "snapshot": snapshot,
         "card": card,
@@ -53,7 +61,10 @@ def incident(request: ConsoleRequest, incident_id: int) -> HttpResponse:
             snapshot.graph, [(found.trigger_id or 0, index) for index in found.windows.head(MAX_WINDOWS)]
         ),
         "behind": [_held_up(trigger, behind[trigger.pk]) for trigger in downstream],
-        "entries": entries_of(snapshot.graph, events.order_by("-pk")[:MAX_EVENTS]),
+        "entries": entries_of(snapshot.graph, latest[:MAX_EVENTS]),
+        "more_windows": max(len(found.windows) - MAX_WINDOWS, 0),
+        "more_behind": len(behind) - len(downstream),
+        "has_more_entries": len(latest) > MAX_EVENTS,
         "is_page": True,
     }
     return render_live(request, "monitoring/incidents/incident.html", context)
