@@ -69,6 +69,8 @@ class PublicationSchema(TypedDict):
     warnings: list[FindingSchema]
     plan: Annotated[StartPlanSchema | None, Doc("What is due: at once if it is started, else at its start.")]
     cannot_start: str | None
+    released: Annotated[int, Doc("How many blocked windows the edit lets run.")]
+    held_back: Annotated[int, Doc("How many ready windows it makes wait.")]
     needs_backfill: Annotated[bool, Doc("Whether the edit itself makes more than 1,000 windows due.")]
 
 
@@ -164,5 +166,7 @@ def _publish(request: ApiRequest, base: apply.BaseVersion | None, options: Publi
         "warnings": [FindingSchema(**finding.to_json()) for finding in published.project.findings.warnings],
         "plan": start_json(published.plan) if published.plan else None,
         "cannot_start": published.cannot_start or None,
+        "released": len(published.effects.released),
+        "held_back": len(published.effects.held_back),
         "needs_backfill": published.backfill is not None,
     }

@@ -87,8 +87,11 @@ def check(request: ConsoleRequest, draft: drafts.DraftForm) -> Json:
     stored = snapshot.graph.get(base.trigger_id) if base else None
     project = apply.validate_draft(document, base, snapshot.graph, snapshot.now, settings.DEFINITION_LIMITS)
     index, width = draft.cleaned_data["sample"], ChartForm(request.POST).value("width")
+    if is_outdated := bool(base and (not stored or stored.version != base.version)):
+        # Someone else may have renamed it, which the merge will follow.
+        project.findings.errors = [error for error in project.findings.errors if error.location.field != "name"]
     return _findings(project.findings) | {
-        "isOutdated": bool(base and (not stored or stored.version != base.version)),
+        "isOutdated": is_outdated,
         "preview": preview(snapshot, document, stored, index, width),
     }
 

@@ -60,6 +60,14 @@ def test_a_start_needs_consent_to_a_backfill_and_to_partial_input(api, world):
     assert api.post("triggers/Report/start", {"from": hour(1490)})["due"] == 10
 
 
+def test_an_update_counts_the_windows_that_it_releases(api, world, pipeline):
+    world.trigger("Paused", start=False)
+    api.post("triggers?start=true", trigger("Load", "Paused", windows=2), 201)
+    world.tick(timedelta(hours=2))
+    updated = api.call("PUT", "triggers/Load?version=1", trigger("Load", windows=2))
+    assert (updated["released"], updated["held_back"], len(world.run_all())) == (2, 0, 2)
+
+
 def test_a_stop_keeps_its_end_and_reason_through_a_rename(api, pipeline):
     api.post("triggers?start=true", trigger("Load"), 201)
     api.post("triggers/Load/stop", {"until": hour(2), "reason": "ERP upgrade"})
