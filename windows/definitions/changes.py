@@ -39,8 +39,8 @@ def trigger_differences(old: TriggerDefinition, new: TriggerDefinition) -> list[
             before.pop(key, None)
             after.pop(key, None)
     entries = _compare_entries(before.pop("dependsOn"), after.pop("dependsOn"), "dependsOn")
-    tags = _compare_entries(*(side["properties"].pop("annotations", []) for side in (before, after)), "annotations")
-    return [*entries, *differences(before, after), *tags]
+    old_tags, new_tags = (side["properties"].pop("annotations", []) for side in (before, after))
+    return [*entries, *differences(before, after), *_compare_entries(old_tags, new_tags, "annotations")]
 
 
 def differences(old: dict[str, Any], new: dict[str, Any]) -> list[Difference]:

@@ -44,7 +44,8 @@ def merge(
     `base` and `theirs` hold their secrets. `mine` has a mask for each one that it leaves alone.
     """
     was, my, their = (_fields(side, base) for side in (base, mine, theirs))
-    merged, clashes = {}, {}
+    merged: Fields = {}
+    clashes: dict[str, Difference] = {}
     for path in their | my | was:
         old, my_value, their_value = (fields.get(path, ABSENT) for fields in (was, my, their))
         is_mine = not _is_same(path, _sent(path, old), my_value)

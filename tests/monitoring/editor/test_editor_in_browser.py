@@ -131,12 +131,13 @@ def test_what_the_form_shows_is_published_after_back_in_a_zone_and_with_late_typ
     expect(page.locator("#first-window")).to_have_text("First window: Mar 1, 00:00 – 01:00 UTC")
     assert (frequency.input_value(), pipeline.input_value()) == ("Hour", "")
     name.fill("Typed")
-    held = []
-    page.route("**/draft/publish/", lambda route: held.append(route), times=1)
-    with page.expect_request("**/draft/publish/"):
-        page.get_by_role("button", name="Publish…").click()
-    name.fill("TypedLate")
-    held[0].continue_()
+
+    def type_before_the_answer(route):
+        name.fill("TypedLate")
+        route.continue_()
+
+    page.route("**/draft/publish/", type_before_the_answer, times=1)
+    page.get_by_role("button", name="Publish…").click()
     expect(page.get_by_role("dialog")).to_contain_text("Publish TypedLate?")
     confirm(page)
     page.goto("about:blank")
