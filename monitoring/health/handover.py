@@ -70,7 +70,7 @@ class Handover:
         """The latest MAX_LISTED of the last day, plus one to tell whether there are more."""
         since = self.snapshot.now - WAIVERS_SINCE
         events = Event.objects.filter(kind=EventKind.WAIVED, at__gt=since).exclude(actor="").order_by("-pk")
-        entries = entries_of(self.snapshot.graph, self._of_chosen(events)[: MAX_LISTED + 1])
+        entries = entries_of(self.snapshot.graph, self._of_chosen(events.select_related("trigger"))[: MAX_LISTED + 1])
         return [entry for entry in entries if entry.span]
 
     @cached_property

@@ -142,6 +142,9 @@ def test_an_incident_follows_a_rename_and_the_list_shows_its_mute(operator, worl
     page = text(operator, f"/incidents/{incident.pk}/")
     assert [line for line in ("Ingest failed", "Acknowledged Load", "Waived Ingest") if line not in page] == []
 
+    rename(load.pk, "Fetch", "ada", world.now)
+    assert "1 window of Fetch" in text(operator, "/")
+
     operations.delete([load.pk], "ada", world.now)
     page = text(operator, f"/incidents/{incident.pk}/")
     assert [line for line in ("Ingest failed", "Waived Ingest") if line not in page] == []

@@ -1,4 +1,5 @@
 from tests.support.world import DAY, HOUR, START
+from windows import operations
 from windows.models import Event, EventKind, Trigger
 
 
@@ -56,3 +57,15 @@ def test_delete_asks_only_where_history_would_go(cli, world):
     assert Trigger.objects.get().name == "Load"
     cli("delete", "Load", "--yes")
     assert not Trigger.objects.exists()
+
+
+def test_a_stop_that_changes_while_the_question_is_open_is_left_as_it_is(cli, world, monkeypatch):
+    load = world.trigger("Load")
+    world.stop("Load")
+
+    def answer_slowly(question, *, yes):
+        operations.stop([load.pk], "tester", world.now, until=START + DAY)
+
+    monkeypatch.setattr("twmonitor.cli.lifecycle.confirm", answer_slowly)
+    assert "meanwhile" in cli("stop", "Load", "--for", "1h", code=1).stderr
+    assert world["Load"].resume_at == START + DAY
