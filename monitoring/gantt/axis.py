@@ -21,20 +21,15 @@ _STEPS = (
 class Tick(NamedTuple):
     at: datetime
     label: str
-    heading: str  # the day or year, where it differs from the tick before
+    heading: str  # the day or year, which the page shows where it differs from the tick before
 
 
 def ticks(view: Viewport) -> list[Tick]:
     step = next((step for step in _STEPS if view.pixels(step.nominal) >= SPACING), _STEPS[-1])
     # A label nearer an edge than this would be cut.
     edge = timedelta(seconds=view.pixel * SPACING / 4)
-    found, previous = [], ""
-    for moment in _moments(view, step):
-        if view.span.start + edge <= moment <= view.span.end - edge:
-            label, heading = _labels(moment.astimezone(view.zone), step)
-            found.append(Tick(moment, label, "" if heading == previous else heading))
-            previous = heading
-    return found
+    moments = (moment for moment in _moments(view, step) if view.span.start + edge <= moment <= view.span.end - edge)
+    return [Tick(moment, *_labels(moment.astimezone(view.zone), step)) for moment in moments]
 
 
 def _labels(local: datetime, step: Timespan) -> tuple[str, str]:

@@ -9,9 +9,9 @@ from unicodedata import east_asian_width
 from monitoring import times
 from monitoring.gantt.axis import ticks
 from monitoring.gantt.boxes import FAILURE_WIDTH, WIDENED, ZOOMED_WINDOWS, Box
-from monitoring.gantt.layout import SOLID, Band, Ring, lay_out
+from monitoring.gantt.layout import Band, Ring, lay_out
 from monitoring.gantt.scene import BoxKind, Scene
-from monitoring.gantt.styles import AXIS_HEIGHT, CONFIG, PAINTS, Json, styles
+from monitoring.gantt.styles import CONFIG, PAINTS, Json, styles
 from monitoring.gantt.viewport import Viewport, padded
 from windows.timing import Span
 
@@ -27,12 +27,11 @@ def figure(scene: Scene, view: Viewport, now: datetime) -> Json:
     constant = styles().layout
     layout = constant | {
         "width": view.width,
-        "height": AXIS_HEIGHT + max(height, 10),
+        "height": max(height, 10),
         "xaxis": constant["xaxis"]
         | {
             "range": [view.left, view.right],
             "tickvals": [tick.at.timestamp() for tick in marks],
-            "ticktext": [f"<b>{tick.heading or ' '}</b><br>{tick.label}" for tick in marks],
         },
         "yaxis": constant["yaxis"] | {"range": [height, 0]},
         "shapes": [_ring(ring, view) for band in bands for ring in band.rings],
@@ -44,7 +43,8 @@ def figure(scene: Scene, view: Viewport, now: datetime) -> Json:
         "data": [*_bars(boxes), *_writing(boxes, view)],
         "layout": layout,
         "config": CONFIG,
-        "lanes": [_heading(band) for band in bands],
+        "ticks": [{"at": tick.at.timestamp(), "label": tick.label, "heading": tick.heading} for tick in marks],
+        "lanes": [_heading(band, view) for band in bands],
         "selected": scene.selected and str(scene.selected),
         "period": _period(view),
         "local": [f"{moment.astimezone(view.zone):%Y-%m-%dT%H:%M:%S}" for moment in view.span],
@@ -117,7 +117,7 @@ def _ring(ring: Ring, view: Viewport) -> Json:
         "x0": ring.left - view.pixel,
         "x1": ring.right + view.pixel,
         "y0": ring.top - 2,
-        "y1": ring.top + SOLID + 2,
+        "y1": ring.bottom + 2,
         "line": {"color": "var(--text)", "width": 2.5} if ring.is_selection else {"color": "var(--muted)", "width": 1},
     }
 
@@ -140,14 +140,16 @@ def _add_now(layout: Json, now: datetime, view: Viewport) -> None:
     )
 
 
-def _heading(band: Band) -> Json:
+def _heading(band: Band, view: Viewport) -> Json:
     lane = band.lane
+    has_room = not view.has_name_column and _width(lane.name) < view.width * 0.6
     failed = lane.windows.get(BoxKind.FAILED)
     heading: Json = {
         "trigger": lane.trigger,
         "name": lane.name,
+        "label": lane.name if has_room else lane.short_name,
         "caption": " · ".join([lane.caption, *band.notes]),
-        "top": AXIS_HEIGHT + band.top,
+        "top": band.top,
         "height": band.bottom - band.top,
     }
     if failed:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import ceil
+from typing import NamedTuple
 
 from monitoring.gantt.boxes import Box, group_size, solid_boxes
 from monitoring.gantt.range_boxes import stack
@@ -16,8 +17,19 @@ MAX_BOXES = 1500
 MAX_DEPENDENTS = 5  # whose ranges one lane shows
 MAX_ROWS = 7  # of one dependency: a rolling week fits whole
 MAX_LANE_ROWS = 15
-HEADING, SOLID, RANGE, OWNER, GAP, FOOT = 36, 28, 18, 14, 4, 12  # pixels
+RANGE, OWNER, GAP = 18, 14, 4  # pixels
 FAILURE_RISE = 4  # a failure stands above its neighbours, for those who cannot tell red from green
+
+
+class Heights(NamedTuple):
+    """The pixels of a lane above its windows, of its windows, and below its last row."""
+
+    head: int
+    windows: int
+    foot: int
+
+
+UNDER_NAME, BESIDE_NAME = Heights(36, 28, 12), Heights(6, 20, 4)
 
 
 @dataclass
@@ -27,6 +39,7 @@ class Ring:
     left: float
     right: float
     top: float
+    bottom: float
     is_selection: bool
 
 
@@ -36,6 +49,7 @@ class Band:
 
     lane: Lane
     top: float
+    heights: Heights
     bottom: float = 0
     boxes: list[Box] = field(default_factory=list)
     rings: list[Ring] = field(default_factory=list)
@@ -45,16 +59,17 @@ class Band:
 
 def lay_out(scene: Scene, view: Viewport) -> list[Band]:
     neighbours, selected = _neighbours(scene), scene.selected
+    unfolded = [ranges for ranges in scene.ranges if _is_unfolded(ranges, scene)]
     rows = [(lane.grid.period.nominal, _in_sight(lane, view)) for lane in scene.lanes]
-    rows += [(ranges.dependent.grid.period.nominal, sum(map(len, ranges.windows.values()))) for ranges in scene.ranges]
+    rows += [(ranges.dependent.grid.period.nominal, sum(map(len, ranges.windows.values()))) for ranges in unfolded]
     budget = _fair_share([ceil(count / group_size(period, count, MAX_BOXES, view)) for period, count in rows])
     bands: list[Band] = []
     for lane in scene.lanes:
-        band = Band(lane, bands[-1].bottom if bands else 0)
+        band = Band(lane, bands[-1].bottom if bands else 0, BESIDE_NAME if view.has_name_column else UNDER_NAME)
         own = IndexSet.of([selected.position] if selected and selected.trigger == lane.trigger else [])
         _add_windows(band, own, neighbours[lane.trigger], budget, view)
-        _add_ranges(band, scene, budget, view)
-        band.bottom += FOOT
+        _add_ranges(band, unfolded, scene, budget, view)
+        band.bottom += band.heights.foot
         bands.append(band)
     if not any(ring.is_selection for band in bands for ring in band.rings):
         # With the selection out of sight there is nothing to set apart from the rest.
@@ -65,23 +80,31 @@ def lay_out(scene: Scene, view: Viewport) -> list[Band]:
 
 
 def _add_windows(band: Band, own: IndexSet, neighbours: IndexSet, budget: int, view: Viewport) -> None:
-    lane, top = band.lane, band.top + HEADING
+    lane, top = band.lane, band.top + band.heights.head
+    band.bottom = top + band.heights.windows
     size = group_size(lane.grid.period.nominal, _in_sight(lane, view), budget, view)
     for box in solid_boxes(lane, size, own | neighbours, view):
         rise = FAILURE_RISE if box.kind is BoxKind.FAILED else 0
-        box.top, box.height = top - rise, SOLID + rise
+        box.top, box.height = top - rise, band.heights.windows + rise
         band.boxes.append(box)
     if any(box.zoom for box in band.boxes):
         band.notes.append(f"up to {size:,} windows a box")
     drawn = IndexSet.union(lane.windows.values())
     for indexes in (neighbours & drawn, own):
         for part in indexes.within(view.windows(lane.grid)):
-            band.rings.append(Ring(*view.place(lane.grid.span(part), 10), top, is_selection=indexes is own))
-    band.bottom = top + SOLID
+            band.rings.append(
+                Ring(*view.place(lane.grid.span(part), 10), top, band.bottom, is_selection=indexes is own)
+            )
 
 
-def _add_ranges(band: Band, scene: Scene, budget: int, view: Viewport) -> None:
-    under = [ranges for ranges in scene.ranges if ranges.upstream is band.lane and any(ranges.windows.values())]
+def _is_unfolded(ranges: Ranges, scene: Scene) -> bool:
+    ends = (ranges.upstream.trigger, ranges.dependent.trigger)
+    is_selected = scene.selected is not None and scene.selected.trigger in ends
+    return not scene.folds_ranges or is_selected or bool(ranges.windows.get(BoxKind.RANGE_FAILED))
+
+
+def _add_ranges(band: Band, unfolded: Sequence[Ranges], scene: Scene, budget: int, view: Viewport) -> None:
+    under = [ranges for ranges in unfolded if ranges.upstream is band.lane and any(ranges.windows.values())]
     shown = _most_relevant(under, scene)
     left_out = sum(len(windows) for ranges in under if ranges not in shown for windows in ranges.windows.values())
     if shown:

@@ -23,6 +23,7 @@ class ChartForm(ConsoleForm):
     panel = Text()
     width = Text()
     page = Text()
+    column = forms.BooleanField(required=False)  # the page has room for the lanes' names beside the chart
 
     def __init__(self, query: QueryDict) -> None:
         super().__init__(query)

@@ -35,8 +35,9 @@ def stack(ranges: Ranges, selected: WindowKey | None, most_rows: int, budget: in
     length = max(end - start, timedelta(seconds=1))
     # A tenth of a period is slack for months and clock changes.
     depth = ceil(length / period - 0.1)
-    whose = "its own later windows" if ranges.link.is_self else _short_name(ranges)
-    owner = f"↑ needed by {whose}" if view.pixels(length) < NAMED_WIDTH + 7 * len(_short_name(ranges)) else ""
+    name = ranges.dependent.short_name
+    whose = "its own later windows" if ranges.link.is_self else name
+    owner = f"↑ needed by {whose}" if view.pixels(length) < NAMED_WIDTH + 7 * len(name) else ""
     size = group_size(max(period, length / most_rows), len(windows), budget, view)
     if size > 1 and view.pixels(length) < 40:
         size = group_size(period, len(windows), budget, view)
@@ -93,11 +94,6 @@ def _period(ranges: Ranges, span: Span, view: Viewport) -> str:
     return times.period(ranges.upstream.grid.on_calendar(span), view.zone)
 
 
-def _short_name(ranges: Ranges) -> str:
-    name = ranges.dependent.name
-    return name if len(name) <= 32 else f"{name[:31]}…"
-
-
 def _waited_for(link: Link, index: int) -> Span:
     span = link.span(index)
     return Span(min(max(span.start, link.upstream.start), span.end), span.end)
@@ -107,7 +103,7 @@ def _single(ranges: Ranges, kind: BoxKind, index: int, selected: WindowKey | Non
     dependent, span, needs = ranges.dependent, _waited_for(ranges.link, index), ranges.link.needs(index)
     met = len(needs) - sum(map(len, ranges.upstream.unmet.within(needs)))
     when, score, sign = window_name(dependent.grid.window(index), view.zone), f"{met:,}/{len(needs):,}", _SIGNS[kind]
-    name = _short_name(ranges)
+    name = dependent.short_name
     lines = [
         f"Needed by {dependent.name} {when}",
         _period(ranges, span, view),

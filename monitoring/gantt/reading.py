@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from monitoring.gantt.scene import BoxKind, Lane, Ranges, Scene, WindowKey
+from monitoring.gantt.wording import short_name
 from monitoring.triggers.wording import every
 from windows.diagnosis import StatusSnapshot, stale_windows, windows_by_range_state
 from windows.models import Dependency, Status, Trigger
@@ -21,11 +22,12 @@ def read_scene(snapshot: StatusSnapshot, triggers: Sequence[Trigger], span: Span
     if selected and selected.trigger in drawn:
         drawn[selected.trigger] |= IndexSet.of([selected.position])
     edges = [edge for trigger in triggers for edge in trigger.upstreams if edge.upstream_id in drawn]
-    lanes = {}
+    lanes, names = {}, [trigger.name for trigger in triggers]
     for trigger in triggers:
         absent = IndexSet([trigger.grid.overlapping(span)]) - trigger.opened
         needed = [_needed(edge, drawn[edge.trigger_id], absent) for edge in edges if edge.upstream_id == trigger.pk]
-        lanes[trigger.pk] = _lane(snapshot, trigger, IndexSet.union([drawn[trigger.pk], *needed]) & absent)
+        rowless = IndexSet.union([drawn[trigger.pk], *needed]) & absent
+        lanes[trigger.pk] = _lane(snapshot, trigger, rowless, short_name(trigger.name, names))
     ranges = [
         Ranges(lanes[edge.upstream_id], lanes[edge.trigger_id], edge.link, kinds)
         for edge in edges
@@ -34,7 +36,7 @@ def read_scene(snapshot: StatusSnapshot, triggers: Sequence[Trigger], span: Span
     return Scene(list(lanes.values()), ranges, selected)
 
 
-def _lane(snapshot: StatusSnapshot, trigger: Trigger, rowless: IndexSet) -> Lane:
+def _lane(snapshot: StatusSnapshot, trigger: Trigger, rowless: IndexSet, label: str) -> Lane:
     earlier, later = IndexSet.between(0, trigger.first_index), IndexSet.between(trigger.stop_index)
     stale, waived = stale_windows(snapshot).get(trigger.pk, EMPTY), snapshot.waived(trigger)
     elsewhere = (rowless & earlier) | (snapshot.elsewhere(trigger) & trigger.opened)  # a cancelled rerun leaves a row
@@ -49,7 +51,7 @@ def _lane(snapshot: StatusSnapshot, trigger: Trigger, rowless: IndexSet) -> Lane
     caption = every(trigger)
     if not trigger.is_started:
         caption += f" · {state_label(trigger).lower()}"
-    return Lane(trigger.pk, trigger.name, trigger.grid, windows, snapshot.unmet(trigger), caption)
+    return Lane(trigger.pk, trigger.name, trigger.grid, windows, snapshot.unmet(trigger), caption, label)
 
 
 def _needed(edge: Dependency, dependents: IndexSet, absent: IndexSet) -> IndexSet:

@@ -49,6 +49,7 @@ class Lane:
     windows: Mapping[BoxKind, IndexSet]
     unmet: IndexSet
     caption: str = ""
+    short_name: str = ""  # no other lane has the same
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,3 +67,4 @@ class Scene:
     lanes: Sequence[Lane]
     ranges: Sequence[Ranges]
     selected: WindowKey | None = None
+    folds_ranges: bool = False  # draw only those of the selected lane, and blocked ones

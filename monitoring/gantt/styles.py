@@ -8,7 +8,6 @@ from monitoring.gantt.scene import BoxKind
 
 Json = dict[str, Any]
 
-AXIS_HEIGHT = 44
 CONFIG = {
     # Plotly.js 4 otherwise offers a button that uploads the chart.
     "showSendToCloud": False,
@@ -86,12 +85,10 @@ def styles() -> Styles:
         paper_bgcolor="var(--gantt-clear)",
         plot_bgcolor="var(--gantt-clear)",
         font={"color": "var(--muted)", "size": 12, "family": "inherit"},
-        margin={"l": 0, "r": 0, "t": AXIS_HEIGHT, "b": 0},
+        margin={"l": 0, "r": 0, "t": 0, "b": 0},
         xaxis={
             "type": "linear",
-            "side": "top",
-            "tickangle": 0,
-            "ticklabelstandoff": 4,
+            "showticklabels": False,  # the page draws them, so that they stay in sight as it scrolls
             "gridcolor": "var(--gantt-grid)",
             "zeroline": False,
         },

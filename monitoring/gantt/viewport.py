@@ -43,6 +43,7 @@ class Viewport:
     span: Span
     width: int
     zone: tzinfo = UTC
+    has_name_column: bool = False  # the page puts a lane's heading beside its boxes, not above them
 
     @cached_property
     def left(self) -> float:

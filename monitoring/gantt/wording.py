@@ -1,9 +1,28 @@
-"""Times in the few letters that an axis or a box has room for."""
+"""Times and names in the few letters that an axis or a box has room for."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime, time, timedelta, tzinfo
+from itertools import groupby
+from os.path import commonprefix
 
 from monitoring.times import is_utc_months
 from windows.timing import LocalSpan, Span, begins_day
+
+NAME_LENGTH = 28
+
+
+def short_name(name: str, others: Iterable[str]) -> str:
+    """Cut to fit, keeping its start and each place where it parts from a name that starts the same way."""
+    if len(name) <= NAME_LENGTH:
+        return name
+    forks = {0} | {len(commonprefix([name, other])) for other in others if other != name}  # noqa: RUF071
+
+    def distance(at: int) -> int:
+        return min(at - fork if at >= fork else 2 * (fork - at) for fork in forks)
+
+    kept = sorted(range(len(name)), key=distance)[: max(NAME_LENGTH - len(forks), len(forks))]
+    runs = groupby(range(len(name)), key=kept.__contains__)
+    return "".join("".join(name[at] for at in run) if is_kept else "…" for is_kept, run in runs)
 
 
 def day(local: datetime) -> str:

@@ -31,7 +31,7 @@ window.ganttGestures = (drawing, { hold, release, go }) => {
     { passive: false },
   );
 
-  // Plotly never sees a touch. A tap still reaches it, as the mouse events that the browser makes of one.
+  // Plotly never sees a touch. A tap still comes as a click.
   let grip = null;
   let hasMoved = false;
   function measure({ touches }) {

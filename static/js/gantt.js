@@ -2,6 +2,7 @@
 (() => {
   const POLL_MS = 1000;
   const TIMEOUT_MS = 5000;
+  const MAX_PICKED = 20;
   const RANGE = ["from", "to", "last"];
   const [EARLIEST, LATEST] = ["1000-01-01", "9000-01-01"].map((day) => Date.parse(day) / 1000);
   // How far each end of the range goes, in lengths of the range.
@@ -10,22 +11,26 @@
   const root = document.getElementById("gantt");
   const part = (name) => root.querySelector(`.gantt-${name}`);
   const drawing = new GanttDrawing(root);
-  const afterDrawing = ganttPointing(drawing, { activate, move });
+  const afterDrawing = ganttPointing(drawing, { activate, move, go });
   let request = null;
   let digest = "";
   let isHeld = false;
   let wanted = null; // a range that was asked for and is not drawn yet
+  let typed = null; // a range from the form, which enters the URL only if the server accepts it
+  let untouched = {}; // for each field of the form, the text that it was given and the time that this stands for
+  let activated = null; // the window last opened from the chart, which needs no scrolling to
   let framing = null; // the server's choice for a window, kept so that a repair does not move the chart
 
   const iso = (time) => new Date(Math.round(Math.min(Math.max(time, EARLIEST), LATEST)) * 1000).toISOString().replace(".000", "");
   const asParams = ([from, to]) => ({ from: iso(from), to: iso(Math.max(to, from + 5)) });
 
   function figureUrl() {
-    const params = new URLSearchParams(location.search);
+    const params = new URL(typed ? withRange(typed) : location).searchParams;
     if (framing && !params.has("from")) {
       for (const [name, value] of Object.entries(framing)) params.set(name, value);
     }
     params.set("width", drawing.plot.clientWidth);
+    if (getComputedStyle(part("stage")).getPropertyValue("--name-column")) params.set("column", 1);
     return `${root.dataset.figure}?${params}`;
   }
 
@@ -55,25 +60,55 @@
 
   async function receive({ status, headers }, body) {
     if (headers.has("HX-Redirect")) return location.assign(headers.get("HX-Redirect"));
+    if (typed && status === 400) {
+      typed = null;
+      return showRefusal(body?.problem);
+    }
     part("problem").hidden = status < 400;
-    if (status >= 400) part("problem").textContent = body?.problem ?? "This chart is gone. Its trigger may have been deleted.";
+    const problem = body?.problem ?? "This chart is gone. Its trigger may have been deleted.";
+    if (status >= 400) part("problem").textContent = drawing.range ? `${problem} What is drawn below is no longer updated.` : problem;
     if (status !== 200) return;
     digest = headers.get("X-Digest");
     wanted = null;
     const drawn = asParams(body.layout.xaxis.range);
+    if (typed) {
+      part("range").closest("details").open = false;
+      record(drawn);
+    }
     const from = new URLSearchParams(location.search).get("from");
     // A typed time is in the user's zone, and would mean another time to whoever is sent the link.
     if (from && !from.endsWith("Z")) history.replaceState(null, "", withRange(drawn));
     if (!from && !("preset" in body)) framing = drawn;
-    showTools(body);
-    await drawing.draw(body);
+    showTools(body, drawn);
+    await draw(body);
     afterDrawing();
   }
 
-  function showTools({ period, local, preset, notice }) {
+  // Ranges that open above the selected lane must not push it away. One that a link selects is scrolled to.
+  async function draw(figure) {
+    const lane = () => root.querySelector(`.gantt-lanes [data-trigger="${figure.selected?.split(":")[0]}"]`);
+    const isNews = figure.selected !== drawing.selected;
+    const before = lane()?.offsetTop;
+    await drawing.draw(figure);
+    if (!isNews || !lane()) return;
+    if (figure.selected === activated) document.getElementById("content").scrollBy(0, lane().offsetTop - before);
+    else lane().scrollIntoView({ block: "nearest" });
+    activated = null;
+  }
+
+  function showRefusal(text = "") {
+    Object.assign(part("refusal"), { textContent: text, hidden: !text });
+    if (text) part("range").closest("details").open = true;
+  }
+
+  function showTools({ period, local, preset, notice }, drawn) {
     part("period").textContent = period;
     const form = part("range");
-    if (!form.closest("[open]")) [form.from.value, form.to.value] = local;
+    if (!form.closest("[open]")) {
+      [form.from.value, form.to.value] = local;
+      untouched = { from: { [form.from.value]: drawn.from }, to: { [form.to.value]: drawn.to } };
+      showRefusal();
+    }
     for (const button of root.querySelectorAll("[aria-pressed]")) button.setAttribute("aria-pressed", button.dataset.preset === preset);
     part("notice").hidden = !notice;
     if (notice) Object.assign(part("notice").firstElementChild, { textContent: notice.text, search: notice.search });
@@ -89,8 +124,13 @@
     return url.href;
   }
 
-  function show(range) {
+  function record(range) {
+    typed = null;
     if (withRange(range) !== location.href) history.pushState(null, "", withRange(range));
+  }
+
+  function show(range) {
+    record(range);
     digest = "";
     refresh();
   }
@@ -106,8 +146,9 @@
   }
 
   function activate(box) {
-    if (box.zoom) go(box.zoom);
-    else if (box.window) document.dispatchEvent(new CustomEvent("panel:open", { detail: { window: box.window } }));
+    if (box.zoom) return go(box.zoom);
+    activated = box.window;
+    if (box.window) document.dispatchEvent(new CustomEvent("panel:open", { detail: { window: box.window, opener: drawing.plot } }));
   }
 
   ganttGestures(drawing, {
@@ -132,14 +173,29 @@
   });
   part("range").addEventListener("submit", (event) => {
     event.preventDefault();
-    event.target.closest("details").open = false;
-    show(Object.fromEntries(new FormData(event.target)));
+    // A field has no offset, so in a repeated hour its text alone could mean the other of two times.
+    typed = Object.fromEntries([...new FormData(event.target)].map(([name, text]) => [name, untouched[name]?.[text] ?? text]));
+    digest = "";
+    refresh();
   });
 
   const filter = document.querySelector(".gantt-filter");
   filter?.addEventListener("change", ({ target }) => target.type === "checkbox" && filter.requestSubmit());
+  const picker = filter?.querySelector("input[list]");
+  // The trigger whose name is typed, or else all whose names contain it.
+  function picked() {
+    const text = picker.value.trim().toLowerCase();
+    const names = [...picker.list.options].map(({ value }) => value).filter((name) => text && name.toLowerCase().includes(text));
+    const exact = names.find((name) => name.toLowerCase() === text);
+    return exact ? [exact] : names;
+  }
+  picker?.addEventListener("input", () => {
+    const count = picked().length;
+    const none = picker.value.trim() && !count ? "No trigger has this in its name." : "";
+    picker.setCustomValidity(count > MAX_PICKED ? `${count} triggers have this in their names. Type more, to leave ${MAX_PICKED} or fewer.` : none);
+  });
   filter?.addEventListener("formdata", ({ formData }) => {
-    const names = formData.getAll("trigger").filter(Boolean);
+    const names = new Set([...picked(), ...formData.getAll("trigger").slice(1)]);
     formData.delete("trigger");
     if (!formData.get("annotation")) formData.delete("annotation");
     for (const name of names) formData.append("trigger", name);
@@ -157,5 +213,6 @@
     width = drawing.plot.clientWidth;
     refresh();
   }).observe(drawing.plot);
+  new ResizeObserver(() => root.style.setProperty("--head", `${part("head").offsetHeight}px`)).observe(part("head"));
   setInterval(() => document.hidden || request || refresh(), POLL_MS);
 })();

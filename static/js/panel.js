@@ -34,7 +34,11 @@
     opener?.focus({ preventScroll: true });
   }
 
-  document.addEventListener("panel:open", ({ detail }) => select(detail.window));
+  document.addEventListener("panel:open", ({ detail }) => {
+    opener = detail.opener;
+    select(detail.window);
+    panel.focus({ preventScroll: true });
+  });
   document.addEventListener("click", (event) => {
     const { target } = event;
     if (target.closest("[data-closes-panel]")) return close();

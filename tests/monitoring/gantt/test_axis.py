@@ -12,31 +12,31 @@ from windows.timing import Span, parse_time
 
 def labels(start, end, zone, width=500):
     view = Viewport(Span(parse_time(start), parse_time(end)), width, ZoneInfo(zone))
-    return [f"{tick.heading} {tick.label}".strip() for tick in ticks(view)]
+    return [f"{tick.heading} {tick.label}" for tick in ticks(view)]
 
 
 def test_a_repeated_hour_is_told_apart():
     assert labels("2026-10-24T22:30Z", "2026-10-25T02:30Z", "Europe/Berlin") == [
         "Sun Oct 25 01:00",
-        "02:00 CEST",
-        "02:00 CET",
-        "03:00",
+        "Sun Oct 25 02:00 CEST",
+        "Sun Oct 25 02:00 CET",
+        "Sun Oct 25 03:00",
     ]
 
 
 def test_a_skipped_hour_has_no_tick():
     assert labels("2026-03-28T22:30Z", "2026-03-29T01:30Z", "Europe/Berlin", 300) == [
         "Sun Mar 29 00:00",
-        "01:00",
-        "03:00",
+        "Sun Mar 29 01:00",
+        "Sun Mar 29 03:00",
     ]
 
 
 def test_ticks_fall_on_the_local_clock():
     assert labels("2026-03-01T12:00Z", "2026-03-02T12:00Z", "Asia/Kathmandu", 400) == [
         "Mon Mar 2 00:00",
-        "06:00",
-        "12:00",
+        "Mon Mar 2 06:00",
+        "Mon Mar 2 12:00",
     ]
 
 

@@ -6,6 +6,7 @@ from django.urls import reverse
 from playwright.sync_api import expect
 
 from monitoring.accounts.users import sign_in_path
+from tests.support.browser import add_latency
 from tests.support.chart import box, click, middle, shown_range, wait_for_no_box
 from windows.models import Status, Window
 
@@ -94,6 +95,14 @@ def test_on_a_phone_a_tap_on_a_merged_failure_zooms_in_and_a_swipe_moves(visit, 
     box(page, "succeeded", f"{load.pk}:123440")
     assert page.evaluate("(({ scrollWidth, clientWidth }) => scrollWidth - clientWidth)(content)") == 0
 
+    x, y = middle(box(page, "failed"))
+    touch((x - 18, y))
+    expect(page).to_have_url(re.compile(f"panel={load.pk}:123456$"))
+    page.locator("#panel").get_by_role("link", name="Gantt").click()
+    expect(page).to_have_url(re.compile("/gantt/$"))
+    touch(middle(box(page, "succeeded", f"{load.pk}:123454")))
+    expect(page).to_have_url(re.compile(f"panel={load.pk}:123454$"))
+
 
 def test_the_timelines_presets_time_form_and_trigger_picker_work_together(visit, stored_days, viewer):
     viewer.time_zone = "America/Denver"
@@ -112,8 +121,12 @@ def test_the_timelines_presets_time_form_and_trigger_picker_work_together(visit,
     expect(page).to_have_url(re.compile(r"\?from=2026-03-02T00:00:00Z&to=2026-03-02T12:00:00Z$"))
     expect(preset).to_have_attribute("aria-pressed", "false")
 
-    page.get_by_label("Add a trigger").fill("load")
-    page.keyboard.press("Enter")
+    picker = page.get_by_label("Add a trigger")
+    picker.fill("nothing")
+    picker.press("Enter")
+    expect(picker).to_have_js_property("validationMessage", "No trigger has this in its name.")
+    picker.fill("oa")
+    picker.press("Enter")
     expect(lanes).to_have_text(["Load"])
     box(page, "failed")
     page.get_by_role("checkbox", name="Load").click()
@@ -128,6 +141,67 @@ def test_names_stay_text(visit, history):
     chart = visit(reverse("window-gantt", args=[daily.pk, 1]))
     chart.mouse.move(*middle(box(chart, "range-succeeded", f"{daily.pk}:1")))
     expect(chart.locator(".gantt-tip")).to_contain_text(name)
-    expect(chart.locator(".gantt-lanes strong").last).to_have_text(name)
-    assert chart.locator(".textpoint", has_text=f"needed by {name[:31]}…").count() == 1
+    expect(chart.locator(".gantt-lanes strong").last).to_have_text(f"{name[:27]}…")
+    assert chart.locator(".textpoint", has_text=f"needed by {name[:27]}…").count() == 1
     assert chart.evaluate("(({ scrollWidth, clientWidth }) => scrollWidth - clientWidth)(content)") == 0
+
+
+def test_twenty_lanes_fit_the_axis_stays_and_the_keyboard_goes_from_failure_to_failure(visit, history, page):
+    failures = {3: {30: Status.FAILED}, 18: {2: Status.FAILED}}
+    chain = [history("T00", 48)]
+    for number in range(1, 20):
+        needs = [] if number - 1 in failures else [(chain[-1], "00:00:00", "")]
+        chain.append(history(f"T{number:02}", 48, failures.get(number), needs=needs))
+    path = reverse("timeline") + "?from=2026-03-02T00:00:00Z&to=2026-03-03T00:00:00Z"
+    visit(path)
+    add_latency(page)
+    lanes, tip = page.locator(".gantt-lanes li"), page.locator(".gantt-tip")
+    expect(lanes.nth(19)).to_be_in_viewport(ratio=1)
+
+    page.mouse.move(*middle(box(page, "failed")))
+    expect(tip).to_contain_text("Failed")
+    Window.objects.filter(trigger=chain[3]).update(status=Status.RUNNING)
+    expect(tip).to_contain_text("Running")
+    Window.objects.filter(trigger=chain[3]).update(status=Status.FAILED)
+    expect(tip).to_contain_text("Failed")
+
+    page.keyboard.press("n")
+    page.keyboard.press("Enter")
+    expect(page).to_have_url(re.compile(f"panel={chain[3].pk}:30$"))
+    expect(page.locator("#panel")).to_be_focused()
+    box(page, "range-succeeded", f"{chain[3].pk}:30")
+    page.keyboard.press("Escape")
+    wait_for_no_box(page, "range-succeeded")
+    expect(page.locator(".gantt-plot")).to_be_focused()
+    expect(tip).to_contain_text(re.compile("T03.*Failed"))
+    page.keyboard.press("n")
+    expect(tip).to_contain_text(re.compile("T18.*Failed"))
+
+    page.set_viewport_size({"width": 1440, "height": 560})
+    page.goto(page.url.split("/timeline")[0] + f"{path}&panel={chain[19].pk}:30")
+    expect(lanes.nth(19)).to_be_in_viewport(ratio=1)
+    expect(lanes.first).not_to_be_in_viewport()
+    for part in (page.get_by_role("button", name="Reset"), page.locator(".gantt-axis").get_by_text("Mon Mar 2")):
+        expect(part).to_be_in_viewport(ratio=1)
+
+
+def test_an_untouched_time_keeps_its_hour_and_a_refused_one_leaves_the_chart_live(visit, stored_days, viewer):
+    viewer.time_zone = "America/New_York"
+    viewer.save()
+    second_pass = "?from=2026-11-01T06:10:00Z&to=2026-11-01T06:50:00Z"
+    page = visit(reverse("timeline") + second_pass)
+    add_latency(page)
+    menu, form = page.get_by_title("Choose a time range"), page.locator(".gantt-range")
+    expect(menu).to_contain_text("01:10 – 01:50 EST")
+    menu.click()
+    form.get_by_role("button").click()
+    expect(form).to_be_hidden()
+    assert page.url.endswith(second_pass)
+
+    menu.click()
+    page.get_by_label("To", exact=True).fill("2026-01-01T00:00")
+    form.get_by_role("button").click()
+    expect(form.get_by_role("alert")).to_have_text("To must be later than From.")
+    assert page.url.endswith(second_pass)
+    Window.objects.filter(status=Status.FAILED).update(status=Status.RUNNING)
+    expect(page.locator(".gantt-failed:visible")).to_have_count(0)

@@ -20,7 +20,7 @@ def lane(pk, count, hours=1, **kinds):
     windows = {BoxKind[name.upper()]: IndexSet.of(indexes) for name, indexes in kinds.items()}
     unmet = IndexSet.union(windows.values())
     windows[BoxKind.SUCCEEDED] = IndexSet.between(0, count) - unmet
-    return Lane(pk, f"T{pk}", Grid.every(hours, Frequency.HOUR, START), windows, unmet)
+    return Lane(pk, f"T{pk}", Grid.every(hours, Frequency.HOUR, START), windows, unmet, short_name=f"T{pk}")
 
 
 def ranges(upstream, dependent, offset="PT0H", size=None):

@@ -111,6 +111,30 @@ def test_lanes_come_in_pages_and_a_failure_on_another_page_is_announced(client, 
     assert (len(first["lanes"]), first["notice"]["search"], second["notice"]) == (20, "trigger=T22", None)
 
 
+def test_the_timeline_opens_only_selected_and_blocked_ranges_and_a_windows_tab_opens_all(client, history):
+    load = history("Load", 3)
+    clean = history("Clean", 3, {1: Status.FAILED}, needs=[(load, SAME, "")])
+    report = history("Report", 3, {1: Status.WAITING}, needs=[(clean, SAME, "")])
+
+    def owners(figure):
+        return {int(key.split(":")[0]) for key in windows(figure, "range-succeeded")}
+
+    hours = {"from": "2026-03-01T00:00Z", "to": "2026-03-01T03:00Z"}
+    assert owners(timeline(client, **hours)) == {report.pk}
+    for selected in (load, clean):
+        assert owners(timeline(client, panel=f"{selected.pk}:0", **hours)) == {clean.pk, report.pk}
+    assert owners(window_figure(client, report, 0, **hours)) == {clean.pk, report.pk}
+
+
+def test_long_names_keep_the_parts_that_tell_them_apart(client, history):
+    for region in ("emea", "apac"):
+        for step in ("load", "check"):
+            history(f"warehouse_finance_reporting_ledger_{region}_customer_transactions_hourly_{step}", 1)
+    labels = [lane["label"] for lane in timeline(client, column=1)["lanes"]]
+    assert [("emea" in label, "load" in label) for label in labels] == [(0, 0), (0, 1), (1, 0), (1, 1)]
+    assert max(map(len, labels)) <= 28
+
+
 def test_the_query_count_grows_with_neither_triggers_nor_windows(client, history, stored_days):
     def queries():
         timeline(client, last="all")
