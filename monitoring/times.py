@@ -62,7 +62,7 @@ def whole_days(span: Span, zone: tzinfo) -> str:
     if span.start >= span.end or not all(begins_day(at, zone) for at in span):
         return ""
     first, last, end = (at.astimezone(zone) for at in (span.start, span.end - timedelta(seconds=1), span.end))
-    names = [f"{at:%B %Y}" if first.day == end.day == 1 else _day(at) for at in (first, last)]
+    names = [f"{at:%B %Y}" if first.day == end.day == 1 else _day(at, first, last) for at in (first, last)]
     return " – ".join(dict.fromkeys(names))
 
 
@@ -71,16 +71,18 @@ def _period(span: Span, zone: tzinfo, this_year: int) -> str:
     """A chart asks for the same thousand or so at every poll. The text changes when the year does."""
     start, end = (at.astimezone(zone) for at in span)
     seconds = bool(start.second or end.second)
-    first = f"{_day(start)}, {_clock(start, seconds)}"
+    same_day = end.date() == start.date() or (end.time() == time() and span.end - span.start < timedelta(hours=23))
+    first = f"{_day(start, start if same_day else end)}, {_clock(start, seconds)}"
     if _label(start) != _label(end):
         first += f" {_label(start)}"
-    same_day = end.date() == start.date() or (end.time() == time() and span.end - span.start < timedelta(hours=23))
-    last = _clock(end, seconds) if same_day else f"{_day(end)}, {_clock(end, seconds)}"
+    last = _clock(end, seconds) if same_day else f"{_day(end, start)}, {_clock(end, seconds)}"
     return f"{first} – {last} {_label(end)}"
 
 
-def _day(local: datetime) -> str:
-    year = "" if local.year == datetime.now(local.tzinfo).year else f" {local.year}"
+def _day(local: datetime, *others: datetime) -> str:
+    """This year goes without saying, except beside a time in another: "Jan 2 2026 – Jan 9" would read as a week."""
+    this_year = datetime.now(local.tzinfo).year
+    year = "" if all(at.year == this_year for at in (local, *others)) else f" {local.year}"
     return f"{local:%b} {local.day}{year}"
 
 

@@ -91,8 +91,10 @@
     const before = lane()?.offsetTop;
     await drawing.draw(figure);
     if (!isNews || !lane()) return;
+    const { top, bottom } = lane().getBoundingClientRect();
+    const isInSight = top >= part("axis").getBoundingClientRect().bottom - 1 && bottom <= innerHeight;
     if (figure.selected === activated) document.getElementById("content").scrollBy(0, lane().offsetTop - before);
-    else lane().scrollIntoView({ block: "nearest" });
+    else if (!isInSight) lane().scrollIntoView({ block: "center" });
     activated = null;
   }
 

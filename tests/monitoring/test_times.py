@@ -15,6 +15,8 @@ from windows.wording import exactly, short_duration, stopwatch
         ("2026-03-02T23:00", 1, "UTC", "Mar 2, 23:00 – 00:00 UTC"),
         ("2026-03-02T00:00", 24, "UTC", "Mar 2, 00:00 – Mar 3, 00:00 UTC"),
         ("2025-03-02T00:00:10", 1, "Asia/Dubai", "Mar 2 2025, 04:00:10 – 05:00:10 UTC+04"),
+        ("2025-01-02T00:00", 372 * 24, "UTC", "Jan 2 2025, 00:00 – Jan 9 2026, 00:00 UTC"),
+        ("2026-12-31T23:00", 1, "UTC", "Dec 31, 23:00 – 00:00 UTC"),
         ("2026-11-01T05:00", 1, "America/New_York", "Nov 1, 01:00 EDT – 01:00 EST"),
         ("2026-11-01T06:00", 1, "America/New_York", "Nov 1, 01:00 – 02:00 EST"),
     ],
@@ -23,6 +25,12 @@ from windows.wording import exactly, short_duration, stopwatch
 def test_a_period_is_labelled_and_tells_repeated_hours_apart(start, hours, zone, text):
     start = parse_time(start)
     assert times.period(Span(start, start + timedelta(hours=hours)), ZoneInfo(zone)) == text
+
+
+@time_machine.travel(parse_time("2026-06-01"))
+def test_whole_days_in_two_years_name_both():
+    days = Span(parse_time("2025-01-02"), parse_time("2026-01-10"))
+    assert times.whole_days(days, ZoneInfo("UTC")) == "Jan 2 2025 – Jan 9 2026"
 
 
 def test_lengths_are_rough_and_timespans_exact():

@@ -154,6 +154,7 @@ def test_twenty_lanes_fit_the_axis_stays_and_the_keyboard_goes_from_failure_to_f
         chain.append(history(f"T{number:02}", 48, failures.get(number), needs=needs))
     path = reverse("timeline") + "?from=2026-03-02T00:00:00Z&to=2026-03-03T00:00:00Z"
     visit(path)
+    page.evaluate("banners.hidden = true")  # they say that nothing is running
     add_latency(page)
     lanes, tip = page.locator(".gantt-lanes li"), page.locator(".gantt-tip")
     expect(lanes.nth(19)).to_be_in_viewport(ratio=1)
@@ -198,6 +199,7 @@ def test_an_untouched_time_keeps_its_hour_and_a_refused_one_leaves_the_chart_liv
     expect(form).to_be_hidden()
     assert page.url.endswith(second_pass)
 
+    expect(page.locator(".gantt-failed:visible")).to_have_count(1)
     menu.click()
     page.get_by_label("To", exact=True).fill("2026-01-01T00:00")
     form.get_by_role("button").click()
@@ -205,3 +207,4 @@ def test_an_untouched_time_keeps_its_hour_and_a_refused_one_leaves_the_chart_liv
     assert page.url.endswith(second_pass)
     Window.objects.filter(status=Status.FAILED).update(status=Status.RUNNING)
     expect(page.locator(".gantt-failed:visible")).to_have_count(0)
+    assert "400" in page.problems.pop()
