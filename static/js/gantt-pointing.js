@@ -111,7 +111,7 @@ window.ganttPointing = (drawing, { activate, move, go }) => {
     const next = isBackwards ? (stops.findLast((stop) => order(stop) < 0) ?? stops.at(-1)) : (stops.find((stop) => order(stop) > 0) ?? stops[0]);
     plot.focus({ preventScroll: true });
     if (next.look) return point(next);
-    sought = next.lane.trigger;
+    [sought, hasCursor] = [next.lane.trigger, true];
     go(next.lane.failed.zoom);
   }
 

@@ -17,7 +17,7 @@
   let isHeld = false;
   let wanted = null; // a range that was asked for and is not drawn yet
   let typed = null; // a range from the form, which enters the URL only if the server accepts it
-  let untouched = {}; // for each field of the form, the text that it was given and the time that this stands for
+  let prefilled = {}; // for each field of the form, the text that it was given and the time that this stands for
   let activated = null; // the window last opened from the chart, which needs no scrolling to
   let framing = null; // the server's choice for a window, kept so that a repair does not move the chart
 
@@ -79,23 +79,32 @@
     // A typed time is in the user's zone, and would mean another time to whoever is sent the link.
     if (from && !from.endsWith("Z")) history.replaceState(null, "", withRange(drawn));
     if (!from && !("preset" in body)) framing = drawn;
-    showTools(body, drawn);
+    showTools(body);
     await draw(body);
     afterDrawing();
   }
 
-  // Ranges that open above the selected lane must not push it away. One that a link selects is scrolled to.
+  // Ranges that open or fold above a lane must not push it away. A lane that a link selects is scrolled to.
   async function draw(figure) {
-    const lane = () => root.querySelector(`.gantt-lanes [data-trigger="${figure.selected?.split(":")[0]}"]`);
     const isNews = figure.selected !== drawing.selected;
-    const before = lane()?.offsetTop;
+    const isClosing = drawing.range && !new URLSearchParams(location.search).has("panel");
+    const [trigger] = (isClosing ? drawing.selected : figure.selected)?.split(":") ?? [];
+    const lane = () => root.querySelector(`.gantt-lanes [data-trigger="${trigger}"]`);
+    const before = lane()?.getBoundingClientRect().top;
     await drawing.draw(figure);
     if (!isNews || !lane()) return;
     const { top, bottom } = lane().getBoundingClientRect();
     const isInSight = top >= part("axis").getBoundingClientRect().bottom - 1 && bottom <= innerHeight;
-    if (figure.selected === activated) document.getElementById("content").scrollBy(0, lane().offsetTop - before);
+    if (isClosing || figure.selected === activated) document.getElementById("content").scrollBy(0, top - before);
     else if (!isInSight) lane().scrollIntoView({ block: "center" });
     activated = null;
+  }
+
+  // A field has no offset, and an hour may come twice. Unless its hour is changed, it stays in the one on show.
+  function typedTime(name, text) {
+    const [shown, time] = prefilled[name] ?? [""];
+    const isSameHour = text.split(":")[0] === shown.split(":")[0];
+    return isSameHour ? iso(time + (Date.parse(`${text}Z`) - Date.parse(`${shown}Z`)) / 1000) : text;
   }
 
   function showRefusal(text = "") {
@@ -103,12 +112,12 @@
     if (text) part("range").closest("details").open = true;
   }
 
-  function showTools({ period, local, preset, notice }, drawn) {
+  function showTools({ period, local, preset, notice, layout }) {
     part("period").textContent = period;
     const form = part("range");
     if (!form.closest("[open]")) {
       [form.from.value, form.to.value] = local;
-      untouched = { from: { [form.from.value]: drawn.from }, to: { [form.to.value]: drawn.to } };
+      prefilled = { from: [local[0], layout.xaxis.range[0]], to: [local[1], layout.xaxis.range[1]] };
       showRefusal();
     }
     for (const button of root.querySelectorAll("[aria-pressed]")) button.setAttribute("aria-pressed", button.dataset.preset === preset);
@@ -175,8 +184,7 @@
   });
   part("range").addEventListener("submit", (event) => {
     event.preventDefault();
-    // A field has no offset, so in a repeated hour its text alone could mean the other of two times.
-    typed = Object.fromEntries([...new FormData(event.target)].map(([name, text]) => [name, untouched[name]?.[text] ?? text]));
+    typed = Object.fromEntries([...new FormData(event.target)].map(([name, text]) => [name, typedTime(name, text)]));
     digest = "";
     refresh();
   });

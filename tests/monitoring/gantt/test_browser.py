@@ -95,6 +95,10 @@ def test_on_a_phone_a_tap_on_a_merged_failure_zooms_in_and_a_swipe_moves(visit, 
     box(page, "succeeded", f"{load.pk}:123440")
     assert page.evaluate("(({ scrollWidth, clientWidth }) => scrollWidth - clientWidth)(content)") == 0
 
+    page.set_viewport_size({"width": 320, "height": 800})
+    more, search = (page.locator(part).bounding_box() for part in (".folded summary", "#open-jump"))
+    assert more["x"] + more["width"] <= search["x"]
+    page.reload()
     x, y = middle(box(page, "failed"))
     touch((x - 18, y))
     expect(page).to_have_url(re.compile(f"panel={load.pk}:123456$"))
@@ -198,13 +202,17 @@ def test_an_untouched_time_keeps_its_hour_and_a_refused_one_leaves_the_chart_liv
     form.get_by_role("button").click()
     expect(form).to_be_hidden()
     assert page.url.endswith(second_pass)
+    menu.click()
+    page.get_by_label("To", exact=True).fill("2026-11-01T01:40")
+    form.get_by_role("button").click()
+    expect(menu).to_contain_text("01:10 – 01:40 EST")
 
     expect(page.locator(".gantt-failed:visible")).to_have_count(1)
     menu.click()
     page.get_by_label("To", exact=True).fill("2026-01-01T00:00")
     form.get_by_role("button").click()
     expect(form.get_by_role("alert")).to_have_text("To must be later than From.")
-    assert page.url.endswith(second_pass)
+    assert page.url.endswith("to=2026-11-01T06:40:00Z")
     Window.objects.filter(status=Status.FAILED).update(status=Status.RUNNING)
     expect(page.locator(".gantt-failed:visible")).to_have_count(0)
     assert "400" in page.problems.pop()
