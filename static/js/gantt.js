@@ -41,7 +41,7 @@
     request = own;
     const timer = setTimeout(() => own.abort("timeout"), TIMEOUT_MS);
     // Asked as htmx asks, so that an expired session answers with where to sign in.
-    const headers = { "X-Digest": digest, "HX-Request": "true", "HX-Current-URL": location.href };
+    const headers = { "X-Digest": digest, "HX-Request": "true", "HX-Current-URL": location.href, "X-Time-Zone": root.dataset.zone };
     let response, body;
     try {
       response = await fetch(figureUrl(), { headers, signal: own.signal });

@@ -198,6 +198,8 @@ def test_an_untouched_time_keeps_its_hour_and_a_refused_one_leaves_the_chart_liv
     add_latency(page)
     menu, form = page.get_by_title("Choose a time range"), page.locator(".gantt-range")
     expect(menu).to_contain_text("01:10 – 01:50 EST")
+    viewer.time_zone = "Asia/Tokyo"  # in another tab
+    viewer.save()
     menu.click()
     form.get_by_role("button").click()
     expect(form).to_be_hidden()
