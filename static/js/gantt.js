@@ -53,7 +53,9 @@
       clearTimeout(timer);
       if (request === own) request = null;
     }
-    const ok = Boolean(response) && response.status < 500;
+    // A proxy with nothing behind it may answer 200, with a page of its own.
+    const isForeign = response?.status === 200 && !body && !response.headers.has("HX-Redirect");
+    const ok = Boolean(response) && response.status < 500 && !isForeign;
     document.dispatchEvent(new CustomEvent("console:connection", { detail: { ok } }));
     if (ok) await receive(response, body);
   }
