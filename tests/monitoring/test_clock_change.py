@@ -27,7 +27,7 @@ def test_the_hour_that_the_clocks_repeat_is_two_windows_told_apart_and_in_order(
     assert len({round(width) for _, width, _ in drawn}) == 1
     for (_, _, box), hour in zip(drawn, HOURS, strict=True):
         assert hour in str(box)
-    assert re.search("01:00 EDT.*01:00 EST", str(figure["layout"]["xaxis"]["ticktext"]))
+    assert re.search("01:00 EDT.*01:00 EST", str(figure["ticks"]))
 
     for index, start in ((1, "01:00:00 EDT"), (2, "01:00:00 EST")):
         panel = words(client.get("/panel/", {"window": f"{pk}:{index}"}).text)
