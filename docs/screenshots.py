@@ -91,7 +91,8 @@ def recipes(product: Product) -> None:
             query = {"trigger": lanes, "from": start, "to": end, "panel": f"{ids[lanes[-1]]}:{index}"}
             page.goto(f"{address}/timeline/?{urlencode(query, doseq=True)}")
             page.locator('.gantt-plot [data-look="succeeded"]').wait_for()
-            page.locator(".gantt-stage").screenshot(path=IMAGES / f"recipe-{name}.png")
+            page.locator(".gantt-head, .gantt-legend").evaluate_all("all => all.forEach(part => part.hidden = true)")
+            page.locator("#gantt").screenshot(path=IMAGES / f"recipe-{name}.png")
 
 
 if __name__ == "__main__":
