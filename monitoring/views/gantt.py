@@ -1,6 +1,7 @@
 """The Timeline, the Gantt tab of the dependency view, and the figure that each of them polls."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import wraps
 from itertools import accumulate
 from math import ceil
@@ -76,8 +77,8 @@ def timeline_figure(request: ConsoleRequest) -> dict[str, Any]:
     notice = _failures_in(graph, ids - {trigger.pk for trigger in triggers}, _range_query(span, form.value("last")))
     preset = "" if span else form.value("last") or default_span.fitting_preset(triggers)
     span = span or default_span.recent(preset, triggers, snapshot.now)
-    scene = read_scene(snapshot, triggers, span, form.selection(graph))
-    chart = figure(scene, Viewport(span, form.value("width"), request.zone), snapshot.now)
+    scene = replace(read_scene(snapshot, triggers, span, form.selection(graph)), folds_ranges=True)
+    chart = figure(scene, Viewport(span, form.value("width"), request.zone, form.value("column")), snapshot.now)
     return chart | {"preset": preset, "notice": notice}
 
 
