@@ -47,7 +47,9 @@
   document.getElementById("open-jump").addEventListener("click", open);
   document.addEventListener("keydown", (event) => {
     const isHeld = event.ctrlKey || event.metaKey;
-    const isTyping = event.target.matches("input:not([type=checkbox]), textarea, select");
+    // A dialog that has just closed keeps the focus until the next frame.
+    const isInSight = !event.target.closest("dialog:not([open])");
+    const isTyping = isInSight && event.target.matches("input:not([type=checkbox]), textarea, select");
     if (isHeld ? event.key !== "k" : event.key !== "/" || isTyping) return;
     event.preventDefault();
     open();
