@@ -197,6 +197,8 @@ dialog.addEventListener("submit", (event) => {
 addEventListener("pageshow", () => isLeaving && location.reload());
 addEventListener("beforeunload", (event) => isDirty() && !isLeaving && event.preventDefault());
 
+// Only now may it take typing, which filling it would wipe.
+byId("fields").disabled = false;
 fillForm();
 showNotes(form, []);
 formChanged();
