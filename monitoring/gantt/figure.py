@@ -17,17 +17,18 @@ from windows.timing import Span
 
 LETTER = 6.6  # pixels, on the generous side, at the labels' size
 FADED = 0.58
+NOW_HEIGHT = 14  # pixels under the last row, so that the word "now" covers no box
 
 
 def figure(scene: Scene, view: Viewport, now: datetime) -> Json:
     bands = lay_out(scene, view)
     boxes = [box for band in bands for box in band.boxes]
-    height = bands[-1].bottom if bands else 0
+    height = (bands[-1].bottom - bands[-1].heights.foot if bands else 0) + NOW_HEIGHT
     marks = ticks(view)
     constant = styles().layout
     layout = constant | {
         "width": view.width,
-        "height": max(height, 10),
+        "height": height,
         "xaxis": constant["xaxis"]
         | {
             "range": [view.left, view.right],
