@@ -16,7 +16,7 @@ from monitoring.triggers.wording import reach, schedule
 from monitoring.window.history import parameters_of
 from monitoring.window_refs import WindowRef, status_of
 from windows.diagnosis import explain_status, is_stale
-from windows.models import Attempt, Run, Trigger
+from windows.models import Attempt, Event, EventKind, Run, Trigger
 from windows.timing import Span, Timespan, format_time
 from windows.wording import counted, exactly, short_duration
 
@@ -26,6 +26,7 @@ register.filter(exactly)
 register.filter(parameters_of)
 register.filter(reach)
 register.filter(schedule)
+register.filter(times.in_zone)
 
 
 @register.simple_tag(takes_context=True)
@@ -39,6 +40,15 @@ def moment(context: Context, at: datetime, seconds: bool = True, of: Trigger | N
 @register.simple_tag(takes_context=True)
 def period(context: Context, span: Span) -> str:
     return times.period(span, context["request"].zone)
+
+
+@register.simple_tag(takes_context=True)
+def event_detail(context: Context, event: Event, detail: str) -> str:
+    """With the time that the event records in the reader's zone. A reason or a note stays as it was typed."""
+    is_timed_stop = event.kind == EventKind.STOPPED and detail.startswith(("Until ", "Restored from a backup of "))
+    if is_timed_stop or event.kind in (EventKind.STARTED, EventKind.MUTED, EventKind.PRUNED):
+        return times.in_zone(detail, context["request"].zone, count=1)
+    return detail
 
 
 @register.simple_tag

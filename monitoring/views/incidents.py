@@ -73,7 +73,9 @@ def incident(request: ConsoleRequest, incident_id: int) -> HttpResponse:
 @requires(Right.OPERATE)
 @require_POST
 def acknowledge(request: ConsoleRequest, incident_id: int) -> HttpResponse:
-    return act_with_toast(lambda: actions.acknowledge(incident_id, request.user.name, clock.now()), "Acknowledged.")
+    return act_with_toast(
+        request, lambda: actions.acknowledge(incident_id, request.user.name, clock.now()), "Acknowledged."
+    )
 
 
 @requires(Right.OPERATE)
@@ -81,14 +83,16 @@ def acknowledge(request: ConsoleRequest, incident_id: int) -> HttpResponse:
 def mute(request: ConsoleRequest, incident_id: int) -> HttpResponse:
     form, now = MuteForm(request.POST), clock.now()
     done = "The mute is lifted." if form["for"].data == "lift" else "Muted."
-    return act_with_toast(lambda: actions.mute(incident_id, form.until(now), request.user.name, now), done)
+    return act_with_toast(request, lambda: actions.mute(incident_id, form.until(now), request.user.name, now), done)
 
 
 @requires(Right.OPERATE)
 @require_POST
 def note(request: ConsoleRequest, incident_id: int) -> HttpResponse:
     text = NoteForm(request.POST).value("text")
-    return act_with_toast(lambda: actions.add_note(incident_id, text, request.user.name, clock.now()), "Note added.")
+    return act_with_toast(
+        request, lambda: actions.add_note(incident_id, text, request.user.name, clock.now()), "Note added."
+    )
 
 
 def _held_up(trigger: Trigger, indexes: IndexSet) -> tuple[Trigger, int, Span, int]:

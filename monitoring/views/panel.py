@@ -95,4 +95,4 @@ def _attempt(attempt_id: int) -> Attempt:
 def _act(request: ConsoleRequest, operation: Operation, trigger_id: int, index: int, done: str) -> HttpResponse:
     trigger = trigger_at(Graph.load(), trigger_id, index)
     run_id = request.POST.get("run_id") or None
-    return act_with_toast(lambda: operation(trigger, index, request.user.name, clock.now(), run_id), done)
+    return act_with_toast(request, lambda: operation(trigger, index, request.user.name, clock.now(), run_id), done)
