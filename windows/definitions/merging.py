@@ -55,7 +55,17 @@ def merge(
             clashes[clash_id] = Difference(_label(path, old, my_value), shown(their_value, hide), shown(my_value, hide))
             is_mine = clash_id not in take_theirs
         merged[path] = my_value if is_mine else _sent(path, their_value)
+    for entries in _LISTS:
+        if _is_reordered(entries, was, my):
+            mine_first = [path for path in my | merged if path[:-1] == entries]
+            merged |= {path: merged.pop(path) for path in mine_first}
     return Merge(_document(merged), clashes)
+
+
+def _is_reordered(entries: Path, was: Fields, my: Fields) -> bool:
+    """Whether I moved an entry of that list, or added one anywhere but at its end."""
+    order = [path for path in my if path[:-1] == entries]
+    return order != [path for path in was | my if path[:-1] == entries and path in my]
 
 
 def _fields(side: TriggerDefinition, base: TriggerDefinition) -> Fields:

@@ -36,6 +36,8 @@ def result(merged):
         ),
         (report("A", "B"), report("B"), report("a", ("B", LATER)), report(("B", LATER))),
         (report("A", "B"), report("B", "A"), report("A"), report("A")),
+        (report("A", "B"), report("B", "A"), report(("A", LATER), "B", "C"), report("B", ("A", LATER), "C")),
+        (report("A"), report("B", "A"), report("A", delay=LATER), report("B", "A", delay=LATER)),
         (report("A", ("A", LATER)), report(("A", LATER)), report("A", ("A", EARLIER)), report(("A", EARLIER))),
         (report(), report("A"), report("a"), report("A")),
         (report(annotations="ab"), report(annotations="b"), report(annotations="abc"), report(annotations="bc")),
