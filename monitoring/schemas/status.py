@@ -13,7 +13,7 @@ from monitoring.schemas.events import EventSchema, event_json
 from monitoring.schemas.fields import Doc, Instant
 from monitoring.schemas.incidents import IncidentSchema, incident_json
 from monitoring.schemas.triggers import TriggerStateSchema, trigger_state_json
-from windows.models import Trigger
+from windows.models import Event, Graph, Trigger
 from windows.timing import format_time
 
 
@@ -94,7 +94,7 @@ def summary_json(handover: Handover) -> SummarySchema:
         "muted_count": len(handover.muted),
         "incidents": [_open_incident_json(report, now) for report in handover.reports],
         "stops": [_stop_json(triggers) for triggers in handover.stops],
-        "waivers": [event_json(graph, waiver.event) for waiver in handover.waivers[:MAX_LISTED]],
+        "waivers": [_waiver_json(graph, waiver.event) for waiver in handover.waivers[:MAX_LISTED]],
         "more_waivers": len(handover.waivers) > MAX_LISTED,
         "batch_count": len(handover.running_batches),
         "batches": [batch_json(progress) for progress in handover.batches],
@@ -105,3 +105,11 @@ def summary_json(handover: Handover) -> SummarySchema:
         "unserved_queues": [{"queue": queue.name, "queued": queue.waiting} for queue in handover.unserved],
         "pools": [_pool_json(pool) for pool in handover.pools],
     }
+
+
+def _waiver_json(graph: Graph, event: Event) -> EventSchema:
+    """The audit log keeps the name of the day. Whoever takes over needs the present one."""
+    entry = event_json(graph, event)
+    if event.trigger:
+        entry["trigger"] = event.trigger.name
+    return entry

@@ -1,6 +1,8 @@
+from tests.support.product import trigger
 from tests.support.world import DAY, HOUR, START
 from windows import operations
 from windows.models import Event, EventKind, Trigger
+from windows.operations.apply import BaseVersion, publish
 
 
 def test_start_says_what_is_due_and_records_who_asked(cli, world, monkeypatch):
@@ -69,3 +71,12 @@ def test_a_stop_that_changes_while_the_question_is_open_is_left_as_it_is(cli, wo
     monkeypatch.setattr("twmonitor.cli.lifecycle.confirm", answer_slowly)
     assert "meanwhile" in cli("stop", "Load", "--for", "1h", code=1).stderr
     assert world["Load"].resume_at == START + DAY
+
+
+def test_status_names_a_waived_trigger_as_it_is_now_called(cli, world):
+    world.trigger("Load")
+    publish(trigger("Load"), BaseVersion(world["Load"].pk, world["Load"].version), "bob", world.now)
+    world.tick(HOUR)
+    cli("waive", "Load", START.isoformat(), "--reason", "No data", "--yes")
+    cli("rename", "Load", "Ingest")
+    assert "1 window of Ingest" in cli("status").stdout
