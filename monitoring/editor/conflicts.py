@@ -59,7 +59,8 @@ def _merge(draft: DraftForm, base: Version, latest: Version, take_theirs: Contai
     findings, graph = Findings(), Graph.load()
     if not (mine := TriggerDefinition.read(draft.parsed(), SourceLocation(""), findings, settings.DEFINITION_LIMITS)):
         raise InvalidDefinitions(findings)
-    renames = Renames.since(base, graph)
-    documents = (renames.follow(base.definition), renames.follow(mine.to_json()), latest.definition)
+    began = Renames.since(base, graph).follow(base.definition)
+    # The page has followed its upstreams' renames already.
+    documents = (began, mine.to_json() | {"name": began["name"]}, latest.definition)
     old, new, theirs = map(TriggerDefinition.model_validate, documents)
     return merge(old, new, theirs, take_theirs)

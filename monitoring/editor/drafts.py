@@ -25,6 +25,7 @@ class DraftForm(forms.Form):
     trigger = forms.IntegerField(required=False, min_value=1, max_value=ENDLESS)
     version = forms.IntegerField(required=False, min_value=1, max_value=2**31 - 1)
     latest = forms.IntegerField(required=False, min_value=1, max_value=2**31 - 1)  # the version to merge with
+    names = forms.CharField(required=False)  # the `names_digest` of the triggers that the page knows
     sample = forms.IntegerField(required=False)
     confirmed = forms.BooleanField(required=False)
     start = forms.BooleanField(required=False)

@@ -18,10 +18,10 @@ from monitoring.editor.conflicts import conflict, merged_draft
 from monitoring.editor.preview import preview
 from monitoring.editor.renames import Renames
 from monitoring.editor.review import review
+from monitoring.editor.upstreams import names_digest, upstreams
 from monitoring.forms import VersionForm
 from monitoring.gantt.query import ChartForm
 from monitoring.models.rights import Right
-from monitoring.triggers.search import TriggerSearch
 from windows import clock
 from windows.definitions.findings import Findings, InvalidDefinitions
 from windows.definitions.parameters import MASK
@@ -37,13 +37,18 @@ MAX_FINDINGS = 100  # of each kind
 
 
 def takes_draft(view: Callable[[ConsoleRequest, drafts.DraftForm], Json]) -> View:
-    """Give the view the posted draft, and send its answer, or its refusal, as JSON."""
+    """Give the view the posted draft, and send its answer, or its refusal, as JSON.
+
+    A page that knows the triggers by outdated names gets the present ones instead, and asks again.
+    """
 
     @wraps(view)
     def answer(request: ConsoleRequest) -> HttpResponse:
         draft = drafts.DraftForm(request.POST)
         if not draft.is_valid():
             return JsonResponse({"problem": draft.errors.as_text()}, status=400)
+        if (known := draft.cleaned_data["names"]) and known != names_digest(graph := Graph.load()):
+            return JsonResponse({"upstreams": upstreams(graph, draft.cleaned_data["trigger"])})
         try:
             return JsonResponse(view(request, draft))
         except InvalidDefinitions as invalid:
@@ -58,12 +63,11 @@ def takes_draft(view: Callable[[ConsoleRequest, drafts.DraftForm], Json]) -> Vie
 def editor(request: ConsoleRequest, trigger_id: int | None = None) -> HttpResponse:
     graph = Graph.load()
     context: Json = {
-        "upstreams": [upstream for upstream in TriggerSearch().matching(graph) if upstream.pk != trigger_id],
         "pipelines": Pipeline.objects.exclude(key=ANY_PIPELINE).order_by("key").values_list("name", flat=True),
         "takes_any_pipeline": Pipeline.objects.filter(key=ANY_PIPELINE).exists(),
         "frequencies": [frequency.value for frequency in Frequency],
     }
-    state: Json = {"document": drafts.blank(clock.now()), "mask": MASK}
+    state: Json = {"document": drafts.blank(clock.now()), "mask": MASK, "upstreams": upstreams(graph, trigger_id)}
     if trigger_id is not None:
         if not (trigger := graph.get(trigger_id)):
             raise Http404
@@ -75,7 +79,7 @@ def editor(request: ConsoleRequest, trigger_id: int | None = None) -> HttpRespon
             renames = Renames.since(source, graph)
             state["document"] = renames.follow(drafts.starting_from(trigger, source))
             context["renames"] = renames
-        context |= {"trigger": trigger, "source": source, "descendants": graph.with_descendants([trigger_id])}
+        context |= {"trigger": trigger, "source": source}
     return render(request, "monitoring/editor/editor.html", context | {"state": state})
 
 

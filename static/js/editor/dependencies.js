@@ -3,6 +3,7 @@ import { SCHEDULE, choose, get, isObject, newRow, set } from "./draft.js";
 import * as spans from "./timespans.js";
 
 const PATH = `${SCHEDULE}.dependsOn`;
+const NAME = "referenceTrigger.referenceName";
 const ON_SELF = "SelfDependencyTumblingWindowTriggerReference";
 const ON_TRIGGER = "TumblingWindowTriggerDependencyReference";
 
@@ -18,7 +19,7 @@ export function dependencies(draft, changed) {
     set(row.entry, "type", name ? ON_TRIGGER : ON_SELF);
     if (!name) return set(row.entry, "referenceTrigger", undefined);
     set(row.entry, "referenceTrigger.type", "TriggerReference");
-    set(row.entry, "referenceTrigger.referenceName", name);
+    set(row.entry, NAME, name);
   }
 
   // The last N end with this window, or just before it when a trigger waits for itself.
@@ -79,7 +80,24 @@ export function dependencies(draft, changed) {
     changed();
   }
 
-  const addRow = (entry) => list.appendChild(Object.assign(newRow("dependency-row"), { entry: isObject(entry) ? entry : {} }));
+  function addRow(entry) {
+    const row = Object.assign(newRow("dependency-row"), { entry: isObject(entry) ? entry : {} });
+    part(row, "upstream").innerHTML = draft.upstreams.options;
+    return list.appendChild(row);
+  }
+
+  const showUpstream = (row) => choose(part(row, "upstream"), isSelf(row) ? "" : written(row, NAME) || "(no trigger named)");
+  const idOf = (name, { names }) => Object.keys(names).find((id) => names[id].toLowerCase() === name.trim().toLowerCase());
+
+  // Keeps the row on the trigger that was chosen, and says what became of that.
+  function follow(row, before, now) {
+    const name = written(row, NAME);
+    const [chosen, holder] = [idOf(name, before), idOf(name, now)];
+    if (!chosen || chosen === holder) return [];
+    if (!now.names[chosen]) return [`${name} has been deleted.${holder ? " Another trigger has that name now: check that you mean it." : ""}`];
+    set(row.entry, NAME, now.names[chosen]);
+    return [`${name} is now called ${now.names[chosen]}.`];
+  }
 
   list.addEventListener("input", ({ target }) => {
     const [row, group] = [target.closest("li"), target.closest("[data-span]")];
@@ -121,10 +139,21 @@ export function dependencies(draft, changed) {
       const entries = get(draft.document, PATH);
       list.replaceChildren();
       for (const row of Array.isArray(entries) ? entries.map(addRow) : []) {
-        choose(part(row, "upstream"), isSelf(row) ? "" : written(row, "referenceTrigger.referenceName") || "(no trigger named)");
+        showUpstream(row);
         show(row);
       }
       number();
+    },
+    // Returns a sentence for each trigger that the draft waits for, and that has been renamed or deleted.
+    renew(upstreams) {
+      const news = [...list.children].flatMap((row) => follow(row, draft.upstreams, upstreams));
+      draft.upstreams = upstreams;
+      for (const row of list.children) {
+        part(row, "upstream").innerHTML = upstreams.options;
+        showUpstream(row);
+      }
+      if (news.length) changed();
+      return [...new Set(news)];
     },
     // "Previous window", once chosen, stays the previous window when windows change their length.
     followPeriod() {

@@ -20,12 +20,13 @@ let isNameAwaited = !draft.trigger;
 
 const isDirty = () => byId("fields").disabled || !same(draft.document, stored);
 
-function complain(text) {
-  byId("trouble").hidden = !text;
-  byId("trouble").lastElementChild.textContent = text ?? "";
+function notify(id, text) {
+  byId(id).hidden = !text;
+  byId(id).lastElementChild.textContent = text ?? "";
 }
+const complain = (text) => notify("trouble", text);
 
-async function ask(url, more) {
+async function post(url, more) {
   const body = new URLSearchParams({ document: source.value, trigger: draft.trigger ?? "", version: draft.version ?? "", ...more });
   // From the cookie, because signing in again in another tab changes it.
   const headers = { "X-CSRFToken": document.cookie.match(/twmonitor_csrf=(\w+)/)?.[1] };
@@ -37,6 +38,19 @@ async function ask(url, more) {
   } catch {
     return { problem: "The server did not answer. Your draft is still here: try again." };
   }
+}
+
+// Text that cannot be read cannot follow a rename, so it keeps the names that it was written with.
+async function ask(url, more) {
+  const names = byId("fields").disabled ? "" : draft.upstreams.digest;
+  const answer = await post(url, { names, ...more });
+  if (!answer.upstreams) return answer;
+  const news = names === draft.upstreams.digest && !byId("fields").disabled ? needs.renew(answer.upstreams).join(" ") : "";
+  if (!news) return ask(url, more);
+  // A review that is open is about the draft as it was.
+  notify("renamed", dialog.open ? `Nothing was published. ${news}` : news);
+  dialog.close();
+  return more.confirmed ? {} : ask(url, more);
 }
 
 function report(found) {

@@ -12,6 +12,7 @@ from tests.support.product import trigger
 from tests.support.waiting import wait_until
 from windows.models import Version
 from windows.operations.apply import BaseVersion, publish
+from windows.operations.renaming import rename
 
 
 def test_a_rolling_week_is_built_previewed_published_and_run(product, page):
@@ -187,3 +188,28 @@ def test_two_editors_keep_both_their_changes_and_choose_in_a_clash(live_server, 
         7,
         [("Rates", "00:00:00"), ("Stock", "-01:00:00")],
     )
+
+
+def test_a_dependency_stays_on_the_chosen_trigger_when_another_takes_its_name(live_server, world, page):
+    load, rates = (publish(trigger(name), None, "bob", world.now).trigger.pk for name in ("Load", "Rates"))
+    pk = publish(trigger("Report"), None, "bob", world.now).trigger.pk
+    add_user("ada", "admin")
+    page.goto(live_server.url + sign_in_path("ada"))
+    page.goto(f"{live_server.url}/triggers/{pk}/edit/")
+    add_latency(page)
+    page.get_by_text("Advanced").click()
+    page.get_by_role("button", name="New dependency").click()
+    page.get_by_label("Wait for").select_option("Load")
+    page.get_by_role("button", name="Publish…").click()
+    expect(page.get_by_role("dialog")).to_contain_text("Load")
+    expect(page.locator("#editor")).not_to_have_attribute("data-checking", "")
+
+    rename(load, "Ingest", "bob", world.now)
+    rename(rates, "Load", "bob", world.now)
+    page.get_by_role("dialog").get_by_role("button", name="Publish").click()
+    expect(page.locator("#renamed")).to_have_text("Nothing was published. Load is now called Ingest.")
+    expect(page.get_by_label("Wait for")).to_have_value("Ingest")
+    page.get_by_role("button", name="Publish…").click()
+    confirm(page)
+    page.goto("about:blank")
+    assert [edge.upstream.pk for edge in world["Report"].upstreams] == [load]

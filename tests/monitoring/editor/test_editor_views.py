@@ -196,7 +196,7 @@ def test_a_merge_follows_renames_and_takes_the_chosen_side_of_each_clash(send, w
     rename(world["Report"].pk, "Summary", "bob", world.now)
 
     kept = {"token": {"type": "SecureString", "value": "********"}}
-    mine = draft(("Raw", "-01:00:00"), "Load", maxConcurrency=3, delay="00:03:00", parameters=kept)
+    mine = draft(("Source", "-01:00:00"), "Load", maxConcurrency=3, delay="00:03:00", parameters=kept)
     assert errors(send("check", mine, **base)) == []
     dialog = send("publish", mine, **base)["dialog"]
     assert re.findall("<legend>(.*)</legend>", dialog) == ["delay", "maxConcurrency"]
