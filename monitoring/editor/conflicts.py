@@ -59,8 +59,8 @@ def _merge(draft: DraftForm, base: Version, latest: Version, take_theirs: Contai
     findings, graph = Findings(), Graph.load()
     if not (mine := TriggerDefinition.read(draft.parsed(), SourceLocation(""), findings, settings.DEFINITION_LIMITS)):
         raise InvalidDefinitions(findings)
-    began = Renames.since(base, graph).follow(base.definition)
+    began, ended = (Renames.since(version, graph).follow(version.definition) for version in (base, latest))
     # The page has followed its upstreams' renames already.
-    documents = (began, mine.to_json() | {"name": began["name"]}, latest.definition)
+    documents = (began, mine.to_json() | {"name": began["name"]}, ended)
     old, new, theirs = map(TriggerDefinition.model_validate, documents)
     return merge(old, new, theirs, take_theirs)

@@ -46,11 +46,13 @@ async function ask(url, more) {
   const answer = await post(url, { names, ...more });
   if (!answer.upstreams) return answer;
   const news = names === draft.upstreams.digest && !byId("fields").disabled ? needs.renew(answer.upstreams).join(" ") : "";
-  if (!news) return ask(url, more);
+  if (news) notify("renamed", dialog.open ? `Nothing was published. ${news}` : news);
   // A review that is open is about the draft as it was.
-  notify("renamed", dialog.open ? `Nothing was published. ${news}` : news);
-  dialog.close();
-  return more.confirmed ? {} : ask(url, more);
+  if (news && dialog.open) {
+    dialog.close();
+    byId("renamed").scrollIntoView({ block: "center" });
+  }
+  return more.confirmed && !dialog.open ? {} : ask(url, more);
 }
 
 function report(found) {

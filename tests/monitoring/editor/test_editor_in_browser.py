@@ -208,6 +208,7 @@ def test_a_dependency_stays_on_the_chosen_trigger_when_another_takes_its_name(li
     rename(rates, "Load", "bob", world.now)
     page.get_by_role("dialog").get_by_role("button", name="Publish").click()
     expect(page.locator("#renamed")).to_have_text("Nothing was published. Load is now called Ingest.")
+    expect(page.locator("#renamed")).to_be_in_viewport()
     expect(page.get_by_label("Wait for")).to_have_value("Ingest")
     page.get_by_role("button", name="Publish…").click()
     confirm(page)

@@ -202,6 +202,8 @@ def test_a_merge_follows_renames_and_takes_the_chosen_side_of_each_clash(send, w
     assert re.findall("<legend>(.*)</legend>", dialog) == ["delay", "maxConcurrency"]
     merged = send("merge", mine, latest=4, **base, **{"clash:0": "theirs", "clash:1": "mine"})["merged"]
     assert not re.search("hunter2|swordfish", dialog + str(merged))
+    shown_before_renames = send("merge", mine, latest=2, **base)["merged"]["document"]
+    assert re.findall("Raw|Source|Report|Summary", str(shown_before_renames)) == ["Summary", "Source"]
     send("publish", merged["document"], confirmed=True, **base | {"version": merged["version"]})
     stored = world["Summary"]
     assert (stored.delay, stored.max_concurrency, stored.parameters) == (timedelta(minutes=2), 3, changed)

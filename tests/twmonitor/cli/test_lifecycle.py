@@ -2,7 +2,7 @@ from tests.support.product import trigger
 from tests.support.world import DAY, HOUR, START
 from windows import operations
 from windows.models import Event, EventKind, Trigger
-from windows.operations.apply import BaseVersion, publish
+from windows.operations.apply import publish
 
 
 def test_start_says_what_is_due_and_records_who_asked(cli, world, monkeypatch):
@@ -75,8 +75,10 @@ def test_a_stop_that_changes_while_the_question_is_open_is_left_as_it_is(cli, wo
 
 def test_status_names_a_waived_trigger_as_it_is_now_called(cli, world):
     world.trigger("Load")
-    publish(trigger("Load"), BaseVersion(world["Load"].pk, world["Load"].version), "bob", world.now)
+    document = trigger("Fetch")
+    document["properties"]["pipeline"]["pipelineReference"]["referenceName"] = "Load"
+    publish(document, None, "bob", world.now, start=True)
     world.tick(HOUR)
-    cli("waive", "Load", START.isoformat(), "--reason", "No data", "--yes")
-    cli("rename", "Load", "Ingest")
+    cli("waive", "Fetch", START.isoformat(), "--reason", "No data", "--yes")
+    cli("rename", "Fetch", "Ingest")
     assert "1 window of Ingest" in cli("status").stdout
