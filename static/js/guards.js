@@ -15,14 +15,16 @@
   let beforeSwap = null;
   let newcomer = null; // what an update put under the pointer, where, and when
 
-  for (const name of ["pointermove", "pointerdown"]) addEventListener(name, ({ x, y }) => (pointer = { x, y }), true);
+  for (const name of ["pointermove", "pointerdown"]) {
+    addEventListener(name, ({ x, y, pointerType }) => (pointer = { x, y, isFinger: pointerType === "touch" }), true);
+  }
   addEventListener("mousedown", ({ detail, target }) => {
     if (detail === 1) firstPressed = controlOf(target);
   }, true);
   addEventListener("htmx:beforeSwap", () => (beforeSwap = underPointer()));
   addEventListener("htmx:afterSwap", () => {
     const control = underPointer();
-    if (control && control !== beforeSwap) newcomer = { control, ...pointer, at: performance.now() };
+    if (control && !control.isEqualNode(beforeSwap)) newcomer = { control, ...pointer, at: performance.now() };
   });
 
   function isStray({ target, detail: clicks, x, y, timeStamp }) {
@@ -30,7 +32,9 @@
     if (!control || !clicks) return false; // the keyboard's clicks count as 0
     if (clicks > 1) return control !== firstPressed || control.matches("[hx-post], [hx-post] button");
     if (control !== newcomer?.control) return false;
-    return timeStamp - newcomer.at < REACTION_MS && Math.hypot(x - newcomer.x, y - newcomer.y) < TREMOR_PIXELS;
+    // A mouse that has moved was aimed again. A finger never comes down twice in one place.
+    const isAimedAgain = !pointer.isFinger && Math.hypot(x - newcomer.x, y - newcomer.y) >= TREMOR_PIXELS;
+    return timeStamp - newcomer.at < REACTION_MS && !isAimedAgain;
   }
   addEventListener("click", (event) => {
     if (!isStray(event)) return;

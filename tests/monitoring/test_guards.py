@@ -59,6 +59,12 @@ def press(page, count=1):
     page.mouse.up(click_count=count)
 
 
+def tap(page, x, y):
+    session = page.context.new_cdp_session(page)
+    for kind, points in (("touchStart", [{"x": x, "y": y}]), ("touchEnd", [])):
+        session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+
+
 def button(page, name):
     return page.get_by_role("button", name=name, exact=True)
 
@@ -96,6 +102,8 @@ def test_a_button_that_an_update_slides_under_the_pointer_takes_no_click_at_firs
     page.evaluate("performance.now = () => Infinity; history.replaceState(null, '', '?name=Second')")
     expect(page.get_by_role("article", name="Second failed")).to_be_visible()
     press(page)
+    x, y = middle(button(page, "Acknowledge"))
+    tap(page, x + 30, y)  # a finger does not come down twice in one place
     page.get_by_text("Add note").click()
     assert page.posts == []
 
@@ -172,3 +180,13 @@ def test_enter_in_a_field_confirms_no_plan(visit, page, world):
     button(page, "Rerun 30 windows").press("Enter")
     expect(page.locator(".batch")).to_be_visible()
     assert Batch.objects.get().cap == 2
+
+
+def test_a_button_that_is_redrawn_as_it_was_takes_its_click(visit, page):
+    visit("/runs/plan/rerun/?all&trigger=Load")
+    page.mouse.move(*middle(button(page, "Rerun 30 windows")))
+    page.evaluate("performance.now = () => Infinity")
+    page.get_by_label("Most runs at once").fill("2")
+    page.wait_for_url("**cap=2*")
+    press(page)
+    expect(page.locator(".batch")).to_be_visible()
