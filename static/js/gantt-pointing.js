@@ -71,9 +71,11 @@ window.ganttPointing = (drawing, { activate, move, go }) => {
     return row.find((other) => other.window && other.window === box.window) ?? least(row, (other) => Math.abs(middle(other) - middle(box)));
   }
 
+  // A range carries the key of the window that needs it.
+  const selectedBox = () => drawing.boxes().find((box) => box.window && box.window === drawing.selected && !box.look.startsWith("range"));
+
   function start() {
-    const boxes = drawing.rows().flat();
-    point(current ?? boxes.find((box) => box.window && box.window === drawing.selected) ?? boxes[0]);
+    point(current ?? selectedBox() ?? drawing.rows().flat()[0]);
   }
 
   function step(key) {
@@ -107,6 +109,7 @@ window.ganttPointing = (drawing, { activate, move, go }) => {
     const failing = drawing.lanes.filter((lane) => lane.failed);
     const stops = failing.flatMap((lane) => (failuresOf(lane.trigger).length ? failuresOf(lane.trigger) : [{ lane, left: 0 }]));
     if (!stops.length) return document.dispatchEvent(new CustomEvent("console:toast", { detail: { text: "No window has failed in these lanes." } }));
+    current ??= selectedBox();
     const order = (stop) => (current ? stop.lane.top - current.lane.top || stop.left - current.left : 0);
     const next = isBackwards ? (stops.findLast((stop) => order(stop) < 0) ?? stops.at(-1)) : (stops.find((stop) => order(stop) > 0) ?? stops[0]);
     plot.focus({ preventScroll: true });
@@ -115,6 +118,10 @@ window.ganttPointing = (drawing, { activate, move, go }) => {
     go(next.lane.failed.zoom);
   }
 
+  // A window selected by a link, or by Back, becomes the keyboard's place.
+  document.addEventListener("panel:changed", ({ detail }) => {
+    if (detail.window && detail.window !== current?.window) current = null;
+  });
   plot.addEventListener("focus", () => plot.matches(":focus-visible") && start());
   plot.addEventListener("blur", () => {
     hasCursor = false;

@@ -3,7 +3,7 @@
   const panel = document.getElementById("panel");
   const selected = () => new URLSearchParams(location.search).get("panel") || null;
   let shown = null;
-  let opener = null;
+  let opener = document.querySelector("[data-opens-panel]"); // where the focus goes when the panel closes
 
   function markSelected() {
     for (const link of document.querySelectorAll("[data-panel]")) link.classList.toggle("selected", link.dataset.panel === shown);

@@ -189,6 +189,13 @@ def test_twenty_lanes_fit_the_axis_stays_and_the_keyboard_goes_from_failure_to_f
     for part in (page.get_by_role("button", name="Reset"), page.locator(".gantt-axis").get_by_text("Mon Mar 2")):
         expect(part).to_be_in_viewport(ratio=1)
 
+    page.goto(page.url.replace(f"panel={chain[19].pk}:", f"panel={chain[10].pk}:"))
+    box(page, "range-succeeded", f"{chain[10].pk}:30")
+    page.keyboard.press("Escape")
+    expect(tip.locator("p").first).to_have_text("T10")
+    page.keyboard.press("n")
+    expect(tip).to_contain_text(re.compile("T18.*Failed"))
+
 
 def test_an_untouched_time_keeps_its_hour_and_a_refused_one_leaves_the_chart_live(visit, stored_days, viewer):
     viewer.time_zone = "America/New_York"
