@@ -122,5 +122,14 @@ window.GanttDrawing = class {
       failed.textContent = lane.failed?.text ?? "";
       failed.dataset.zoom = JSON.stringify(lane.failed?.zoom ?? null);
     });
+    for (const item of list.children) this.#fit(item.firstElementChild);
+  }
+
+  // Wide letters would push out the end of a label, which may be all that tells it from the next.
+  #fit(name) {
+    name.style.fontSize = "";
+    if (name.scrollWidth <= name.clientWidth) return;
+    const size = Number.parseFloat(getComputedStyle(name).fontSize);
+    name.style.fontSize = `${Math.max(Math.floor((size * (name.clientWidth - 8)) / name.scrollWidth), 9)}px`;
   }
 };

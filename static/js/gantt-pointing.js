@@ -155,6 +155,11 @@ window.ganttPointing = (drawing, { activate, move, go }) => {
   }
   // Plotly would give a tap to the box under its very middle, so it is not told of one.
   plot.addEventListener("mousedown", (event) => isTouch && event.stopPropagation(), { capture: true });
+  // The first click opens the panel or zooms, so a double click's second would land on another box.
+  let isSecondClick = false;
+  plot.addEventListener("mousedown", ({ detail }) => {
+    isSecondClick = detail > 1;
+  }, { capture: true });
   plot.addEventListener("click", (event) => {
     const box = isTouch && (failureNear(...within(event)) ?? boxAt(...within(event)));
     if (box) choose(box);
@@ -164,7 +169,9 @@ window.ganttPointing = (drawing, { activate, move, go }) => {
   return function afterDrawing() {
     // Plotly gives the element its `on` with the first drawing.
     if (!isListening) {
-      plot.on("plotly_click", ({ points: [{ customdata }] }) => choose(drawing.boxes().find((box) => box.lines === customdata.lines)));
+      plot.on("plotly_click", ({ points: [{ customdata }] }) => {
+        if (!isSecondClick) choose(drawing.boxes().find((box) => box.lines === customdata.lines));
+      });
     }
     isListening = true;
     const failure = hasCursor && failuresOf(sought).at(-1);

@@ -69,7 +69,7 @@ def test_a_transparent_box_selects_the_window_that_needs_it_and_the_keyboard_rea
     chart.reload()
     box(chart, "failed")
     chart.get_by_role("button", name="Reset").focus()
-    for key in ["Tab", "ArrowUp", "Home", *["ArrowRight"] * 7]:
+    for key in ["Tab", "ArrowUp", "ArrowUp", "Home", *["ArrowRight"] * 7]:
         chart.keyboard.press(key)
     expect(chart.locator(".gantt-tip")).to_contain_text("Failed")
     chart.keyboard.press("Enter")
@@ -225,3 +225,18 @@ def test_an_untouched_time_keeps_its_hour_and_a_refused_one_leaves_the_chart_liv
     Window.objects.filter(status=Status.FAILED).update(status=Status.RUNNING)
     expect(page.locator(".gantt-failed:visible")).to_have_count(0)
     assert "400" in page.problems.pop()
+
+
+def test_wide_names_are_whole_and_a_double_click_keeps_its_first_box(visit, history, page):
+    first, _ = (history(f"WAREHOUSE_DOWNLOAD_MANAGEMENT_NORTH_WORKDAY_{end}", 48) for end in "AB")
+    visit(reverse("timeline") + "?from=2026-03-02T00:00:00Z&to=2026-03-02T12:00:00Z")
+    aimed = box(page, "succeeded", f"{first.pk}:27")
+    name = page.locator(".gantt-lanes strong").first
+    expect(name).to_have_text(re.compile("_A$"))
+    assert name.evaluate("(name) => name.scrollWidth <= name.clientWidth")
+
+    page.mouse.click(*middle(aimed))
+    page.wait_for_function("() => document.querySelector('.gantt-plot').layout.width < 900")
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    assert page.url.endswith(f"panel={first.pk}:27")
