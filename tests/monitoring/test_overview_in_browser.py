@@ -56,6 +56,7 @@ def test_the_demos_failure_is_read_with_no_click_and_repaired_with_two(product, 
     ):
         expect(card.get_by_text(text)).to_be_in_viewport(ratio=1)
     expect(repair).to_be_in_viewport(ratio=1)
+    page.wait_for_load_state()
     assert page.evaluate("Math.max(content.scrollWidth, document.body.scrollWidth)") == width
 
     repair.click()

@@ -27,5 +27,6 @@ def test_ticks_outlast_a_poll_and_enter_replans_a_start_instead_of_making_it(liv
     page.get_by_role("link", name="Graph").click()
     page.locator("#drawing").get_by_role("link", name=name).click()
     page.get_by_role("heading", name=name).wait_for()
+    page.wait_for_load_state()  # the heading is there before the stylesheets are
     assert page.evaluate("Math.max(content.scrollWidth, document.body.scrollWidth)") == 390
     page.goto("about:blank")
