@@ -36,9 +36,11 @@ def visit(live_server, blocked_day, page, quick_hashing):
 
     def go(path):
         page.goto(live_server.url + path)
+        # No scheduler runs here. Its banner comes after the page, and would move what the pointer rests on.
+        page.evaluate("document.querySelector('.banners')?.style.setProperty('display', 'none')")
 
     add_user("ada", "admin")
-    go(sign_in_path("ada"))
+    page.goto(live_server.url + sign_in_path("ada"))
     page.get_by_role("link", name="Timeline").wait_for()
     page.posts = []
     page.on("request", lambda request: request.method == "POST" and page.posts.append(request.url))
