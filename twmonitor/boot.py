@@ -74,7 +74,7 @@ def _open_sqlite(upgrade: bool, actor: str) -> int:
             raise schema.OlderDatabase
         log.warning("Upgraded the database to this version. A copy of it as it was is %s.", schema.upgrade_sqlite())
     elif missing:
-        schema.migrate()
+        schema.create()
     if mark:
         from twmonitor.storage.restoring import stop_after_restore
 
@@ -93,12 +93,14 @@ def _open_postgresql(upgrade: bool) -> int:
         cursor.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
         cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_ADVISORY_LOCK])
         applied = schema.applied_migrations()
-        if missing := schema.missing_migrations(applied):
-            if applied:
-                schema.require_stopped_postgresql(asked=upgrade)
+        missing = schema.missing_migrations(applied)
+        if missing and applied:
+            schema.require_stopped_postgresql(asked=upgrade)
             # A table with deferred checks outstanding, from one migration's rows, cannot be altered by the next.
             cursor.execute("SET CONSTRAINTS ALL IMMEDIATE")
             schema.migrate()
+        elif missing:
+            schema.create()
         return len(missing)
 
 

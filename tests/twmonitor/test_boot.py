@@ -1,6 +1,7 @@
 """Each test runs real processes, because Django starts only once in a process."""
 
 import os
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -11,10 +12,38 @@ import pytest
 
 from tests.support.servers import free_port
 
+MIGRATE = "from twmonitor import boot; boot.start_django(); boot.schema.migrate()"
+KILLED_FIRST_USE = """
+import os
+from django.db import connection
+from twmonitor import boot
 
-def launch(home, *arguments, url="", python=()):
+def die_at_an_index(execute, sql, *rest):
+    return os.kill(os.getpid(), 9) if sql.startswith("CREATE INDEX") else execute(sql, *rest)
+
+boot.start_django()
+with connection.execute_wrapper(die_at_an_index):
+    boot.open_database()
+"""
+# Indexes are numbered, since SQLite chooses between equally good ones by their order. List them as migrations add them.
+SQLITE_PARTS = """
+SELECT tbl_name, sql FROM sqlite_master WHERE type != 'index' AND name != 'sqlite_sequence'
+UNION ALL SELECT tbl_name, row_number() OVER (PARTITION BY tbl_name ORDER BY rowid) || ' ' || sql FROM sqlite_master
+    WHERE type = 'index' AND sql IS NOT NULL
+"""
+POSTGRESQL_PARTS = """
+SELECT table_name, concat_ws(' ', column_name, udt_name, character_maximum_length, is_nullable, column_default,
+    collation_name, identity_generation) FROM information_schema.columns WHERE table_schema = 'public'
+UNION ALL SELECT tablename, indexdef FROM pg_indexes WHERE schemaname = 'public'
+UNION ALL SELECT conrelid::regclass::text, conname || ' ' || pg_get_constraintdef(oid) FROM pg_constraint
+    WHERE connamespace = 'public'::regnamespace
+UNION ALL SELECT event_object_table, action_statement FROM information_schema.triggers
+"""
+
+
+def launch(home, *arguments, url="", python=("-m", "twmonitor")):
     environment = os.environ | {"TWMONITOR_HOME": str(home), "TWMONITOR_DATABASE_URL": url}
-    command = [sys.executable, *python, "-m", "twmonitor", *arguments]
+    command = [sys.executable, *python, *arguments]
     return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
@@ -26,6 +55,19 @@ def finish(process):
 def first_uses(home, url=""):
     results = map(finish, [launch(home, "runs", "--json", url=url) for _ in range(3)])
     return {(result.returncode, result.stdout, result.stderr) for result in results}
+
+
+def contents(home, url):
+    """Each table's columns, constraints, indexes and rows, in no order."""
+    with closing(psycopg.connect(url) if url else sqlite3.connect(home / "twmonitor.sqlite3")) as database:
+        tables = {}
+        for table, sql in database.execute(POSTGRESQL_PARTS if url else SQLITE_PARTS).fetchall():
+            is_table = sql.startswith("CREATE TABLE")
+            tables.setdefault(table, set()).update(sql.partition("(")[2][:-1].split(", ") if is_table else [sql])
+        for table, parts in tables.items():
+            columns = "app, name" if table == "django_migrations" else "*"
+            parts.update(database.execute(f"SELECT {columns} FROM {table}"))
+        return tables
 
 
 def test_first_uses_at_once_share_one_sqlite_file_and_refuse_it_once_it_is_newer(tmp_path):
@@ -48,6 +90,18 @@ def test_an_empty_postgresql_is_set_up_on_first_use_but_only_migrate_upgrades_it
     assert finish(launch(tmp_path, "migrate", url=url)).stdout == "Applied 1 migration.\n"
 
 
+@pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
+def test_a_first_use_makes_what_the_migrations_make_even_after_one_was_killed(tmp_path, request, kind):
+    urls = [request.getfixturevalue("postgres").new_database() if kind == "postgresql" else "" for _ in range(2)]
+    created, migrated = (tmp_path / "created", urls[0]), (tmp_path / "migrated", urls[1])
+    migrating = launch(migrated[0], url=migrated[1], python=["-c", MIGRATE])
+    assert finish(launch(created[0], url=created[1], python=["-c", KILLED_FIRST_USE])).returncode == -signal.SIGKILL
+    assert contents(*created) == {}
+    assert finish(launch(created[0], "runs", url=created[1])).returncode == finish(migrating).returncode == 0
+    assert "windows_window" in contents(*created)
+    assert contents(*created) == contents(*migrated)
+
+
 def test_an_unreachable_database_is_one_line_without_the_password(tmp_path):
     result = finish(launch(tmp_path, "runs", url=f"postgres://me:hunter2@127.0.0.1:{free_port()}/windows"))
     [line] = result.stderr.splitlines()
@@ -65,7 +119,7 @@ def test_a_damaged_sqlite_file_is_one_line_that_says_where(tmp_path):
 
 @pytest.mark.parametrize("arguments", [["--help"], ["--version"]])
 def test_help_loads_no_django_and_creates_nothing(tmp_path, arguments):
-    result = finish(launch(tmp_path / "home", *arguments, python=["-X", "importtime"]))
+    result = finish(launch(tmp_path / "home", *arguments, python=["-X", "importtime", "-m", "twmonitor"]))
     assert result.returncode == 0
     assert "twmonitor" in result.stdout
     assert "django" not in result.stderr

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.apps import apps
 from django.conf import settings
-from django.db import connection, transaction
+from django.db import connection, router, transaction
 from django.db.migrations.recorder import MigrationRecorder
 
 from twmonitor.storage import sqlite_file
@@ -49,6 +49,17 @@ def missing_migrations(applied: Migrations) -> Migrations:
             "Upgrade twmonitor here, or go back to a backup from before the upgrade."
         )
     return known - applied
+
+
+def create() -> None:
+    """Give an empty database all its tables or none. They come from the models, as migrating takes 20 times as long."""
+    recorder = MigrationRecorder(connection)
+    with connection.schema_editor() as editor:
+        for model in apps.get_models():
+            if router.allow_migrate_model(connection.alias, model):
+                editor.create_model(model)
+        for app, name in sorted(missing_migrations(set())):
+            recorder.record_applied(app, name)
 
 
 def migrate() -> None:

@@ -83,6 +83,7 @@ class Trigger(models.Model):
     started_at = models.DateTimeField(null=True, help_text="The latest start. Null if there never was one.")
     first_index = models.BigIntegerField(default=0, help_text="Earlier windows ran elsewhere, and count as met.")
     next_index = models.BigIntegerField(default=0, help_text="Every window from first_index up to this has a row.")
+    next_due_at = models.DateTimeField(null=True, db_index=True, help_text="For the tick to search by: see opens_at.")
     unmet_rows = models.BigIntegerField(
         default=0, help_text="How many of its windows are open and have not succeeded. A Graph's copy is out of date."
     )
@@ -106,7 +107,6 @@ class Trigger(models.Model):
         null=True, help_text="The refreshes due by then have been noted. A Graph's copy is out of date."
     )
     refresh_at = models.DateTimeField(null=True, db_index=True, help_text="When the tick next looks at its refreshes.")
-    next_due_at = models.DateTimeField(null=True, db_index=True, help_text="For the tick to search by: see opens_at.")
 
     upstreams: list["Dependency"]  # what it waits for, in the order of dependsOn, self-dependencies included
     dependents: list["Dependency"]  # what waits for it, self-dependencies included

@@ -187,17 +187,17 @@ class Window(Run):
             models.Index(fields=["status", "trigger", "index"], condition=UNMET, name="window_status"),
             models.Index(fields=["reason", "trigger", "index"], condition=HAS_REASON, name="window_reason"),
             models.Index(
-                fields=["trigger", "lane", "rank", "index"], condition=Q(status=Status.READY), name="window_ready"
-            ),
-            models.Index(
                 fields=["watch_trigger", "watch_index"], condition=Q(watch_trigger__isnull=False), name="window_watch"
+            ),
+            models.Index(fields=["wake_at"], condition=Q(wake_at__isnull=False), name="window_wake"),
+            models.Index(fields=["batch", "status"], condition=Q(batch__isnull=False), name="window_batch"),
+            models.Index(
+                fields=["trigger", "lane", "rank", "index"], condition=Q(status=Status.READY), name="window_ready"
             ),
             models.Index(
                 fields=["trigger", "index"], condition=UNMET & Q(refresh__isnull=False), name="window_refreshing"
             ),
             models.Index(fields=["trigger"], condition=QUEUED_URGENTLY, name="window_urgent"),
-            models.Index(fields=["wake_at"], condition=Q(wake_at__isnull=False), name="window_wake"),
-            models.Index(fields=["batch", "status"], condition=Q(batch__isnull=False), name="window_batch"),
             models.Index(
                 fields=["verdict", "trigger", "index"], condition=Q(verdict__isnull=False), name="window_verdict"
             ),
