@@ -1,9 +1,9 @@
 """What there is to run jobs on: schedulers, workers, queues and pools."""
 
 from collections import Counter, defaultdict
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from django.db.models import Count, Q
+from django.db.models import Count, Q, QuerySet
 
 from windows.diagnosis import StatusSnapshot
 from windows.diagnosis.pools import PoolUse
@@ -11,6 +11,7 @@ from windows.diagnosis.snapshot import cached_per_snapshot
 from windows.diagnosis.worker_loads import worker_loads
 from windows.models import Attempt, Scheduler, Status, Trigger, Window, Worker
 from windows.models.process import SILENCE, seen_within
+from windows.models.statements import compiled
 
 RunsByTrigger = list[tuple[Trigger, int]]  # the trigger with the most comes first
 
@@ -87,8 +88,12 @@ def unserved_queues(snapshot: StatusSnapshot) -> list[UnservedQueue]:
 
 @cached_per_snapshot
 def _queued(snapshot: StatusSnapshot) -> RunsByTrigger:
-    queued = Window.objects.with_status(Status.QUEUED).order_by().values_list("trigger").annotate(Count("pk"))
-    return _by_trigger(snapshot, dict(queued))
+    return _by_trigger(snapshot, dict(_queued_counts()))
+
+
+@compiled
+def _queued_counts() -> QuerySet[Window, Any]:
+    return Window.objects.with_status(Status.QUEUED).order_by().values_list("trigger").annotate(Count("pk"))
 
 
 def _by_trigger(snapshot: StatusSnapshot, runs: dict[int, int]) -> RunsByTrigger:

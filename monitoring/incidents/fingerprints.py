@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 from hashlib import sha256
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from django.db.models import BigIntegerField, BinaryField, OuterRef, Subquery
+from django.db.models import BigIntegerField, BinaryField, OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce, Greatest, Length, Substr
 
 from windows.models import Attempt, LogChunk, Reason, Status, Trigger, Window
+from windows.models.statements import compiled
 from windows.timing import IndexSet
 from windows.wording import first_sentence
 
@@ -50,17 +51,21 @@ class Failure(NamedTuple):
 
 def read_failures(trigger: Trigger, indexes: IndexSet) -> Iterator[Failure]:
     """Those of these windows that are failed. It reads no more of a long log than of a short one."""
+    for index, status, reason, detail, *ends in _with_log_ends(trigger.pk, indexes):
+        if status == Status.FAILED:
+            yield Failure(index, reason, detail, _last_line(b"".join(filter(None, ends))))
+
+
+@compiled
+def _with_log_ends(trigger_id: int, indexes: IndexSet) -> QuerySet[Window, Any]:
     attempts = Attempt.objects.filter(window=OuterRef(OuterRef("pk")), run_id=OuterRef(OuterRef("run_id")))
     holders = attempts.order_by("-number").values_list(Coalesce("leader", "pk", output_field=BigIntegerField()))
     chunks = LogChunk.objects.filter(attempt=Subquery(holders[:1]))
     tail = Substr("data", Greatest(Length("data") - _TAIL_BYTES, 1), output_field=BinaryField())
     tails = chunks.order_by("-position").values_list(tail)
-    for rows in Window.objects.slices(trigger, indexes):
-        # Two chunks, as output is stored once a second, whether or not its line is finished.
-        found = rows.values_list("index", "status", "reason", "detail", Subquery(tails[1:2]), Subquery(tails[:1]))
-        for index, status, reason, detail, *ends in found:
-            if status == Status.FAILED:
-                yield Failure(index, reason, detail, _last_line(b"".join(filter(None, ends))))
+    rows = Window.objects.filter(trigger=trigger_id, index__in=indexes).order_by("index")
+    # Two chunks, as output is stored once a second, whether or not its line is finished.
+    return rows.values_list("index", "status", "reason", "detail", Subquery(tails[1:2]), Subquery(tails[:1]))
 
 
 def normalise_message(line: str) -> str:

@@ -3,12 +3,15 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from windows.diagnosis.islands import islands
 from windows.models import UNFINISHED, Action, Batch, PastRun, Reason, Selection, Status, Window
 from windows.models.selection import count, union
+from windows.models.statements import compiled
+from windows.models.window import HAS_REASON
 from windows.refusal import Refusal
 from windows.timing import IndexSet
 
@@ -49,15 +52,13 @@ def get_batch_or_refuse(batch_id: int) -> Batch:
 
 def progress_of(batches: Sequence[Batch]) -> list[BatchProgress]:
     runs: dict[int, Counter[str]] = {batch.pk: Counter() for batch in batches}
-    reruns = [batch.pk for batch in batches if batch.action == Action.RERUN]
-    for model in (Window, PastRun):
-        sizes = model.objects.filter(batch__in=reruns).values_list("batch", "status").annotate(Count("pk"))
-        for pk, status, size in sizes:
-            runs[pk][status] += size
-    deferred = Counter(_deferred().values_list("next_batch", flat=True))
     waived = Counter[int]()
-    for rows in (Window.objects.with_reason(Reason.WAIVED), PastRun.objects.filter(reason=Reason.WAIVED)):
-        waived.update(dict(rows.filter(batch__in=reruns).values_list("batch").annotate(Count("pk"))))
+    if reruns := [batch.pk for batch in batches if batch.action == Action.RERUN]:
+        for model in (Window, PastRun):
+            for pk, status, size in _runs_by_status(reruns, model=model):
+                runs[pk][status] += size
+            waived.update(dict(_waived_runs(reruns, model=model)))
+    deferred = Counter(pk for (pk,) in _deferring_batches())
 
     def left(batch: Batch) -> int:
         return count(batch.not_reached) + deferred[batch.pk] + sum(runs[batch.pk][status] for status in UNFINISHED)
@@ -85,6 +86,22 @@ def unfinished_in(batch: Batch) -> tuple[Selection, Selection]:
 
 def yet_to_be_reached() -> Selection:
     return union(*(batch.not_reached for batch in Batch.objects.filter(pending__isnull=False)))
+
+
+@compiled
+def _runs_by_status(batch_ids: list[int], *, model: type[Window | PastRun]) -> QuerySet[Any, Any]:
+    return model.objects.filter(batch__in=batch_ids).values_list("batch", "status").annotate(Count("pk"))
+
+
+@compiled
+def _waived_runs(batch_ids: list[int], *, model: type[Window | PastRun]) -> QuerySet[Any, Any]:
+    rows = model.objects.filter(HAS_REASON, reason=Reason.WAIVED, batch__in=batch_ids)
+    return rows.values_list("batch").annotate(Count("pk"))
+
+
+@compiled
+def _deferring_batches() -> QuerySet[Window, Any]:
+    return _deferred().values_list("next_batch")
 
 
 def _deferred() -> QuerySet[Window]:

@@ -1,7 +1,7 @@
 """Reading a query's window indexes as unbroken ranges (SQL's "gaps and islands"), without fetching every row."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -16,6 +16,8 @@ from windows.timing import IndexSet
 # Fetching this many indexes costs about as much as the queries that would split them further.
 FEW = 2000
 HEAD = 500
+
+Islands = dict[tuple[str, int], IndexSet]  # by the value of a field, and trigger id
 
 _is_reading = ContextVar("is_reading", default=False)
 
@@ -39,20 +41,40 @@ def consistent_read() -> Iterator[None]:
             cursor.execute("COMMIT")  # after a ROLLBACK, psycopg forgets its prepared statements
 
 
-def islands(rows: QuerySet[Window], field: str) -> dict[tuple[str, int], IndexSet]:
+def islands(rows: QuerySet[Window], field: str) -> Islands:
     """The indexes of `rows`, for each value of `field` and each trigger. An index must lead with those two."""
-    found: dict[tuple[str, int], IndexSet] = {}
+    return _fill_in(_groups(rows, field), lambda: rows, field)
+
+
+def compiled_islands(field: str) -> Callable[[Callable[..., QuerySet[Window]]], Callable[..., Islands]]:
+    """As `compiled`, but the function builds a queryset of windows, and is turned into one that returns `islands`."""
+
+    def decorate(build: Callable[..., QuerySet[Window]]) -> Callable[..., Islands]:
+        groups = compiled(lambda *args, **constants: _groups(build(*args, **constants), field))
+        return lambda *args, **constants: _fill_in(groups(*args, **constants), lambda: build(*args, **constants), field)
+
+    return decorate
+
+
+def _groups(rows: QuerySet[Window], field: str) -> QuerySet[Window, Any]:
+    return rows.values_list(field, "trigger").annotate(Min("index"), Max("index"), size=Count("*")).order_by()
+
+
+def _fill_in(groups: Iterable[Any], rows: Callable[[], QuerySet[Window]], field: str) -> Islands:
+    """Only a group with gaps needs another query."""
+    found: Islands = {}
     scattered: dict[str, list[int]] = defaultdict(list)
-    groups = rows.values_list(field, "trigger").annotate(Min("index"), Max("index"), size=Count("*")).order_by()
     for value, trigger_id, first, last, size in groups:
-        if size <= FEW and size <= last - first:
+        if size > last - first:
+            found[value, trigger_id] = IndexSet.between(first, last + 1)
+        elif size <= FEW:
             scattered[value].append(trigger_id)
         else:
-            group = rows.filter(**{field: value}, trigger=trigger_id)
+            group = rows().filter(**{field: value}, trigger=trigger_id)
             found[value, trigger_id] = IndexSet(_split(group, range(first, last + 1), size))
     for value, trigger_ids in scattered.items():
-        indexes = defaultdict(list)
-        for trigger_id, index in rows.filter(**{field: value}, trigger__in=trigger_ids).values_list("trigger", "index"):
+        indexes, group = defaultdict(list), rows().filter(**{field: value}, trigger__in=trigger_ids)
+        for trigger_id, index in group.values_list("trigger", "index"):
             indexes[trigger_id].append(index)
         found |= {(value, trigger_id): IndexSet.of(members) for trigger_id, members in indexes.items()}
     return found

@@ -1,11 +1,14 @@
 """Which windows were skipped. History may be full of them, so they are read only for the windows asked about."""
 
-from django.db.models import Exists, OuterRef
+from typing import Any
+
+from django.db.models import Exists, OuterRef, QuerySet
 
 from windows.diagnosis.islands import islands
 from windows.diagnosis.snapshot import StatusSnapshot, cached_per_snapshot
 from windows.models import Reason, Trigger, Window
 from windows.models.selection import EMPTY
+from windows.models.statements import compiled
 from windows.timing import IndexSet
 
 _LOOK_BACK = 1000
@@ -30,5 +33,10 @@ def last_that_worked(snapshot: StatusSnapshot, trigger: Trigger, built: IndexSet
 
 @cached_per_snapshot
 def _triggers_with_skips(snapshot: StatusSnapshot) -> set[int]:
+    return {pk for (pk,) in _skipping()}
+
+
+@compiled
+def _skipping() -> QuerySet[Trigger, Any]:
     skips = Window.objects.with_reason(Reason.SKIPPED).filter(trigger=OuterRef("pk"))
-    return set(Trigger.objects.filter(Exists(skips)).values_list("pk", flat=True))
+    return Trigger.objects.filter(Exists(skips)).values_list("pk")

@@ -1,6 +1,6 @@
 """StatusSnapshot: which windows are in which status, read once and shared by all of diagnosis."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from datetime import datetime
 from functools import cached_property, wraps
 from typing import Any, TypeVar, cast
@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 from django.db.models import QuerySet
 
 from windows.definitions.limits import LONGEST_POLL
-from windows.diagnosis.islands import FEW, consistent_read, islands, outlines
+from windows.diagnosis.islands import FEW, Islands, compiled_islands, consistent_read, outlines
 from windows.diagnosis.pools import PoolUse, pool_use
 from windows.models import Graph, Reason, Selection, Status, Trigger, Window, Worker
 from windows.models.selection import EMPTY, union
@@ -19,7 +19,7 @@ from windows.timing import IndexSet
 _MANY = 100
 _RAN_NO_JOB = (Reason.WAIVED, Reason.ELSEWHERE)
 # Skips are left out because all of a trigger's history may be full of them.
-_OTHER_REASONS = [reason for reason in Reason if reason not in (Reason.NONE, Reason.DEPENDENCY_TIMEOUT, Reason.SKIPPED)]
+_OTHER_REASONS = tuple(sorted(set(Reason) - {Reason.NONE, Reason.DEPENDENCY_TIMEOUT, Reason.SKIPPED}))
 
 Answer = TypeVar("Answer")
 
@@ -36,8 +36,8 @@ class StatusSnapshot:
         self.unsettled: set[int] = set()  # the covered triggers that have an opened window which has not succeeded
         self.answers: dict[object, Any] = {}  # see cached_per_snapshot
         self._covered: set[int] = set()
-        self._statuses: dict[tuple[str, int], IndexSet] = {}
-        self._reasons: dict[tuple[str, int], IndexSet] = {}
+        self._statuses: Islands = {}
+        self._reasons: Islands = {}
         self._unmet: dict[int, IndexSet] = {}
         self._blocked: dict[int, IndexSet] = {}
 
@@ -49,17 +49,13 @@ class StatusSnapshot:
         self._covered |= new
         with consistent_read():
             sizes = {pk: size for pk, size in _unmet_rows() if pk in new}
-            rows = Window.objects.filter(trigger__in=[pk for pk, size in sizes.items() if size <= FEW])
-            statuses = islands(rows.with_status(*UNSUCCEEDED), "status")
+            small = [pk for pk, size in sizes.items() if size <= FEW]
+            statuses = _unsucceeded(small) if small else {}
             if any(status == Status.FAILED for status, _ in statuses):
-                self._reasons |= islands(rows.with_reason(Reason.DEPENDENCY_TIMEOUT), "reason")
+                self._reasons |= _with_reasons(small, reasons=(Reason.DEPENDENCY_TIMEOUT,))
             # Naming a thousand triggers costs more than reading the few waivers of those not asked for.
-            rows = Window.objects.filter(trigger__in=new) if len(new) < _MANY else Window.objects.all()
-            self._reasons |= {
-                key: indexes
-                for key, indexes in islands(rows.with_reason(*_RAN_NO_JOB), "reason").items()
-                if key[1] in new
-            }
+            no_job = _with_reasons(new, reasons=_RAN_NO_JOB) if len(new) < _MANY else _all_without_job()
+            self._reasons |= {key: indexes for key, indexes in no_job.items() if key[1] in new}
             for pk in (pk for pk, size in sizes.items() if size > FEW):
                 statuses |= self._read_large(pk, sizes[pk])
         self._statuses |= statuses
@@ -138,18 +134,14 @@ class StatusSnapshot:
         return pool_use()
 
     @cached_property
-    def _not_ready(self) -> dict[tuple[str, int], IndexSet]:
-        rows = Window.objects.with_reason(Reason.NOT_READY)
-        return islands(rows.exclude(status=Status.RUNNING, since__lt=self.now - LONGEST_POLL), "reason")
+    def _not_ready(self) -> Islands:
+        return _waiting_for_input(self.now - LONGEST_POLL)
 
-    def _read_large(self, pk: int, size: int) -> dict[tuple[str, int], IndexSet]:
-        rows = Window.objects.filter(trigger=pk)
-        statuses: dict[tuple[str, int], IndexSet] = {
-            (status, pk): indexes for status, indexes in outlines(pk, UNSUCCEEDED, size).items()
-        }
-        statuses = statuses or islands(rows.with_status(*UNSUCCEEDED), "status")
+    def _read_large(self, pk: int, size: int) -> Islands:
+        statuses: Islands = {(status, pk): indexes for status, indexes in outlines(pk, UNSUCCEEDED, size).items()}
+        statuses = statuses or _unsucceeded([pk])
         # Time-outs come by the thousand, so they are the failures that have no other reason.
-        self._reasons |= (reasons := islands(rows.with_reason(*_OTHER_REASONS), "reason"))
+        self._reasons |= (reasons := _with_reasons([pk], reasons=_OTHER_REASONS))
         timed_out = statuses.get((Status.FAILED, pk), EMPTY) - IndexSet.union(reasons.values())
         self._reasons[Reason.DEPENDENCY_TIMEOUT, pk] = timed_out
         return statuses
@@ -179,3 +171,23 @@ def cached_per_snapshot(question: Callable[[StatusSnapshot], Answer]) -> Callabl
 @compiled
 def _unmet_rows() -> QuerySet[Trigger, Any]:
     return Trigger.objects.exclude(unmet_rows=0).values_list("pk", "unmet_rows")
+
+
+@compiled_islands("status")
+def _unsucceeded(trigger_ids: Collection[int]) -> QuerySet[Window]:
+    return Window.objects.filter(trigger__in=trigger_ids).with_status(*UNSUCCEEDED)
+
+
+@compiled_islands("reason")
+def _with_reasons(trigger_ids: Collection[int], *, reasons: tuple[Reason, ...]) -> QuerySet[Window]:
+    return Window.objects.filter(trigger__in=trigger_ids).with_reason(*reasons)
+
+
+@compiled_islands("reason")
+def _all_without_job() -> QuerySet[Window]:
+    return Window.objects.with_reason(*_RAN_NO_JOB)
+
+
+@compiled_islands("reason")
+def _waiting_for_input(checked_since: datetime) -> QuerySet[Window]:
+    return Window.objects.with_reason(Reason.NOT_READY).exclude(status=Status.RUNNING, since__lt=checked_since)

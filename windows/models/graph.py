@@ -1,13 +1,14 @@
 """Triggers with their dependencies and pipelines, cached in each process."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
 from copy import copy
 from graphlib import TopologicalSorter
-from typing import Self
+from typing import Any, Self
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from windows.models.pipeline import Pipeline
+from windows.models.statements import compiled
 from windows.models.trigger import Dependency, Trigger
 from windows.names import ANY_PIPELINE, name_key
 from windows.refusal import Refusal
@@ -31,7 +32,7 @@ class Graph(Mapping[int, Trigger]):
 
     @classmethod
     def load(cls) -> Self:
-        return cls.from_heads(Trigger.objects.values_list(*CACHE_FIELDS))
+        return cls.from_heads(_heads())
 
     @classmethod
     def from_heads(cls, heads: Iterable[tuple[int, int, int]]) -> Self:
@@ -100,6 +101,16 @@ class Graph(Mapping[int, Trigger]):
     def __len__(self) -> int:
         return len(self._triggers)
 
+    # Mapping's own views would call Python for each trigger.
+    def keys(self) -> KeysView[int]:
+        return self._triggers.keys()
+
+    def values(self) -> ValuesView[Trigger]:
+        return self._triggers.values()
+
+    def items(self) -> ItemsView[int, Trigger]:
+        return self._triggers.items()
+
 
 def attach_pipelines(triggers: Iterable[Trigger], pipelines: Mapping[str, Pipeline], token_names: set[str]) -> None:
     """Give each trigger the pipeline that it names, or else "*". `pipelines` are by key."""
@@ -116,6 +127,11 @@ def _closure(ids: Iterable[int], widen: Callable[[Iterable[int]], set[int]]) -> 
         reached |= frontier
         frontier = widen(frontier) - reached
     return reached
+
+
+@compiled
+def _heads() -> QuerySet[Trigger, Any]:
+    return Trigger.objects.values_list(*CACHE_FIELDS)
 
 
 def _read(ids: list[int]) -> dict[int, Trigger]:

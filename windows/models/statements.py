@@ -1,9 +1,9 @@
-"""The statements that run for every window or at every tick, compiled once per process.
+"""The statements that run for every window, tick or page, compiled once per process.
 
 The ORM takes several times longer to build one of these than the database takes to run it. All else uses the ORM.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from datetime import datetime
 from functools import cache, lru_cache
 from typing import Any
@@ -25,7 +25,8 @@ class _Argument(models.Expression):
 def compiled(build: Callable[..., models.QuerySet[Any, Any]]) -> Callable[..., list[Any]]:
     """Turn a function that builds a `values_list` queryset into one that returns its rows, unconverted.
 
-    Positional arguments, integers or times, are bound at each call. Keyword arguments are compiled in.
+    Positional arguments are given at each call: integers, times or, for `__in`, collections of integers.
+    Keyword arguments are compiled in.
     """
 
     @cache
@@ -36,14 +37,31 @@ def compiled(build: Callable[..., models.QuerySet[Any, Any]]) -> Callable[..., l
         text = sql % tuple("%s" if isinstance(value, _Argument) else quote(value) for value in values)
         return text, [value.position for value in values if isinstance(value, _Argument)]
 
-    def rows(*arguments: int | datetime, **constants: Any) -> list[Any]:
+    def rows(*arguments: int | datetime | Collection[int], **constants: Any) -> list[Any]:
         sql, positions = statement(len(arguments), **constants)
         connection = connections["default"]
         adapt = connection.ops.adapt_datetimefield_value
         values = [adapt(value) if isinstance(value, datetime) else value for value in arguments]
-        return list(_execute(connection, sql, [values[position] for position in positions]).fetchall())
+        values = [values[position] for position in positions]
+        if any(isinstance(value, Collection) for value in arguments):
+            return _rows_among(connection, sql, values)
+        return list(_execute(connection, sql, values).fetchall())
 
     return rows
+
+
+def _rows_among(connection: Any, sql: str, values: list[Any]) -> list[Any]:
+    """Collections go into the text, since they differ in length. So the statement is not worth preparing."""
+    marks, bound = [], []
+    for value in values:
+        if isinstance(value, int | str | datetime):
+            marks.append("%s")
+            bound.append(value)
+        else:
+            marks.append(", ".join(f"{number:d}" for number in value) or "NULL")
+    with connection.cursor() as cursor:
+        cursor.execute(sql % tuple(marks), bound)
+        return list(cursor.fetchall())
 
 
 def update(model: type[models.Model], *pks: int, **values: Any) -> None:
