@@ -10,6 +10,8 @@ from django.db import models
 from monitoring.models.rights import Right, Role
 from windows.names import name_key
 
+_RANKS = {role: rank for rank, role in enumerate(Role.values)}
+
 
 class UserManager(BaseUserManager["User"]):
     def get_by_natural_key(self, username: str | None) -> "User":
@@ -68,7 +70,7 @@ class User(AbstractBaseUser):
         return f"operator of {teams}" if self.role == Role.OPERATOR else f"{self.role} (as an operator: {teams})"
 
     def may(self, right: Right) -> bool:
-        return Role.values.index(self.role) >= Role.values.index(right.role)
+        return _RANKS[self.role] >= _RANKS[right.role]
 
 
 class SignInLink(models.Model):

@@ -81,13 +81,18 @@ class IndexSet:
         return IndexSet(range(1 - part.stop, 1 - part.start) for part in self.ranges)
 
     def __or__(self, other: "IndexSet") -> "IndexSet":
-        return IndexSet(self.ranges + other.ranges) if self.ranges and other.ranges else self or other
+        if not other.ranges or self.ranges == other.ranges:
+            return self
+        return IndexSet(self.ranges + other.ranges) if self.ranges else other
 
     def __and__(self, other: "IndexSet") -> "IndexSet":
         if not self.ranges or self.ranges == other.ranges:
             return self
         if not other.ranges:
             return other
+        if len(self.ranges) == len(other.ranges) == 1:
+            (mine,), (theirs,) = self.ranges, other.ranges
+            return IndexSet.between(max(mine.start, theirs.start), min(mine.stop, theirs.stop))
         few, many = sorted((self, other), key=lambda index_set: len(index_set.ranges))
         return IndexSet(common for part in few.ranges for common in many.within(part))
 
