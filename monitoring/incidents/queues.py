@@ -54,8 +54,9 @@ def is_starved(queue: str, trigger_ids: list[int], now: datetime) -> bool:
     if now - scheduler_returned_at(now, now - _patience()) < _patience():
         return False  # its workers may be starting too
     # A remote job that nobody follows holds its slot, so there may be no queued run to show for it.
-    adrift = Attempt.objects.filter(ended_at=None, adrift=True, window__trigger__in=trigger_ids)
-    return not recent and (queued.filter(since__lte=now - _patience()).exists() or adrift.exists())
+    # Asked for these triggers' alone, SQLite would read all their windows.
+    adrift = Attempt.objects.filter(ended_at=None, adrift=True).values_list("window__trigger", flat=True)
+    return not recent and (queued.filter(since__lte=now - _patience()).exists() or bool(set(adrift) & set(trigger_ids)))
 
 
 def _patience() -> timedelta:
