@@ -62,8 +62,8 @@ class Checkout:
     def project(self) -> str:
         return self.name or path_text(self.root)
 
-    def owner_of(self, location: SourceLocation) -> Owner:
-        file = _real(location.file)
+    def owner_of(self, path: str) -> Owner:
+        file = _real(path)
         return Owner(self.project, path_text(Path(os.path.relpath(file, self.root)) if self.name else file))
 
     def owns(self, owner: Owner) -> bool:

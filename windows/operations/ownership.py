@@ -1,6 +1,8 @@
 """Which project each stored definition came from, and what an `apply` would take from someone else."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import Any
 
 from django.db.models import F
@@ -60,16 +62,15 @@ class Ownership:
 
     def record(self, changes: list[Change]) -> None:
         changed = {(change.kind, name_key(change.name)) for change in changes}
+        owner_of = cache(self.checkout.owner_of)
         for kind, entries in self.entries.items():
-            moved = {}
+            moved = defaultdict(list)
             for key, entry in entries.items():
-                old, new = self.owners[kind].get(key), self.checkout.owner_of(entry.location)
+                old, new = self.owners[kind].get(key), owner_of(entry.location.file)
                 if new != old and (not old or (kind, key) in changed or self._adopts(kind, old)):
-                    moved[key] = new
-            rows = _MODELS[kind].objects.only("key").in_bulk(moved, field_name="key")
-            for key, row in rows.items():
-                row.project, row.source = moved[key]
-            _MODELS[kind].objects.bulk_update(rows.values(), ["project", "source"])
+                    moved[new].append(key)
+            for owner, keys in moved.items():
+                _MODELS[kind].objects.filter(key__in=keys).update(project=owner.project, source=owner.source)
         behind = Trigger.objects.filter(key__in=self.entries["trigger"]).exclude(applied_version=F("version"))
         behind.update(applied_version=F("version"))
 
