@@ -1,5 +1,6 @@
 """Starting Django on a database whose schema fits this code."""
 
+import atexit
 import gc
 import logging
 import os
@@ -41,6 +42,7 @@ def start_django() -> None:
         gc.freeze()
         gc.set_threshold(20_000)
         gc.enable()
+    atexit.register(gc.freeze)  # or Python would free each cached trigger, only to exit
 
 
 def start_django_without_database() -> None:

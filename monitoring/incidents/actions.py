@@ -4,14 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 
-from django.db.models import F
-
 from monitoring.alerts.outbox import withdraw_reminders
 from monitoring.models import QUEUE_KINDS, Incident, IncidentKind, Note
-from windows.diagnosis import StatusSnapshot
 from windows.engine.advisory_locks import LockTopic, advisory_lock
 from windows.models import Event, EventKind, Graph, Worker
-from windows.models.status import UNDER_WAY
 from windows.operations.comments import clean_comment
 from windows.operations.giving_up import triggers_of_workers
 from windows.operations.teams import denial, is_limited, lock_own
@@ -29,22 +25,6 @@ def acknowledge(incident_id: int, actor: str, now: datetime) -> None:
         incident.revision += 1
         incident.save(update_fields=["acknowledged_by", "has_failed_again", "revision"])
         withdraw_reminders(incident)
-
-
-def has_lapsed(snapshot: StatusSnapshot, incident: Incident) -> bool:
-    """Whether the acknowledgement should end, because a rerun failed in the same way.
-
-    It waits until the other reruns have finished, so that one alert covers them all.
-    """
-    if not incident.has_failed_again or incident.trigger_id is None:
-        return False
-    return not incident.windows & snapshot.with_status(snapshot.graph[incident.trigger_id], *UNDER_WAY)
-
-
-def end_acknowledgement(incident: Incident) -> None:
-    incident.acknowledged_by, incident.has_failed_again = "", False
-    incident.lapse_number, incident.revision = incident.last_number() + 1, F("revision") + 1
-    incident.save(update_fields=["acknowledged_by", "has_failed_again", "lapse_number", "revision"])
 
 
 def mute(incident_id: int, until: datetime | None, actor: str, now: datetime) -> None:

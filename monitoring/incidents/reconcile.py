@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
-from django.db.models import Count, Max, Sum
+from django.db.models import Count, F, Max, Sum
 
 from monitoring.alerts import outbox
 from monitoring.alerts.destinations import Destination
-from monitoring.incidents.actions import end_acknowledgement, has_lapsed
 from monitoring.incidents.alert_audience import due_alerts
 from monitoring.incidents.alert_text import draft_alerts
 from monitoring.incidents.checkpoints import Checkpoints
@@ -22,6 +21,7 @@ from windows.engine.advisory_locks import LockTopic, advisory_lock
 from windows.engine.locks import write_transaction
 from windows.engine.starting import end_catching_up
 from windows.models import Event, Trigger
+from windows.models.status import UNDER_WAY
 
 
 def reconcile(now: datetime, destinations: Sequence[Destination] = (), remind_after: timedelta | None = None) -> bool:
@@ -48,7 +48,7 @@ def reconcile(now: datetime, destinations: Sequence[Destination] = (), remind_af
     still_open = [current.get(key) or _new_incident(found, now) for key, found in detected.items()]
     new = [incident for incident in still_open if incident.key not in current]
     changed += [incident for incident in _retitle(snapshot, still_open) if incident.pk and incident not in changed]
-    lapsed = [incident for incident in still_open if has_lapsed(snapshot, incident)]
+    lapsed = [incident for incident in still_open if _has_lapsed(snapshot, incident)]
     regrouping = regroup(snapshot, still_open)
     successors = {incident.pk: find_successor(snapshot, incident, still_open) for incident in ended}
     due = list(due_alerts(snapshot, still_open, regrouping.groups(still_open), destinations, remind_after))
@@ -72,7 +72,7 @@ def reconcile(now: datetime, destinations: Sequence[Destination] = (), remind_af
             incident.save()
         regrouping.save(last_event)
         for incident in lapsed:
-            end_acknowledgement(incident)
+            _end_acknowledgement(incident)
         for incident in ended:
             incident.close(now, successors[incident.pk])
             outbox.withdraw(incident, now)
@@ -81,12 +81,28 @@ def reconcile(now: datetime, destinations: Sequence[Destination] = (), remind_af
             else:
                 outbox.enqueue_clearing(incident, endings[incident.pk], now)
         outbox.enqueue(alerts)
-    is_lapsing = any(has_lapsed(snapshot, incident) for incident in still_open)
+    is_lapsing = any(_has_lapsed(snapshot, incident) for incident in still_open)
     return bool(new or ended or lapsed) or is_lapsing or regrouping.is_unfinished
 
 
 def _has_changed(incident: Incident, found: DetectedIncident) -> bool:
     return found.windows != incident.windows or found.severity not in Severity(incident.severity)
+
+
+def _has_lapsed(snapshot: StatusSnapshot, incident: Incident) -> bool:
+    """Whether the acknowledgement should end, because a rerun failed in the same way.
+
+    It waits until the other reruns have finished, so that one alert covers them all.
+    """
+    if not incident.has_failed_again or incident.trigger_id is None:
+        return False
+    return not incident.windows & snapshot.with_status(snapshot.graph[incident.trigger_id], *UNDER_WAY)
+
+
+def _end_acknowledgement(incident: Incident) -> None:
+    incident.acknowledged_by, incident.has_failed_again = "", False
+    incident.lapse_number, incident.revision = incident.last_number() + 1, F("revision") + 1
+    incident.save(update_fields=["acknowledged_by", "has_failed_again", "lapse_number", "revision"])
 
 
 def _retitle(snapshot: StatusSnapshot, incidents: list[Incident]) -> Iterator[Incident]:

@@ -38,7 +38,6 @@ def incidents(closed: bool, first: str | None, to: str | None, as_json: bool) ->
     connect()
     from monitoring.incidents.reconcile import reconcile
     from monitoring.incidents.reports import incidents_during, reports
-    from monitoring.schemas.incidents import incident_json
     from windows.diagnosis import StatusSnapshot
 
     now = clock.now()
@@ -50,6 +49,8 @@ def incidents(closed: bool, first: str | None, to: str | None, as_json: bool) ->
         return
     found = reports(snapshot, stored)
     if as_json:
+        from monitoring.schemas.incidents import incident_json
+
         print_list(incident_json(report, now) for report in found)
         return
     for position, report in enumerate(found):

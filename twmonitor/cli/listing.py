@@ -79,7 +79,6 @@ def runs(
     """List windows with their latest runs, newest first."""
     connect()
     from monitoring.runs.paging import newest_first
-    from monitoring.schemas.runs import run_json
     from windows.diagnosis import StatusSnapshot
     from windows.models.selection import count
     from windows.window_filter import WindowFilter
@@ -90,6 +89,8 @@ def runs(
     selection = WindowFilter(first=first, to=to, statuses=statuses, stale=stale).matching(snapshot, chosen)
     windows = newest_first(graph, selection, limit or (None if as_json else TABLE_ROWS))
     if as_json:
+        from monitoring.schemas.runs import run_json
+
         print_list(run_json(snapshot, window) for window in windows)
         return
     rows = [_run_row(snapshot, window) for window in windows]

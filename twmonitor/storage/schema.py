@@ -7,7 +7,6 @@ from typing import Any
 from django.apps import apps
 from django.conf import settings
 from django.db import connection, router, transaction
-from django.db.migrations.recorder import MigrationRecorder
 
 from twmonitor.storage import sqlite_file
 from twmonitor.storage.backup import save_copy
@@ -29,8 +28,15 @@ class SkipUnusedTables:
         return app_label not in settings.MIGRATION_MODULES
 
 
+def _recorder() -> Any:
+    # At the top, this would load most of Django before `start_django` has paused the garbage collector.
+    from django.db.migrations.recorder import MigrationRecorder
+
+    return MigrationRecorder(connection)
+
+
 def applied_migrations() -> Migrations:
-    return set(MigrationRecorder(connection).applied_migrations())
+    return set(_recorder().applied_migrations())
 
 
 def missing_migrations(applied: Migrations) -> Migrations:
@@ -53,7 +59,7 @@ def missing_migrations(applied: Migrations) -> Migrations:
 
 def create() -> None:
     """Give an empty database all its tables or none. They come from the models, as migrating takes 20 times as long."""
-    recorder = MigrationRecorder(connection)
+    recorder = _recorder()
     with connection.schema_editor() as editor:
         for model in apps.get_models():
             if router.allow_migrate_model(connection.alias, model):

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from windows.definitions.expressions.window import WindowScope
 
 MASK = "********"
+# Hiding every "1" or "no" would ruin a log and protect nothing.
+MIN_SECRET = 4
 
 _VARIABLES: dict[str, Callable[["_Evaluation"], str]] = {
     "trigger().outputs.windowstarttime": lambda run: format_time(run.window.start),
@@ -94,6 +96,15 @@ def masked(written: Any) -> Any:
     if isinstance(written, dict):
         return {key: masked(part) for key, part in written.items()}
     return [masked(part) for part in written] if isinstance(written, list) else written
+
+
+def texts_in(value: object) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for member in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(member)
+    else:
+        # Inside an object, it reaches the job with JSON's escapes.
+        yield from (str(value), json.dumps(value, ensure_ascii=False).strip('"'))
 
 
 def _shown(text: str) -> str:

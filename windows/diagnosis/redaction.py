@@ -8,10 +8,8 @@ from typing import Any
 
 from windows.definitions.changes import Difference
 from windows.definitions.findings import SourceLocation
-from windows.definitions.parameters import MASK, is_secret, masked
+from windows.definitions.parameters import MASK, MIN_SECRET, is_secret, masked, texts_in
 from windows.models import Attempt, Event, EventKind, Graph, Run, Trigger, Version, Window
-from windows.runners.job import texts_in
-from windows.runners.masking import MIN_SECRET
 
 _WHOLE = ("pipeline: ", "pipeline.parameters: ")
 _OVERRIDE = re.compile(r"^Parameter ([^=\n]+) = (.*)$", re.MULTILINE)

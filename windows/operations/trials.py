@@ -8,7 +8,7 @@ from threading import Thread
 
 from windows.definitions.findings import InvalidDefinitions
 from windows.definitions.overrides import typed_overrides
-from windows.definitions.parameters import MASK
+from windows.definitions.parameters import MASK, texts_in
 from windows.definitions.project import Project
 from windows.engine.jobs import new_job
 from windows.models import Pipeline, Trigger
@@ -18,7 +18,7 @@ from windows.models.window import new_run_id
 from windows.names import name_key
 from windows.operations.storing import token_names, trigger_columns
 from windows.refusal import Refusal
-from windows.runners.job import Job, Outcome, WorkerHooks, run_job, texts_in
+from windows.runners.job import Job, Outcome, WorkerHooks, run_job
 from windows.runners.masking import worker_secrets
 from windows.runners.output import ForwardedOutput
 from windows.runners.spawner import Spawner

@@ -1,6 +1,5 @@
 """What every runner is given and gives back: a `Job` and its `Outcome`."""
 
-import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
@@ -10,7 +9,7 @@ from time import monotonic
 from typing import TYPE_CHECKING, NamedTuple
 
 from windows.definitions.outputs import Outputs
-from windows.definitions.parameters import Parameter
+from windows.definitions.parameters import Parameter, texts_in
 from windows.definitions.runners import RUNNERS, kind_of
 from windows.models import Pipeline, Reason, Status
 from windows.models.process import new_token
@@ -146,12 +145,3 @@ def run_job(job: Job, worker: WorkerHooks) -> Outcome:
     runner = RUNNERS[kind_of(job.pipeline.remote)]
     outcome: Outcome = resolve_name(runner.entry_point)(job, worker)
     return outcome
-
-
-def texts_in(value: object) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for member in value.values() if isinstance(value, dict) else value:
-            yield from texts_in(member)
-    else:
-        # Inside an object, it reaches the job with JSON's escapes.
-        yield from (str(value), json.dumps(value, ensure_ascii=False).strip('"'))

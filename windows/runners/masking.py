@@ -10,13 +10,10 @@ from urllib.parse import quote
 
 from django.conf import settings
 
-from windows.definitions.parameters import MASK
+from windows.definitions.parameters import MASK, MIN_SECRET
 from windows.definitions.secret_signs import looks_secret, secret_parts
 
 _OUR_URL_LISTS = ("TWMONITOR_ALERT_URLS", "TWMONITOR_HEARTBEAT_URL")
-
-# Hiding every "1" or "no" would ruin a log and protect nothing.
-MIN_SECRET = 4
 _MIN_ENCODED = 7
 
 
