@@ -116,7 +116,10 @@ def test_a_sign_in_link_that_fails_is_not_logged(client, monkeypatch):
 
 @pytest.mark.django_db
 def test_plotly_is_sent_compressed_and_is_the_same_script(client):
-    """After replacing the script, run `gzip -9nkf` on it."""
+    """After replacing the script, put `hint` back as its first line, our only change, and run `gzip -9nkf`."""
     path = "static/vendor/plotly/plotly-basic.min.js"
     response = client.get(f"/{path}", headers={"Accept-Encoding": "gzip"})
     assert gzip.decompress(response.getvalue()) == (ROOT / path).read_bytes()
+    # Chromium then compiles it on another thread while the page loads, which halves the time that it holds the page.
+    hint = b"//# allFunctionsCalledOnLoad\n"
+    assert (ROOT / path).read_bytes().startswith(hint)
