@@ -10,8 +10,8 @@ window.plots = (() => {
       pen.clearRect(0, 0, 1, 1);
       pen.fillStyle = style.getPropertyValue(name);
       pen.fillRect(0, 0, 1, 1);
-      const [red, green, blue, alpha] = pen.getImageData(0, 0, 1, 1).data;
-      return `rgba(${red},${green},${blue},${(alpha / 255).toFixed(3)})`;
+      // Plotly parses a colour again for every box, and hexadecimal is the quickest.
+      return `#${Array.from(pen.getImageData(0, 0, 1, 1).data, (byte) => byte.toString(16).padStart(2, "0")).join("")}`;
     };
     const copy = (value, key) => {
       if (key === "customdata") return value;
