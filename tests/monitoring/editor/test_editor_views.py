@@ -295,3 +295,13 @@ def test_the_review_counts_the_windows_that_an_edit_releases_or_holds_back(send,
 def test_a_count_of_zero_is_told_the_range_that_is_allowed(send, field, cure):
     [finding] = send("check", draft(**{field: 0}))["findings"]
     assert cure in finding["message"]
+
+
+def test_wait_for_offers_names_as_text_and_bars_those_that_would_make_a_circle(send, world):
+    world.trigger('A "b" <i>', "Load", interval=2)
+    options = send("check", draft(), names="outdated", trigger=world["Load"].pk, version=1)["upstreams"]["options"]
+    name = "A &quot;b&quot; &lt;i&gt;"
+    assert options.splitlines() == [
+        f'<option value="{name}" disabled>{name} · every 2 hours (waits for this trigger)</option>',
+        '<option value="">itself</option>',
+    ]
