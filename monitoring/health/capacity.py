@@ -3,14 +3,14 @@
 from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, QuerySet
 
 from windows.diagnosis import StatusSnapshot
 from windows.diagnosis.pools import PoolUse
 from windows.diagnosis.snapshot import cached_per_snapshot
 from windows.diagnosis.worker_loads import worker_loads
 from windows.models import Attempt, Scheduler, Status, Trigger, Window, Worker
-from windows.models.process import SILENCE, seen_within
+from windows.models.process import IS_SILENT, SILENCE, seen_within
 from windows.models.statements import compiled
 
 RunsByTrigger = list[tuple[Trigger, int]]  # the trigger with the most comes first
@@ -51,7 +51,7 @@ def schedulers() -> list[tuple[Scheduler, bool]]:
 
 def worker_states(snapshot: StatusSnapshot) -> list[WorkerState]:
     loads = worker_loads(snapshot)
-    found = Worker.objects.filter(ended=False).annotate(is_silent=Q(pk__in=Worker.quiet()))
+    found = Worker.objects.filter(ended=False).annotate(is_silent=IS_SILENT)
     return [
         WorkerState(worker, loads[worker.pk].busy, loads[worker.pk].following, worker.is_silent)
         for worker in found.order_by("host", "pid")

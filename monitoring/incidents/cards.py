@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from datetime import tzinfo
 from functools import cached_property, partial
+from typing import Any
 from urllib.parse import urlencode
 
-from django.db.models import BigIntegerField, F, OuterRef, Subquery, prefetch_related_objects
+from django.db.models import BigIntegerField, F, OuterRef, QuerySet, Subquery, prefetch_related_objects
 from django.db.models.functions import Cast, Coalesce, Length
 
 from monitoring import times
@@ -17,7 +18,8 @@ from monitoring.models import Incident, IncidentKind
 from monitoring.window_refs import WindowRef, window_refs
 from windows.diagnosis import Cause, RootCause, StatusSnapshot, read_log
 from windows.diagnosis.redaction import redact_log_line
-from windows.models import LogChunk, Reason, Window
+from windows.models import Attempt, LogChunk, Reason, Window
+from windows.models.statements import compiled
 from windows.timing import format_time
 
 LOG_LINES = 4
@@ -145,12 +147,18 @@ def _without_log(ref: WindowRef) -> str:
 
 def _last_lines(window: Window) -> str:
     """The end of the log of the window's current run. It reads no more of a long log than of a short one."""
-    chunks = LogChunk.objects.filter(attempt=Coalesce(OuterRef("leader"), OuterRef("pk"))).order_by("-position")
-    ends = chunks.values_list(Cast(F("position") + Length("data"), BigIntegerField()))
-    attempts = window.all_attempts.filter(run_id=window.run_id).annotate(log_end=Subquery(ends[:1]))
-    attempt = attempts.order_by("-pk").first()
-    if attempt is None or not (log_end := vars(attempt)["log_end"]):
+    [(attempt_id, log_end)] = _end_of_log(window.pk, window.run_id) or [(0, 0)]
+    if not log_end or not (attempt := Attempt.objects.filter(pk=attempt_id).first()):
         return ""
     start = max(log_end - LOG_BYTES, 0)
     text = ("…" if start else "") + read_log(attempt, start).text
     return "\n".join([line for line in TERMINAL_CODES.sub("", text).splitlines() if line.strip()][-LOG_LINES:])
+
+
+@compiled
+def _end_of_log(window_id: int, run_id: str) -> QuerySet[Attempt, Any]:
+    """The run's last attempt, and the length of its log."""
+    chunks = LogChunk.objects.filter(attempt=Coalesce(OuterRef("leader"), OuterRef("pk"))).order_by("-position")
+    ends = chunks.values_list(Cast(F("position") + Length("data"), BigIntegerField()))
+    attempts = Attempt.objects.filter(window=window_id, run_id=run_id)
+    return attempts.order_by("-pk").values_list("pk", Subquery(ends[:1]))[:1]

@@ -4,10 +4,11 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from windows.diagnosis.snapshot import StatusSnapshot, cached_per_snapshot
 from windows.models import Attempt
+from windows.models.statements import compiled
 from windows.runners.factory_limits import subscription_of
 
 
@@ -22,14 +23,18 @@ class WorkerLoad:
 def worker_loads(snapshot: StatusSnapshot) -> defaultdict[int, WorkerLoad]:
     """By worker id."""
     loads = defaultdict[int, WorkerLoad](WorkerLoad)
-    columns: list[Any] = ["worker", "window__trigger", Q(remote__isnull=False), "remote__pipeline__remote__adf"]
-    jobs = Attempt.objects.live_jobs().filter(adrift=False)
-    for worker_id, trigger_id, has_handle, adf in jobs.values_list(*columns):
+    for worker_id, trigger_id, has_handle, is_factory_run in _live_jobs():
         load, trigger = loads[worker_id], snapshot.graph.get(trigger_id)
         # A job with a handle goes by the settings that it started with.
-        if adf if has_handle else trigger and subscription_of(trigger.pipeline):
+        if is_factory_run if has_handle else trigger and subscription_of(trigger.pipeline):
             load.following += 1
             load.starting += not has_handle
         else:
             load.busy += 1
     return loads
+
+
+@compiled
+def _live_jobs() -> QuerySet[Attempt, Any]:
+    kinds: list[Any] = [Q(remote__isnull=False), Q(remote__pipeline__remote__has_key="adf")]
+    return Attempt.objects.live_jobs().filter(adrift=False).values_list("worker", "window__trigger", *kinds)

@@ -20,6 +20,9 @@ def seen_within(length: timedelta) -> models.Q:
     return models.Q(seen_at__gt=Now() - length, seen_at__lt=Now() + length)
 
 
+IS_SILENT = models.Q(silent=True) | ~seen_within(SILENCE)  # of a worker
+
+
 class Process(models.Model):
     """Create one with `new_token()` as its id."""
 
@@ -74,7 +77,7 @@ class Worker(Process):
     @classmethod
     def quiet(cls) -> models.QuerySet["Worker"]:
         """Those that hold a lease and have stopped renewing it, which people see as silent."""
-        return cls.objects.filter(models.Q(silent=True) | ~seen_within(SILENCE), ended=False)
+        return cls.objects.filter(IS_SILENT, ended=False)
 
     @classmethod
     def served_queues(cls) -> set[str]:

@@ -6,11 +6,13 @@ The ORM takes several times longer to build one of these than the database takes
 from collections.abc import Callable, Collection, Iterable
 from datetime import datetime
 from functools import cache, lru_cache
+from types import NoneType
 from typing import Any
 
 from django.db import connections, models
 
 _MAX_PREPARED_ROWS = 16  # each number of rows is another statement for the server to keep
+_BOUND = (int, str, datetime, NoneType)
 
 
 class _Argument(models.Expression):
@@ -25,7 +27,7 @@ class _Argument(models.Expression):
 def compiled(build: Callable[..., models.QuerySet[Any, Any]]) -> Callable[..., list[Any]]:
     """Turn a function that builds a `values_list` queryset into one that returns its rows, unconverted.
 
-    Positional arguments are given at each call: integers, times or, for `__in`, collections of integers.
+    Positional arguments are given at each call: integers, text, times or, for `__in`, collections of integers.
     Keyword arguments are compiled in.
     """
 
@@ -37,15 +39,15 @@ def compiled(build: Callable[..., models.QuerySet[Any, Any]]) -> Callable[..., l
         text = sql % tuple("%s" if isinstance(value, _Argument) else quote(value) for value in values)
         return text, [value.position for value in values if isinstance(value, _Argument)]
 
-    def rows(*arguments: int | datetime | Collection[int], **constants: Any) -> list[Any]:
+    def rows(*arguments: int | str | datetime | Collection[int], **constants: Any) -> list[Any]:
         sql, positions = statement(len(arguments), **constants)
         connection = connections["default"]
         adapt = connection.ops.adapt_datetimefield_value
         values = [adapt(value) if isinstance(value, datetime) else value for value in arguments]
         values = [values[position] for position in positions]
-        if any(isinstance(value, Collection) for value in arguments):
-            return _rows_among(connection, sql, values)
-        return list(_execute(connection, sql, values).fetchall())
+        if all(isinstance(value, _BOUND) for value in values):
+            return list(_execute(connection, sql, values).fetchall())
+        return _rows_among(connection, sql, values)
 
     return rows
 
@@ -54,7 +56,7 @@ def _rows_among(connection: Any, sql: str, values: list[Any]) -> list[Any]:
     """Collections go into the text, since they differ in length. So the statement is not worth preparing."""
     marks, bound = [], []
     for value in values:
-        if isinstance(value, int | str | datetime):
+        if isinstance(value, _BOUND):
             marks.append("%s")
             bound.append(value)
         else:
