@@ -25,7 +25,7 @@ LIVE_PERIOD = timedelta(seconds=2)
 JOB = """
 unset LD_PRELOAD
 export who="$TW_TRIGGER $TW_WINDOW_START $TW_ATTEMPT $CHAOS_WORKER $$" hold=hold.$PPID
-echo "begin $who" >> trace
+echo "begin $who" | tee -a trace
 if [ $TW_TRIGGER = Live ] && [ "$(date -u +%FT%TZ)" '<' $TW_WINDOW_END ]; then echo "early $who" >> trace; fi
 timeout 600 sh -c 'while sleep 0.05; echo "alive $who" >> trace; [ -e $hold -o -e hold.all ]; do :; done' || exit
 if [ $TW_TRIGGER = Doomed ] || [ $(($$ % 16)) = 0 ]; then echo "fail $who" >> trace; exit 1; fi

@@ -10,6 +10,8 @@ from benchmarks.served import serving
 from tests.support.product import trigger
 from tests.support.waiting import wait_until
 
+WINDOWS = 20_000
+
 
 def growth(back_end):
     costs, times = {}, {}
@@ -26,20 +28,18 @@ def growth(back_end):
 
 
 def cost_of_a_job(product, triggers):
-    """The milliseconds of processor that `drain` takes for each job, while every trigger has a run queued."""
-    names, done = [f"T{number}" for number in range(triggers)], product.folder / "done"
-    definitions = (trigger(name, windows=12, maxConcurrency=1) for name in names)
-    product.define(*definitions, **dict.fromkeys(names, "printf . >> done"))
+    """The milliseconds of processor that the whole of a `drain` takes for each window, with a slot for each trigger.
+
+    Every size has the same work. A sample of some jobs would not: it meets the opening of other windows, or misses it.
+    """
+    names = [f"T{number}" for number in range(triggers)]
+    product.define(*(trigger(name, windows=WINDOWS // triggers, maxConcurrency=1) for name in names))
     drain = product.spawn("drain")
-
-    def used_by(jobs):
-        wait_until(lambda: done.exists() and done.stat().st_size >= jobs, timeout=600)
-        return done.stat().st_size, sum(psutil.Process(drain.pid).cpu_times()[:2])
-
-    (first, before), (last, after) = used_by(1000), used_by(4000)
-    drain.terminate()
-    drain.wait(60)
-    return 1000 * (after - before) / (last - first)
+    process = psutil.Process(drain.pid)
+    wait_until(lambda: process.status() == psutil.STATUS_ZOMBIE, timeout=600)
+    seconds = sum(process.cpu_times()[:2])
+    assert drain.wait() == 0
+    return 1000 * seconds / WINDOWS
 
 
 def overview_behind_a_chain(product, depth):

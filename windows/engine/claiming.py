@@ -127,10 +127,6 @@ def _share_out(held: LockedTriggers, claimant: Claimant, candidates: list[Candid
     return shares
 
 
-def queues_with_work() -> set[str]:
-    return {candidate.trigger.queue for candidate in all_candidates()}
-
-
 def _claim_refresh(held: LockedTriggers, claimant: Claimant, may_share: bool, awaited_pools: set[str]) -> list[Job]:
     """After a result, it looks only where that may have freed a refresh, and where the tick has found one."""
     waiting = triggers_with_refreshes()

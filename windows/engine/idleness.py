@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 from windows.diagnosis import StatusSnapshot
 from windows.diagnosis.islands import consistent_read
 from windows.diagnosis.refreshes import next_turn
-from windows.engine.claiming import queues_with_work
+from windows.engine.candidates import all_candidates
 from windows.engine.deadlines import overdue
 from windows.engine.refreshing import refreshes_have_come_due, triggers_with_refreshes
 from windows.engine.slots import triggers_under_their_cap
@@ -29,9 +29,9 @@ def is_idle(now: datetime, queues: Collection[str] = (DEFAULT_QUEUE,), began: da
     with consistent_read():
         return not (
             _running(queues).exists()
-            or _served_with_work(queues)
-            or _retrying(began).exists()
             or Trigger.objects.filter(next_due_at__lte=now).exists()
+            or _with_work({*queues, *Worker.served_queues()})
+            or _retrying(began).exists()
             or Batch.objects.filter(pending__isnull=False).exists()
             or started.filter(pk__in=triggers_with_unchecked_runs()).exists()
             or started.filter(pk__in=triggers_under_their_cap()).exclude(pk__in=queued.values("trigger")).exists()
@@ -56,7 +56,7 @@ def waiting_for(queues: Collection[str], began: datetime) -> str:
             due = format_time(first.wake_at.replace(microsecond=0))
             what = "a check for the input" if first.is_waiting_for_input else "a retry"
             waits.append(f"{what} of {_name(first)}, due at {due}{_more(retrying.count(), 'retrying')}")
-        if others := _served_with_work(queues) - set(queues):
+        if others := _with_work({*Worker.served_queues()} - {*queues}):
             waits.append(f"other workers to take what is queued on {', '.join(sorted(others))}")
     return "; and for ".join(waits)
 
@@ -70,8 +70,8 @@ def _retrying(began: datetime) -> QuerySet[Window]:
     return retrying.exclude(reason=Reason.NOT_READY, since__gte=began)
 
 
-def _served_with_work(queues: Collection[str]) -> set[str]:
-    return queues_with_work() & {*queues, *Worker.served_queues()}
+def _with_work(queues: set[str]) -> set[str]:
+    return queues and queues & {candidate.trigger.queue for candidate in all_candidates()}
 
 
 def _can_refresh(now: datetime, queues: Collection[str]) -> bool:
