@@ -51,9 +51,10 @@ class Gauges(Collector):
         totals = {status: sum(by_trigger.values()) for status, by_trigger in sizes.items()}
         totals[Status.SUCCEEDED.value] = sum(len(trigger.opened) for trigger in triggers) - sum(totals.values())
         yield _gauge_by("status", "windows", "Opened windows, by the status of the run that counts.", totals)
-        failed = {trigger.name: 0 for trigger in triggers} | sizes[Status.FAILED]
+        zeros = {trigger.name: 0 for trigger in triggers}
+        failed = zeros | sizes[Status.FAILED]
         yield _gauge_by("trigger", "trigger_failed_windows", "Windows that have failed.", failed)
-        not_ready = {trigger.name: len(self.snapshot.not_ready(trigger)) for trigger in triggers}
+        not_ready = zeros | {trigger.name: len(self.snapshot.not_ready(trigger)) for trigger in unsettled}
         yield _gauge_by("trigger", "trigger_not_ready_windows", "Windows that wait for input.", not_ready)
         skips = dict(Window.objects.with_reason(Reason.SKIPPED).values_list("trigger").annotate(size=Count("*")))
         skipped = {trigger.name: skips.get(trigger.pk, 0) for trigger in triggers}

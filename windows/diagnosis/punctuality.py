@@ -58,7 +58,7 @@ def figures(snapshot: StatusSnapshot, windows: Selection) -> dict[int, Figures]:
         judged = _judge(snapshot, trigger, windows[pk], stored)
         found[pk] = Figures(
             trigger,
-            **{verdict.value: len(indexes) for verdict, indexes in judged.items()},
+            **{verdict: len(indexes) for verdict, indexes in judged.items()},
             overdue=len(judged[Verdict.LATE] - stored[Verdict.LATE]),
             median_duration=percentile(took, 0.5) / 1000 if took else None,
             p95_duration=percentile(took, 0.95) / 1000 if took else None,
@@ -93,21 +93,22 @@ def _stored(snapshot: StatusSnapshot, windows: Selection) -> dict[int, Verdicts]
 
 
 def _judge(snapshot: StatusSnapshot, trigger: Trigger, indexes: IndexSet, stored: Verdicts) -> Verdicts:
-    indexes &= came_due(snapshot, trigger)
+    if indexes - trigger.opened:  # every opened window has come due
+        indexes &= came_due(snapshot, trigger)
     backfill = indexes & trigger.backfill
-    indexes -= backfill
-    judged = {verdict: found & indexes for verdict, found in stored.items()}
-    rest = indexes - IndexSet.union(judged.values())
+    rest = indexes - backfill
+    judged = {verdict: found & rest for verdict, found in stored.items()}
+    for found in filter(None, judged.values()):
+        rest -= found
     unmet = rest & snapshot.unmet(trigger)
-    waived = (unmet & trigger.to_open_waived) - trigger.past_deadline
-    late = (unmet - waived) & (trigger.past_deadline | late_windows(snapshot).get(trigger.pk, EMPTY))
-    return judged | {
-        Verdict.ON_TIME: judged[Verdict.ON_TIME] | (rest - unmet),
-        Verdict.LATE: judged[Verdict.LATE] | late,
-        Verdict.WAIVED: judged[Verdict.WAIVED] | waived,
-        Verdict.UNFINISHED: unmet - waived - late,
-        Verdict.BACKFILL: backfill,
-    }
+    judged[Verdict.ON_TIME] |= rest - unmet
+    if unmet:
+        waived = (unmet & trigger.to_open_waived) - trigger.past_deadline
+        late = (unmet - waived) & (trigger.past_deadline | late_windows(snapshot).get(trigger.pk, EMPTY))
+        judged[Verdict.LATE] |= late
+        judged[Verdict.WAIVED] |= waived
+        unmet -= waived | late
+    return judged | {Verdict.UNFINISHED: unmet, Verdict.BACKFILL: backfill}
 
 
 def came_due(snapshot: StatusSnapshot, trigger: Trigger) -> IndexSet:

@@ -99,6 +99,12 @@ class IndexSet:
     def __sub__(self, other: "IndexSet") -> "IndexSet":
         if not (self.ranges and other.ranges):
             return self
+        if len(self.ranges) == len(other.ranges) == 1:
+            (mine,), (hole,) = self.ranges, other.ranges
+            if hole.start <= mine.start:
+                return IndexSet.between(max(mine.start, hole.stop), mine.stop)
+            if hole.stop >= mine.stop:
+                return IndexSet.between(mine.start, min(mine.stop, hole.start))
         kept = []
         for part in self.ranges:
             start = part.start
@@ -115,7 +121,7 @@ class IndexSet:
         return chain.from_iterable(self.ranges)
 
     def __len__(self) -> int:
-        return sum(map(len, self.ranges))
+        return len(self.ranges[0]) if len(self.ranges) == 1 else sum(map(len, self.ranges))
 
     def __bool__(self) -> bool:
         return bool(self.ranges)

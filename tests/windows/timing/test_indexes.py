@@ -35,3 +35,10 @@ def test_it_answers_as_a_set_does(plain, limits, number):
     assert list(indexes.head(number)) == ordered[:number]
     assert list(indexes.tail(number)) == sorted(ordered[::-1][:number])
     assert set(indexes.mirrored()) == {-each for each in plain}
+
+
+@given(ranges, ranges)
+def test_single_ranges_combine_as_sets_do(left, right):
+    first, second = IndexSet([left]), IndexSet([right])
+    assert first & second == IndexSet.of(set(left) & set(right))
+    assert first - second == IndexSet.of(set(left) - set(right))
