@@ -117,6 +117,13 @@ def test_a_damaged_sqlite_file_is_one_line_that_says_where(tmp_path):
     assert result.stderr == f"Error: Cannot use the database in {tmp_path}: file is not a database\n"
 
 
+def test_status_loads_neither_operations_nor_runners_nor_the_definition_checks(tmp_path):
+    result = finish(launch(tmp_path, "status", python=["-X", "importtime", "-m", "twmonitor"]))
+    loaded = {line.split()[-1] for line in result.stderr.splitlines()}
+    assert "monitoring.incidents.reconcile" in loaded
+    assert not loaded & {"windows.operations", "windows.runners.job", "pydantic"}
+
+
 @pytest.mark.parametrize("arguments", [["--help"], ["--version"]])
 def test_help_loads_no_django_and_creates_nothing(tmp_path, arguments):
     result = finish(launch(tmp_path / "home", *arguments, python=["-X", "importtime", "-m", "twmonitor"]))

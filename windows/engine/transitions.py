@@ -27,7 +27,7 @@ for other windows: their slots, and the dependents. A transition into or out of 
 
 from collections.abc import Collection, Iterable
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django.db.models import Case, F, Q, QuerySet, Value, When
 from django.db.models.functions import Greatest, Least
@@ -38,8 +38,10 @@ from windows.models.refresh import REFRESH_LANE
 from windows.models.selection import EMPTY
 from windows.models.statements import add, insert, update
 from windows.models.window import RAN_ELSEWHERE
-from windows.runners.job import Outcome
 from windows.timing import IndexSet
+
+if TYPE_CHECKING:
+    from windows.runners.job import Outcome
 
 # A run whose ranges are still to be checked watches this trigger id, which no trigger has, at the index of its own
 # trigger's id. The tick works through such runs a step at a time, so no change is too large for one transaction.
@@ -144,7 +146,7 @@ def put_back(
 
 
 def finish_together(
-    trigger: Trigger, indexes: IndexSet, outcome: Outcome, now: datetime, *, late: IndexSet = EMPTY
+    trigger: Trigger, indexes: IndexSet, outcome: "Outcome", now: datetime, *, late: IndexSet = EMPTY
 ) -> None:
     ended = _ended(outcome.status, outcome.reason, outcome.detail, now)
     _update_all(trigger, indexes - late, **ended, cancelling=False)
@@ -156,7 +158,7 @@ def finish_together(
 def finish(
     trigger: Trigger,
     window_ids: list[int],
-    outcome: Outcome,
+    outcome: "Outcome",
     now: datetime,
     *,
     unchanged: bool,

@@ -184,6 +184,8 @@ class Trigger(models.Model):
 
     def waivers_to_come(self) -> list[tuple[range, str]]:
         """`to_open_waived` in time order, with who waived each range and why."""
+        if not self.waived_ahead:
+            return []
         windows = self.to_open_waived
         found = [(part, detail) for indexes, detail in self.waivers_ahead.items() for part in windows.within(indexes)]
         return sorted(found, key=lambda waiver: waiver[0].start)
