@@ -178,7 +178,7 @@ class WorkerPool:
         reserve = URGENT_RESERVE if is_urgent else 0
         if start_limit(subscription).delay(reserve):
             return False
-        runs = {job for job in self._held_jobs() if "adf" in job.pipeline.remote}
+        runs = {job for job in self._held_jobs() if subscription_of(job.pipeline)}
         starting = sum(not job.handle and subscription_of(job.pipeline) == subscription for job in runs)
         return len(runs) < MAX_FOLLOWED + reserve and starting < self._size
 
