@@ -40,7 +40,6 @@ def start_django() -> None:
         django.setup()
     finally:
         gc.freeze()
-        gc.set_threshold(20_000)
         gc.enable()
     atexit.register(gc.freeze)  # or Python would free each cached trigger, only to exit
 
