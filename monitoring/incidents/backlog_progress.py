@@ -27,12 +27,12 @@ def stalled_triggers(snapshot: StatusSnapshot, roots: Collection[Trigger], check
     backlogs = [
         _Backlog(snapshot, trigger, checkpoints.keep(_key(trigger), _due(snapshot, trigger))) for trigger in triggers
     ]
-    gaining_lines = {backlog.line for backlog in backlogs if backlog.has_shrunk}
+    # The young are left alone, or a quick backfill would cost a write at every `reconcile`.
+    old = [backlog for backlog in backlogs if backlog.age >= backlog.allowed / 10]
+    gaining_lines = {backlog.line for backlog in backlogs if backlog.has_shrunk} if old else set()
     found = set()
-    for backlog in backlogs:
+    for backlog in old:
         trigger = backlog.trigger
-        if backlog.age < backlog.allowed / 10:
-            continue  # or a quick backfill would cost a write at every `reconcile`
         is_carried = backlog.line in gaining_lines and backlog.is_waiting_its_turn
         if trigger not in roots or backlog.has_gained or is_carried:
             checkpoints.restart(_key(trigger), _due(snapshot, trigger))

@@ -62,14 +62,14 @@ class StatusSnapshot:
         self.unsettled |= {pk for _, pk in statuses}
 
     def with_status(self, trigger: Trigger, *statuses: str) -> IndexSet:
-        if trigger.pk not in self._covered:
-            self.prefetch([trigger.pk])
-        if trigger.pk not in self.unsettled:
+        if (pk := trigger.pk) not in self._covered:
+            self.prefetch([pk])
+        if pk not in self.unsettled:
             return trigger.opened if Status.SUCCEEDED in statuses else EMPTY
         if Status.SUCCEEDED in statuses:
             return trigger.opened - self.with_status(trigger, *(set(UNSUCCEEDED) - set(statuses)))
-        found = IndexSet.union(self._statuses.get((status, trigger.pk), EMPTY) for status in statuses)
-        return found & trigger.opened if found else found
+        found = [indexes for status in statuses if (indexes := self._statuses.get((status, pk)))]
+        return IndexSet.union(found) & trigger.opened if found else EMPTY
 
     def select(self, trigger_ids: Iterable[int], *statuses: str) -> Selection:
         """`with_status` for several triggers. Those with no such window are left out."""

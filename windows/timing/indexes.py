@@ -41,7 +41,8 @@ class IndexSet:
 
     @classmethod
     def union(cls, sets: Iterable["IndexSet"]) -> Self:
-        return cls(part for index_set in sets for part in index_set.ranges)
+        parts = [part for index_set in sets for part in index_set.ranges]
+        return cls.between(parts[0].start, parts[0].stop) if len(parts) == 1 else cls(parts)
 
     @classmethod
     def from_json(cls, pairs: Iterable[list[int]]) -> Self:
