@@ -35,7 +35,7 @@ def addresses():
         "timeline page": "/timeline/",
         "timeline": "/timeline/figure/",
         "timeline, all time": "/timeline/figure/?last=all",
-        "panel, head of chain": f"/panel/?panel={ledger.pk}:0",
+        "panel, head of chain": f"/panel/?window={ledger.pk}:0",
         "plan, cascade": f"/runs/plan/rerun/?window={ledger.pk}:0&downstream=1",
         "triggers": "/triggers/",
         "trigger": f"/triggers/{ledger.pk}/",
