@@ -1,12 +1,17 @@
 """One party's wall clock is wrong, or steps."""
 
+from contextlib import ExitStack, closing
 from datetime import UTC, datetime, timedelta
 
+import psycopg
 import pytest
+from psycopg.conninfo import conninfo_to_dict
 
 from tests.support.clocks import MISSING, FakeClock, PostgresWithClock
+from tests.support.pgbouncer import PgBouncer
 from tests.support.product import is_gone, trigger
 from tests.support.waiting import wait_until
+from windows.postgresql.base import Connection
 
 pytestmark = pytest.mark.skipif(bool(MISSING), reason=str(MISSING))
 
@@ -87,3 +92,27 @@ def test_ticks_go_on_after_a_step_back(product, gate):
     clock.set(0)
     gate.open()
     assert drain.wait(30) == 0
+
+
+@pytest.mark.parametrize("mode", ["direct", "transaction"])
+def test_a_cut_off_process_loses_its_locks_although_the_databases_clock_steps_back(product, redis, mode):
+    with ExitStack() as stack:
+        postgres = stack.enter_context(PostgresWithClock())
+        product.use(postgres, redis)
+        product.define(trigger("Load"))
+        url = product.environment["TWMONITOR_DATABASE_URL"]
+        cut_off = stack.enter_context(closing(Connection.connect(limits={}, **conninfo_to_dict(url))))
+        somebody_else = stack.enter_context(psycopg.connect(url))
+        somebody_else.execute("SELECT 1")
+        cut_off.execute("SET idle_in_transaction_session_timeout = 3000; BEGIN; SELECT FROM windows_trigger FOR UPDATE")
+        postgres.clock.set(-HOURS)
+        if mode != "direct":
+            if PgBouncer.missing:
+                pytest.skip(PgBouncer.missing)
+            product.environment["TWMONITOR_DATABASE_URL"] = stack.enter_context(PgBouncer(postgres, mode)).url(url)
+        product.environment["TWMONITOR_LEASE_SECONDS"] = "4"
+        drain = product.spawn("drain")
+        drain.wait_for(f"Database session {cut_off.info.backend_pid} was left idle in a transaction, and is ended.")
+        assert drain.wait(30) == 0
+        assert [run["status"] for run in product.runs()] == ["succeeded"]
+        assert somebody_else.execute("SELECT 1").fetchone() == (1,)
