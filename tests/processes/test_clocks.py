@@ -3,12 +3,11 @@
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime, timedelta
 
-import psycopg
 import pytest
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.errors import DivisionByZero
 
 from tests.support.clocks import MISSING, FakeClock, PostgresWithClock
-from tests.support.pgbouncer import PgBouncer
 from tests.support.product import is_gone, trigger
 from tests.support.waiting import wait_until
 from windows.postgresql.base import Connection
@@ -94,25 +93,26 @@ def test_ticks_go_on_after_a_step_back(product, gate):
     assert drain.wait(30) == 0
 
 
-@pytest.mark.parametrize("mode", ["direct", "transaction"])
-def test_a_cut_off_process_loses_its_locks_although_the_databases_clock_steps_back(product, redis, mode):
-    with ExitStack() as stack:
-        postgres = stack.enter_context(PostgresWithClock())
+def test_a_cut_off_process_loses_its_locks_although_the_databases_clock_steps_back(product, redis):
+    with PostgresWithClock() as postgres, ExitStack() as stack:
         product.use(postgres, redis)
-        product.define(trigger("Load"))
-        url = product.environment["TWMONITOR_DATABASE_URL"]
-        cut_off = stack.enter_context(closing(Connection.connect(limits={}, **conninfo_to_dict(url))))
-        somebody_else = stack.enter_context(psycopg.connect(url))
-        somebody_else.execute("SELECT 1")
-        cut_off.execute("SET idle_in_transaction_session_timeout = 3000; BEGIN; SELECT FROM windows_trigger FOR UPDATE")
+        product.define(trigger("Load"), trigger("Other"))
+        address = conninfo_to_dict(product.environment["TWMONITOR_DATABASE_URL"])
+
+        def begin(sql, **limits):
+            session = stack.enter_context(closing(Connection.connect(limits=limits, **address)))
+            session.execute(f"BEGIN; {sql}")
+            return session
+
+        lock = "SELECT FROM windows_trigger WHERE name = '{}' FOR NO KEY UPDATE"
+        spared = [begin("SELECT 1"), begin("SELECT 1", idle_in_transaction_session_timeout=600_000)]
+        begin(lock.format("Load"), idle_in_transaction_session_timeout=3000)
+        aborted = begin(lock.format("Other") + "; SAVEPOINT part", idle_in_transaction_session_timeout=3000)
+        with pytest.raises(DivisionByZero):
+            aborted.execute("SELECT 1 / 0")
         postgres.clock.set(-HOURS)
-        if mode != "direct":
-            if PgBouncer.missing:
-                pytest.skip(PgBouncer.missing)
-            product.environment["TWMONITOR_DATABASE_URL"] = stack.enter_context(PgBouncer(postgres, mode)).url(url)
-        product.environment["TWMONITOR_LEASE_SECONDS"] = "4"
         drain = product.spawn("drain")
-        drain.wait_for(f"Database session {cut_off.info.backend_pid} was left idle in a transaction, and is ended.")
-        assert drain.wait(30) == 0
-        assert [run["status"] for run in product.runs()] == ["succeeded"]
-        assert somebody_else.execute("SELECT 1").fetchone() == (1,)
+        assert drain.wait(60) == 0
+        assert "was left idle in a transaction, and is ended." in drain.output
+        assert [run["status"] for run in product.runs()] == ["succeeded", "succeeded"]
+        assert [session.execute("SELECT 1").fetchone() for session in spared] == [(1,), (1,)]

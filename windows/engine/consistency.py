@@ -9,7 +9,6 @@ from time import monotonic
 from django.db.models import Count, Exists, OuterRef, QuerySet
 
 from windows.diagnosis.islands import consistent_read
-from windows.engine.idle_transactions import IdleTransactions
 from windows.engine.locks import LockedTriggers, lock_triggers
 from windows.engine.results import AttemptRef, record_result
 from windows.models import Attempt, Graph, Reason, Status, Trigger, Window, Worker
@@ -28,13 +27,11 @@ class ConsistencyCheck:
 
     def __init__(self) -> None:
         self._next_at = 0.0
-        self._idle_transactions = IdleTransactions()
 
     def run_if_due(self, now: datetime) -> None:
         if (began := monotonic()) < self._next_at:
             return
         try:
-            self._idle_transactions.end_overdue()
             check_consistency(now)
         finally:
             self._next_at = began + min(max(100 * (monotonic() - began), _MIN_PAUSE), _MAX_PAUSE)

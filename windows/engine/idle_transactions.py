@@ -5,40 +5,42 @@ PostgreSQL's own time-out goes by its wall clock. After a step back of an hour, 
 
 import logging
 from datetime import datetime
-from time import monotonic
+from math import inf
 
-from django.db import connection, transaction
+from django.db import connection
 
 log = logging.getLogger(__name__)
 
-_LIMIT = "SELECT setting::int / 1000.0 FROM pg_settings WHERE name = 'idle_in_transaction_session_timeout'"
-# Only twmonitor's own sessions, whose names end in a tag.
+_PAUSE = 2  # seconds
+
+# Each of twmonitor's sessions has its own time-out in its name, after its tag.
 _IDLE = """
-    FROM pg_stat_activity WHERE datname = current_database() AND usename = current_user
-    AND state = 'idle in transaction' AND application_name ~ ' [0-9a-f]{12}$'
+    SELECT pid, state_change, limit_ms[1]::int / 1000.0
+    FROM pg_stat_activity, regexp_matches(application_name, ' [0-9a-f]{12} idle_ms=([0-9]{1,9})') limit_ms
+    WHERE datname = current_database() AND usename = current_user AND starts_with(state, 'idle in transaction')
 """
+_END = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE (pid, state_change) = (%s, %s)"
 
 
 class IdleTransactions:
-    """Goes by how long this process has watched a session, so no wall clock has a say."""
+    """Goes by how long this process has watched a session, so no wall clock has a say. It waits for no lock."""
 
     def __init__(self) -> None:
-        self._first_seen: dict[tuple[int, datetime], float] = {}  # by process id and when it fell idle
+        self._deadlines: dict[tuple[int, datetime], float] = {}  # by process id and when it fell idle
+        self._looked_at = -inf
 
-    def end_overdue(self) -> None:
-        if connection.vendor != "postgresql":
+    def end_overdue(self, now: float) -> None:
+        if connection.vendor != "postgresql" or now - self._looked_at < _PAUSE:
             return
-        # Behind a pooler, the limit is set only within a transaction.
-        with transaction.atomic(), connection.cursor() as cursor:
-            cursor.execute(_LIMIT)
-            (limit,) = cursor.fetchone()
-            cursor.execute(f"SELECT pid, state_change {_IDLE}")
-            now = monotonic()
-            self._first_seen = {session: self._first_seen.get(session, now) for session in cursor.fetchall()}
-            for session, since in self._first_seen.items():
-                if 0 < limit < now - since:
-                    cursor.execute("SELECT pg_stat_clear_snapshot()")
-                    cursor.execute(
-                        f"SELECT pg_terminate_backend(pid) {_IDLE} AND (pid, state_change) = (%s, %s)", session
-                    )
-                    log.warning("Database session %d was left idle in a transaction, and is ended.", session[0])
+        self._looked_at = now
+        with connection.cursor() as cursor:
+            cursor.execute(_IDLE)
+            self._deadlines = {
+                (pid, since): self._deadlines.get((pid, since), now + float(limit))
+                for pid, since, limit in cursor.fetchall()
+            }
+            for session, deadline in self._deadlines.items():
+                if deadline < now:
+                    cursor.execute(_END, session)
+                    if cursor.rowcount:
+                        log.warning("Database session %d was left idle in a transaction, and is ended.", session[0])

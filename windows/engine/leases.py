@@ -14,6 +14,7 @@ from django.db.models import F
 from django.db.models.functions import Now
 
 from windows import clock
+from windows.engine.idle_transactions import IdleTransactions
 from windows.engine.liveness import (
     holding_lock,
     is_alive,
@@ -119,10 +120,12 @@ class LeaseMonitor:
     def __init__(self) -> None:
         self._quiet: dict[int, _Quiet] = {}
         self._looked_at = 0.0
+        self._idle_transactions = IdleTransactions()
 
     def look(self, read_clock: Callable[[], float] = monotonic) -> None:
         workers = list(Worker.objects.filter(ended=False))
         now = read_clock()
+        self._idle_transactions.end_overdue(now)
         gap, self._looked_at = now - self._looked_at, now
         earlier, self._quiet = self._quiet, {}
         for worker in workers:

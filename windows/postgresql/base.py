@@ -45,7 +45,8 @@ class Connection(psycopg.Connection[Any]):
     @classmethod
     def connect(cls, conninfo: str = "", *, limits: dict[str, int], **parameters: Any) -> Self:  # type: ignore[override]
         """`limits` are PostgreSQL's time-outs, by name. PgBouncer would refuse them as start-up options."""
-        self = cls._open(parameters)
+        idle_ms = limits.get("idle_in_transaction_session_timeout")
+        self = cls._open(parameters, f" idle_ms={idle_ms}" if idle_ms else "")  # for `IdleTransactions`
         self._limits = limits
         # A pooler gives its clients a made-up process id.
         settings = ", ".join(f"set_config('{name}', '{value}', false)" for name, value in limits.items())
@@ -55,9 +56,9 @@ class Connection(psycopg.Connection[Any]):
         return self
 
     @classmethod
-    def _open(cls, parameters: dict[str, Any]) -> Self:
+    def _open(cls, parameters: dict[str, Any], suffix: str = "") -> Self:
         tag = token_hex(6)
-        name = f"{parameters.get('application_name', 'twmonitor')[:24]} {tag}"
+        name = f"{parameters.get('application_name', 'twmonitor')[:24]} {tag}{suffix}"
         parameters = parameters | {"application_name": name, "autocommit": True, "prepare_threshold": None}
         self = super().connect(**parameters)
         self._tag = tag
