@@ -193,7 +193,7 @@ def _outlook(plan: StartPlan, backfill: bool) -> str:
         due = f"{counted(plan.due, 'window')} due{f' ({plan.waived:,} waived)' if plan.waived else ''}"
         return f"{due}, {times.describe(trigger, range(index, index + plan.due))}{needs}"
     if index >= trigger.stop_index:
-        return "no window is left before its endTime"
+        return "no further window opens before its endTime"
     return f"its next window is due at {format_time(trigger.due_at(index))}"
 
 
