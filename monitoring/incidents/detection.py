@@ -210,9 +210,10 @@ def _is_overdue(snapshot: StatusSnapshot, trigger: Trigger, late: IndexSet) -> b
             limit = max(allowed, 3 * longest)  # over all its attempts, or retries would hide it in a long backfill
         else:
             continue
-        if (
-            snapshot.now - began >= limit
-            and snapshot.now - workers_returned_at(trigger.queue, snapshot.now, began) >= limit
-        ):
+        if snapshot.now - began < limit:
+            continue
+        returned_at = workers_returned_at(trigger.queue, snapshot.now, began)
+        # An outage does not explain an input that has been found missing since.
+        if snapshot.now - returned_at >= limit or (window.is_waiting_for_input and window.since > returned_at):
             return True
     return False

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from monitoring.incidents.checkpoints import record_uptime
 from monitoring.models import Incident
 from tests.support.outcomes import MINUTE, NOT_READY, poll
 from tests.support.world import DAY, HOUR
@@ -54,3 +55,16 @@ def test_input_that_never_comes_is_a_failure(world, scheduler, receiver):
     [alert] = receiver.messages
     assert alert["title"] == "Load failed"
     assert "Its input was not ready within 00:30:00." in alert["message"]
+
+
+def test_downtime_is_no_excuse_once_the_input_has_been_found_missing_again(world, scheduler):
+    world.trigger("Load", windows=1, dependency_timeout=DAY)
+    poll(world, HOUR)
+    record_uptime(world.now)
+    world.traveller.shift(2 * HOUR)
+    record_uptime(world.now)
+    scheduler.step()
+    assert not Incident.objects.exists()
+    poll(world, MINUTE, NO_FILE)
+    scheduler.step()
+    assert Incident.objects.get().late_reason == "not_ready"
