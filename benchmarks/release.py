@@ -69,6 +69,8 @@ def at_scale(back_end):
             incidents = partial(console.session.get, f"{console.url}/api/v1/incidents")
             wait_until(lambda incidents=incidents: len(incidents().json()["items"]) >= 3)
         addresses = [inside(product, "benchmarks.pages:addresses") for product in products]
+        # The release's own list misnames this parameter, and so would time a refusal.
+        addresses[1] = {name: path.replace("/panel/?panel=", "/panel/?window=") for name, path in addresses[1].items()}
         paths = dict(zip(consoles, addresses, strict=True))
 
         def page_time(name, console):
