@@ -9,6 +9,7 @@ from monitoring.accounts.users import add_user, sign_in_path
 from monitoring.incidents.reconcile import reconcile
 from monitoring.models import Incident, Token, User
 from tests.support.browser import add_latency
+from tests.support.waiting import wait_until
 from windows.models import Batch
 
 # Playwright's own clicks would wait for the first answer.
@@ -77,6 +78,15 @@ def double_click(page, name):
     press(page, 2)
 
 
+def press_twice(page, name):
+    """The first post is held back until the second press, or a slow machine would see the next page first."""
+    held = []
+    page.route(page.url, lambda route: held.append(route), times=1)
+    button(page, name).evaluate(PRESS_TWICE)
+    wait_until(lambda: page.wait_for_timeout(0) or held)  # Playwright calls back only while it is called
+    held[0].continue_()
+
+
 def test_the_second_half_of_a_double_click_does_not_press_what_the_first_brought_up(visit, page, world):
     visit("/runs/?status=failed")
     page.locator("td.when a").click()
@@ -121,18 +131,18 @@ def test_a_button_that_an_update_slides_under_the_pointer_takes_no_click_at_firs
 def test_a_form_posts_once_however_often_it_is_pressed(visit, page):
     visit("/users/")
     page.get_by_label("Name", exact=True).fill("bob")
-    button(page, "Add user").evaluate(PRESS_TWICE)
+    press_twice(page, "Add user")
     link = page.locator("#secret").input_value()
     visit("/account/")
     page.get_by_label("Label").fill("Scraper")
-    button(page, "Make token").evaluate(PRESS_TWICE)
+    press_twice(page, "Make token")
     expect(page.locator("#secret")).to_be_visible()
     assert (len(page.posts), Token.objects.count()) == (2, 1)
 
     page.goto(link)
     expect(page.get_by_role("heading")).to_have_text("Sign in as bob?")
     assert User.objects.get(name="bob").last_login is None
-    button(page, "Switch user").evaluate(PRESS_TWICE)
+    press_twice(page, "Switch user")
     page.get_by_role("link", name="Timeline").wait_for()
     assert len(page.posts) == 3
     assert User.objects.get(name="bob").last_login
