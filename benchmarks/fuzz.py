@@ -14,12 +14,13 @@ from typing import Any
 import atheris
 
 with atheris.instrument_imports(include=["windows"]):
-    from windows.definitions.checks import StoredDefinitions, check_project
+    from windows.definitions.checks import check_project
     from windows.definitions.expressions.window import WindowScope
     from windows.definitions.limits import DEFAULT_LIMITS
     from windows.definitions.parameters import evaluate, try_on_sample
     from windows.definitions.project import read_project
     from windows.definitions.schedule import Schedule
+    from windows.definitions.stored import StoredDefinitions
     from windows.definitions.templates.scope import TemplateScope
     from windows.timing import Span, Timespan, parse_time
 

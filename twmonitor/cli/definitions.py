@@ -195,8 +195,9 @@ def _validated(paths: Sequence[Path], limits: Limits, parameters: Path | None) -
             from windows.operations import apply as operation
 
             return operation.validate(paths, limits, parameters)
-    from windows.definitions.checks import StoredDefinitions, check_project
+    from windows.definitions.checks import check_project
     from windows.definitions.project import read_project
+    from windows.definitions.stored import StoredDefinitions
 
     project = read_project(paths, limits, parameters)
     check_project(project, StoredDefinitions())

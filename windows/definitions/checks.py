@@ -2,11 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import datetime
 from graphlib import CycleError, TopologicalSorter
-from typing import Any, NamedTuple
 
 from windows import clock
 from windows.definitions.findings import Finding, SourceLocation, partial_input_message
@@ -14,13 +12,14 @@ from windows.definitions.parameters import date_fault
 from windows.definitions.period_change import steps_to_replace, successor_name
 from windows.definitions.pipeline import PipelineDefinition
 from windows.definitions.project import Entry, Project
-from windows.definitions.recurrence_checks import long_wait_message, past_skip_errors, short_range_message
+from windows.definitions.recurrence_checks import long_wait_message, short_range_message
 from windows.definitions.schedule import ON_SELF, Schedule
+from windows.definitions.stored import StoredDefinitions, frozen_field_errors
 from windows.definitions.succession import Input, has_predecessor, successions
 from windows.definitions.trigger import TriggerDefinition
 from windows.definitions.window_warnings import backfill_warnings, past_upstream_end_message, range_warnings
 from windows.names import ANY_PIPELINE, name_key
-from windows.timing import Grid, Link, first_difference, format_time
+from windows.timing import Link, first_difference
 from windows.timing.scheduled_grid import skip_dates_of
 from windows.wording import counted, did_you_mean
 
@@ -30,35 +29,6 @@ _MAX_CYCLES = 20
 _MAX_NAMED = 10
 # The shell's two ways to cut the date from a variable.
 _CUT_DATE = re.compile(r"\$\{TW_WINDOW_(START|END)(%%?T\*|:0?:10)\}")
-
-
-class StoredTrigger(NamedTuple):
-    name: str
-    frequency: str
-    interval: int
-    start_time: datetime
-    recurrence_json: dict[str, Any] | None
-    grid: Grid
-    next_index: int
-    last_opened: int | None
-    stop_index: int
-    pipeline_name: str
-    parameters: dict[str, Any]
-    links: list[tuple[str, Link]]  # each dependency on another trigger, with that trigger's key
-    self_links: list[Link]
-    is_archived: bool
-    refresh_fields: list[str]
-
-
-@dataclass(frozen=True)
-class StoredDefinitions:
-    """What the database holds, by `name_key`."""
-
-    triggers: dict[str, StoredTrigger] = field(default_factory=dict)
-    pipelines: dict[str, str] = field(default_factory=dict)
-    pools: dict[str, str] = field(default_factory=dict)
-    sharing: dict[str, str | list[str]] = field(default_factory=dict)  # the commands of pipelines with max_windows
-    idempotent: set[str] = field(default_factory=set)  # pipelines
 
 
 def check_project(project: Project, stored: StoredDefinitions, now: datetime | None = None) -> None:
@@ -73,7 +43,7 @@ def check_project(project: Project, stored: StoredDefinitions, now: datetime | N
         checker.check_command_dates(entry.definition)
         checker.check_uneven_job(entry)
         if known and known.last_opened is not None:
-            errors = list(_frozen_field_errors(schedule, known, known.last_opened, checker.now, location))
+            errors = list(frozen_field_errors(schedule, known, known.last_opened, checker.now, location))
             if errors and known.grid.without_skips != schedule.grid.without_skips:
                 errors[-1] = errors[-1]._replace(snippet=checker.steps_to_replace(key, schedule))
             project.findings.errors += errors
@@ -366,41 +336,6 @@ class _Checker:
     def _hint(self, name: str, names: dict[str, str]) -> str:
         self.hints_left -= 1
         return did_you_mean(name, names.values()) if self.hints_left >= 0 else ""
-
-
-def _frozen_field_errors(
-    schedule: Schedule, stored: StoredTrigger, last_opened: int, now: datetime, location: SourceLocation
-) -> Iterator[Finding]:
-    """An edit may not move, or remove, a window that has opened."""
-    old, new = stored.grid, schedule.grid
-    if old.without_skips == new.without_skips:
-        end = old.boundary(last_opened + 1)
-        yield from past_skip_errors(old, new, max(now, end), location)
-        if schedule.end_time and schedule.end_time < end:
-            yield Finding(
-                location.at("endTime"), f'would remove a window that has opened. Use "{format_time(end)}" or later.'
-            )
-        return
-    days_and_times = _without_skips(stored.recurrence_json)
-    has_new_period = old.period.nominal != new.period.nominal or old.period.months != new.period.months
-    has_new_period |= bool(stored.recurrence_json or schedule.schedule)
-    frozen = {
-        "frequency": (has_new_period and stored.frequency != schedule.frequency, stored.frequency),
-        "interval": (has_new_period and stored.interval != schedule.interval, stored.interval),
-        "schedule": (days_and_times != _without_skips(schedule.recurrence_json), json.dumps(days_and_times)),
-        "startTime": (stored.start_time != schedule.start_time, format_time(stored.start_time)),
-        "timeZone": (old.zone != new.zone, str(old.zone)),
-    }
-    for key, (has_changed, was) in frozen.items():
-        if has_changed:
-            yield Finding(
-                location.at(key),
-                f"is frozen, because {stored.name} has windows. Put it back ({was}), or have a new trigger take over.",
-            )
-
-
-def _without_skips(recurrence: dict[str, Any] | None) -> dict[str, Any]:
-    return {key: value for key, value in (recurrence or {}).items() if key != "skipDates"}
 
 
 def _schedule_location(entry: Entry[TriggerDefinition]) -> SourceLocation:

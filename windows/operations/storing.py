@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 from django.db.models import F
 
 from windows.definitions.changes import Difference, differences, trigger_differences
-from windows.definitions.checks import StoredDefinitions, StoredTrigger
 from windows.definitions.pipeline import pipeline_differences
 from windows.definitions.project import Project
 from windows.definitions.schedule import refresh_fields
+from windows.definitions.stored import StoredDefinitions, StoredTrigger
 from windows.definitions.trigger import TriggerDefinition
 from windows.models import Dependency, Event, EventKind, Graph, Pipeline, Pool, Trigger, Version
 from windows.names import ANY_PIPELINE, name_key

@@ -3,9 +3,10 @@ import json
 import pytest
 
 from tests.support.product import START
-from windows.definitions.checks import StoredDefinitions, check_project
+from windows.definitions.checks import check_project
 from windows.definitions.limits import DEFAULT_LIMITS
 from windows.definitions.project import read_project
+from windows.definitions.stored import StoredDefinitions
 
 
 @pytest.fixture
