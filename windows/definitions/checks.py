@@ -9,7 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 from windows import clock
 from windows.definitions.findings import Finding, SourceLocation, partial_input_message
 from windows.definitions.parameters import date_fault
-from windows.definitions.period_change import steps_to_replace, successor_name
+from windows.definitions.period_change import only_adds_history, steps_to_add_history, steps_to_replace, successor_name
 from windows.definitions.pipeline import PipelineDefinition
 from windows.definitions.project import Entry, Project
 from windows.definitions.recurrence_checks import long_wait_message, short_range_message
@@ -245,6 +245,8 @@ class _Checker:
 
     def steps_to_replace(self, key: str, schedule: Schedule) -> str:
         old = self.stored.triggers[key]
+        if only_adds_history(old.grid, schedule.grid):
+            return steps_to_add_history(old.name, old.grid, self.names)
         dependents = [
             self.names[other]
             for other in sorted(self.schedules.keys() - self.archived - {key})

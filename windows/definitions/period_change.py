@@ -21,6 +21,25 @@ def successor_name(name: str, taken: Container[str]) -> str:
     return next(new for number in count(2) if name_key(new := f"{stem}V{number}") not in taken)
 
 
+def only_adds_history(old: Grid, new: Grid) -> bool:
+    """Whether `new` is `old` with an earlier start."""
+    if new.start >= old.start:
+        return False
+    earlier = new.index_at(old.start)
+    return all(new.boundary(earlier + index) == old.boundary(index) for index in range(_MAX_TRIES))
+
+
+def steps_to_add_history(name: str, old: Grid, taken: Container[str]) -> str:
+    history = f"{name}History"
+    history = successor_name(history, taken) if name_key(history) in taken else history
+    return (
+        f'1. To run the earlier windows, copy this definition, as edited, to a new trigger: "name": "{history}", '
+        f'"endTime": "{format_time(old.start)}".\n'
+        f"2. Undo the edit in {name}. Neither it nor its dependents will wait for those windows.\n"
+        f"3. Apply both, and start {history}."
+    )
+
+
 def steps_to_replace(
     name: str, old: Grid, stop_index: int, successor: str, schedule: Schedule, dependents: Sequence[str], now: datetime
 ) -> str:

@@ -302,3 +302,22 @@ def test_an_until_that_cannot_be_used_is_refused_at_its_field(deploy, document, 
     error = refusal(deploy, *change()[:2], document, limits=limits)
     assert error.location.field.endswith("dependsOn[0].until")
     assert message in error.message
+
+
+def test_an_earlier_start_gets_steps_that_run_only_the_earlier_windows(world, deploy):
+    old = endless("Load", startTime=hour(3))
+    deploy(old)
+    world.tick(5 * HOUR)
+    assert world.run_all() == [("Load", 0), ("Load", 1)]
+    edited = endless("Load")
+    name, end = re.search(r'"name": "(\w+)", "endTime": "(.+?)"', refusal(deploy, edited).snippet).groups()
+    deploy(old, endless(name, endTime=end))
+    world.tick()
+    assert world.run_all() == [("LoadHistory", index) for index in range(3)]
+
+
+@pytest.mark.parametrize("edit", [{"startTime": "2026-03-01T00:30:00Z"}, QUARTERS], ids=["shifted", "finer"])
+def test_an_earlier_start_that_cuts_time_another_way_gets_the_steps_to_take_over(world, deploy, edit):
+    deploy(endless("Load", startTime=hour(3)))
+    world.tick(5 * HOUR)
+    assert '"name": "LoadV2"' in refusal(deploy, endless("Load", **edit)).snippet
