@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from windows.models import Selection, Trigger
     from windows.window_filter import WindowFilter
 
+_OUTSIDE = "those times are before startTime or after endTime"
+
 
 @click.command()
 @window_options
@@ -80,7 +82,7 @@ def rerun(
         confirm_and_execute(
             plan,
             how,
-            nothing=f"no selected window is {only or 'finished'}",
+            nothing=f"no selected window is {only or 'finished'}" if count(selection) else _OUTSIDE,
             ask=options["downstream"] or not is_one_window,
             may_be_empty=bool(only and how.yes),
             wait=wait,

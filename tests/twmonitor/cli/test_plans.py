@@ -118,3 +118,7 @@ def test_what_ran_elsewhere_is_listed_apart_goes_stale_and_runs_only_when_includ
     assert "1 ran again since" in cli("explain", "Export", "2026-03-01T01:00").stdout
     cli(*command, "--include-elsewhere")
     assert (world.run_all(), world.stale()) == ([("Other", 1), ("Export", 1)], set())
+
+
+def test_a_rerun_of_times_before_the_start_says_so(cli):
+    assert "before startTime" in cli("rerun", "Load", "2025-01-01", "--to", "2025-02-01", code=1).stderr
