@@ -8,6 +8,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.errors import DivisionByZero
 
 from tests.support.clocks import MISSING, FakeClock, PostgresWithClock
+from tests.support.pgbouncer import PgBouncer
 from tests.support.product import is_gone, trigger
 from tests.support.waiting import wait_until
 from windows.postgresql.base import Connection
@@ -93,15 +94,23 @@ def test_ticks_go_on_after_a_step_back(product, gate):
     assert drain.wait(30) == 0
 
 
-def test_a_cut_off_process_loses_its_locks_although_the_databases_clock_steps_back(product, redis):
+@pytest.mark.parametrize(
+    "is_pooled", [False, pytest.param(True, marks=pytest.mark.skipif(bool(PgBouncer.missing), reason="No PgBouncer."))]
+)
+def test_a_cut_off_process_loses_its_locks_although_the_databases_clock_steps_back(product, redis, is_pooled):
     with PostgresWithClock() as postgres, ExitStack() as stack:
         product.use(postgres, redis)
         product.define(trigger("Load"), trigger("Other"))
-        address = conninfo_to_dict(product.environment["TWMONITOR_DATABASE_URL"])
+        url = product.environment["TWMONITOR_DATABASE_URL"]
+        if is_pooled:
+            url = product.environment["TWMONITOR_DATABASE_URL"] = stack.enter_context(PgBouncer(postgres)).url(url)
+        address = conninfo_to_dict(url)
 
         def begin(sql, **limits):
             session = stack.enter_context(closing(Connection.connect(limits=limits, **address)))
-            session.execute(f"BEGIN; {sql}")
+            session.execute("BEGIN")
+            session.limit_transaction()
+            session.execute(sql)
             return session
 
         lock = "SELECT FROM windows_trigger WHERE name = '{}' FOR NO KEY UPDATE"
