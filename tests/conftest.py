@@ -16,6 +16,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+pytest.register_assert_rewrite("tests.windows.promises.lockstep")
 pytest_plugins = ["tests.support.browser", "tests.support.factory", "tests.support.product"]
 
 TEST_DATABASE = pytest.StashKey[Postgres]()
