@@ -1,15 +1,20 @@
-"""Middleware that keeps the console's clock right, and lets probes in."""
+"""Middleware that keeps the console's clock right, says when the database is away, and lets probes in."""
 
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from time import monotonic
 
-from django.db import Error
+from django.db import Error, OperationalError
 from django.http import HttpRequest, HttpResponse
+from django.template.loader import render_to_string
+from django.utils.deprecation import MiddlewareMixin
 
 from windows.engine.clock_sync import synchronise
 
 Handler = Callable[[HttpRequest], HttpResponse]
+
+log = logging.getLogger(__name__)
 
 _EVERY_SECONDS = 5
 
@@ -27,6 +32,15 @@ class DatabaseClock:
             with suppress(Error):  # the view says that the database is away
                 synchronise()
         return self._get_response(request)
+
+
+class DatabaseAway(MiddlewareMixin):
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if not isinstance(error, OperationalError):
+            return None
+        log.error("The console cannot use the database: %s", str(error).partition("\n")[0])
+        # Without the request, as its context processors would ask the database again.
+        return HttpResponse(render_to_string("503.html"), status=503, headers={"Retry-After": "5"})
 
 
 def open_probes_to_any_host(get_response: Handler) -> Handler:

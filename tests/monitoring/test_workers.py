@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 import pytest
+from django.db import OperationalError, connection
 from django.db.models import F
 
 from tests.support.world import HOUR
@@ -38,3 +39,15 @@ def test_a_scheduler_whose_ticks_keep_failing_is_not_healthy(client, world, monk
     monkeypatch.setattr("windows.engine.scheduler.tick", lambda _now: None)
     ticker.tick()
     assert client.get("/healthz").status_code == 200
+
+
+@pytest.mark.parametrize("path", ["/", "/banners/", "/metrics"])
+def test_while_the_database_is_away_the_console_says_so(operator, path, caplog):
+    def refuse(*_):
+        raise OperationalError("connection refused")
+
+    with connection.execute_wrapper(refuse):
+        response = operator.get(path, headers={"Authorization": "Bearer twm_" + "a" * 40})
+    assert (response.status_code, response["Retry-After"]) == (503, "5")
+    assert "The database does not answer" in response.text
+    assert "connection refused" in caplog.text
