@@ -1,5 +1,7 @@
 """The whole product on PostgreSQL as a managed service offers it: behind a pooler, or a proxy that can go silent."""
 
+from uuid import uuid4
+
 import pytest
 
 from tests.support.pgbouncer import PgBouncer
@@ -36,3 +38,15 @@ def test_up_outlives_silent_connections_and_still_stops_when_all_are_silent(prod
         up.terminate()
         assert up.wait(30) == 0
     assert "Traceback" not in up.output
+
+
+def test_a_role_that_may_not_see_sessions_still_runs_its_windows(product, postgres, redis):
+    product.use(postgres, redis)
+    role, url = f"role_{uuid4().hex}", product.environment["TWMONITOR_DATABASE_URL"]
+    product.query(
+        f"SELECT 1; CREATE ROLE {role} LOGIN; GRANT ALL ON SCHEMA public TO {role}; "
+        "REVOKE SELECT ON pg_stat_activity FROM PUBLIC"
+    )
+    product.environment["TWMONITOR_DATABASE_URL"] = url.replace("postgres@", f"{role}@")
+    product.define(trigger("Load"))
+    assert "left to PostgreSQL's own time-out" in product.run("drain").stderr

@@ -7,13 +7,13 @@ import logging
 from datetime import datetime
 from math import inf
 
-from django.db import connection
+from django.db import ProgrammingError, connection
 
 log = logging.getLogger(__name__)
 
 _PAUSE = 2  # seconds
 
-# Each of twmonitor's sessions has its own time-out in its name, after its tag.
+# In a transaction, each of twmonitor's sessions has its own time-out in its name, after its tag.
 _IDLE = """
     SELECT pid, state_change, limit_ms[1]::int / 1000.0
     FROM pg_stat_activity, regexp_matches(application_name, ' [0-9a-f]{12} idle_ms=([0-9]{1,9})') limit_ms
@@ -33,6 +33,13 @@ class IdleTransactions:
         if connection.vendor != "postgresql" or now - self._looked_at < _PAUSE:
             return
         self._looked_at = now
+        try:
+            self._look(now)
+        except ProgrammingError as error:  # a hardened server may withhold the view or the function
+            self._looked_at = inf
+            log.warning("Idle transactions are left to PostgreSQL's own time-out: %s", error)
+
+    def _look(self, now: float) -> None:
         with connection.cursor() as cursor:
             cursor.execute(_IDLE)
             self._deadlines = {

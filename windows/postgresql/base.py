@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Self
 import psycopg
 from django.db.backends.postgresql import base
 from psycopg.abc import RV, PQGen
+from psycopg.sql import quote
 from psycopg_pool import ConnectionPool, PoolTimeout
 
 from windows.postgresql.pipeline import PipelinedCursor
@@ -37,37 +38,42 @@ class Connection(psycopg.Connection[Any]):
 
     has_own_session = False
     pool: ConnectionPool[Any] | None = None
+    _name: str
     _tag: str  # in its application_name, which a pooler passes on to whichever session runs its statement
-    _limits: dict[str, int]
+    _settings: dict[str, str]  # as SQL literals
     _parameters: dict[str, Any] | None = None  # while there are none, a slow answer counts as silence
     pipelined: PipelinedCursor | None = None
 
     @classmethod
     def connect(cls, conninfo: str = "", *, limits: dict[str, int], **parameters: Any) -> Self:  # type: ignore[override]
         """`limits` are PostgreSQL's time-outs, by name. PgBouncer would refuse them as start-up options."""
-        idle_ms = limits.get("idle_in_transaction_session_timeout")
-        self = cls._open(parameters, f" idle_ms={idle_ms}" if idle_ms else "")  # for `IdleTransactions`
-        self._limits = limits
+        self = cls._open(parameters)
+        settings = {name: str(value) for name, value in limits.items()}
+        if idle_ms := limits.get("idle_in_transaction_session_timeout"):
+            # For `IdleTransactions`. PgBouncer would hand a name given at start-up on to a client that gives none.
+            settings["application_name"] = f"{self._name} idle_ms={idle_ms}"
+        self._settings = {name: quote(value, self) for name, value in settings.items()}
         # A pooler gives its clients a made-up process id.
-        settings = ", ".join(f"set_config('{name}', '{value}', false)" for name, value in limits.items())
-        found = self.execute(f"SELECT {settings} WHERE pg_backend_pid() = {self.info.backend_pid}")
+        calls = ", ".join(f"set_config('{name}', {value}, false)" for name, value in self._settings.items())
+        found = self.execute(f"SELECT {calls} WHERE pg_backend_pid() = {self.info.backend_pid}")
         self.has_own_session = found.rowcount == 1
         self._parameters = parameters
         return self
 
     @classmethod
-    def _open(cls, parameters: dict[str, Any], suffix: str = "") -> Self:
+    def _open(cls, parameters: dict[str, Any]) -> Self:
         tag = token_hex(6)
-        name = f"{parameters.get('application_name', 'twmonitor')[:24]} {tag}{suffix}"
+        # PostgreSQL cuts a name at 63 bytes.
+        name = f"{parameters.get('application_name', 'twmonitor').encode('ascii', 'replace').decode()[:24]} {tag}"
         parameters = parameters | {"application_name": name, "autocommit": True, "prepare_threshold": None}
         self = super().connect(**parameters)
-        self._tag = tag
+        self._name, self._tag = name, tag
         return self
 
     def limit_transaction(self) -> None:
         """Call it as a transaction begins."""
-        if self._limits and not self.has_own_session:
-            self.execute("; ".join(f"SET LOCAL {name} = {value}" for name, value in self._limits.items()))
+        if self._settings and not self.has_own_session:
+            self.execute("; ".join(f"SET LOCAL {name} = {value}" for name, value in self._settings.items()))
 
     def wait(self, gen: PQGen[RV], *args: Any, **kwargs: Any) -> RV:
         try:

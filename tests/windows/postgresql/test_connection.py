@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import psycopg
 import pytest
 from django.db import DatabaseError, IntegrityError, InternalError, OperationalError, connections, transaction
+from psycopg.conninfo import conninfo_to_dict
 
 from tests.support.pgbouncer import PgBouncer
 from tests.support.proxy import Proxy
@@ -135,6 +136,23 @@ def test_options_in_the_address_are_kept(route):
     assert route.ask("SHOW lock_timeout") == "7s"
     assert route.ask("SHOW idle_in_transaction_session_timeout") == "1s"
     assert route.ask("SHOW application_name").startswith("ours ")
+
+
+@pytest.mark.parametrize("route", ["direct?application_name=it's_монитор_окон_прод_eu"], indirect=True)
+def test_any_name_leaves_room_for_the_time_out(route):
+    assert route.ask("SHOW application_name").endswith(" idle_ms=1000")
+
+
+@pytest.mark.skipif(bool(PgBouncer.missing), reason=str(PgBouncer.missing))
+def test_the_next_client_of_a_pooled_session_is_not_taken_for_ours(postgres):
+    with PgBouncer(postgres, default_pool_size=1) as pooler:
+        address = conninfo_to_dict(pooler.url(postgres.url()))
+        with module.Connection.connect(limits={"idle_in_transaction_session_timeout": 9000}, **address) as ours:
+            with ours.transaction():
+                ours.limit_transaction()
+                assert ours.execute("SHOW application_name").fetchone()[0].endswith(" idle_ms=9000")
+            with psycopg.connect(**address) as theirs:
+                assert "idle_ms" not in theirs.execute("SHOW application_name").fetchone()[0]
 
 
 @every_route
