@@ -9,7 +9,13 @@ from graphlib import CycleError, TopologicalSorter
 from windows import clock
 from windows.definitions.findings import Finding, SourceLocation, partial_input_message
 from windows.definitions.parameters import date_fault
-from windows.definitions.period_change import only_adds_history, steps_to_add_history, steps_to_replace, successor_name
+from windows.definitions.period_change import (
+    hint_at_history,
+    only_adds_history,
+    steps_to_add_history,
+    steps_to_replace,
+    successor_name,
+)
 from windows.definitions.pipeline import PipelineDefinition
 from windows.definitions.project import Entry, Project
 from windows.definitions.recurrence_checks import long_wait_message, short_range_message
@@ -246,14 +252,20 @@ class _Checker:
     def steps_to_replace(self, key: str, schedule: Schedule) -> str:
         old = self.stored.triggers[key]
         if only_adds_history(old.grid, schedule.grid):
-            return steps_to_add_history(old.name, old.grid, self.names)
+            upstreams = sorted({upstream for upstream, _ in self._links(key)} - {key})
+            grids = {self.names[up]: (self.stored.triggers.get(up) or self.schedules[up]).grid for up in upstreams}
+            later = {name: grid for name, grid in grids.items() if grid.start > schedule.grid.start}
+            return steps_to_add_history(old.name, old.grid, later, self.names)
         dependents = [
             self.names[other]
             for other in sorted(self.schedules.keys() - self.archived - {key})
             if any(upstream == key and not link.until for upstream, link in self._links(other))
         ]
         successor = successor_name(old.name, self.names)
-        return steps_to_replace(old.name, old.grid, old.stop_index, successor, schedule, dependents, self.now)
+        steps = steps_to_replace(old.name, old.grid, old.stop_index, successor, schedule, dependents, self.now)
+        is_same_period = (old.frequency, old.interval) == (schedule.frequency, schedule.interval)
+        is_moved_back = is_same_period and old.grid.index_at(schedule.grid.start) < -1
+        return hint_at_history(old.grid, schedule.grid) + steps if is_moved_back else steps
 
     def _links(self, key: str) -> list[tuple[str, Link]]:
         """A trigger's dependencies on triggers that exist, itself included, as they will be once this is stored."""

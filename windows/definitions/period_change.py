@@ -1,8 +1,8 @@
-"""The steps that replace a trigger whose windows are frozen with one that cuts time another way."""
+"""The steps that give a trigger whose windows are frozen a successor that cuts time another way, or earlier windows."""
 
 import json
 import re
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from itertools import count
 
@@ -29,15 +29,31 @@ def only_adds_history(old: Grid, new: Grid) -> bool:
     return all(new.boundary(earlier + index) == old.boundary(index) for index in range(_MAX_TRIES))
 
 
-def steps_to_add_history(name: str, old: Grid, taken: Container[str]) -> str:
-    history = f"{name}History"
-    history = successor_name(history, taken) if name_key(history) in taken else history
-    return (
-        f'1. To run the earlier windows, copy this definition, as edited, to a new trigger: "name": "{history}", '
-        f'"endTime": "{format_time(old.start)}".\n'
-        f"2. Undo the edit in {name}. Neither it nor its dependents will wait for those windows.\n"
-        f"3. Apply both, and start {history}."
+def steps_to_add_history(name: str, old: Grid, later_upstreams: Mapping[str, Grid], taken: Container[str]) -> str:
+    """`later_upstreams` are those of the trigger `name` that have no windows as early as are now wanted."""
+    history, end = f"{name}History", f'"endTime": "{format_time(old.start)}"'
+    if name_key(history) in taken:
+        history, end = successor_name(history, taken), f'and the "endTime" at which {history} begins'
+    return _numbered(
+        f'To run the earlier windows, copy this definition, as edited, to a new trigger: "name": "{history}", {end}.',
+        *(
+            f"{upstream} needs such a copy too. In {history}, repeat each dependency on {upstream} for that copy, "
+            f'with "until": "{format_time(grid.start)}".'
+            for upstream, grid in later_upstreams.items()
+        ),
+        f"Undo the edit in {name}. Neither it nor its dependents will wait for those windows.",
+        f"Apply all of that, and start {history}.",
     )
+
+
+def hint_at_history(old: Grid, new: Grid) -> str:
+    """For a start that has moved back to a time at which none of the old windows would begin."""
+    start = format_time(old.boundary(old.index_at(new.start)))
+    return f'If you only want earlier windows, use "startTime": "{start}", which lines up, and validate again. Or:\n'
+
+
+def _numbered(*lines: str) -> str:
+    return "\n".join(f"{number}. {line}" for number, line in enumerate(lines, 1))
 
 
 def steps_to_replace(
@@ -58,8 +74,7 @@ def steps_to_replace(
             f"In {', '.join(dependents)}, repeat each dependency on {name} for {successor}. "
             f'Then give those on {name} "until": "{start}".'
         )
-    lines.append(f"Apply all of that, in this order if not at once, and start {successor}.")
-    return "\n".join(f"{number}. {line}" for number, line in enumerate(lines, 1))
+    return _numbered(*lines, f"Apply all of that, in this order if not at once, and start {successor}.")
 
 
 def _changeover_time(old: Grid, stop_index: int, new: Grid, now: datetime) -> datetime:

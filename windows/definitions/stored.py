@@ -68,7 +68,7 @@ def frozen_field_errors(
         if has_changed:
             yield Finding(
                 location.at(key),
-                f"is frozen, because {stored.name} has windows. Put it back ({was}), or have a new trigger take over.",
+                f"is frozen, because {stored.name} has windows. Put it back ({was}), or use a new trigger.",
             )
 
 

@@ -304,20 +304,34 @@ def test_an_until_that_cannot_be_used_is_refused_at_its_field(deploy, document, 
     assert message in error.message
 
 
-def test_an_earlier_start_gets_steps_that_run_only_the_earlier_windows(world, deploy):
-    old = endless("Load", startTime=hour(3))
-    deploy(old)
+def test_an_earlier_start_gets_steps_that_run_the_earlier_windows_in_order(world, deploy):
+    def history(steps):
+        name, end = re.search(r'"name": "(\w+)", "endTime": "(.+?)"', steps).groups()
+        until = re.search(r'dependency on Load for that copy, with "until": "(.+?)"', steps)
+        return endless(name, *["LoadHistory", "Load"] if until else [], until=until and until[1], endTime=end)
+
+    old = endless("Load", startTime=hour(3)), endless("Sum", "Load", startTime=hour(4))
+    deploy(*old)
     world.tick(5 * HOUR)
-    assert world.run_all() == [("Load", 0), ("Load", 1)]
-    edited = endless("Load")
-    name, end = re.search(r'"name": "(\w+)", "endTime": "(.+?)"', refusal(deploy, edited).snippet).groups()
-    deploy(old, endless(name, endTime=end))
+    world.run_all()
+    with pytest.raises(InvalidDefinitions) as refused:
+        deploy(endless("Load"), endless("Sum", "Load"))
+    applied = deploy(*old, *(history(error.snippet) for error in refused.value.findings.errors))
+    assert applied.project.findings.warnings == []
     world.tick()
-    assert world.run_all() == [("LoadHistory", index) for index in range(3)]
+    world.run_all(failing=[("LoadHistory", 1)])
+    assert world.statuses("SumHistory") == ["succeeded", "waiting", "succeeded", "succeeded"]
+    assert "at which LoadHistory begins" in refusal(deploy, endless("Load", startTime=hour(-5))).snippet
 
 
-@pytest.mark.parametrize("edit", [{"startTime": "2026-03-01T00:30:00Z"}, QUARTERS], ids=["shifted", "finer"])
-def test_an_earlier_start_that_cuts_time_another_way_gets_the_steps_to_take_over(world, deploy, edit):
+@pytest.mark.parametrize(
+    ("edit", "hint"),
+    [({"startTime": hour(0.5)}, hour(0)), ({"startTime": hour(2.5)}, None), (QUARTERS, None)],
+    ids=["far back", "shifted", "finer"],
+)
+def test_an_earlier_start_that_cuts_time_another_way_gets_the_steps_to_take_over(world, deploy, edit, hint):
     deploy(endless("Load", startTime=hour(3)))
     world.tick(5 * HOUR)
-    assert '"name": "LoadV2"' in refusal(deploy, endless("Load", **edit)).snippet
+    steps = refusal(deploy, endless("Load", **edit)).snippet
+    assert '"name": "LoadV2"' in steps
+    assert re.findall(r'earlier windows, use "startTime": "(.+?)"', steps) == ([hint] if hint else [])
