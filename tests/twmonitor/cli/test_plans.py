@@ -120,5 +120,7 @@ def test_what_ran_elsewhere_is_listed_apart_goes_stale_and_runs_only_when_includ
     assert (world.run_all(), world.stale()) == ([("Other", 1), ("Export", 1)], set())
 
 
-def test_a_rerun_of_times_before_the_start_says_so(cli):
-    assert "before startTime" in cli("rerun", "Load", "2025-01-01", "--to", "2025-02-01", code=1).stderr
+@pytest.mark.parametrize("command", ["rerun", "cancel", "waive --reason why", "invalidate --reason why"])
+def test_a_repair_of_times_before_the_start_says_so(cli, command):
+    refused = cli(*command.split(), "Load", "2025-01-01", "--to", "2025-02-01", code=1)
+    assert "no window lies in those times" in refused.stderr
