@@ -12,6 +12,8 @@ from windows.operations.plan_conflicts import PlanConflict
 from windows.operations.teams import OtherTeam
 from windows.refusal import Refusal
 
+log = logging.getLogger("django.request")
+
 MAX_ERRORS = 100
 
 
@@ -49,11 +51,12 @@ def error_response(request: HttpRequest, error: object) -> JsonResponse:
         case Refusal():
             return error_response(request, ApiError(409, str(error)))
     assert isinstance(error, Exception)
-    logging.getLogger("django.request").error("%s %r failed", request.method, request.path, exc_info=error)
     if isinstance(error, OperationalError):
+        log.error("%s %r cannot use the database: %s", request.method, request.path, str(error).partition("\n")[0])
         return error_response(
             request, ApiError(503, "The database is busy or away. Try again.", headers={"Retry-After": "5"})
         )
+    log.error("%s %r failed", request.method, request.path, exc_info=error)
     return error_response(request, ApiError(500, "Something went wrong in twmonitor. Its log has the details."))
 
 
