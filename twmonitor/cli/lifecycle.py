@@ -155,7 +155,7 @@ def report_starts(plans: Sequence[StartPlan], *, backfill: bool, dry_run: bool) 
         say(f"{verb} {plan.trigger.name}: {_outlook(plan, backfill)}.")
         if dry_run and plan.is_first and plan.first_index < plan.trigger.stop_index:
             say(f"  First window: {times.describe(plan.trigger, range(plan.first_index, plan.first_index + 1))}.")
-        for unwaited in plan.unwaited if dry_run else ():
+        for unwaited in plan.unwaited if dry_run or plan.first_index else ():
             say(f"  {unwaited}.")
         for upstream in plan.left_out:
             warn(

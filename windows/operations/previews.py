@@ -13,7 +13,7 @@ from windows.diagnosis.missing import missing_windows
 from windows.diagnosis.shared_jobs import job_sizes, sharing_jobs_with
 from windows.diagnosis.stale import left_behind, stale_after
 from windows.models import Action, Graph, Reason, Selection, Status, Trigger, Window
-from windows.models.selection import count, difference, union
+from windows.models.selection import EMPTY, count, difference, union
 from windows.models.status import UNSTARTED
 from windows.operations.plans import ACCEPT, Plan, plan_rerun
 from windows.operations.teams import is_limited, of_other_teams, owner_of
@@ -138,6 +138,7 @@ def _warnings(snapshot: StatusSnapshot, trigger: Trigger, windows: Selection, wh
     is_one_failure = count(windows) == 1 and windows[trigger.pk] & snapshot.unmet(trigger)
     if trigger.pipeline and not trigger.pipeline.idempotent and not is_one_failure:
         warnings += _duplication_warnings(snapshot, trigger, windows)
+    warnings += _partial_backfill_warnings(snapshot, trigger, windows, when)
     if waived := windows[trigger.pk] & snapshot.waived(trigger):
         warnings.append(f"This undoes {counted(len(waived), 'waiver')} of {trigger.name}.")
     if is_unserved(snapshot, trigger):
@@ -147,6 +148,22 @@ def _warnings(snapshot: StatusSnapshot, trigger: Trigger, windows: Selection, wh
     elif not trigger.is_started:
         warnings.append(f"{trigger.name} is {trigger.state.lower()}, so its runs will wait until it is started.")
     return warnings
+
+
+def _partial_backfill_warnings(
+    snapshot: StatusSnapshot, trigger: Trigger, windows: Selection, when: TimeFormatter
+) -> Iterator[str]:
+    """What `start --from` left out counts as met, whether or not another system ever loaded it."""
+    history = windows[trigger.pk] & snapshot.elsewhere(trigger)
+    for edge in trigger.upstreams if history else ():
+        upstream = snapshot.graph[edge.upstream_id]
+        never_run = snapshot.elsewhere(upstream) - windows.get(upstream.pk, EMPTY)
+        if left_out := edge.link.needs_of(history) & never_run:
+            yield (
+                f"{trigger.name} will not wait for {counted(len(left_out), 'window')} of {upstream.name} that never "
+                f"ran here, from {when(upstream.grid.boundary(left_out.bounds.start))}. Unless another system loaded "
+                "that data, backfill it first, or this is built on partial input."
+            )
 
 
 def _duplication_warnings(snapshot: StatusSnapshot, trigger: Trigger, windows: Selection) -> Iterator[str]:

@@ -9,6 +9,7 @@ from windows.engine import batch_steps, waiting
 from windows.models import Attempt, Batch, Event, Graph, Pipeline, Scheduler, Worker
 from windows.operations import Only, plan_batch_cancel, plan_rerun
 from windows.operations.editing import editing
+from windows.operations.previews import preview
 from windows.refusal import Refusal
 
 PARAMETERS = {"mode": "daily", "limit": 5}
@@ -181,3 +182,20 @@ def test_a_running_job_is_progress_only_while_some_worker_lives(world):
     assert stall_of(batch, world.now) is None
     Worker.objects.update(ended=True)
     assert stall_of(batch, world.now).needs_process
+
+
+def test_a_backfill_that_begins_within_a_day_warns_of_the_hours_that_it_leaves_out(world):
+    world.trigger("Load", start=False, idempotent=True)
+    world.trigger("Daily", "Load", interval=24, start=False, idempotent=True)
+    world.tick(48 * HOUR)
+    world.start("Load", world.now)
+    world.start("Daily", world.now)
+
+    def warnings(first):
+        hours = world.select(Load=range(first, 48))
+        plan = plan_rerun(hours, world.now, only=Only.MISSING, downstream=True, include_elsewhere=True)
+        return preview(plan, world.now).warnings
+
+    [warning] = warnings(19)
+    assert "Daily will not wait for 19 windows of Load that never ran here, from 2026-03-01T00:00:00Z" in warning
+    assert warnings(24) == []
