@@ -25,7 +25,7 @@ class Activity(models.TextChoices):
     FAILED = "failed", "failed"
     CANCELLED = "cancelled", "cancelled"
     INVALIDATED = "invalidated", "succeeded until it was invalidated"
-    ELSEWHERE = "elsewhere", "counted as run before the take-over"
+    ELSEWHERE = "elsewhere", "left out by a take-over until it was backfilled"
     UNKNOWN = "unknown", "with no record of how the time was spent"
     NOT_FOLLOWED = "not_followed", "or what held it up: the path is too long to follow"
 
