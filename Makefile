@@ -12,14 +12,15 @@ NPM := npm install --no-save --no-audit --no-fund --ignore-scripts
 
 ON_BOTH_DATABASES := tests/windows/diagnosis tests/windows/engine tests/windows/operations tests/windows/promises
 
+# Or each process that a test starts would compile the source anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test check wheel bench lock
 
 demo: .venv/installed
 	TWMONITOR_DEMO_HOME="$${TWMONITOR_DEMO_HOME:-.demo}" exec $(BIN)/twmonitor up --demo --port $(PORT)
 
-# Where PYTHONDONTWRITEBYTECODE is set, each process that a test starts would otherwise compile the source anew.
 test: .venv/installed-dev $(if $(shell command -v npm),$(OIDC_PROVIDER))
-	$(BIN)/python -m compileall -q monitoring twmonitor windows
 	$(BIN)/pytest --numprocesses 4 --dist worksteal
 	$(BIN)/pytest --numprocesses 2 --dist worksteal --postgres --histories 10 $(ON_BOTH_DATABASES)
 

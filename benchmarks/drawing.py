@@ -26,7 +26,8 @@ def drawn_pages(paths):
 @contextmanager
 def chromium():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        program = shutil.which("chromium") or shutil.which("chromium-headless-shell")  # the first is what users run
+        yield playwright.chromium.launch(executable_path=program)
 
 
 @contextmanager

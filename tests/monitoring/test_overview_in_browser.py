@@ -1,7 +1,6 @@
 import re
 from datetime import timedelta
 
-import pytest
 from playwright.sync_api import expect
 
 from monitoring.accounts.users import add_user, sign_in_path
@@ -40,24 +39,24 @@ def test_polling_keeps_a_half_typed_note_even_when_its_incident_clears(live_serv
     page.goto("about:blank")
 
 
-@pytest.mark.parametrize("width", [1440, 390])
-def test_the_demos_failure_is_read_with_no_click_and_repaired_with_two(product, page, width):
+def test_the_demos_failure_is_read_with_no_click_and_repaired_with_two(product, page):
     demo = product.spawn("up", "--demo", "--port", "0")
-    page.set_viewport_size({"width": width, "height": 800})
     page.goto(demo.wait_for(r"http://\S+/sign-in/\S+/")[0])
 
     card = page.get_by_role("article", name="HourlyLoad failed")
     repair = card.get_by_role("link", name="Rerun 1 failed window")
     expect(repair).to_be_visible(timeout=90_000)  # nine days of real jobs run first
-    for text in (
-        re.compile(r"HourlyLoad .*14:00 UTC, which failed"),
-        "The gateway closed the connection",
-        re.compile(r"Blocks \d+ windows.*1 of DailyRollup"),
-    ):
-        expect(card.get_by_text(text)).to_be_in_viewport(ratio=1)
-    expect(repair).to_be_in_viewport(ratio=1)
     page.wait_for_load_state()
-    assert page.evaluate("Math.max(content.scrollWidth, document.body.scrollWidth)") == width
+    for width in (1440, 390):
+        page.set_viewport_size({"width": width, "height": 800})
+        for text in (
+            re.compile(r"HourlyLoad .*14:00 UTC, which failed"),
+            "The gateway closed the connection",
+            re.compile(r"Blocks \d+ windows.*1 of DailyRollup"),
+        ):
+            expect(card.get_by_text(text)).to_be_in_viewport(ratio=1)
+        expect(repair).to_be_in_viewport(ratio=1)
+        assert page.evaluate("Math.max(content.scrollWidth, document.body.scrollWidth)") == width
 
     repair.click()
     page.get_by_role("button", name="Rerun 1 window").click()

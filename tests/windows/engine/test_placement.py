@@ -62,22 +62,22 @@ def test_the_forecast_allows_for_a_shared_pool(world):
     assert {each.clears_at for each in forecasts(StatusSnapshot(world.now)).values()} == {world.now + 10 * HOUR}
 
 
-def test_a_quarter_is_rerun_two_at_a_time_while_live_windows_start_on_time(world):
-    quarter = 91 * 24
-    world.trigger("Load", start_time=START - quarter * HOUR, max_concurrency=4)
+def test_six_weeks_are_rerun_two_at_a_time_while_live_windows_start_on_time(world):
+    hours = 42 * 24  # more than one step of a batch
+    world.trigger("Load", start_time=START - hours * HOUR, max_concurrency=4)
     for _ in range(3):
         world.tick()
     Window.objects.update(status="succeeded")
-    world.execute_plan(plan_rerun(world.select(Load=range(quarter)), world.now, cap=2))
+    world.execute_plan(plan_rerun(world.select(Load=range(hours)), world.now, cap=2))
     rerun, running = [], []
-    while len(rerun) < quarter:
+    while len(rerun) < hours:
         if len(rerun) % 200 == 0:
             world.tick(HOUR)
             live = world.claim()
             assert live.window.end == world.now
             world.finish(live)
         running += iter(world.claim, None)
-        assert len(running) == min(2, quarter - len(rerun))
+        assert len(running) == min(2, hours - len(rerun))
         rerun.append(world.window_of(running[0])[1])
         world.finish(running.pop(0))
-    assert rerun == list(range(quarter))
+    assert rerun == list(range(hours))
