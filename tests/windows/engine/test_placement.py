@@ -62,16 +62,16 @@ def test_the_forecast_allows_for_a_shared_pool(world):
     assert {each.clears_at for each in forecasts(StatusSnapshot(world.now)).values()} == {world.now + 10 * HOUR}
 
 
-def test_six_weeks_are_rerun_two_at_a_time_while_live_windows_start_on_time(world):
-    hours = 42 * 24  # more than one step of a batch
+def test_two_weeks_are_rerun_two_at_a_time_while_live_windows_start_on_time(world, monkeypatch):
+    monkeypatch.setattr("windows.engine.batch_steps.STEP", 100)
+    hours = 14 * 24
     world.trigger("Load", start_time=START - hours * HOUR, max_concurrency=4)
-    for _ in range(3):
-        world.tick()
+    world.tick()
     Window.objects.update(status="succeeded")
     world.execute_plan(plan_rerun(world.select(Load=range(hours)), world.now, cap=2))
     rerun, running = [], []
     while len(rerun) < hours:
-        if len(rerun) % 200 == 0:
+        if len(rerun) % 50 == 0:
             world.tick(HOUR)
             live = world.claim()
             assert live.window.end == world.now
