@@ -252,10 +252,8 @@ class _Checker:
     def steps_to_replace(self, key: str, schedule: Schedule) -> str:
         old = self.stored.triggers[key]
         if only_adds_history(old.grid, schedule.grid):
-            upstreams = sorted({upstream for upstream, _ in self._links(key)} - {key})
-            grids = {self.names[up]: (self.stored.triggers.get(up) or self.schedules[up]).grid for up in upstreams}
-            later = {name: grid for name, grid in grids.items() if grid.start > schedule.grid.start}
-            return steps_to_add_history(old.name, old.grid, later, self.names)
+            has_upstreams = any(upstream != key for upstream, _ in self._links(key))
+            return steps_to_add_history(old.name, old.grid, self.names, has_upstreams=has_upstreams)
         dependents = [
             self.names[other]
             for other in sorted(self.schedules.keys() - self.archived - {key})
@@ -264,8 +262,7 @@ class _Checker:
         successor = successor_name(old.name, self.names)
         steps = steps_to_replace(old.name, old.grid, old.stop_index, successor, schedule, dependents, self.now)
         is_same_period = (old.frequency, old.interval) == (schedule.frequency, schedule.interval)
-        is_moved_back = is_same_period and old.grid.index_at(schedule.grid.start) < -1
-        return hint_at_history(old.grid, schedule.grid) + steps if is_moved_back else steps
+        return hint_at_history(old.grid, schedule.grid) + steps if is_same_period else steps
 
     def _links(self, key: str) -> list[tuple[str, Link]]:
         """A trigger's dependencies on triggers that exist, itself included, as they will be once this is stored."""

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import count
 
@@ -29,27 +29,27 @@ def only_adds_history(old: Grid, new: Grid) -> bool:
     return all(new.boundary(earlier + index) == old.boundary(index) for index in range(_MAX_TRIES))
 
 
-def steps_to_add_history(name: str, old: Grid, later_upstreams: Mapping[str, Grid], taken: Container[str]) -> str:
-    """`later_upstreams` are those of the trigger `name` that have no windows as early as are now wanted."""
+def steps_to_add_history(name: str, old: Grid, taken: Container[str], *, has_upstreams: bool) -> str:
     history, end = f"{name}History", f'"endTime": "{format_time(old.start)}"'
     if name_key(history) in taken:
         history, end = successor_name(history, taken), f'and the "endTime" at which {history} begins'
-    return _numbered(
+    lines = [
         f'To run the earlier windows, copy this definition, as edited, to a new trigger: "name": "{history}", {end}.',
-        *(
-            f"{upstream} needs such a copy too. In {history}, repeat each dependency on {upstream} for that copy, "
-            f'with "until": "{format_time(grid.start)}".'
-            for upstream, grid in later_upstreams.items()
-        ),
         f"Undo the edit in {name}. Neither it nor its dependents will wait for those windows.",
-        f"Apply all of that, and start {history}.",
-    )
+    ]
+    if has_upstreams:
+        lines.append(
+            f"Validate. If it warns that {history} will run on partial input, that upstream needs earlier windows too. "
+            f'If they go in a new trigger, repeat {history}\'s dependency for that one, with its endTime as "until".'
+        )
+    return _numbered(*lines, "Apply, and start the new triggers.")
 
 
 def hint_at_history(old: Grid, new: Grid) -> str:
-    """For a start that has moved back to a time at which none of the old windows would begin."""
-    start = format_time(old.boundary(old.index_at(new.start)))
-    return f'If you only want earlier windows, use "startTime": "{start}", which lines up, and validate again. Or:\n'
+    """For a start that has moved back by over a window, to a time at which none of the old windows would begin."""
+    if (index := old.index_at(new.start)) >= -1 or (start := old.boundary(index)) == new.start:
+        return ""
+    return f'If you only want earlier windows, try "startTime": "{format_time(start)}", and validate again. Or:\n'
 
 
 def _numbered(*lines: str) -> str:

@@ -305,18 +305,20 @@ def test_an_until_that_cannot_be_used_is_refused_at_its_field(deploy, document, 
 
 
 def test_an_earlier_start_gets_steps_that_run_the_earlier_windows_in_order(world, deploy):
-    def history(steps):
-        name, end = re.search(r'"name": "(\w+)", "endTime": "(.+?)"', steps).groups()
-        until = re.search(r'dependency on Load for that copy, with "until": "(.+?)"', steps)
-        return endless(name, *["LoadHistory", "Load"] if until else [], until=until and until[1], endTime=end)
-
     old = endless("Load", startTime=hour(3)), endless("Sum", "Load", startTime=hour(4))
     deploy(*old)
     world.tick(5 * HOUR)
     world.run_all()
     with pytest.raises(InvalidDefinitions) as refused:
         deploy(endless("Load"), endless("Sum", "Load"))
-    applied = deploy(*old, *(history(error.snippet) for error in refused.value.findings.errors))
+    steps = [error.snippet for error in refused.value.findings.errors]
+    (load, load_end), (total, end) = (
+        re.search(r'"name": "(\w+)", "endTime": "(.+?)"', each).groups() for each in steps
+    )
+    assert ["partial input" in each for each in steps] == [False, True]
+    [warning] = deploy(*old, endless(total, "Load", endTime=end), dry_run=True).project.findings.warnings
+    assert "SumHistory's windows will run on partial input" in warning.message
+    applied = deploy(*old, endless(load, endTime=load_end), endless(total, load, "Load", until=load_end, endTime=end))
     assert applied.project.findings.warnings == []
     world.tick()
     world.run_all(failing=[("LoadHistory", 1)])
@@ -334,4 +336,4 @@ def test_an_earlier_start_that_cuts_time_another_way_gets_the_steps_to_take_over
     world.tick(5 * HOUR)
     steps = refusal(deploy, endless("Load", **edit)).snippet
     assert '"name": "LoadV2"' in steps
-    assert re.findall(r'earlier windows, use "startTime": "(.+?)"', steps) == ([hint] if hint else [])
+    assert re.findall(r'earlier windows, try "startTime": "(.+?)"', steps) == ([hint] if hint else [])
