@@ -154,7 +154,7 @@ def _partial_backfill_warnings(
     snapshot: StatusSnapshot, trigger: Trigger, windows: Selection, when: TimeFormatter
 ) -> Iterator[str]:
     """What `start --from` left out counts as met, whether or not another system ever loaded it."""
-    history = windows[trigger.pk] & snapshot.elsewhere(trigger)
+    history = windows[trigger.pk] & IndexSet.between(0, trigger.first_index)
     for edge in trigger.upstreams if history else ():
         upstream = snapshot.graph[edge.upstream_id]
         never_run = snapshot.elsewhere(upstream) - windows.get(upstream.pk, EMPTY)

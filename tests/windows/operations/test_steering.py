@@ -194,8 +194,12 @@ def test_a_backfill_that_begins_within_a_day_warns_of_the_hours_that_it_leaves_o
     def warnings(first):
         hours = world.select(Load=range(first, 48))
         plan = plan_rerun(hours, world.now, only=Only.MISSING, downstream=True, include_elsewhere=True)
-        return preview(plan, world.now).warnings
+        shown = preview(plan, world.now)
+        world.execute_plan(plan)
+        world.run_all()
+        return shown.warnings
 
     [warning] = warnings(19)
     assert "Daily will not wait for 19 windows of Load that never ran here, from 2026-03-01T00:00:00Z" in warning
-    assert warnings(24) == []
+    assert "will not wait for 12 windows" in warnings(12)[0]
+    assert warnings(0) == []
