@@ -113,6 +113,8 @@ class Connection(psycopg.Connection[Any]):
         try:
             with self._open(self._parameters) as asker:
                 return asker.execute(_IS_WORKING, {"asker": asker._tag, "tag": self._tag}).fetchone() == (True,)
+        except psycopg.errors.InsufficientPrivilege:
+            return True  # the server is there, and this role may not see its sessions
         except psycopg.OperationalError as error:
             # A server that turns a connection away, as when it has too many, is there and may well be working.
             return "FATAL:" in str(error)

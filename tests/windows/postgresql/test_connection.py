@@ -155,6 +155,12 @@ def test_the_next_client_of_a_pooled_session_is_not_taken_for_ours(postgres):
                 assert "idle_ms" not in theirs.execute("SHOW application_name").fetchone()[0]
 
 
+@pytest.mark.parametrize("route", ["direct?options=-c%20role%3Dpg_signal_backend"], indirect=True)
+def test_a_slow_statement_is_waited_for_by_a_role_that_may_not_see_sessions(route):
+    route.admin.execute("REVOKE SELECT ON pg_stat_activity FROM PUBLIC")
+    assert route.ask("SELECT 1 FROM pg_sleep(1.2)") == 1
+
+
 @every_route
 def test_a_write_that_was_not_waited_for_still_fails_its_transaction_or_its_savepoint(route):
     route.ask("CREATE TABLE notes (id int PRIMARY KEY)")
