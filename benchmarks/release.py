@@ -19,7 +19,7 @@ NO_SLOWER = 0.9
 
 
 def release(back_end):
-    def on_new_installations(name, measure, unit, least=NO_SLOWER, rounds=3):
+    def on_new_installations(name, measure, unit, least=NO_SLOWER, rounds=7):
         def once(version):
             with installation(back_end, version) as product:
                 return measure(product)
@@ -31,17 +31,19 @@ def release(back_end):
     on_new_installations("Chain of 1,000", partial(drain_rate, CHAIN), "/s", 1.3 if is_cluster else NO_SLOWER)
     if is_cluster:
         four = partial(rate_on_workers, count=4, job=["true"], windows=500)
-        on_new_installations("Four workers, 4 backfills of `true`", four, "/s", 1.5)
+        on_new_installations("Four workers, 4 backfills of `true`", four, "/s", 1.5, rounds=3)
     else:
-        on_new_installations("`up` on an empty home to healthy", seconds_to_start, "s", rounds=5)
+        on_new_installations("`up` on an empty home to healthy", seconds_to_start, "s")
     on_new_installations("The Overview behind a chain of 600", partial(overview_behind_a_chain, depth=600), "ms", 10, 1)
     at_scale(back_end)
 
 
 def compare(name, measure, both, unit, least=NO_SLOWER, rounds=3):
-    """Report how many times as fast as the release this code is, by the medians. `both` has this code's first."""
-    now, then = map(median, zip(*([measure(each) for each in both] for _ in range(rounds)), strict=True))
-    ratio = now / then if unit == "/s" else then / now
+    """Report how many times as fast as the release this code is, by the median round. `both` has this code's first."""
+    pairs = [[measure(each) for each in both] for _ in range(rounds)]
+    # A ratio for each round, as the machine's speed can halve from one round to the next.
+    ratio = median(now / then if unit == "/s" else then / now for now, then in pairs)
+    now, then = map(median, zip(*pairs, strict=True))
     report(name, ratio, "times", least=least, note=f"{figure(now)} against {figure(then)} {unit}")
 
 
@@ -63,7 +65,7 @@ def at_scale(back_end):
         products = [stack.enter_context(installation(back_end, version)) for version in (CURRENT, RELEASE)]
         compare("`apply` of 1,000 triggers", lambda product: estate.build(product)[1], products, "s", rounds=1)
         for command in ("triggers", "runs", "status", "incidents"):
-            compare(f"`{command}`", partial(command_seconds, [command]), products, "s", rounds=5)
+            compare(f"`{command}`", partial(command_seconds, [command]), products, "s", rounds=11)
         consoles = [stack.enter_context(serving(product)) for product in products]
         for console in consoles:
             incidents = partial(console.session.get, f"{console.url}/api/v1/incidents")
