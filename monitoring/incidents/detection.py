@@ -166,11 +166,12 @@ def _needs_a_person(snapshot: StatusSnapshot, trigger: Trigger, causes: list[Roo
 
 @cached_per_snapshot
 def _waiting_their_turn(snapshot: StatusSnapshot) -> set[int]:
-    """Triggers whose slots hold only a backlog that has yet to start. `_is_overdue` would read each to say no."""
+    """Triggers with only a backlog that has yet to start, or to open. `_is_overdue` would read each to say no."""
     under_way = Window.objects.with_status(*HOLDING_SLOT, Status.RETRYING).values_list("trigger")
     is_timed = Q(urgent=True) | Q(started_at__isnull=False)
     counts = under_way.annotate(backlog=Count("id", filter=Q(lane=0)), timed=Count("id", filter=is_timed))
-    return {pk for pk, backlog, timed in counts if backlog and not timed}
+    without_runs = Trigger.objects.filter(unmet_rows=0).values_list("pk", flat=True)
+    return {pk for pk, backlog, timed in counts if backlog and not timed}.union(without_runs)
 
 
 def _is_overdue(snapshot: StatusSnapshot, trigger: Trigger, late: IndexSet) -> bool:

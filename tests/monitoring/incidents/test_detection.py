@@ -1,7 +1,9 @@
 from datetime import timedelta
 
 import pytest
+from django.db import connection
 from django.db.models.functions import Now
+from django.test.utils import CaptureQueriesContext
 
 from monitoring.incidents.checkpoints import record_uptime
 from monitoring.incidents.reconcile import reconcile
@@ -418,3 +420,17 @@ def test_an_invalidated_window_is_an_incident_until_it_has_succeeded_again(world
     world.rerun("Load", 0)
     world.run_all()
     assert look(world) == []
+
+
+def test_a_look_reads_no_trigger_by_itself_whose_late_windows_have_yet_to_open(world):
+    def queries_with(names):
+        for name in names:
+            world.trigger(name, start_time=START - DAY)
+        assert look(world) == []
+        with CaptureQueriesContext(connection) as queries:
+            reconcile(world.now)
+        return len(queries)
+
+    world.traveller.shift(2 * HOUR)
+    record_uptime(world.now - DAY)
+    assert queries_with("AB") == queries_with("CDEF")
