@@ -44,8 +44,11 @@ class Line:
         self._trigger_ids.pop(trigger_id, None)
 
     def shortlist(self, slots: int) -> list[Candidate]:
-        """The best candidates for so many slots, as they now stand. None if the line is short or old."""
-        while len(self._trigger_ids) > FRONT and monotonic() < self._expires_at:
+        """The best candidates for so many slots, as they now stand. None if the caller is to make a new line."""
+        if monotonic() >= self._expires_at:
+            self._expires_at = monotonic() + LINE_SECONDS  # other claims go on with this one meanwhile
+            return []
+        while len(self._trigger_ids) > FRONT:
             front = list(islice(self._trigger_ids, FRONT))
             idle = {each.trigger.pk: each for each in _candidates(_holders_of(*front)) if not each.running}
             for pk in set(front) - idle.keys():

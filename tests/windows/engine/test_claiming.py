@@ -121,3 +121,22 @@ def test_in_a_crowd_a_claim_reads_only_the_front_of_the_line(world, monkeypatch)
     world.claim()
     monkeypatch.delattr(candidates, "_all_holders")
     assert [job.trigger_name for job in world.claim_for(4)] == ["T1", "T2", "T3", "T4"]
+
+
+def test_while_one_claim_renews_an_old_line_the_others_go_on_with_it(world, monkeypatch):
+    crowd(world, monkeypatch, 8)
+    line = candidates.Line(candidate.trigger.pk for candidate in candidates.all_candidates())
+    hours_later = candidates.monotonic() + 7200
+    monkeypatch.setattr(candidates, "monotonic", lambda: hours_later)
+    assert [len(line.shortlist(1)) for _ in range(3)] == [0, 2, 2]
+
+
+def test_a_backlog_that_joins_a_crowd_is_first_once_the_line_is_renewed(world, monkeypatch):
+    crowd(world, monkeypatch, 8)
+    for _ in range(9):
+        world.finish(world.claim())
+    world.trigger("New", start_time=START - 3 * HOUR, windows=3)
+    world.tick()
+    hours_later = candidates.monotonic() + 7200
+    monkeypatch.setattr(candidates, "monotonic", lambda: hours_later)
+    assert world.claim().trigger_name == "New"
