@@ -1,9 +1,10 @@
 """How long Chromium takes to show a page, with nothing cached."""
 
-import shutil
 from contextlib import contextmanager
 
 from playwright.sync_api import sync_playwright
+
+from tests.support.browser import find_chromium
 
 BOX = ".gantt-plot [data-look] path"
 WATCH = """selector => new Promise(done => {
@@ -26,8 +27,7 @@ def drawn_pages(paths):
 @contextmanager
 def chromium():
     with sync_playwright() as playwright:
-        program = shutil.which("chromium") or shutil.which("chromium-headless-shell")  # the first is what users run
-        yield playwright.chromium.launch(executable_path=program)
+        yield playwright.chromium.launch(executable_path=find_chromium())
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """Remakes docs/images/ from runs of the real command, in Chromium: `python -m docs.screenshots [demo] [recipes]`."""
 
 import re
-import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +10,7 @@ from urllib.parse import urlencode
 
 from playwright.sync_api import Page, sync_playwright
 
-from tests.support.browser import PROGRAMS
+from tests.support.browser import find_chromium
 from tests.support.chart import box, click
 from tests.support.product import Product, Spawned
 from tests.support.recipes import write_project
@@ -47,7 +46,7 @@ def signed_in(server: Spawned, path: str) -> Iterator[tuple[Page, str]]:
     try:
         address = server.wait_for(r"http://[\w.]+:\d+")[0]
         with sync_playwright() as playwright:
-            browser = playwright.chromium.launch(executable_path=next(filter(None, map(shutil.which, PROGRAMS))))
+            browser = playwright.chromium.launch(executable_path=find_chromium())
             page = browser.new_page(viewport={"width": 1400, "height": 900})
             page.goto(address + path)
             page.wait_for_url(address + "/")

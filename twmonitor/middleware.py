@@ -11,6 +11,7 @@ from django.template.loader import render_to_string
 from django.utils.deprecation import MiddlewareMixin
 
 from windows.engine.clock_sync import synchronise
+from windows.wording import first_line
 
 Handler = Callable[[HttpRequest], HttpResponse]
 
@@ -38,7 +39,7 @@ class DatabaseAway(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if not isinstance(error, OperationalError):
             return None
-        log.error("The console cannot use the database: %s", str(error).partition("\n")[0])
+        log.error("The console cannot use the database: %s", first_line(error))
         # Without the request, as its context processors would ask the database again.
         return HttpResponse(render_to_string("503.html"), status=503, headers={"Retry-After": "5"})
 

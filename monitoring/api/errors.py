@@ -11,6 +11,7 @@ from windows.definitions.findings import InvalidDefinitions
 from windows.operations.plan_conflicts import PlanConflict
 from windows.operations.teams import OtherTeam
 from windows.refusal import Refusal
+from windows.wording import first_line
 
 log = logging.getLogger("django.request")
 
@@ -52,7 +53,7 @@ def error_response(request: HttpRequest, error: object) -> JsonResponse:
             return error_response(request, ApiError(409, str(error)))
     assert isinstance(error, Exception)
     if isinstance(error, OperationalError):
-        log.error("%s %r cannot use the database: %s", request.method, request.path, str(error).partition("\n")[0])
+        log.error("%s %r cannot use the database: %s", request.method, request.path, first_line(error))
         return error_response(
             request, ApiError(503, "The database is busy or away. Try again.", headers={"Retry-After": "5"})
         )

@@ -170,8 +170,8 @@ def _waiting_their_turn(snapshot: StatusSnapshot) -> set[int]:
     under_way = Window.objects.with_status(*HOLDING_SLOT, Status.RETRYING).values_list("trigger")
     is_timed = Q(urgent=True) | Q(started_at__isnull=False)
     counts = under_way.annotate(backlog=Count("id", filter=Q(lane=0)), timed=Count("id", filter=is_timed))
-    without_runs = Trigger.objects.filter(unmet_rows=0).values_list("pk", flat=True)
-    return {pk for pk, backlog, timed in counts if backlog and not timed}.union(without_runs)
+    with_no_unmet_run = Trigger.objects.filter(unmet_rows=0).values_list("pk", flat=True)
+    return {pk for pk, backlog, timed in counts if backlog and not timed}.union(with_no_unmet_run)
 
 
 def _is_overdue(snapshot: StatusSnapshot, trigger: Trigger, late: IndexSet) -> bool:

@@ -7,18 +7,24 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-# The shell comes first: for each test, the full browser opens a window with pages of its own, at twice the cost.
-PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+SHELL = "chromium-headless-shell"
+BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 
 expect.set_options(timeout=20_000)
 
 
+def find_chromium():
+    """The full browser, which is what users run, or else the shell."""
+    return next(filter(None, map(shutil.which, (*BROWSERS, SHELL))), None)
+
+
 @pytest.fixture(scope="session")
 def browser():
-    program = next(filter(None, map(shutil.which, PROGRAMS)), None)
+    # For each test, the full browser opens a window with pages of its own, at twice the cost.
+    program = shutil.which(SHELL) or find_chromium()
     if not program:
         pytest.skip("Chromium is not installed (Debian: apt-get install chromium-headless-shell).")
-    # Playwright runs an event loop in this thread, which Django takes for asynchronous code.
+    # Playwright runs an event loop in this thread until the last test ends, which Django takes for asynchronous code.
     with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
         patch.setitem(os.environ, "DJANGO_ALLOW_ASYNC_UNSAFE", "true")
         yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])

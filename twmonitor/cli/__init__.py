@@ -15,6 +15,7 @@ import click
 from twmonitor import environment
 from twmonitor.cli.terminal import printable
 from windows.refusal import Refusal
+from windows.wording import first_line
 
 # Each heading of the help, its commands, and the module that holds each command.
 SECTIONS = {
@@ -103,8 +104,7 @@ class Commands(click.Group):
             raise click.ClickException(printable(str(error))) from None
         except _database_errors() as error:
             source = "TWMONITOR_DATABASE_URL" if environment.text("DATABASE_URL") else environment.home()
-            cause = str(error).partition("\n")[0]
-            raise click.ClickException(printable(f"Cannot use the database in {source}: {cause}")) from None
+            raise click.ClickException(printable(f"Cannot use the database in {source}: {first_line(error)}")) from None
 
 
 def _database_errors() -> tuple[type[Exception], ...]:

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from monitoring.schemas.batches import Overrides
     from monitoring.schemas.plans import PreviewSchema
     from monitoring.schemas.ranges import SelectedSchema
-    from windows.models import Trigger
+    from windows.models import Selection, Trigger
     from windows.operations import Plan
 
 RANGES_SHOWN = 5
@@ -64,7 +64,14 @@ def plan_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def confirm_and_execute(
-    plan: Plan, how: PlanOptions, *, nothing: str, ask: bool = True, may_be_empty: bool = False, wait: bool = False
+    plan: Plan,
+    how: PlanOptions,
+    selection: Selection | None = None,
+    *,
+    nothing: str,
+    ask: bool = True,
+    may_be_empty: bool = False,
+    wait: bool = False,
 ) -> None:
     """Show the plan, ask, and execute it. An empty one is refused, with `nothing` as why, unless it `may_be_empty`."""
     from monitoring.schemas.plans import preview_json
@@ -77,7 +84,10 @@ def confirm_and_execute(
         _show(shown)
     batch = None
     if not plan.size:
-        nothing = "all that it could take is left out" if plan.waived or plan.elsewhere or plan.left_out else nothing
+        if plan.waived or plan.elsewhere or plan.left_out:
+            nothing = "all that it could take is left out"
+        elif selection is not None and not any(selection.values()):
+            nothing = "no window lies in those times. Check startTime and endTime"
         message = f"There is nothing to {plan.action}: {nothing}."
         if not (may_be_empty or how.dry_run):
             raise Refusal(message)

@@ -80,7 +80,8 @@ def rerun(
         confirm_and_execute(
             plan,
             how,
-            nothing=_why_empty(selection, f"no selected window is {only or 'finished'}"),
+            selection,
+            nothing=f"no selected window is {only or 'finished'}",
             ask=options["downstream"] or not is_one_window,
             may_be_empty=bool(only and how.yes),
             wait=wait,
@@ -115,7 +116,7 @@ def cancel(chosen: Chosen, windows: WindowFilter, how: PlanOptions) -> None:
     if not is_one_window or how.dry_run or how.as_json:
         plan = operations.plan_cancel(selection, clock.now())
         confirm_and_execute(
-            plan, how, nothing=_why_empty(selection, "no selected window has an unfinished run"), ask=not is_one_window
+            plan, how, selection, nothing="no selected window has an unfinished run", ask=not is_one_window
         )
         return
     trigger, index = _only_window(selection)
@@ -144,7 +145,7 @@ def waive(name: str, time: str, to: str | None, reason: str, future: bool, how: 
         note("Windows that are not due yet are left out. --future takes them too.")
     nothing = "every selected window has succeeded, is running, is already waived or is not due yet"
     nothing = "every selected window has succeeded, is running or is already waived" if future else nothing
-    confirm_and_execute(plan, how, nothing=_why_empty(selection, nothing), ask=bool(to))
+    confirm_and_execute(plan, how, selection, nothing=nothing, ask=bool(to))
 
 
 @click.command()
@@ -188,12 +189,8 @@ def invalidate(chosen: Chosen, windows: WindowFilter, reason: str, how: PlanOpti
     from windows import operations
 
     plan = operations.plan_invalidate(selection, clock.now(), reason)
-    confirm_and_execute(
-        plan,
-        how,
-        nothing=_why_empty(selection, "no selected window has succeeded"),
-        ask=not windows.is_one_window(chosen),
-    )
+    ask = not windows.is_one_window(chosen)
+    confirm_and_execute(plan, how, selection, nothing="no selected window has succeeded", ask=ask)
 
 
 @click.command()
@@ -264,10 +261,6 @@ def _rebuild_command(stale: Selection, now: datetime) -> str:
     snapshot = StatusSnapshot(now)
     any_elsewhere = any(indexes & snapshot.elsewhere(snapshot.graph[pk]) for pk, indexes in stale.items())
     return "twmonitor rerun --all --only stale" + (" --include-elsewhere" if any_elsewhere else "")
-
-
-def _why_empty(selection: Selection, otherwise: str) -> str:
-    return otherwise if any(selection.values()) else "no window lies in those times. Check startTime and endTime"
 
 
 def _only_window(selection: Selection) -> tuple[Trigger, int]:

@@ -14,6 +14,7 @@ from twmonitor import environment
 from twmonitor.storage import sqlite_file
 from twmonitor.storage.marks import MarkKind, read_mark, write_mark
 from windows.refusal import Refusal
+from windows.wording import first_line
 
 SOURCE = "embedded"
 
@@ -78,8 +79,7 @@ def _copy(model: type[Model]) -> int:
                 pairs = zip(fields, row, strict=True)
                 copy.write_row([field.get_db_prep_save(value, target) for field, value in pairs])
     except psycopg.Error as error:
-        cause = str(error).partition("\n")[0]
-        raise Refusal(f"PostgreSQL did not take {table}: {cause}. Nothing was copied.") from None
+        raise Refusal(f"PostgreSQL did not take {table}: {first_line(error)}. Nothing was copied.") from None
     expected, arrived = source.count(), model._base_manager.count()
     if arrived != expected:
         raise Refusal(f"{table} has {expected:,} rows, but {arrived:,} arrived. Nothing was copied.")

@@ -9,13 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 from windows import clock
 from windows.definitions.findings import Finding, SourceLocation, partial_input_message
 from windows.definitions.parameters import date_fault
-from windows.definitions.period_change import (
-    hint_at_history,
-    only_adds_history,
-    steps_to_add_history,
-    steps_to_replace,
-    successor_name,
-)
+from windows.definitions.period_change import steps_to_change_grid
 from windows.definitions.pipeline import PipelineDefinition
 from windows.definitions.project import Entry, Project
 from windows.definitions.recurrence_checks import long_wait_message, short_range_message
@@ -51,7 +45,7 @@ def check_project(project: Project, stored: StoredDefinitions, now: datetime | N
         if known and known.last_opened is not None:
             errors = list(frozen_field_errors(schedule, known, known.last_opened, checker.now, location))
             if errors and known.grid.without_skips != schedule.grid.without_skips:
-                errors[-1] = errors[-1]._replace(snippet=checker.steps_to_replace(key, schedule))
+                errors[-1] = errors[-1]._replace(snippet=checker.steps_to_change_grid(key, schedule))
             project.findings.errors += errors
         else:
             to_come = checker.to_come(entry.definition)
@@ -249,20 +243,15 @@ class _Checker:
                     location = _schedule_location(min(edited, key=lambda entry: entry.name not in sides))
                 self.findings.error(location, message)
 
-    def steps_to_replace(self, key: str, schedule: Schedule) -> str:
-        old = self.stored.triggers[key]
-        if only_adds_history(old.grid, schedule.grid):
-            has_upstreams = any(upstream != key for upstream, _ in self._links(key))
-            return steps_to_add_history(old.name, old.grid, self.names, has_upstreams=has_upstreams)
+    def steps_to_change_grid(self, key: str, schedule: Schedule) -> str:
+        has_upstreams = any(upstream != key for upstream, _ in self._links(key))
         dependents = [
             self.names[other]
             for other in sorted(self.schedules.keys() - self.archived - {key})
             if any(upstream == key and not link.until for upstream, link in self._links(other))
         ]
-        successor = successor_name(old.name, self.names)
-        steps = steps_to_replace(old.name, old.grid, old.stop_index, successor, schedule, dependents, self.now)
-        is_same_period = (old.frequency, old.interval) == (schedule.frequency, schedule.interval)
-        return hint_at_history(old.grid, schedule.grid) + steps if is_same_period else steps
+        old = self.stored.triggers[key]
+        return steps_to_change_grid(old, schedule, self.names, dependents, self.now, has_upstreams=has_upstreams)
 
     def _links(self, key: str) -> list[tuple[str, Link]]:
         """A trigger's dependencies on triggers that exist, itself included, as they will be once this is stored."""

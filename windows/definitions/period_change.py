@@ -7,32 +7,52 @@ from datetime import datetime, timedelta
 from itertools import count
 
 from windows.definitions.schedule import ON_TRIGGER, DependencyDefinition, Schedule
+from windows.definitions.stored import StoredTrigger
 from windows.names import name_key
 from windows.timing import PREVIOUS, Grid, Span, Timespan, format_time
 
 # Long enough to edit the files and have them deployed.
 _NOTICE = timedelta(hours=1)
 _MAX_TRIES = 400
+_EDGES_COMPARED = 400  # over a year of days, so that every change of the clocks is among them
 _WEEK = timedelta(days=7)
 
 
-def successor_name(name: str, taken: Container[str]) -> str:
+def steps_to_change_grid(
+    old: StoredTrigger,
+    new: Schedule,
+    taken: Container[str],
+    dependents: Sequence[str],
+    now: datetime,
+    *,
+    has_upstreams: bool,
+) -> str:
+    """`new` is what the trigger may not become. `taken` has the keys of all triggers."""
+    if _only_adds_history(old.grid, new.grid):
+        return _steps_to_add_history(old.name, old.grid, taken, has_upstreams=has_upstreams)
+    successor = _successor_name(old.name, taken)
+    steps = _steps_to_replace(old.name, old.grid, old.stop_index, successor, new, dependents, now)
+    is_same_period = (old.frequency, old.interval) == (new.frequency, new.interval)
+    return _hint_at_history(old.grid, new.grid) + steps if is_same_period else steps
+
+
+def _successor_name(name: str, taken: Container[str]) -> str:
     stem = re.sub(r"V\d+$", "", name)
     return next(new for number in count(2) if name_key(new := f"{stem}V{number}") not in taken)
 
 
-def only_adds_history(old: Grid, new: Grid) -> bool:
+def _only_adds_history(old: Grid, new: Grid) -> bool:
     """Whether `new` is `old` with an earlier start."""
     if new.start >= old.start:
         return False
     earlier = new.index_at(old.start)
-    return all(new.boundary(earlier + index) == old.boundary(index) for index in range(_MAX_TRIES))
+    return all(new.boundary(earlier + index) == old.boundary(index) for index in range(_EDGES_COMPARED))
 
 
-def steps_to_add_history(name: str, old: Grid, taken: Container[str], *, has_upstreams: bool) -> str:
+def _steps_to_add_history(name: str, old: Grid, taken: Container[str], *, has_upstreams: bool) -> str:
     history, end = f"{name}History", f'"endTime": "{format_time(old.start)}"'
     if name_key(history) in taken:
-        history, end = successor_name(history, taken), f'and the "endTime" at which {history} begins'
+        history, end = _successor_name(history, taken), f'and the "endTime" at which {history} begins'
     lines = [
         f'To run the earlier windows, copy this definition, as edited, to a new trigger: "name": "{history}", {end}.',
         f"Undo the edit in {name}. Neither it nor its dependents will wait for those windows.",
@@ -45,7 +65,7 @@ def steps_to_add_history(name: str, old: Grid, taken: Container[str], *, has_ups
     return _numbered(*lines, "Apply, and start the new triggers.")
 
 
-def hint_at_history(old: Grid, new: Grid) -> str:
+def _hint_at_history(old: Grid, new: Grid) -> str:
     """For a start that has moved back by over a window, to a time at which none of the old windows would begin."""
     if (index := old.index_at(new.start)) >= -1 or (start := old.boundary(index)) == new.start:
         return ""
@@ -56,7 +76,7 @@ def _numbered(*lines: str) -> str:
     return "\n".join(f"{number}. {line}" for number, line in enumerate(lines, 1))
 
 
-def steps_to_replace(
+def _steps_to_replace(
     name: str, old: Grid, stop_index: int, successor: str, schedule: Schedule, dependents: Sequence[str], now: datetime
 ) -> str:
     """`schedule` is what the trigger `name`, whose windows are those of `old` before `stop_index`, may not become."""

@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 from django.db import Error, connection
 
 from windows.engine.stopping import DATABASE_OUTAGE
+from windows.wording import first_line
 
 log = logging.getLogger(__name__)
 
@@ -77,7 +78,6 @@ class ErrorGuard:
             return
         self._reported_at[type(error)] = monotonic()
         if isinstance(error, DATABASE_OUTAGE):
-            reason = str(error).strip().partition("\n")[0]
-            log.warning("%s cannot use the database, and keeps trying: %s", self._who, reason)
+            log.warning("%s cannot use the database, and keeps trying: %s", self._who, first_line(error))
         else:
             log.error("%s met an unexpected error, and keeps trying.", self._who, exc_info=error)
