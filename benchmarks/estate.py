@@ -7,12 +7,21 @@ from benchmarks.rig import inside
 from tests.support.product import trigger
 
 TEAMS = 199  # of five triggers each
+_SIZES = {True: (500_000, 100_001, 505, TEAMS), False: (40, 20, 8, 1)}  # minutes, chain, hours, teams
 
 
 def build(product, large=True):
     """Gives the number of windows and the seconds that `apply` took. With `large` off, it is about a hundred."""
+    seconds, (minutes, _, hours, _) = define(product, large), _SIZES[large]
+    product.run("start", "--all", "--backfill", "--yes")
+    failures = {"Events": [minutes // 3], "Ledger": [0], "Years": [hours], "Team000 Load": [hours - 3]}
+    return inside(product, "benchmarks.history:generate", failures), seconds
+
+
+def define(product, large=True):
+    """Only apply its triggers. Gives the seconds that this took."""
     now = datetime.now(UTC).replace(second=0, microsecond=0)
-    minutes, chain, hours, teams = (500_000, 100_001, 505, TEAMS) if large else (40, 20, 8, 1)
+    minutes, chain, hours, teams = _SIZES[large]
 
     # Ended, so that nothing comes due while pages are being timed.
     def since(back, **more):
@@ -42,7 +51,4 @@ def build(product, large=True):
         ]
     began = perf_counter()
     product.define(*triggers, start=False)
-    seconds = perf_counter() - began
-    product.run("start", "--all", "--backfill", "--yes")
-    failures = {"Events": [minutes // 3], "Ledger": [0], "Years": [hours], "Team000 Load": [hours - 3]}
-    return inside(product, "benchmarks.history:generate", failures), seconds
+    return perf_counter() - began

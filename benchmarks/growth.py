@@ -4,7 +4,7 @@ from statistics import median
 
 import psutil
 
-from benchmarks.report import report
+from benchmarks.report import figure, in_turns, report
 from benchmarks.rig import installation
 from benchmarks.served import serving
 from tests.support.product import trigger
@@ -14,17 +14,16 @@ WINDOWS = 20_000
 
 
 def growth(back_end):
-    costs, times = {}, {}
-    for size in (500, 5000):
-        with installation(back_end) as product:
-            costs[size] = cost_of_a_job(product, size)
-    note = f"{costs[5000]:.1f} ms against {costs[500]:.1f}"
-    report("A job among 5,000 queued triggers, against 500", costs[5000] / costs[500], "times", 1.3, note)
-    for depth in (150, 600):
-        with installation(back_end) as product:
-            times[depth] = overview_behind_a_chain(product, depth)
-    note = f"{times[600]:.0f} ms against {times[150]:.0f}"
-    report("The Overview behind a chain of 600, against 150", times[600] / times[150], "times", 4, note)
+    def compare(name, measure, sizes, most):
+        def once(size):
+            with installation(back_end) as product:
+                return measure(product, size)
+
+        ratio, large, small = in_turns(once, sizes, rounds=3)
+        report(name, ratio, "times", most, f"{figure(large)} ms against {figure(small)}")
+
+    compare("A job among 5,000 queued triggers, against 500", cost_of_a_job, (5000, 500), 1.3)
+    compare("The Overview behind a chain of 600, against 150", overview_behind_a_chain, (600, 150), 4)
 
 
 def cost_of_a_job(product, triggers):

@@ -2,14 +2,13 @@
 
 from contextlib import ExitStack
 from functools import partial
-from statistics import median
 from time import perf_counter
 
 from benchmarks import estate
 from benchmarks.drawing import chromium, drawn, drawn_pages
 from benchmarks.growth import overview_behind_a_chain
 from benchmarks.readiness import seconds_to_start
-from benchmarks.report import figure, report
+from benchmarks.report import figure, in_turns, report
 from benchmarks.rig import CURRENT, RELEASE, inside, installation
 from benchmarks.served import serving
 from benchmarks.throughput import BACKFILL, CHAIN, rate_of, rate_on_workers
@@ -34,17 +33,16 @@ def release(back_end):
         on_new_installations("Four workers, 4 backfills of `true`", four, "/s", 1.5, rounds=3)
     else:
         on_new_installations("`up` on an empty home to healthy", seconds_to_start, "s")
+    on_new_installations("`apply` of 1,000 triggers", estate.define, "s")
     on_new_installations("The Overview behind a chain of 600", partial(overview_behind_a_chain, depth=600), "ms", 10, 1)
     at_scale(back_end)
 
 
 def compare(name, measure, both, unit, least=NO_SLOWER, rounds=3):
     """Report how many times as fast as the release this code is, by the median round. `both` has this code's first."""
-    pairs = [[measure(each) for each in both] for _ in range(rounds)]
-    # A ratio for each round, as the machine's speed can halve from one round to the next.
-    ratio = median(now / then if unit == "/s" else then / now for now, then in pairs)
-    now, then = map(median, zip(*pairs, strict=True))
-    report(name, ratio, "times", least=least, note=f"{figure(now)} against {figure(then)} {unit}")
+    ratio, now, then = in_turns(measure, both, rounds)
+    speed = ratio if unit == "/s" else 1 / ratio
+    report(name, speed, "times", least=least, note=f"{figure(now)} against {figure(then)} {unit}")
 
 
 def drain_rate(definition, product):
@@ -63,7 +61,8 @@ def at_scale(back_end):
     """On 1,000 triggers and a million generated windows."""
     with ExitStack() as stack:
         products = [stack.enter_context(installation(back_end, version)) for version in (CURRENT, RELEASE)]
-        compare("`apply` of 1,000 triggers", lambda product: estate.build(product)[1], products, "s", rounds=1)
+        for product in products:
+            estate.build(product)
         for command in ("triggers", "runs", "status", "incidents"):
             compare(f"`{command}`", partial(command_seconds, [command]), products, "s", rounds=11)
         consoles = [stack.enter_context(serving(product)) for product in products]

@@ -1,10 +1,19 @@
-from statistics import quantiles
+from statistics import median, quantiles
 
 MISSED = []
 
 
 def p95(values):
     return quantiles(values, n=20, method="inclusive")[-1]
+
+
+def in_turns(measure, both, rounds):
+    """The median of the rounds' ratios of the first to the second, then the median of each.
+
+    A ratio for each round, as the machine's speed can halve from one round to the next.
+    """
+    pairs = [[measure(each) for each in both] for _ in range(rounds)]
+    return median(first / second for first, second in pairs), *map(median, zip(*pairs, strict=True))
 
 
 def report(name, value, unit, most=None, note="", least=None):
