@@ -27,13 +27,13 @@ def fill_slots(trigger: Trigger, now: datetime) -> None:
         next_ready = _next_live_or_retried
         if Window.objects.filter(trigger=trigger.pk).with_status(Status.QUEUED).exclude(_LIVE_OR_RETRIED).exists():
             transitions.unqueue(trigger, now)
-    elif trigger.max_windows > 1 and _is_live_behind_a_rerun(trigger):
-        transitions.unqueue(trigger, now)
     after_lane = -1
     while ready := next_ready(trigger.pk, after_lane, limit=trigger.max_concurrency):
         free, is_capped = max(trigger.max_concurrency - ready[0][-1], 0), False
+        if _take_back_slots(trigger, ready[free:], now):
+            continue
         for after_lane, rows in groupby(ready[:free], itemgetter(0)):
-            window_ids = [window_id for _, window_id, _ in rows]
+            window_ids = [window_id for _, window_id, *_ in rows]
             is_batch = 0 < after_lane < REFRESH_LANE
             room = _room_in_batch(after_lane, len(window_ids)) if is_batch else len(window_ids)
             transitions.queue(window_ids[:room], now)
@@ -52,11 +52,15 @@ def triggers_under_their_cap() -> list[int]:
     return list(ready.values_list("trigger", flat=True).distinct())
 
 
-def _is_live_behind_a_rerun(trigger: Trigger) -> bool:
-    """A queued rerun may hold its slot for as long as a shared job takes, while a worker has one for live windows."""
-    windows = Window.objects.filter(trigger=trigger.pk)
-    has_ready = windows.filter(status=Status.READY, lane=0).exists()
-    return has_ready and windows.with_status(Status.QUEUED).filter(lane__gt=0).exists()
+def _take_back_slots(trigger: Trigger, without_slot: list[Any], now: datetime) -> bool:
+    """For a run that a worker would take at once, from the queued runs behind it in line. Says whether there were any.
+
+    Those may hold their slots until every other backlog has had its turn, or for as long as a shared job takes.
+    """
+    for lane, _, index, is_urgent, _ in without_slot:
+        if is_urgent or (trigger.max_windows > 1 and not lane):
+            return transitions.unqueue(trigger, now, Q(urgent=False), Q(lane__gt=0) | Q(index__gt=index)) > 0
+    return False
 
 
 def _room_in_batch(batch_id: int, wanted: int) -> int:
@@ -80,12 +84,12 @@ def _next_live_or_retried(trigger_id: int, after_lane: int, *, limit: int) -> Qu
 
 
 def _in_line(trigger_id: int, after_lane: int) -> QuerySet[Window, Any]:
-    """The lane and id of ready runs, each with the number of the trigger's slots that are taken."""
+    """Ready runs, each with the number of the trigger's slots that are taken."""
     holders, count = Window.objects.filter(trigger=trigger_id).leaders(), Func(F("id"), function="COUNT")
     # A status at a time: asked for both, PostgreSQL may read the trigger's whole backlog.
     queued, running = (Subquery(holders.with_status(status).values_list(count)) for status in HOLDING_SLOT)
     ready = Window.objects.filter(trigger=trigger_id, status=Status.READY, lane__gt=after_lane)
-    return ready.order_by("lane", "rank", "index").values_list("lane", "id", queued + running)
+    return ready.order_by("lane", "rank", "index").values_list("lane", "id", "index", "urgent", queued + running)
 
 
 @compiled

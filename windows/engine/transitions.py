@@ -89,8 +89,8 @@ def queue(window_ids: Collection[int], now: datetime) -> None:
     update(Window, *window_ids, status=Status.QUEUED, since=now)
 
 
-def unqueue(trigger: Trigger, now: datetime) -> None:
-    _in_status(trigger, Status.QUEUED).update(status=Status.READY, since=now)
+def unqueue(trigger: Trigger, now: datetime, *only: Q) -> int:
+    return _in_status(trigger, Status.QUEUED).filter(*only).update(status=Status.READY, since=now)
 
 
 def start(window_ids: Collection[int], attempt_number: int, now: datetime) -> None:

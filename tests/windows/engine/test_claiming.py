@@ -56,6 +56,33 @@ def test_a_newly_due_window_takes_its_triggers_next_slot_from_a_bulk_rerun(world
     assert [index for _, index in world.run_all()] == [5, 1, 2, 3, 4]
 
 
+def test_a_single_rerun_takes_the_slot_of_its_triggers_queued_backlog_and_so_waits_for_no_turn(world):
+    for name in ("Load", "Other"):
+        world.trigger(name, start_time=START - 3 * HOUR, windows=3, max_concurrency=1)
+    world.tick()
+    world.finish(world.claim())
+    world.rerun("Load", 0)
+    assert world.statuses("Load") == ["queued", "ready", "ready"]
+    assert world.run_all()[:3] == [("Load", 0), ("Other", 0), ("Load", 1)]
+
+
+def test_a_newly_due_window_takes_the_slot_of_its_triggers_queued_bulk_rerun(world):
+    world.trigger("Load", max_concurrency=1)
+    world.tick(3 * HOUR)
+    world.run_all()
+    world.execute_plan(plan_rerun(world.select(Load=range(3)), world.now))
+    world.tick(HOUR)
+    assert [index for _, index in world.run_all()] == [3, 0, 1, 2]
+
+
+def test_a_newly_due_window_leaves_older_queued_ones_their_slots_and_their_time_in_the_queue(world):
+    world.trigger("Load", start_time=START - 2 * HOUR, max_concurrency=2)
+    world.tick()
+    world.tick(HOUR)
+    assert world.statuses("Load") == ["queued", "queued", "ready"]
+    assert world.window("Load", 1).since == world.now - HOUR
+
+
 def test_backlogs_share_workers_evenly_whatever_their_max_concurrency(world):
     world.trigger("Wide", start_time=START - DAY)
     world.trigger("Narrow", start_time=START - DAY, max_concurrency=5)
