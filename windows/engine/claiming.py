@@ -34,17 +34,18 @@ class Claimant:
     # For another Data Factory run, given its subscription and whether it is urgent.
     has_room_in: Callable[[str, bool], bool] = lambda *_: True
     turn: int = 0
-    last_turns: dict[int, int] = field(default_factory=dict)  # by trigger id
+    # By trigger id and urgency: a trigger's urgent runs must not use up the turns of its backlog.
+    last_turns: dict[tuple[int, bool], int] = field(default_factory=dict)
     trusted: set[int] = field(default_factory=set)  # the triggers whose last claim raised no error
     line: Line = field(default_factory=Line)
 
-    def note_turn(self, trigger_id: int) -> None:
-        self.last_turns[trigger_id] = self.turn = self.turn + 1
+    def note_turn(self, trigger_id: int, *, is_urgent: bool) -> None:
+        self.last_turns[trigger_id, is_urgent] = self.turn = self.turn + 1
         self.line.leave(trigger_id)
 
     def precedence(self, candidate: Candidate) -> tuple[bool, int, int, int, Candidate]:
-        pk = candidate.trigger.pk
-        return not candidate.urgent, candidate.running, self.last_turns.get(pk, 0), pk, candidate
+        pk, is_urgent = candidate.trigger.pk, candidate.urgent > 0
+        return not is_urgent, candidate.running, self.last_turns.get((pk, is_urgent), 0), pk, candidate
 
 
 class Claim(NamedTuple):
@@ -121,7 +122,7 @@ def _share_out(held: LockedTriggers, claimant: Claimant, candidates: list[Candid
         if is_changed or not _takes_pool_place(trigger):
             continue
         shares[pk] += 1
-        claimant.note_turn(pk)
+        claimant.note_turn(pk, is_urgent=candidate.urgent > 0)
         if candidate.queued > 1:
             heappush(waiting, claimant.precedence(candidate.after_a_start()))
     return shares
@@ -149,7 +150,7 @@ def _claim_refresh(held: LockedTriggers, claimant: Claimant, may_share: bool, aw
     snapshot = StatusSnapshot(held.now)
     snapshot.prefetch(trigger_ids)
     taken_pools = awaited_pools | {key for key, use in snapshot.pools.items() if use.free <= 0}
-    for pk in sorted(trigger_ids, key=lambda pk: (not waiting[pk], claimant.last_turns.get(pk, 0))):
+    for pk in sorted(trigger_ids, key=lambda pk: (not waiting[pk], claimant.last_turns.get((pk, False), 0))):
         if not (pk in snapshot.graph and seems_to_have_one(snapshot.graph[pk])):
             continue
         held.try_lock(snapshot.graph.with_dependents([pk]))
@@ -161,7 +162,7 @@ def _claim_refresh(held: LockedTriggers, claimant: Claimant, may_share: bool, aw
                 if take_turn(held, trigger):
                     jobs = start_jobs(held, trigger, claimant.worker_id, 1, may_share=may_share)
             if jobs:
-                claimant.note_turn(pk)
+                claimant.note_turn(pk, is_urgent=False)
                 return jobs
     return []
 

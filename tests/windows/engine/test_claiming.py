@@ -83,6 +83,21 @@ def test_a_newly_due_window_leaves_older_queued_ones_their_slots_and_their_time_
     assert world.window("Load", 1).since == world.now - HOUR
 
 
+def test_a_bulk_rerun_keeps_its_turns_however_often_its_triggers_windows_come_due(world):
+    world.trigger("Load", max_concurrency=1)
+    world.tick(3 * HOUR)
+    world.run_all()
+    world.execute_plan(plan_rerun(world.select(Load=range(3)), world.now))
+    world.trigger("Other", start_time=START - DAY, windows=24)
+    backlog_runs = []
+    for _ in range(6):
+        world.tick(HOUR)
+        world.finish(world.claim())  # the new window
+        world.finish(job := world.claim())
+        backlog_runs.append(job.trigger_name)
+    assert backlog_runs == 3 * ["Other", "Load"]
+
+
 def test_backlogs_share_workers_evenly_whatever_their_max_concurrency(world):
     world.trigger("Wide", start_time=START - DAY)
     world.trigger("Narrow", start_time=START - DAY, max_concurrency=5)
