@@ -11,7 +11,7 @@ from django.template.loader import render_to_string
 from django.utils.deprecation import MiddlewareMixin
 
 from windows.engine.clock_sync import synchronise
-from windows.wording import first_line
+from windows.refusal import first_line
 
 Handler = Callable[[HttpRequest], HttpResponse]
 

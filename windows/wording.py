@@ -22,10 +22,6 @@ def first_sentence(text: str) -> str:
     return sentence + stop.rstrip()
 
 
-def first_line(message: str | Exception) -> str:
-    return str(message).strip().partition("\n")[0]
-
-
 def shortened(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 

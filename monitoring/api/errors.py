@@ -10,8 +10,7 @@ from pydantic import BaseModel, Field
 from windows.definitions.findings import InvalidDefinitions
 from windows.operations.plan_conflicts import PlanConflict
 from windows.operations.teams import OtherTeam
-from windows.refusal import Refusal
-from windows.wording import first_line
+from windows.refusal import Refusal, first_line
 
 log = logging.getLogger("django.request")
 

@@ -14,8 +14,7 @@ import click
 
 from twmonitor import environment
 from twmonitor.cli.terminal import printable
-from windows.refusal import Refusal
-from windows.wording import first_line
+from windows.refusal import Refusal, first_line
 
 # Each heading of the help, its commands, and the module that holds each command.
 SECTIONS = {

@@ -13,8 +13,7 @@ from django.db.models import Model
 from twmonitor import environment
 from twmonitor.storage import sqlite_file
 from twmonitor.storage.marks import MarkKind, read_mark, write_mark
-from windows.refusal import Refusal
-from windows.wording import first_line
+from windows.refusal import Refusal, first_line
 
 SOURCE = "embedded"
 

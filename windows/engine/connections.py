@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 from django.db import Error, connection
 
 from windows.engine.stopping import DATABASE_OUTAGE
-from windows.wording import first_line
+from windows.refusal import first_line
 
 log = logging.getLogger(__name__)
 
