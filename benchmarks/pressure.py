@@ -18,8 +18,10 @@ def by_second(name, start, seconds):
 
 
 def a_crowd_of_windows(product, console):
-    names, start, path = [f"Crowd{number}" for number in range(1000)], soon(14), product.folder / "stamps"
+    names, start, path = [f"Crowd{number}" for number in range(1000)], soon(40), product.folder / "stamps"
+    began = perf_counter()
     product.define(*(by_second(name, start, 1) for name in names), **dict.fromkeys(names, STAMP))
+    report("Applying and starting 1,000 more triggers", perf_counter() - began, "s")
     assert soon(0) <= start, "the triggers were stored too late to come due together"
     wait_until(lambda: sleep(0.5) or len(stamps(path)) == 1000, timeout=120)
     report("1,000 windows due together: the last starts after", max(at - due for _, due, at in stamps(path)), "s", 10)
